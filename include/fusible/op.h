@@ -1,0 +1,90 @@
+#pragma once
+
+#include <cstdint>
+
+// The op table. A row makes the C++ function and method, the Python function and method and an entry of `Op`.
+// Its columns are the name, the dtype rule (src/graph/op_table.h), the rough cost in additions, and the docstring.
+// The op's mathematics is `lower_<name>` in src/graph/lower/.
+// clang-format off
+#define FUSIBLE_ELEMENTWISE_OPS(UNARY, BINARY, TERNARY) \
+  UNARY(abs,                  component,    1, "The absolute value, or the modulus of a complex number.") \
+  UNARY(acos,                 floating,    40, "The inverse cosine.") \
+  UNARY(acosh,                floating,    90, "The inverse hyperbolic cosine.") \
+  UNARY(asin,                 floating,    40, "The inverse sine.") \
+  UNARY(asinh,                floating,    90, "The inverse hyperbolic sine.") \
+  UNARY(atan,                 floating,    40, "The inverse tangent.") \
+  UNARY(atanh,                floating,    90, "The inverse hyperbolic tangent.") \
+  UNARY(bitwise_invert,       bitwise,      1, "Every bit flipped: ~x.") \
+  UNARY(ceil,                 real,         1, "The least whole number that is not below x.") \
+  UNARY(conj,                 any,          1, "The complex conjugate.") \
+  UNARY(cos,                  floating,    30, "The cosine of an angle in radians.") \
+  UNARY(cosh,                 floating,    50, "The hyperbolic cosine.") \
+  UNARY(exp,                  floating,    16, "e to the power x.") \
+  UNARY(floor,                real,         1, "The greatest whole number that is not above x.") \
+  UNARY(imag,                 component,    1, "The imaginary part.") \
+  UNARY(isfinite,             predicate,    2, "Whether x is neither infinite nor NaN.") \
+  UNARY(isinf,                predicate,    2, "Whether x is infinite.") \
+  UNARY(isnan,                predicate,    1, "Whether x is NaN.") \
+  UNARY(log,                  floating,    24, "The natural logarithm.") \
+  UNARY(logical_not,          logical,      1, "Whether x is zero.") \
+  UNARY(negative,             numeric,      1, "-x.") \
+  UNARY(positive,             numeric,      1, "+x.") \
+  UNARY(real,                 component,    1, "The real part.") \
+  UNARY(reciprocal,           quotient,     6, "1 / x, so integers give floats.") \
+  UNARY(round,                any,          1, "The nearest whole number; ties go to the even one.") \
+  UNARY(rsqrt,                floating,    14, "1 / sqrt(x).") \
+  UNARY(sigmoid,              floating,    26, "1 / (1 + exp(-x)), accurate in both tails.") \
+  UNARY(sign,                 numeric,      4, "-1, 0 or 1; x / abs(x) for a complex number.") \
+  UNARY(sin,                  floating,    30, "The sine of an angle in radians.") \
+  UNARY(sinh,                 floating,    50, "The hyperbolic sine.") \
+  UNARY(sqrt,                 floating,     8, "The square root.") \
+  UNARY(square,               counting,     1, "x * x.") \
+  UNARY(tan,                  floating,    40, "The tangent of an angle in radians.") \
+  UNARY(tanh,                 floating,    26, "The hyperbolic tangent.") \
+  UNARY(trunc,                real,         1, "x without its fraction.") \
+  BINARY(add,                 any,          1, "x + y.") \
+  BINARY(bitwise_and,         bitwise,      1, "x & y.") \
+  BINARY(bitwise_left_shift,  shift,        3, "x << y; 0 when y is negative or past the width.") \
+  BINARY(bitwise_or,          bitwise,      1, "x | y.") \
+  BINARY(bitwise_right_shift, shift,        3, "x >> y; 0 or -1 when y is negative or past the width.") \
+  BINARY(bitwise_xor,         bitwise,      1, "x ^ y.") \
+  BINARY(divide,              quotient,     6, "x / y, a true division.") \
+  BINARY(equal,               comparison,   1, "x == y.") \
+  BINARY(floor_divide,        modular,     30, "x // y, rounded down. An integer divided by 0 gives 0.") \
+  BINARY(gcd,                 integer,    150, "The greatest common divisor of abs(x) and abs(y).") \
+  BINARY(greater,             comparison,   1, "x > y.") \
+  BINARY(greater_equal,       comparison,   1, "x >= y.") \
+  BINARY(lcm,                 integer,    170, "The least common multiple of abs(x) and abs(y).") \
+  BINARY(less,                comparison,   1, "x < y.") \
+  BINARY(less_equal,          comparison,   1, "x <= y.") \
+  BINARY(logical_and,         logical,      1, "Whether both are nonzero.") \
+  BINARY(logical_or,          logical,      1, "Whether either is nonzero.") \
+  BINARY(logical_xor,         logical,      1, "Whether exactly one is nonzero.") \
+  BINARY(maximum,             any,          2, "The greater of the two; NaN if either is.") \
+  BINARY(minimum,             any,          2, "The lesser of the two; NaN if either is.") \
+  BINARY(multiply,            any,          1, "x * y.") \
+  BINARY(not_equal,           comparison,   1, "x != y.") \
+  BINARY(pow,                 counting,   120, "x ** y. Integer powers are exact and wrap.") \
+  BINARY(remainder,           modular,     30, "x % y, with the sign of y. An integer modulo 0 gives 0.") \
+  BINARY(subtract,            numeric,      1, "x - y.") \
+  TERNARY(fma,                counting,     1, "x * y + z, rounded once for real floats.") \
+  TERNARY(where,              selection,    1, "y where x is true, and z elsewhere.")
+// clang-format on
+
+namespace fusible {
+
+/// Every operation on arrays. The elementwise ones come first. Their numbers may change between releases.
+enum class Op : std::uint8_t {
+#define FUSIBLE_ROW(name, ...) name,
+  FUSIBLE_ELEMENTWISE_OPS(FUSIBLE_ROW, FUSIBLE_ROW, FUSIBLE_ROW)
+#undef FUSIBLE_ROW
+  // clang-format off
+  clip, astype, matmul,
+  sum, mean, var, std, min, max, argmin, argmax, all, any,
+  index, reshape, permute_dims, broadcast_to,
+  full, arange, linspace, eye,
+  assign,
+  // clang-format on
+};
+
+}  // namespace fusible

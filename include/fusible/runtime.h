@@ -1,0 +1,68 @@
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "fusible/array.h"
+
+namespace fusible {
+
+/// Computes these arrays together and stores them. No result depends on calling it.
+void eval(std::span<const Array> arrays);
+inline void eval(std::initializer_list<Array> arrays) { eval(std::span(arrays)); }
+inline void eval(const Array& array) { eval(std::span(&array, 1)); }
+
+/// Waits for every device. On the CPU, that is for an evaluation that another thread has started.
+void synchronize();
+
+/// The plan that `eval` would run, as text: the kernels, their ops and the bytes that they read and write.
+/// `ir` adds each kernel's primitives. Nothing is computed. The text is for people, and its form may change.
+std::string explain(std::span<const Array> arrays, bool ir = false);
+inline std::string explain(const Array& array, bool ir = false) { return explain(std::span(&array, 1), ir); }
+
+/// Running totals since the process began, and the memory that is held now.
+struct Stats {
+  std::int64_t kernels_launched = 0;  ///< generated kernels and library calls
+  std::int64_t kernels_compiled = 0;
+  double compile_seconds = 0;  ///< time spent planning and generating code
+  std::int64_t plans_made = 0;
+  std::int64_t allocations = 0;  ///< array buffers handed out, from the cache or not
+  std::int64_t bytes_allocated = 0;
+  std::int64_t host_to_device_copies = 0;
+  std::int64_t synchronizations = 0;  ///< waits for a device other than the CPU
+  std::int64_t live_bytes = 0;
+  std::int64_t cached_bytes = 0;
+};
+
+/// The counters as they stand.
+Stats stats();
+
+/// How many threads run a kernel. The default is FUSIBLE_NUM_THREADS, or else the CPUs that the process may use.
+int get_num_threads();
+void set_num_threads(int count);
+
+/// Whether ops are fused. The default is on, unless FUSIBLE_FUSION is 0.
+bool get_fusion();
+void set_fusion(bool enabled);
+
+/// The CPU back end: "portable" or "avx2". The default is FUSIBLE_CPU, or else the fastest that can run here.
+std::string get_cpu_backend();
+void set_cpu_backend(std::string_view name);
+
+/// The folder for kernels that are cached on disk: FUSIBLE_CACHE_DIR, or else `fusible` in the user's cache
+/// folder. The CPU back ends compile faster than they could read a file, so they write nothing there.
+std::filesystem::path get_cache_dir();
+void set_cache_dir(const std::filesystem::path& folder);
+
+/// How to let go of an interpreter's lock while Fusible waits or runs a long kernel.
+struct HostLock {
+  void* (*release)() = nullptr;  ///< returns the state that `reacquire` needs
+  void (*reacquire)(void* state) = nullptr;
+};
+
+/// For language bindings. Call it once, before any other thread uses Fusible.
+void set_host_lock(HostLock lock);
+
+}  // namespace fusible

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <span>
+#include <vector>
+
+namespace fusible {
+
+/// The most axes that an array may have.
+inline constexpr std::size_t max_rank = 32;
+
+/// One integer for each axis: extents, strides or axis numbers. Short lists make no allocation.
+class Dims {
+ public:
+  using value_type = std::int64_t;
+
+  Dims() = default;
+  Dims(std::initializer_list<std::int64_t> values) : Dims(std::span(values.begin(), values.size())) {}
+  explicit Dims(std::span<const std::int64_t> values) {
+    for (const std::int64_t value : values) push_back(value);
+  }
+
+  /// A list of `count` copies of `value`.
+  static Dims filled(std::size_t count, std::int64_t value) {
+    Dims dims;
+    for (std::size_t i = 0; i < count; ++i) dims.push_back(value);
+    return dims;
+  }
+
+  std::size_t size() const { return many_.empty() ? count_ : many_.size(); }
+  bool empty() const { return size() == 0; }
+  std::int64_t* begin() { return many_.empty() ? few_.data() : many_.data(); }
+  const std::int64_t* begin() const { return many_.empty() ? few_.data() : many_.data(); }
+  std::int64_t* end() { return begin() + size(); }
+  const std::int64_t* end() const { return begin() + size(); }
+  std::int64_t& operator[](std::size_t axis) { return begin()[axis]; }
+  std::int64_t operator[](std::size_t axis) const { return begin()[axis]; }
+  std::int64_t& back() { return end()[-1]; }
+  std::int64_t back() const { return end()[-1]; }
+
+  void push_back(std::int64_t value) {
+    if (count_ < few_.size()) {
+      few_[count_++] = value;
+      return;
+    }
+    if (many_.empty()) many_.assign(few_.begin(), few_.end());
+    many_.push_back(value);
+  }
+
+  friend bool operator==(const Dims& a, const Dims& b) {
+    if (a.size() != b.size()) return false;
+    for (std::size_t i = 0; i < a.size(); ++i) {
+      if (a[i] != b[i]) return false;
+    }
+    return true;
+  }
+
+ private:
+  std::array<std::int64_t, 4> few_{};
+  std::size_t count_ = 0;
+  std::vector<std::int64_t> many_;  // holds every value once `few_` is too short
+};
+
+/// An array's extent along each axis.
+using Shape = Dims;
+
+/// An index map: element (i, j, ...) lies at `offset + i * strides[0] + j * strides[1] + ...`, in elements.
+struct Layout {
+  Shape shape;
+  Dims strides;
+  std::int64_t offset = 0;
+
+  friend bool operator==(const Layout&, const Layout&) = default;
+};
+
+}  // namespace fusible

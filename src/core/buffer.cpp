@@ -1,0 +1,144 @@
+// The caching allocator. A fresh page costs a fault that takes longer than computing it, so freed blocks are kept
+// by size class, and large ones ask for huge pages.
+#include "core/buffer.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <bit>
+#include <cstdlib>
+#include <map>
+#include <utility>
+#include <vector>
+
+#include "core/counters.h"
+#include "core/fail.h"
+#include "core/layout.h"
+#include "core/lock.h"
+
+namespace fusible::detail {
+namespace {
+
+constexpr std::int64_t cache_line = 64;
+constexpr std::int64_t huge_page = std::int64_t{2} << 20;
+constexpr std::int64_t largest_block = std::int64_t{1} << 56;
+
+// Eight classes for each power of two, so that at most an eighth is wasted.
+std::int64_t size_class(std::int64_t bytes) {
+  const auto step = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(bytes)) / 8);
+  return round_up(std::max(bytes, cache_line), std::max(step, cache_line));
+}
+
+std::byte* from_system(std::int64_t bytes) {
+  if (bytes < huge_page) return static_cast<std::byte*>(std::aligned_alloc(cache_line, bytes));
+  const std::int64_t length = round_up(bytes, huge_page);
+  void* mapped = mmap(nullptr, length + huge_page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapped == MAP_FAILED) return nullptr;
+  const auto address = reinterpret_cast<std::int64_t>(mapped);
+  const std::int64_t lead = round_up(address, huge_page) - address;
+  std::byte* block = static_cast<std::byte*>(mapped) + lead;
+  if (lead > 0) munmap(mapped, lead);
+  munmap(block + length, huge_page - lead);
+#ifdef MADV_HUGEPAGE
+  madvise(block, bytes, MADV_HUGEPAGE);
+#endif
+  return block;
+}
+
+void to_system(std::byte* block, std::int64_t bytes) {
+  if (bytes < huge_page) {
+    std::free(block);
+  } else {
+    munmap(block, round_up(bytes, huge_page));
+  }
+}
+
+class BlockCache {
+ public:
+  std::byte* take(std::int64_t bytes) {
+    Bin& bin = bins_[bytes];
+    bin.last_used = ++clock_;
+    if (bin.head != nullptr) return pop(bin, bytes);
+    if (std::byte* block = from_system(bytes)) return block;
+    shrink_to(0);
+    return from_system(bytes);
+  }
+
+  void give(std::byte* block, std::int64_t bytes) noexcept {
+    if (bytes > limit_) {
+      to_system(block, bytes);
+      return;
+    }
+    shrink_to(limit_ - bytes);
+    Bin& bin = bins_.find(bytes)->second;
+    bin.head = new (block) FreeBlock{bin.head};
+    counters().cached_bytes += bytes;
+  }
+
+ private:
+  struct FreeBlock {
+    FreeBlock* next;
+  };
+  struct Bin {
+    FreeBlock* head = nullptr;
+    std::uint64_t last_used = 0;
+  };
+
+  static std::byte* pop(Bin& bin, std::int64_t bytes) {
+    counters().cached_bytes -= bytes;
+    return reinterpret_cast<std::byte*>(std::exchange(bin.head, bin.head->next));
+  }
+
+  // Gives back the sizes that were asked for longest ago.
+  void shrink_to(std::int64_t bytes) {
+    while (counters().cached_bytes > bytes) {
+      const auto oldest = std::ranges::min_element(bins_, {}, [](const auto& entry) {
+        return std::pair(entry.second.head == nullptr, entry.second.last_used);
+      });
+      auto& [size, bin] = *oldest;
+      while (bin.head != nullptr && counters().cached_bytes > bytes) to_system(pop(bin, size), size);
+    }
+  }
+
+  std::map<std::int64_t, Bin> bins_;
+  std::uint64_t clock_ = 0;
+  std::int64_t limit_ = std::min(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 16, std::int64_t{1} << 31);
+};
+
+BlockCache& block_cache() {
+  static auto* cache = new BlockCache;  // never destroyed: arrays may be dropped during exit
+  return *cache;
+}
+
+}  // namespace
+
+Buffer Buffer::allocate(std::int64_t bytes) {
+  Buffer buffer;
+  if (bytes <= largest_block) {
+    buffer.capacity_ = size_class(bytes);
+    buffer.data_ = block_cache().take(buffer.capacity_);
+  }
+  if (buffer.data_ == nullptr) fail<MemoryError>("cannot allocate {} bytes for an array", bytes);
+  counters().allocations += 1;
+  counters().bytes_allocated += bytes;
+  counters().live_bytes += buffer.capacity_;
+  return buffer;
+}
+
+Buffer Buffer::borrow(std::byte* data, std::shared_ptr<void> owner) {
+  Buffer buffer;
+  buffer.data_ = data;
+  buffer.owner_ = std::move(owner);
+  return buffer;
+}
+
+void Buffer::release() noexcept {
+  if (borrowed()) {
+    EngineLock::drop_later(std::move(owner_));
+  } else {
+    counters().live_bytes -= capacity_;
+    block_cache().give(data_, capacity_);
+  }
+}
+
+}  // namespace fusible::detail

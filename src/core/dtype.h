@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+
+#include "fusible/dtype.h"
+
+namespace fusible::detail {
+
+/// NumPy's kinds, in the order in which a "same kind" cast may go.
+enum class Kind : std::uint8_t { boolean, unsigned_integer, signed_integer, floating, complex };
+
+constexpr Kind kind(DType dtype) {
+  if (dtype == DType::boolean) return Kind::boolean;
+  if (dtype <= DType::int64) return Kind::signed_integer;
+  if (dtype <= DType::uint64) return Kind::unsigned_integer;
+  return dtype <= DType::float64 ? Kind::floating : Kind::complex;
+}
+
+constexpr bool is_signed(DType dtype) { return kind(dtype) == Kind::signed_integer; }
+constexpr bool is_unsigned(DType dtype) { return kind(dtype) == Kind::unsigned_integer; }
+constexpr bool is_integer(DType dtype) { return is_signed(dtype) || is_unsigned(dtype); }
+constexpr bool is_float(DType dtype) { return kind(dtype) == Kind::floating; }
+constexpr bool is_complex(DType dtype) { return kind(dtype) == Kind::complex; }
+constexpr bool is_inexact(DType dtype) { return kind(dtype) >= Kind::floating; }
+
+/// The dtype of a complex number's parts. Any other dtype is its own.
+constexpr DType component(DType dtype) {
+  if (dtype == DType::complex64) return DType::float32;
+  return dtype == DType::complex128 ? DType::float64 : dtype;
+}
+
+/// The range of an integer dtype.
+std::int64_t lowest(DType dtype);
+std::uint64_t highest(DType dtype);
+
+}  // namespace fusible::detail

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <array>
+#include <complex>
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+#include "core/dtype.h"
+#include "fusible/scalar.h"
+
+// Single values on the host: from a weak scalar to the bytes of one element, and back.
+namespace fusible::detail {
+
+/// One element of any dtype, as it lies in memory.
+struct Element {
+  alignas(8) std::array<std::byte, 16> bytes{};
+};
+
+/// The dtype that a scalar has when no array gives it one.
+DType default_dtype(const Scalar& scalar);
+
+/// The dtype of arithmetic between an array and a weak scalar.
+DType promote_weak(DType array, const Scalar& scalar);
+
+/// -1 if an integer scalar lies below the range of an integer dtype, 1 if above, and 0 in every other case.
+int range_side(const Scalar& scalar, DType dtype);
+
+/// The nearest complex double.
+std::complex<double> approximate(const Scalar& scalar);
+
+/// Narrows a scalar as NumPy does on assignment. Throws, naming `function`, if the dtype cannot take it.
+Element encode(const Scalar& scalar, DType dtype, std::string_view function);
+
+/// The value of the element at `address`.
+Scalar decode(const std::byte* address, DType dtype);
+
+/// The scalar as it appears in a message.
+std::string describe(const Scalar& scalar);
+
+}  // namespace fusible::detail

@@ -1,0 +1,140 @@
+#include "core/layout.h"
+
+#include <fmt/format.h>
+
+#include "core/fail.h"
+
+namespace fusible::detail {
+namespace {
+
+// Drops axes of extent 1, and joins neighbours that step as one axis.
+Layout merged(const Layout& layout) {
+  Layout result{{}, {}, layout.offset};
+  for (std::size_t axis = 0; axis < layout.shape.size(); ++axis) {
+    const std::int64_t extent = layout.shape[axis];
+    if (extent == 1) continue;
+    if (!result.shape.empty() && result.strides.back() == layout.strides[axis] * extent) {
+      result.shape.back() *= extent;
+      result.strides.back() = layout.strides[axis];
+    } else {
+      result.shape.push_back(extent);
+      result.strides.push_back(layout.strides[axis]);
+    }
+  }
+  return result;
+}
+
+Dims coordinates(std::int64_t position, const Shape& shape) {
+  Dims result = shape;
+  for (std::size_t axis = shape.size(); axis-- > 0;) {
+    result[axis] = position % shape[axis];
+    position /= shape[axis];
+  }
+  return result;
+}
+
+// One step along each axis of `outer` moves the coordinates by a fixed amount. That holds for the whole walk
+// exactly when its corners stay inside the shape.
+std::optional<Layout> compose_by_axis(const Layout& outer, const Layout& inner) {
+  Layout result{outer.shape, Dims::filled(outer.shape.size(), 0), inner.offset};
+  if (count(outer.shape) == 0) return result;
+  const Dims origin = coordinates(outer.offset, inner.shape);
+  Dims low = origin;
+  Dims high = origin;
+  for (std::size_t step = 0; step < outer.shape.size(); ++step) {
+    if (outer.shape[step] == 1) continue;
+    const Dims next = coordinates(outer.offset + outer.strides[step], inner.shape);
+    for (std::size_t axis = 0; axis < next.size(); ++axis) {
+      const std::int64_t move = next[axis] - origin[axis];
+      (move < 0 ? low : high)[axis] += move * (outer.shape[step] - 1);
+      result.strides[step] += move * inner.strides[axis];
+    }
+  }
+  for (std::size_t axis = 0; axis < origin.size(); ++axis) {
+    if (low[axis] < 0 || high[axis] >= inner.shape[axis]) return std::nullopt;
+    result.offset += origin[axis] * inner.strides[axis];
+  }
+  return result;
+}
+
+}  // namespace
+
+void check_shape(std::string_view function, const Shape& shape, DType dtype) {
+  if (shape.size() > max_rank)
+    fail<ValueError>("{}: {} axes are more than the limit of {}", function, shape.size(), max_rank);
+  std::int64_t bytes = itemsize(dtype);
+  for (const std::int64_t extent : shape) {
+    if (extent < 0) fail<ValueError>("{}: shape {} has a negative extent", function, describe(shape));
+    if (extent > 0 && __builtin_mul_overflow(bytes, extent, &bytes)) {
+      fail<ValueError>("{}: the size of a {} array of shape {} overflows 64 bits", function, name(dtype),
+                       describe(shape));
+    }
+  }
+}
+
+Layout dense(const Shape& shape) {
+  Layout layout{shape, shape, 0};
+  std::int64_t stride = 1;
+  for (std::size_t axis = shape.size(); axis-- > 0;) {
+    layout.strides[axis] = stride;
+    stride *= std::max<std::int64_t>(shape[axis], 1);
+  }
+  return layout;
+}
+
+bool is_contiguous(const Layout& layout) {
+  std::int64_t stride = 1;
+  for (std::size_t axis = layout.shape.size(); axis-- > 0;) {
+    if (layout.shape[axis] != 1 && layout.strides[axis] != stride) return false;
+    stride *= layout.shape[axis];
+  }
+  return true;
+}
+
+bool is_broadcast(const Layout& layout) {
+  for (std::size_t axis = 0; axis < layout.shape.size(); ++axis) {
+    if (layout.shape[axis] > 1 && layout.strides[axis] == 0) return true;
+  }
+  return false;
+}
+
+Span span_of(const Layout& layout) {
+  Span span{layout.offset, layout.offset};
+  for (std::size_t axis = 0; axis < layout.shape.size(); ++axis) {
+    const std::int64_t reach = layout.strides[axis] * (layout.shape[axis] - 1);
+    (reach < 0 ? span.first : span.last) += reach;
+  }
+  return span;
+}
+
+Layout broadcast(const Layout& layout, const Shape& shape) {
+  Layout result{shape, Dims::filled(shape.size(), 0), layout.offset};
+  const std::size_t added = shape.size() - layout.shape.size();
+  for (std::size_t axis = 0; axis < layout.shape.size(); ++axis) {
+    if (layout.shape[axis] != 1) result.strides[added + axis] = layout.strides[axis];
+  }
+  return result;
+}
+
+Layout permute(const Layout& layout, const Dims& axes) {
+  Layout result{{}, {}, layout.offset};
+  for (const std::int64_t axis : axes) {
+    result.shape.push_back(layout.shape[axis]);
+    result.strides.push_back(layout.strides[axis]);
+  }
+  return result;
+}
+
+std::optional<Layout> compose(const Layout& outer, const Layout& inner) {
+  return compose_by_axis(outer, merged(inner));
+}
+
+bool walks_axes(const Layout& outer, const Shape& shape) {
+  return compose_by_axis(outer, dense(shape)).has_value();
+}
+
+std::string describe(const Shape& shape) {
+  return fmt::format("({}{})", fmt::join(shape, ", "), shape.size() == 1 ? "," : "");
+}
+
+}  // namespace fusible::detail

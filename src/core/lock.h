@@ -1,0 +1,26 @@
+#pragma once
+
+#include <memory>
+
+namespace fusible::detail {
+
+/// Holds the one lock that guards the graph, the caches, the allocator and the settings. It nests.
+///
+/// Lock order: nobody waits for the host's lock (Python's GIL) while holding this one. A thread that must wait
+/// here lets go of the host's lock first, and takes it back only when its outermost EngineLock has ended.
+/// `fork` takes the lock too, so a child never sees work half done.
+class EngineLock {
+ public:
+  EngineLock();
+  ~EngineLock();
+  EngineLock(const EngineLock&) = delete;
+  EngineLock& operator=(const EngineLock&) = delete;
+
+  /// Lets other host threads run until the outermost EngineLock ends. Call it before long work.
+  static void release_host();
+
+  /// Drops `owner` once the lock is free, since a foreign destructor may call back into Fusible.
+  static void drop_later(std::shared_ptr<void> owner);
+};
+
+}  // namespace fusible::detail

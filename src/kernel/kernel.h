@@ -1,0 +1,84 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "core/layout.h"
+#include "kernel/body.h"
+#include "kernel/parameter.h"
+
+// The outer half of the kernel IR: loop nests around bodies, and the library calls that run between them.
+namespace fusible::detail {
+
+enum class Reduction : std::uint8_t { sum, min, max };
+
+/// The order of every reduction, which each CPU back end reproduces.
+///
+/// Number the reduced elements in C order. With L lanes (1, or `reduction_lanes`), element j goes to lane j % L.
+/// A lane folds `reduction_steps` of its elements at a time from left to right, starting from the identity.
+/// It combines those blocks as a tree: neighbours pair up at each level, and an odd one at the end moves up.
+/// Last, lane i is combined with lane i + L/2, then with i + L/4, and so on.
+inline constexpr std::int64_t reduction_lanes = 32;
+inline constexpr std::int64_t reduction_steps = 16;
+
+/// Where the elements of a stream lie.
+struct Place {
+  enum class Kind : std::uint8_t {
+    buffer,     ///< one of the run's buffers
+    temporary,  ///< scratch memory that lives as long as the kernel
+    position,   ///< nowhere: each element is its own position
+  };
+  Kind kind = Kind::buffer;
+  std::int32_t id = 0;
+
+  friend bool operator==(const Place&, const Place&) = default;
+};
+
+/// How a loop nest walks one stream. Offsets and strides count elements of the stream's format.
+struct Access {
+  Place place;
+  std::int64_t offset = 0;
+  Dims strides;
+  bool written = false;
+  std::optional<Reduction> reduction;  ///< if set, what is stored is folded over the reduced axes
+};
+
+/// One sweep of a body over a loop nest. Axis 0 is never reduced.
+struct Pass {
+  Shape extents;
+  std::size_t reduced = 0;  ///< how many of the last axes are reduced
+  bool laned = false;       ///< whether reductions use `reduction_lanes` lanes or one
+  Body body;
+  std::vector<Access> accesses;  ///< one for each stream of the body
+  std::vector<Parameter> parameters;
+};
+
+/// Passes that run in order. Axis 0 of each divides into `rows` equal parts, and a row reads only the same row of
+/// what earlier passes wrote. So a back end may take a few rows through every pass while they are in cache.
+struct Kernel {
+  std::int64_t rows = 1;
+  std::vector<Pass> passes;
+  std::vector<std::int64_t> temporaries;  ///< the bytes of each for one row
+};
+
+/// The fewest of a kernel's `rows` that a pass should take at a time. It is more than one where a row is only a few
+/// neighbouring elements of some stream, since less would waste vectors and cache lines.
+std::int64_t fewest_rows(const Pass& pass, std::int64_t rows);
+
+/// A batch of float or complex matrix products, written in C order.
+struct MatrixProduct {
+  struct Factor {
+    std::int32_t buffer;
+    Layout layout;  ///< the batch axes, then two that `fits_blas`
+  };
+  DType dtype;
+  Factor left;
+  Factor right;
+  std::int32_t result;
+};
+
+/// Whether BLAS can read the last two axes of this layout in place, transposed or not.
+bool fits_blas(const Layout& layout);
+
+}  // namespace fusible::detail

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/element.h"
+
+namespace fusible::detail {
+
+/// A kernel argument that the host works out from a scalar operand, so that a new scalar compiles nothing.
+struct Parameter {
+  enum class Part : std::uint8_t {
+    real,
+    imaginary,
+    // With h = mul_high(n, multiplier), an unsigned n / abs(scalar) is (h + ((n - h) >> first)) >> second.
+    multiplier,
+    first_shift,
+    second_shift,
+  };
+
+  std::int32_t scalar;  ///< which of the run's scalars
+  DType dtype;
+  Part part;
+
+  friend bool operator==(const Parameter&, const Parameter&) = default;
+};
+
+/// The parameter's bits in its register type, when its scalar is `element`.
+std::uint64_t parameter_bits(const Parameter& parameter, const Element& element);
+
+}  // namespace fusible::detail
