@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "fusible/dtype.h"
+#include "fusible/op.h"
+#include "kernel/kernel.h"
+
+namespace fusible::detail {
+
+enum class NodeKind : std::uint8_t {
+  data,          ///< computed, and held in a buffer
+  constant,      ///< one value everywhere
+  position,      ///< 0, 1, 2, ...
+  cast,          ///< its input; with an unchanged dtype, a copy
+  map,           ///< a row of the op table
+  power,         ///< its input to a small whole power, by multiplying
+  half_power,    ///< its input ** 0.5
+  make_complex,  ///< its two inputs as real and imaginary parts
+  reduce,
+  matmul,
+};
+
+/// What a node computes from its inputs. It is one word, which goes into a plan's key as it is.
+struct Formula {
+  NodeKind kind = NodeKind::data;
+  std::uint8_t code = 0;           ///< the Op, the Reduction or the exponent
+  DType operand = DType::boolean;  ///< the inputs are cast to this first, apart from a condition
+  bool laned = false;              ///< whether a reduction has lanes
+  std::uint32_t axes = 0;          ///< a bit for each reduced axis
+
+  static Formula cast(DType to) { return {NodeKind::cast, 0, to}; }
+  static Formula map(Op op, DType operand) { return {NodeKind::map, static_cast<std::uint8_t>(op), operand}; }
+
+  Op op() const { return static_cast<Op>(code); }
+  Reduction reduction() const { return static_cast<Reduction>(code); }
+  bool reduces(std::size_t axis) const { return (axes >> axis & 1U) != 0; }
+
+  /// Whether each element comes from the same element of each input.
+  bool is_elementwise() const { return kind >= NodeKind::cast && kind <= NodeKind::make_complex; }
+
+  /// Whether the elements can be had from nothing, in any order.
+  bool is_generated() const { return kind == NodeKind::constant || kind == NodeKind::position; }
+
+  friend bool operator==(const Formula&, const Formula&) = default;
+};
+
+static_assert(sizeof(Formula) == sizeof(std::int64_t));
+
+/// What `explain` calls it.
+std::string_view name(const Formula& formula);
+
+/// The rough time of one element, in additions.
+int cost(const Formula& formula);
+
+}  // namespace fusible::detail

@@ -1,0 +1,69 @@
+// Powers, roots and transcendental functions. Most are calls of the back end's library.
+#include "graph/lower/expansions.h"
+#include "graph/lower/lower.h"
+
+namespace fusible::detail {
+namespace {
+
+Number call_complex(std::string_view function, const Number& z) {
+  return both_results(z.re.builder->call(function, {z.re, z.im}));
+}
+
+Number call(std::string_view real, std::string_view complex, const Number& x) {
+  return x.is_complex() ? call_complex(complex, x) : Number(x.re.builder->call(real, {x.re}));
+}
+
+// A negative exponent truncates the true value, which leaves something only of 1 and -1.
+Value integer_power(Value x, Value y) {
+  const Type bits = unsigned_type(x.type());
+  if (is_unsigned(x.type())) return x.builder->call("integer_pow", {x, y});
+  const Value exponent = select(y < 0, y & 1, y);
+  const Value power =
+      bitcast(x.builder->call("integer_pow", {bitcast(x, bits), bitcast(exponent, bits)}), x.type());
+  return select((y < 0) & (x != 1) & (x != -1), 0, power);
+}
+
+}  // namespace
+
+Number lower_acos(const Number& x) { return call("acos", "cacos", x); }
+Number lower_acosh(const Number& x) { return call("acosh", "cacosh", x); }
+Number lower_asin(const Number& x) { return call("asin", "casin", x); }
+Number lower_asinh(const Number& x) { return call("asinh", "casinh", x); }
+Number lower_atan(const Number& x) { return call("atan", "catan", x); }
+Number lower_atanh(const Number& x) { return call("atanh", "catanh", x); }
+Number lower_cos(const Number& x) { return call("cos", "ccos", x); }
+Number lower_cosh(const Number& x) { return call("cosh", "ccosh", x); }
+Number lower_sin(const Number& x) { return call("sin", "csin", x); }
+Number lower_sinh(const Number& x) { return call("sinh", "csinh", x); }
+Number lower_tan(const Number& x) { return call("tan", "ctan", x); }
+
+Number lower_exp(const Number& x) { return x.is_complex() ? call_complex("cexp", x) : expand_exp(x.re); }
+Number lower_log(const Number& x) { return x.is_complex() ? call_complex("clog", x) : expand_log(x.re); }
+Number lower_tanh(const Number& x) { return x.is_complex() ? call_complex("ctanh", x) : expand_tanh(x.re); }
+Number lower_sqrt(const Number& x) { return x.is_complex() ? call_complex("csqrt", x) : sqrt(x.re); }
+Number lower_rsqrt(const Number& x) { return lower_reciprocal(lower_sqrt(x)); }
+
+// Only exp of something negative is taken, so nothing overflows and the lower tail keeps its digits.
+Number lower_sigmoid(const Number& x) {
+  if (x.is_complex()) return call_complex("csigmoid", x);
+  const Value small = expand_exp(-fabs(x.re));
+  return select(x.re < 0, small, 1) / (1 + small);
+}
+
+Number lower_pow(const Number& x, const Number& y) {
+  Builder& builder = *x.re.builder;
+  if (x.is_complex()) return both_results(builder.call("cpow", {x.re, x.im, y.re, y.im}));
+  if (is_integer(x.dtype)) return integer_power(x.re, y.re);
+  return x.dtype == DType::float64 ? builder.call("pow", {x.re, y.re}) : expand_pow(x.re, y.re);
+}
+
+Number lower_power(const Number& x, int exponent) {
+  if (exponent == 1) return x;
+  Number square = lower_multiply(x, x);
+  square.dtype = x.dtype;
+  return exponent == 2 ? square : lower_multiply(square, exponent == 3 ? x : square);
+}
+
+Number lower_half_power(const Number& x) { return select(x.re == -infinity, infinity, sqrt(x.re) + 0); }
+
+}  // namespace fusible::detail

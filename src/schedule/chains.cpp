@@ -1,0 +1,96 @@
+#include "schedule/chains.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace fusible::detail {
+namespace {
+
+constexpr std::int64_t largest_block = 1 << 16;     // elements in one pass over the fewest rows that can run
+constexpr std::int64_t largest_epilogue = 1 << 14;  // elements in a pass that follows a whole kernel
+
+// Whether row r of the pass touches only row r of the array, for every r.
+bool is_row_local(const Pass& pass, const Access& access, const Graph::Entry& array, std::int64_t rows) {
+  if (rows == 1) return true;
+  const std::int64_t size = count(array.shape) * (is_complex(array.dtype) ? 2 : 1);
+  Layout first_row{pass.extents, access.strides, access.offset};
+  first_row.shape[0] /= rows;
+  const Span span = span_of(first_row);
+  return count(array.shape) % rows == 0 && access.strides[0] * first_row.shape[0] == size / rows &&
+         span.first >= 0 && span.last < size / rows;
+}
+
+// Whether what `reader` takes from the chain is written and read row by row.
+bool shares_rows(const Graph& graph, const Chain& chain, const Pass& reader, std::int64_t rows) {
+  for (const Stage& stage : chain.stages) {
+    for (const Access& written : stage.pass.accesses) {
+      if (!written.written) continue;
+      const Graph::Entry& array = graph.entries[written.place.id];
+      for (const Access& read : reader.accesses) {
+        if (read.place != written.place) continue;
+        if (!is_row_local(stage.pass, written, array, rows) || !is_row_local(reader, read, array, rows))
+          return false;
+      }
+    }
+  }
+  return true;
+}
+
+bool fits_in_blocks(const Pass& pass, std::int64_t rows) {
+  return count(pass.extents) / rows * fewest_rows(pass, rows) <= largest_block;
+}
+
+// The number of rows that the chain would have with the pass at its end, or nothing if they should stay apart.
+std::optional<std::int64_t> joined_rows(const Graph& graph, const Chain& chain, const Pass& pass) {
+  for (const std::int64_t rows : {std::gcd(chain.rows, pass.extents[0]), std::int64_t{1}}) {
+    const auto fits = [&](const Stage& stage) { return fits_in_blocks(stage.pass, rows); };
+    if (fits_in_blocks(pass, rows) && std::ranges::all_of(chain.stages, fits) &&
+        shares_rows(graph, chain, pass, rows)) {
+      return rows;
+    }
+  }
+  // Finishing a reduction must not cost the chain its blocks, nor make scratch memory of something large.
+  const auto is_small = [&](std::int32_t entry) { return count(graph.entries[entry].shape) <= largest_epilogue; };
+  const bool follows_whole = chain.rows == 1 || chain.stages.size() == 1;
+  if (follows_whole && count(pass.extents) <= largest_epilogue &&
+      std::ranges::all_of(chain.stages.back().outputs, is_small))
+    return 1;
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::vector<std::int32_t> entries_read(const Graph& graph, const Stage& stage) {
+  std::vector<std::int32_t> entries;
+  if (stage.is_matmul) {
+    for (const Graph::Input& input : graph.entries[stage.outputs[0]].inputs) entries.push_back(input.entry);
+  }
+  for (const Access& access : stage.pass.accesses) {
+    if (!access.written && access.place.kind == Place::Kind::buffer) entries.push_back(access.place.id);
+  }
+  return entries;
+}
+
+std::vector<Chain> make_chains(const Graph& graph, std::vector<Stage> stages) {
+  std::vector<Chain> chains;
+  std::vector<std::int64_t> chain_of(graph.entries.size(), -1);
+  for (Stage& stage : stages) {
+    std::int64_t home = -1;
+    for (const std::int32_t entry : entries_read(graph, stage)) home = std::max(home, chain_of[entry]);
+    std::optional<std::int64_t> rows;
+    if (graph.fusion && home >= 0 && !stage.is_matmul && !chains[home].stages[0].is_matmul) {
+      rows = joined_rows(graph, chains[home], stage.pass);
+    }
+    if (!rows) {
+      home = std::ssize(chains);
+      chains.emplace_back();
+      rows = stage.is_matmul ? 1 : stage.pass.extents[0];
+    }
+    for (const std::int32_t output : stage.outputs) chain_of[output] = home;
+    chains[home].rows = *rows;
+    chains[home].stages.push_back(std::move(stage));
+  }
+  return chains;
+}
+
+}  // namespace fusible::detail

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <vector>
+
+#include "schedule/passes.h"
+
+// Joins a pass to the kernel that feeds it when both can work on the same few rows, as the steps of a softmax can,
+// or when it only finishes a small result, as the division in a mean does.
+namespace fusible::detail {
+
+/// The stages of one kernel, or a single matrix product.
+struct Chain {
+  std::int64_t rows = 1;
+  std::vector<Stage> stages;
+};
+
+std::vector<Chain> make_chains(const Graph& graph, std::vector<Stage> stages);
+
+/// The entries that a stage reads from memory, with repeats.
+std::vector<std::int32_t> entries_read(const Graph& graph, const Stage& stage);
+
+}  // namespace fusible::detail

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "kernel/kernel.h"
+#include "schedule/snapshot.h"
+
+namespace fusible::detail {
+
+/// How to compute one snapshot. It names items by their number and holds no node, so it serves every snapshot
+/// that has the same key.
+struct Plan {
+  /// One of the run's buffers.
+  struct Slot {
+    enum class Source : std::uint8_t { item, fresh, target };
+    Source source;
+    std::int32_t item;   ///< the data that it starts as
+    std::int64_t bytes;  ///< the size of a fresh one
+  };
+  /// A node that takes a slot's buffer once everything has run.
+  struct Result {
+    std::int32_t item;
+    std::int32_t slot;
+  };
+  struct Step {
+    std::variant<Kernel, MatrixProduct> work;
+    std::vector<std::vector<std::string_view>> ops;  ///< for each pass
+    std::int64_t bytes_read = 0;
+    std::int64_t bytes_written = 0;
+  };
+
+  std::vector<Slot> slots;
+  std::vector<Step> steps;
+  std::vector<Result> results;  ///< each after the results that it was computed from
+};
+
+/// Runs the scheduler's passes, in order.
+Plan make_plan(const Snapshot& snapshot);
+
+/// The text of `explain`.
+std::string describe(const Plan& plan, bool with_ir);
+
+}  // namespace fusible::detail

@@ -1,0 +1,173 @@
+#include "schedule/slots.h"
+
+#include <algorithm>
+#include <map>
+
+#include "kernel/verifier.h"
+
+namespace fusible::detail {
+namespace {
+
+class SlotAssigner {
+ public:
+  SlotAssigner(const Graph& graph, const std::vector<Storage>& storage)
+      : graph_(graph), storage_(storage), places_(storage.size()), last_read_(storage.size(), -1) {}
+
+  Plan run(std::vector<Chain> chains) {
+    for (std::int64_t step = 0; step < std::ssize(chains); ++step) {
+      for (const std::int32_t entry : reads_of(chains[step])) last_read_[entry] = step;
+    }
+    for (std::int32_t entry = 0; entry < graph_.size(); ++entry) {
+      if (graph_.entries[entry].is_data()) places_[entry] = new_slot({Plan::Slot::Source::item, entry, 0});
+      if (storage_[entry].stored && graph_.entries[entry].bytes() == 0) places_[entry] = spare_or_fresh(0);
+    }
+    for (Chain& chain : chains) add_step(chain);
+    for (std::int32_t entry = 0; entry < graph_.size(); ++entry) {
+      if (storage_[entry].persists && !is_target(entry)) plan_.results.push_back({entry, places_[entry].id});
+    }
+    return std::move(plan_);
+  }
+
+ private:
+  bool is_target(std::int32_t entry) const { return graph_.target && entry == graph_.size() - 1; }
+  bool dies_now(std::int32_t entry) const {
+    return storage_[entry].expendable && last_read_[entry] <= std::ssize(plan_.steps);
+  }
+
+  std::vector<std::int32_t> reads_of(const Chain& chain) const {
+    std::vector<std::int32_t> entries;
+    for (const Stage& stage : chain.stages)
+      std::ranges::copy(entries_read(graph_, stage), std::back_inserter(entries));
+    std::ranges::sort(entries);
+    entries.erase(std::ranges::unique(entries).begin(), entries.end());
+    return entries;
+  }
+
+  Place new_slot(const Plan::Slot& slot) {
+    plan_.slots.push_back(slot);
+    return {Place::Kind::buffer, static_cast<std::int32_t>(plan_.slots.size() - 1)};
+  }
+
+  Place spare_or_fresh(std::int64_t bytes) {
+    const auto spare = spares_.find(bytes);
+    return spare != spares_.end() ? spares_.extract(spare).mapped()
+                                  : new_slot({Plan::Slot::Source::fresh, 0, bytes});
+  }
+
+  // A pass may overwrite an input that it alone reads, and only at the element that it is about to write.
+  bool can_overwrite(const Chain& chain, const Stage& writer, std::int32_t output, std::int32_t input) const {
+    const Graph::Entry& result = graph_.entries[output];
+    const Graph::Entry& source = graph_.entries[input];
+    if (result.formula.kind >= NodeKind::reduce || source.bytes() != result.bytes() ||
+        itemsize(source.dtype) != itemsize(result.dtype) || is_complex(source.dtype) != is_complex(result.dtype)) {
+      return false;
+    }
+    const Access& written =
+        *std::ranges::find(writer.pass.accesses, Place{Place::Kind::buffer, output}, &Access::place);
+    const std::int64_t parts = is_complex(source.dtype) ? 2 : 1;
+    for (const Stage& stage : chain.stages) {
+      for (const Access& read : stage.pass.accesses) {
+        if (read.place != Place{Place::Kind::buffer, input}) continue;
+        if (&stage != &writer || read.strides != written.strides || read.offset >= parts) return false;
+      }
+    }
+    return true;
+  }
+
+  // `dying` holds the inputs that this step reads last. One that is overwritten is taken out.
+  Place place_output(const Chain& chain, const Stage& stage, std::int32_t output, std::vector<std::int32_t>& dying,
+                     Kernel& kernel) {
+    const std::int64_t bytes = graph_.entries[output].bytes();
+    if (is_target(output)) return new_slot({Plan::Slot::Source::target, 0, 0});
+    if (dies_now(output) && chain.stages.size() > 1 && last_read_[output] >= 0) {
+      kernel.temporaries.push_back(bytes / chain.rows);
+      return {Place::Kind::temporary, static_cast<std::int32_t>(kernel.temporaries.size() - 1)};
+    }
+    const auto input =
+        std::ranges::find_if(dying, [&](std::int32_t entry) { return can_overwrite(chain, stage, output, entry); });
+    if (input == dying.end()) return spare_or_fresh(bytes);
+    const Place place = places_[*input];
+    dying.erase(input);
+    return place;
+  }
+
+  void add_step(Chain& chain) {
+    Plan::Step step;
+    Kernel kernel{.rows = chain.rows, .passes = {}, .temporaries = {}};
+    std::vector<std::int32_t> inputs = reads_of(chain);
+    for (const Stage& stage : chain.stages) {
+      for (const std::int32_t output : stage.outputs) std::erase(inputs, output);
+    }
+    std::vector<std::int32_t> dying;
+    for (const std::int32_t input : inputs) {
+      step.bytes_read += bytes_touched(chain, input);
+      if (dies_now(input)) dying.push_back(input);
+    }
+    for (Stage& stage : chain.stages) {
+      for (const std::int32_t output : stage.outputs) {
+        places_[output] = place_output(chain, stage, output, dying, kernel);
+        if (places_[output].kind == Place::Kind::buffer) step.bytes_written += graph_.entries[output].bytes();
+      }
+      step.ops.push_back(std::move(stage.ops));
+    }
+    for (const std::int32_t input : dying) spares_.emplace(graph_.entries[input].bytes(), places_[input]);
+
+    if (chain.stages[0].is_matmul) {
+      step.work = product(chain.stages[0].outputs[0]);
+    } else {
+      for (Stage& stage : chain.stages) kernel.passes.push_back(with_places(std::move(stage.pass)));
+      verify(kernel);
+      step.work = std::move(kernel);
+    }
+    plan_.steps.push_back(std::move(step));
+  }
+
+  // The most that any one stream takes from the array.
+  std::int64_t bytes_touched(const Chain& chain, std::int32_t entry) const {
+    std::int64_t most = 0;
+    const auto consider = [&](const Shape& extents, const Dims& strides) {
+      std::int64_t elements = 1;
+      for (std::size_t axis = 0; axis < extents.size(); ++axis) elements *= strides[axis] != 0 ? extents[axis] : 1;
+      most = std::max(most, elements);
+    };
+    for (const Stage& stage : chain.stages) {
+      for (const Access& access : stage.pass.accesses) {
+        if (access.place == Place{Place::Kind::buffer, entry}) consider(stage.pass.extents, access.strides);
+      }
+      for (const Graph::Input& input : graph_.entries[stage.outputs[0]].inputs) {
+        if (stage.is_matmul && input.entry == entry) consider(input.layout.shape, input.layout.strides);
+      }
+    }
+    return most * itemsize(graph_.entries[entry].dtype);
+  }
+
+  Pass with_places(Pass pass) const {
+    for (Access& access : pass.accesses) {
+      if (access.place.kind == Place::Kind::buffer) access.place = places_[access.place.id];
+    }
+    return pass;
+  }
+
+  MatrixProduct product(std::int32_t output) const {
+    const Graph::Entry& entry = graph_.entries[output];
+    const auto factor = [&](const Graph::Input& input) {
+      return MatrixProduct::Factor{places_[input.entry].id, input.layout};
+    };
+    return {entry.dtype, factor(entry.inputs[0]), factor(entry.inputs[1]), places_[output].id};
+  }
+
+  const Graph& graph_;
+  const std::vector<Storage>& storage_;
+  Plan plan_;
+  std::vector<Place> places_;
+  std::vector<std::int64_t> last_read_;
+  std::multimap<std::int64_t, Place> spares_;
+};
+
+}  // namespace
+
+Plan assign_slots(const Graph& graph, const std::vector<Storage>& storage, std::vector<Chain> chains) {
+  return SlotAssigner(graph, storage).run(std::move(chains));
+}
+
+}  // namespace fusible::detail

@@ -1,0 +1,140 @@
+// The key is a list of words: the settings, whether there is a target and its strides, then for each item its
+// formula, a header, its shape and its inputs.
+#include "schedule/snapshot.h"
+
+#include <bit>
+#include <utility>
+
+namespace fusible::detail {
+namespace {
+
+struct Header {
+  std::uint16_t dtype;
+  std::uint16_t arity;
+  Traits traits;
+};
+
+std::int64_t offset_of(const Edge& edge) { return edge.view ? edge.view->offset : 0; }
+
+class Reader {
+ public:
+  explicit Reader(std::span<const std::int64_t> words) : rest_(words) {}
+  bool done() const { return rest_.empty(); }
+  std::int64_t word() { return take(1)[0]; }
+  Dims dims() { return Dims(take(word())); }
+
+ private:
+  std::span<const std::int64_t> take(std::size_t size) {
+    return std::exchange(rest_, rest_.subspan(size)).first(size);
+  }
+  std::span<const std::int64_t> rest_;
+};
+
+}  // namespace
+
+void Snapshot::capture(const Request& request, std::int64_t settings) {
+  items_.clear();
+  words_.clear();
+  stack_.clear();
+  walk_ = Node::new_walk();
+  collect(request.roots);
+  wanted_.assign(items_.size(), false);
+  for (const Node* root : request.roots) {
+    if (!root->is_data()) wanted_[root->mark.index] = true;
+  }
+
+  words_.push_back(settings);
+  words_.push_back(request.target != nullptr ? 1 : 0);
+  if (request.target != nullptr) write(request.target->strides);
+  for (std::size_t index = 0; index < items_.size(); ++index) {
+    const Item& item = items_[index];
+    const Node& node = *item.node;
+    const bool escapes = node.handle_count() > 0 || node.reader_count() > node.mark.visits;
+    const bool is_whole = item.offset == 0 && items_[node.mark.index].next_offset < 0;
+    write(item, {.wanted = wanted_[index],
+                 .escapes = escapes,
+                 .fused_before = node.formula.is_elementwise() && (node.fused_before || request.store_held),
+                 .reusable = node.is_data() && !escapes && is_whole && !node.is_shared()});
+  }
+}
+
+// A depth-first walk that lists each node after its inputs, and counts the edges into it.
+void Snapshot::collect(std::span<Node* const> roots) {
+  const auto enter = [&](Node& node) {
+    if (node.mark.walk == walk_) return;
+    node.mark = {walk_, -1, 0};
+    if (!node.is_data()) stack_.emplace_back(&node, 0);
+  };
+  for (Node* root : roots) {
+    enter(*root);
+    while (!stack_.empty()) {
+      auto& [node, next_input] = stack_.back();
+      if (next_input == node->inputs().size()) {
+        node->mark.index = static_cast<std::int32_t>(items_.size());
+        items_.push_back({node, 0, -1});
+        stack_.pop_back();
+        continue;
+      }
+      const Edge& edge = node->inputs()[next_input++];
+      enter(*edge.input);
+      edge.input->mark.visits += 1;
+      if (edge.input->is_data()) data_item(*edge.input, offset_of(edge));
+    }
+  }
+}
+
+std::int32_t Snapshot::data_item(Node& node, std::int64_t offset) {
+  std::int32_t* slot = &node.mark.index;
+  while (*slot >= 0 && items_[*slot].offset != offset) slot = &items_[*slot].next_offset;
+  if (*slot >= 0) return *slot;
+  const auto index = *slot = static_cast<std::int32_t>(items_.size());
+  items_.push_back({&node, offset, -1});
+  return index;
+}
+
+void Snapshot::write(const Dims& dims) {
+  words_.push_back(static_cast<std::int64_t>(dims.size()));
+  for (const std::int64_t value : dims) words_.push_back(value);
+}
+
+void Snapshot::write(const Item& item, Traits traits) {
+  const Node& node = *item.node;
+  words_.push_back(std::bit_cast<std::int64_t>(node.formula));
+  words_.push_back(std::bit_cast<std::int64_t>(
+      Header{static_cast<std::uint16_t>(node.dtype), static_cast<std::uint16_t>(node.inputs().size()), traits}));
+  write(node.shape);
+  for (const Edge& edge : node.inputs()) {
+    const bool is_data = edge.input->is_data();
+    const std::int64_t index = is_data ? data_item(*edge.input, offset_of(edge)) : edge.input->mark.index;
+    words_.push_back(edge.view ? ~index : index);
+    if (!edge.view) continue;
+    write(edge.view->shape);
+    write(edge.view->strides);
+    words_.push_back(is_data ? 0 : edge.view->offset);
+  }
+}
+
+Graph::Graph(std::span<const std::int64_t> words) {
+  Reader reader(words);
+  fusion = (reader.word() & 1) != 0;
+  if (reader.word() != 0) target = Layout{{}, reader.dims(), 0};
+  while (!reader.done()) {
+    const auto formula = std::bit_cast<Formula>(reader.word());
+    const auto header = std::bit_cast<Header>(reader.word());
+    Entry entry{formula, static_cast<DType>(header.dtype), header.traits, reader.dims(), {}};
+    for (int i = 0; i < header.arity; ++i) {
+      const auto code = static_cast<std::int32_t>(reader.word());
+      const std::int32_t index = code < 0 ? ~code : code;
+      const Shape& shape = entries[index].shape;
+      Layout layout = code < 0               ? Layout{reader.dims(), reader.dims(), reader.word()}
+                      : shape == entry.shape ? dense(shape)
+                                             : broadcast({}, entry.shape);
+      const bool identity = layout.shape == shape && layout.offset == 0 && is_contiguous(layout);
+      entry.inputs.push_back({index, std::move(layout), identity});
+    }
+    entries.push_back(std::move(entry));
+  }
+  if (target) target->shape = entries.back().shape;
+}
+
+}  // namespace fusible::detail

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "graph/node.h"
+
+namespace fusible::detail {
+
+/// What the scheduler knows about a node apart from its formula.
+struct Traits {
+  bool wanted;        ///< the caller asked for it
+  bool escapes;       ///< a handle, or pending work outside this snapshot, will still need it
+  bool fused_before;  ///< an earlier kernel computed it and did not store it
+  bool reusable;      ///< it is data that may be overwritten once its readers here are done
+};
+
+/// What is to be computed.
+struct Request {
+  std::span<Node* const> roots;
+  bool store_held = false;         ///< also store every value on the way that escapes
+  const Layout* target = nullptr;  ///< write the one root through this layout into a buffer that the caller has
+};
+
+/// The pending work behind a request, flattened in dependency order.
+///
+/// The key holds all that a plan may depend on, and plans are made from the key alone. Scalars, addresses and the
+/// offsets of views of data are left out, and are bound when the plan runs. For that, each offset at which a data
+/// node is read is an item of its own.
+class Snapshot {
+ public:
+  struct Item {
+    Node* node;
+    std::int64_t offset;
+    std::int32_t next_offset;  ///< the next item of the same data node, or -1
+  };
+
+  /// Replaces the contents. `settings` is whatever else distinguishes plans; its lowest bit turns fusion on.
+  void capture(const Request& request, std::int64_t settings);
+
+  std::span<const Item> items() const { return items_; }
+  std::span<const std::int64_t> words() const { return words_; }
+  std::string_view key() const {
+    return {reinterpret_cast<const char*>(words_.data()), words_.size() * sizeof(std::int64_t)};
+  }
+
+ private:
+  void collect(std::span<Node* const> roots);
+  std::int32_t data_item(Node& node, std::int64_t offset);
+  void write(const Dims& dims);
+  void write(const Item& item, Traits traits);
+
+  std::vector<Item> items_;
+  std::vector<std::int64_t> words_;
+  std::vector<std::pair<Node*, std::size_t>> stack_;
+  std::vector<bool> wanted_;
+  std::uint64_t walk_ = 0;
+};
+
+/// A snapshot's key, decoded for the scheduler. Entry i is item i.
+struct Graph {
+  struct Input {
+    std::int32_t entry;
+    Layout layout;  ///< from the reader's domain to positions in the input
+    bool identity;  ///< whether that is the whole input, in its own shape
+
+    friend bool operator==(const Input&, const Input&) = default;
+  };
+  struct Entry {
+    Formula formula;
+    DType dtype;
+    Traits traits;
+    Shape shape;
+    std::vector<Input> inputs;
+
+    /// The loop nest that computes it.
+    const Shape& domain() const { return formula.kind == NodeKind::reduce ? inputs[0].layout.shape : shape; }
+    std::int64_t bytes() const { return count(shape) * itemsize(dtype); }
+    bool is_data() const { return formula.kind == NodeKind::data; }
+  };
+
+  explicit Graph(std::span<const std::int64_t> words);
+
+  std::int32_t size() const { return static_cast<std::int32_t>(entries.size()); }
+
+  std::vector<Entry> entries;
+  bool fusion;
+  std::optional<Layout> target;  ///< where the last entry goes, if not into a buffer of its own
+};
+
+}  // namespace fusible::detail

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <vector>
+
+#include "schedule/snapshot.h"
+
+// Decides which values are written to memory. Everything else is fused into whatever reads it.
+namespace fusible::detail {
+
+struct Storage {
+  bool live = false;        ///< the request depends on it
+  bool stored = false;      ///< a pass or a library call writes it
+  bool persists = false;    ///< it is stored, and its node takes the buffer afterwards
+  bool expendable = false;  ///< it is in memory, and nothing needs it once the plan is done
+  std::int32_t level = 0;   ///< stored values of one level and domain can share a pass
+};
+
+/// Makes readers of a repeated computation read its first occurrence.
+void merge_duplicates(Graph& graph);
+
+/// One Storage for each entry. `original` is the graph before `merge_duplicates`.
+std::vector<Storage> choose_storage(const Graph& graph, const Graph& original);
+
+}  // namespace fusible::detail
