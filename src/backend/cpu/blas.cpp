@@ -1,0 +1,86 @@
+#include "backend/cpu/blas.h"
+
+#include <cblas.h>
+
+#include <complex>
+
+// The OpenBLAS that Python builds link has a prefix on every symbol.
+#ifdef FUSIBLE_SCIPY_OPENBLAS
+#define FUSIBLE_BLAS(name) scipy_##name
+#else
+#define FUSIBLE_BLAS(name) name
+#endif
+
+namespace fusible::detail::cpu {
+namespace {
+
+// A matrix as row-major BLAS takes it.
+struct Stored {
+  CBLAS_TRANSPOSE transpose;
+  int leading;
+};
+
+Stored stored(const Matrix& m) {
+  if ((m.columns == 1 || m.column_stride == 1) && (m.rows == 1 || m.row_stride >= m.columns)) {
+    return {CblasNoTrans, static_cast<int>(m.rows == 1 ? m.columns : m.row_stride)};
+  }
+  return {CblasTrans, static_cast<int>(m.columns == 1 ? m.rows : m.column_stride)};
+}
+
+Matrix transposed(const Matrix& m) { return {m.address, m.columns, m.rows, m.column_stride, m.row_stride}; }
+
+int column_step(const Matrix& column) { return column.rows == 1 ? 1 : static_cast<int>(column.row_stride); }
+
+// Real routines take their factors by value, and complex ones by address.
+template <class T, class Factor, class Gemm, class Gemv>
+void multiply(Gemm gemm, Gemv gemv, Factor one, Factor zero, const Matrix& a, const Matrix& b, const Matrix& c) {
+  if (c.rows == 1 && c.columns > 1)
+    return multiply<T>(gemm, gemv, one, zero, transposed(b), transposed(a), transposed(c));
+  const Stored left = stored(a);
+  const auto m = static_cast<int>(a.rows);
+  const auto k = static_cast<int>(a.columns);
+  if (c.columns == 1) {
+    // Some versions of gemv scale the old result by zero, which would keep a NaN.
+    for (std::int64_t row = 0; row < m; ++row) pointer_to<T>(c.address)[row * c.row_stride] = T();
+    const bool plain = left.transpose == CblasNoTrans;
+    gemv(CblasRowMajor, left.transpose, plain ? m : k, plain ? k : m, one, pointer_to<T>(a.address), left.leading,
+         pointer_to<T>(b.address), column_step(b), zero, pointer_to<T>(c.address), column_step(c));
+    return;
+  }
+  const Stored right = stored(b);
+  gemm(CblasRowMajor, left.transpose, right.transpose, m, static_cast<int>(b.columns), k, one,
+       pointer_to<T>(a.address), left.leading, pointer_to<T>(b.address), right.leading, zero,
+       pointer_to<T>(c.address), static_cast<int>(c.row_stride));
+}
+
+template <class T, class Gemm, class Gemv>
+void multiply_complex(Gemm gemm, Gemv gemv, const Matrix& a, const Matrix& b, const Matrix& c) {
+  const T one = 1;
+  const T zero = 0;
+  multiply<T>(gemm, gemv, &one, &zero, a, b, c);
+}
+
+}  // namespace
+
+void multiply_matrices(DType dtype, const Matrix& a, const Matrix& b, const Matrix& c) {
+  switch (dtype) {
+    case DType::float32:
+      return multiply<float>(FUSIBLE_BLAS(cblas_sgemm), FUSIBLE_BLAS(cblas_sgemv), 1.0F, 0.0F, a, b, c);
+    case DType::float64:
+      return multiply<double>(FUSIBLE_BLAS(cblas_dgemm), FUSIBLE_BLAS(cblas_dgemv), 1.0, 0.0, a, b, c);
+    case DType::complex64:
+      return multiply_complex<std::complex<float>>(FUSIBLE_BLAS(cblas_cgemm), FUSIBLE_BLAS(cblas_cgemv), a, b, c);
+    default:
+      return multiply_complex<std::complex<double>>(FUSIBLE_BLAS(cblas_zgemm), FUSIBLE_BLAS(cblas_zgemv), a, b, c);
+  }
+}
+
+SerialBlas::SerialBlas() : saved_(FUSIBLE_BLAS(openblas_get_num_threads)()) {
+  if (saved_ != 1) FUSIBLE_BLAS(openblas_set_num_threads)(1);
+}
+
+SerialBlas::~SerialBlas() {
+  if (saved_ != 1) FUSIBLE_BLAS(openblas_set_num_threads)(saved_);
+}
+
+}  // namespace fusible::detail::cpu

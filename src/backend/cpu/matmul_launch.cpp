@@ -1,0 +1,123 @@
+// Shares a batch of matrix products out over the pool, as pieces that BLAS computes on one thread each.
+#include <algorithm>
+#include <utility>
+
+#include "backend/cpu/blas.h"
+#include "backend/cpu/fold.h"
+#include "backend/cpu/launch.h"
+#include "backend/cpu/threads.h"
+
+namespace fusible::detail::cpu {
+namespace {
+
+constexpr std::int64_t longest_piece = 1 << 30;  // BLAS counts in int
+constexpr std::int64_t small_result = 1 << 12;   // elements; such a product has work only along its inner axis
+constexpr std::int64_t shortest_inner_piece = 1 << 13;
+constexpr std::int64_t most_inner_pieces = 64;
+
+// An axis, cut into pieces of `step`.
+struct Cut {
+  std::int64_t extent;
+  std::int64_t step;
+
+  std::int64_t pieces() const { return ceil_div(extent, step); }
+  std::int64_t size(std::int64_t piece) const { return std::min(step, extent - piece * step); }
+};
+
+Cut cut(std::int64_t extent, std::int64_t pieces) {
+  return {extent, std::min(round_up(ceil_div(extent, pieces), 16), longest_piece)};
+}
+
+class MatmulLaunch final : public Launch {
+ public:
+  MatmulLaunch(const MatrixProduct& product, Isa isa, int threads)
+      : product_(product),
+        batch_axes_(product.left.layout.shape.size() - 2),
+        size_(itemsize(product.dtype)),
+        sum_(find_fold(Reduction::sum, component(product.dtype), isa)) {
+    const Shape& left = product.left.layout.shape;
+    const std::int64_t m = left[batch_axes_];
+    const std::int64_t k = left.back();
+    const std::int64_t n = product.right.layout.shape.back();
+    batch_ = count(left) / (m * k);
+    cycles = static_cast<double>(count(left)) * static_cast<double>(n + 8) * static_cast<double>(size_) / 64 +
+             200.0 * static_cast<double>(batch_);
+
+    // The inner axis is cut by shapes alone, since that cut changes the order of the sum.
+    const bool cuts_inner = batch_ * m * n <= small_result;
+    inner_ = cut(k, cuts_inner ? std::clamp<std::int64_t>(k / shortest_inner_piece, 1, most_inner_pieces) : 1);
+    std::int64_t row_pieces = 1;
+    std::int64_t column_pieces = 1;
+    while (cycles >= parallel_threshold && batch_ * inner_.pieces() * row_pieces * column_pieces < threads) {
+      (m / row_pieces >= n / column_pieces ? row_pieces : column_pieces) += 1;
+    }
+    rows_ = cut(m, row_pieces);
+    columns_ = cut(n, column_pieces);
+    if (inner_.pieces() > 1) shared_bytes = inner_.pieces() * result_bytes();
+  }
+
+  void run(const Arguments& arguments) const override {
+    const SerialBlas serial;
+    const Address result = address_of(arguments.buffers[product_.result]);
+    const Address target = inner_.pieces() > 1 ? address_of(arguments.shared) : result;
+    const auto run_pieces = [&](int /*worker*/, std::int64_t begin, std::int64_t end) {
+      for (std::int64_t piece = begin; piece < end; ++piece) run_piece(arguments, piece, target);
+    };
+    const std::int64_t pieces = inner_.pieces() * batch_ * rows_.pieces() * columns_.pieces();
+    if (cycles >= parallel_threshold) {
+      parallel_for(pieces, run_pieces);
+    } else {
+      run_pieces(0, 0, pieces);
+    }
+    if (target != result) {
+      sum_.columns(result, target, result_bytes(), inner_.pieces(),
+                   result_bytes() / itemsize(component(product_.dtype)));
+    }
+  }
+
+ private:
+  std::int64_t result_bytes() const { return batch_ * rows_.extent * columns_.extent * size_; }
+
+  Matrix part(const Arguments& arguments, const MatrixProduct::Factor& factor, std::int64_t item, const Cut& rows,
+              std::int64_t row, const Cut& columns, std::int64_t column) const {
+    const Layout& layout = factor.layout;
+    const std::int64_t row_stride = layout.strides[batch_axes_];
+    const std::int64_t column_stride = layout.strides.back();
+    std::int64_t offset = layout.offset + row * rows.step * row_stride + column * columns.step * column_stride;
+    for (std::size_t axis = batch_axes_; axis-- > 0; item /= layout.shape[axis]) {
+      offset += item % layout.shape[axis] * layout.strides[axis];
+    }
+    return {address_of(arguments.buffers[factor.buffer]) + offset * size_, rows.size(row), columns.size(column),
+            row_stride, column_stride};
+  }
+
+  void run_piece(const Arguments& arguments, std::int64_t piece, Address target) const {
+    const auto next = [&](std::int64_t radix) { return std::exchange(piece, piece / radix) % radix; };
+    const std::int64_t column = next(columns_.pieces());
+    const std::int64_t row = next(rows_.pieces());
+    const std::int64_t item = next(batch_);
+    const std::int64_t inner = piece;
+    const std::int64_t first_row = (inner * batch_ + item) * rows_.extent + row * rows_.step;
+    multiply_matrices(product_.dtype, part(arguments, product_.left, item, rows_, row, inner_, inner),
+                      part(arguments, product_.right, item, inner_, inner, columns_, column),
+                      {target + (first_row * columns_.extent + column * columns_.step) * size_, rows_.size(row),
+                       columns_.size(column), columns_.extent, 1});
+  }
+
+  const MatrixProduct& product_;
+  std::size_t batch_axes_;
+  std::int64_t size_;
+  Fold sum_;
+  std::int64_t batch_ = 0;
+  Cut rows_{};
+  Cut columns_{};
+  Cut inner_{};
+};
+
+}  // namespace
+
+std::unique_ptr<Launch> prepare(const MatrixProduct& product, Isa isa, int threads) {
+  return std::make_unique<MatmulLaunch>(product, isa, threads);
+}
+
+}  // namespace fusible::detail::cpu

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "backend/cpu/isa.h"
+#include "kernel/body.h"
+
+namespace fusible::detail::cpu {
+
+/// An address, as a number so that stepping outside an array on the way to an element is defined.
+using Address = std::int64_t;
+
+inline Address address_of(const void* pointer) { return reinterpret_cast<Address>(pointer); }
+
+template <class T = std::byte>
+T* pointer_to(Address address) {
+  return reinterpret_cast<T*>(address);
+}
+
+/// Where a stream's first row starts, and the bytes from one row to the next.
+struct Cursor {
+  Address address;
+  std::int64_t row_stride;
+};
+
+/// One call of a Program. Generated code reads these fields by their offsets.
+struct Tile {
+  Cursor* cursors;  ///< one for each stream; the call may change them
+  const std::uint64_t* parameters;
+  std::int64_t rows;
+  std::int64_t columns;
+  std::int64_t streaming;  ///< nonzero if stores should go past the cache
+  std::byte* scratch;
+};
+
+/// A body, ready to run over rows and columns. Along a row, a stream is either contiguous or one repeated element.
+/// Everything else about layouts is left to the Tiler, so few programs serve all shapes.
+class Program {
+ public:
+  Program() = default;
+  Program(const Program&) = delete;
+  Program& operator=(const Program&) = delete;
+  virtual ~Program() = default;
+
+  virtual void run(const Tile& tile) const = 0;
+  virtual std::int64_t scratch_bytes() const { return 0; }
+};
+
+/// The program for a body, from the cache if it is there. `repeated` has a flag for each stream.
+std::shared_ptr<const Program> get_program(const Body& body, const std::vector<bool>& repeated, Isa isa);
+
+/// The evaluator that runs anywhere.
+std::unique_ptr<Program> make_portable(const Body& body, const std::vector<bool>& repeated);
+
+/// Whether this CPU and system can run a back end.
+bool is_available(Isa isa);
+
+}  // namespace fusible::detail::cpu

@@ -1,0 +1,81 @@
+#include "backend/cpu/threads.h"
+
+#include <pthread.h>
+#include <pthreadpool.h>
+
+#include <atomic>
+#include <cstdlib>
+#include <memory>
+#include <utility>
+
+#include "core/fail.h"
+#include "core/float_mode.h"
+#include "core/layout.h"
+
+namespace fusible::detail::cpu {
+namespace {
+
+constexpr std::int64_t page = 4096;
+
+struct Workers {
+  pthreadpool_t pool = nullptr;  // started by the first work that is large enough
+  int count = 1;
+  std::byte* scratch = nullptr;
+  std::int64_t scratch_each = 0;
+  std::int64_t scratch_total = 0;
+};
+
+constinit Workers workers;
+
+// A child has none of the parent's threads, so its pool is abandoned and a new one is started when needed.
+[[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] { workers.pool = nullptr; });
+
+struct Job {
+  RangeTask task;
+  const void* context;
+  std::int64_t count;
+  std::atomic<std::int64_t> next = 0;
+};
+
+// Each claim takes a share of what is left, so ranges are long at first and the workers finish together.
+void work(void* argument, std::size_t worker) {
+  Job& job = *static_cast<Job*>(argument);
+  const StandardFloatMode mode;
+  std::int64_t begin = job.next.load(std::memory_order_relaxed);
+  while (begin < job.count) {
+    const std::int64_t end = begin + ceil_div(job.count - begin, std::int64_t{4} * workers.count);
+    if (!job.next.compare_exchange_weak(begin, end, std::memory_order_relaxed)) continue;
+    job.task(job.context, static_cast<int>(worker), begin, end);
+    begin = end;
+  }
+}
+
+}  // namespace
+
+std::byte* reserve_workers(int threads, std::int64_t scratch_bytes, std::int64_t shared_bytes) {
+  const std::int64_t each = round_up(scratch_bytes, page);
+  const std::int64_t total = each * threads + round_up(shared_bytes, page);
+  if (total > workers.scratch_total) {
+    void* memory = std::aligned_alloc(page, total);
+    if (memory == nullptr) fail<MemoryError>("cannot allocate {} bytes of scratch memory", total);
+    std::free(std::exchange(workers.scratch, static_cast<std::byte*>(memory)));
+    workers.scratch_total = total;
+  }
+  workers.scratch_each = each;
+  if (threads != workers.count) pthreadpool_destroy(std::exchange(workers.pool, nullptr));
+  workers.count = threads;
+  return worker_scratch(threads);
+}
+
+int worker_count() { return workers.count; }
+
+std::byte* worker_scratch(int worker) { return workers.scratch + worker * workers.scratch_each; }
+
+void run_in_parallel(std::int64_t count, RangeTask task, const void* context) {
+  if (workers.count == 1 || count == 1) return task(context, 0, 0, count);
+  if (workers.pool == nullptr) workers.pool = pthreadpool_create(workers.count);
+  Job job{task, context, count};
+  pthreadpool_parallelize_1d(workers.pool, work, &job, workers.count, 0);
+}
+
+}  // namespace fusible::detail::cpu

@@ -1,0 +1,70 @@
+#include "backend/cpu/x86/generator.h"
+
+#include <sys/mman.h>
+
+#include <cstring>
+
+#include "backend/cpu/x86/machine.h"
+#include "kernel/verifier.h"
+
+namespace fusible::detail::cpu::x86 {
+namespace {
+
+// Pages that hold code. They are writable while it is copied in and executable afterwards, never both.
+class CodePages {
+ public:
+  explicit CodePages(std::span<const std::uint8_t> code)
+      : size_(code.size()),
+        pages_(mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) {
+    if (pages_ == MAP_FAILED) return;
+    std::memcpy(pages_, code.data(), size_);
+    executable_ = mprotect(pages_, size_, PROT_READ | PROT_EXEC) == 0;
+  }
+  CodePages(const CodePages&) = delete;
+  CodePages& operator=(const CodePages&) = delete;
+  ~CodePages() {
+    if (pages_ != MAP_FAILED) munmap(pages_, size_);
+  }
+
+  bool executable() const { return executable_; }
+  Address address() const { return address_of(pages_); }
+
+ private:
+  std::size_t size_;
+  void* pages_;
+  bool executable_ = false;
+};
+
+class GeneratedProgram final : public Program {
+ public:
+  GeneratedProgram(const Assembly& assembly, std::vector<Routine> routines)
+      : pages_(assembly.bytes),
+        entry_(reinterpret_cast<void (*)(const Tile*)>(pages_.address() + assembly.entry)),
+        routines_(std::move(routines)) {}
+
+  bool executable() const { return pages_.executable(); }
+  void run(const Tile& tile) const override { entry_(&tile); }
+
+ private:
+  CodePages pages_;
+  void (*entry_)(const Tile*);
+  std::vector<Routine> routines_;  // the code holds their addresses, which moving the vector does not change
+};
+
+}  // namespace
+
+std::unique_ptr<Program> generate(const Body& body, const std::vector<bool>& repeated, Isa /*isa*/) {
+  const Body legal = legalize(body);
+  verify(legal);
+  MachineCode code = select_instructions(legal, repeated, avx2);
+  const Assembly assembly = assemble(code, avx2);
+  auto program = std::make_unique<GeneratedProgram>(assembly, std::move(code.routines));
+  return program->executable() ? std::move(program) : nullptr;
+}
+
+bool can_execute_memory() {
+  static const bool allowed = CodePages(std::array<std::uint8_t, 1>{0xc3}).executable();
+  return allowed;
+}
+
+}  // namespace fusible::detail::cpu::x86

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "backend/cpu/x86/machine.h"
+
+namespace fusible::detail::cpu::x86 {
+
+/// An instruction with real registers, or a move between a register and memory that the allocator has added.
+struct Allocated {
+  enum class Kind : std::uint8_t { instruction, reload, spill };
+  static constexpr int in_memory = -1;
+
+  Kind kind = Kind::instruction;
+  const Instruction* instruction = nullptr;
+  int result = 0;                ///< also the register of a reload or spill
+  std::array<int, 3> sources{};  ///< sources[1] may be `in_memory`
+  Home memory{};
+};
+
+/// Gives a block's values registers. It starts and ends with all of them free, and saves each value that has a home
+/// in the frame. Spills go after those homes, and `frame_slots` is raised to cover them.
+std::vector<Allocated> allocate_registers(const Block& block, const MachineCode& code, const Target& target,
+                                          std::int32_t& frame_slots);
+
+}  // namespace fusible::detail::cpu::x86
