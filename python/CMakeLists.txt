@@ -1,0 +1,10 @@
+find_package(nanobind CONFIG REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS binding/*.cpp)
+nanobind_add_module(_core NOMINSIZE ${sources})
+target_link_libraries(_core PRIVATE Fusible::fusible)
+target_compile_options(_core PRIVATE -Wall -Wextra)
+set_target_properties(_core PROPERTIES INSTALL_RPATH "$ORIGIN")
+
+install(TARGETS _core LIBRARY DESTINATION fusible)
+install(FILES ${FUSIBLE_BLAS_LIBRARY} DESTINATION fusible)

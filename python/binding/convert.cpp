@@ -1,0 +1,229 @@
+#include "convert.h"
+
+#include <array>
+#include <cmath>
+#include <string>
+
+namespace fusible::python {
+namespace {
+
+// These references are never given up, so they stay valid while the interpreter exits.
+struct Known {
+  nb::handle array_type;
+  nb::handle ndarray;
+  nb::handle numpy_scalar;
+  nb::handle numpy_dtype;
+  nb::handle axis_error;
+  std::array<nb::handle, dtype_count> dtypes;
+};
+Known known;
+
+bool is_instance(nb::handle object, nb::handle type) {
+  return PyObject_TypeCheck(object.ptr(), reinterpret_cast<PyTypeObject*>(type.ptr())) != 0;
+}
+
+std::string class_of(nb::handle object) { return nb::inst_name(object).c_str(); }
+
+Scalar to_integer_scalar(PyObject* object) {
+  int overflow = 0;
+  const long long small = PyLong_AsLongLongAndOverflow(object, &overflow);
+  if (overflow == 0) return small;
+  const unsigned long long large = PyLong_AsUnsignedLongLong(object);
+  if (PyErr_Occurred() == nullptr) return large;
+  PyErr_Clear();
+  const double nearest = PyLong_AsDouble(object);
+  if (PyErr_Occurred() == nullptr) return BigInteger{nearest};
+  PyErr_Clear();
+  return BigInteger{overflow * HUGE_VAL};
+}
+
+// NumPy's float64 and complex128 are subclasses of Python's numbers, but they are not weak.
+std::optional<Scalar> weak_scalar(nb::handle handle) {
+  PyObject* object = handle.ptr();
+  if (PyFloat_CheckExact(object)) return PyFloat_AsDouble(object);
+  if (PyBool_Check(object)) return object == Py_True;
+  if (PyLong_Check(object)) return to_integer_scalar(object);
+  if (is_instance(handle, known.numpy_scalar)) return std::nullopt;
+  if (PyFloat_Check(object)) return PyFloat_AsDouble(object);
+  if (PyComplex_Check(object))
+    return std::complex<double>(PyComplex_RealAsDouble(object), PyComplex_ImagAsDouble(object));
+  return std::nullopt;
+}
+
+bool is_sequence(nb::handle object) { return PyList_Check(object.ptr()) || PyTuple_Check(object.ptr()); }
+
+// Whether __index__ stands for an integer here. A bool means something else, and so does an array with axes.
+bool is_integer(nb::handle object) {
+  if (const Array* array = held_array(object))
+    return array->ndim() == 0 && array->dtype() > DType::boolean && array->dtype() < DType::float16;
+  if (is_instance(object, known.ndarray))
+    return nb::cast<int>(object.attr("ndim")) == 0 && is_integer(object.attr("item")());
+  return PyIndex_Check(object.ptr()) != 0 && !PyBool_Check(object.ptr());
+}
+
+// Too large a number is clamped, and is then out of any range that it is checked against.
+std::int64_t clamped(nb::handle object) {
+  const Py_ssize_t value = PyNumber_AsSsize_t(object.ptr(), nullptr);
+  if (value == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
+  return value;
+}
+
+Index to_index_part(nb::handle part) {
+  if (part.is_none()) return newaxis;
+  if (part.ptr() == Py_Ellipsis) return ellipsis;
+  if (PySlice_Check(part.ptr())) {
+    Py_ssize_t start = 0;
+    Py_ssize_t stop = 0;
+    Py_ssize_t step = 0;
+    if (PySlice_Unpack(part.ptr(), &start, &stop, &step) != 0) throw nb::python_error();
+    return Slice{start, stop, step};
+  }
+  if (is_integer(part)) return clamped(part);
+  throw IndexError("index: got " + class_of(part) + ", but only integers, slices, ... and None are supported");
+}
+
+}  // namespace
+
+void prepare_conversions() {
+  const nb::module_ numpy = nb::module_::import_("numpy");
+  const auto keep = [](nb::object object) { return object.release(); };
+  known = {nb::type<Array>(),
+           keep(numpy.attr("ndarray")),
+           keep(numpy.attr("generic")),
+           keep(numpy.attr("dtype")),
+           keep(nb::module_::import_("numpy.exceptions").attr("AxisError")),
+           {}};
+  for (int i = 0; i < dtype_count; ++i)
+    known.dtypes[i] = keep(known.numpy_dtype(std::string(name(static_cast<DType>(i))).c_str()));
+}
+
+Array* held_array(nb::handle object) {
+  return object.type().is(known.array_type) && nb::inst_ready(object) ? nb::inst_ptr<Array>(object) : nullptr;
+}
+
+nb::object wrap(Array&& array) {
+  nb::object object = nb::inst_alloc(known.array_type);
+  new (nb::inst_ptr<Array>(object)) Array(std::move(array));
+  nb::inst_mark_ready(object);
+  return object;
+}
+
+nb::object wrap(const Scalar& scalar) {
+  return std::visit(
+      []<class T>(const T& value) -> nb::object {
+        if constexpr (std::is_same_v<T, std::complex<double>>) {
+          return nb::steal(PyComplex_FromDoubles(value.real(), value.imag()));
+        } else if constexpr (std::is_same_v<T, BigInteger>) {
+          return nb::steal(PyLong_FromDouble(value.nearest));
+        } else {
+          return nb::cast(value);
+        }
+      },
+      scalar.value());
+}
+
+nb::object wrap(DType dtype) { return nb::borrow(known.dtypes[static_cast<std::size_t>(dtype)]); }
+
+nb::tuple wrap(const Shape& shape) {
+  nb::list extents;
+  for (const std::int64_t extent : shape) extents.append(extent);
+  return nb::tuple(extents);
+}
+
+bool is_operand(nb::handle object) {
+  PyObject* raw = object.ptr();
+  return held_array(object) != nullptr || PyFloat_Check(raw) || PyLong_Check(raw) || PyComplex_Check(raw) ||
+         is_sequence(object) || is_instance(object, known.ndarray) || is_instance(object, known.numpy_scalar);
+}
+
+Argument::Argument(const char* function, nb::handle object, std::optional<DType> dtype) {
+  if (const Array* array = held_array(object)) {
+    operand_ = *array;
+  } else if (const std::optional<Scalar> scalar = weak_scalar(object)) {
+    operand_ = *scalar;
+  } else {
+    const nb::object as = dtype && is_sequence(object) ? wrap(*dtype) : nb::none();
+    made_ = nb::module_::import_("fusible._creation").attr("convert")(function, object, as, nb::none());
+    operand_ = nb::cast<const Array&>(made_);
+  }
+}
+
+Scalar to_scalar(const char* function, nb::handle object) {
+  const Argument argument(function, object);
+  const Array* array = argument.operand().array();
+  if (array != nullptr && array->ndim() > 0)
+    throw TypeError(function + (": expected a number, but got " + class_of(object)));
+  return array != nullptr ? array->item() : argument.operand().scalar();
+}
+
+DType to_dtype(const char* function, nb::handle object) {
+  for (int i = 0; i < dtype_count; ++i) {
+    if (object.is(known.dtypes[i])) return static_cast<DType>(i);
+  }
+  const nb::object dtype = known.numpy_dtype(object);
+  for (int i = 0; i < dtype_count; ++i) {
+    if (dtype.equal(known.dtypes[i])) return static_cast<DType>(i);
+  }
+  throw TypeError(std::string(function) + ": " + nb::repr(dtype).c_str() + " is not one of Fusible's dtypes");
+}
+
+std::optional<DType> to_optional_dtype(const char* function, nb::handle object) {
+  return object.is_none() ? std::nullopt : std::optional(to_dtype(function, object));
+}
+
+std::int64_t to_integer(const char* function, nb::handle object) {
+  if (!is_integer(object)) throw TypeError(function + (": expected an integer, but got " + class_of(object)));
+  const std::int64_t value = clamped(object);
+  if (value == PY_SSIZE_T_MAX || value == PY_SSIZE_T_MIN)
+    throw ValueError(function + std::string(": an integer overflows 64 bits"));
+  return value;
+}
+
+Dims to_dims(const char* function, nb::handle object) {
+  if (is_integer(object) || !nb::hasattr(object, "__len__")) return {to_integer(function, object)};
+  Dims dims;
+  for (const nb::handle item : object) {
+    if (dims.size() == max_rank)
+      throw ValueError(function + (": more axes than the limit of " + std::to_string(max_rank)));
+    dims.push_back(to_integer(function, item));
+  }
+  return dims;
+}
+
+Axes to_axes(const char* function, nb::handle object) {
+  return object.is_none() ? Axes() : Axes(to_dims(function, object));
+}
+
+std::vector<Index> to_index(nb::handle key) {
+  if (!PyTuple_Check(key.ptr())) return {to_index_part(key)};
+  std::vector<Index> index;
+  index.reserve(nb::len(key));
+  for (const nb::handle part : nb::borrow<nb::tuple>(key)) index.push_back(to_index_part(part));
+  return index;
+}
+
+void set_python_error(const std::exception_ptr& error) {
+  try {
+    std::rethrow_exception(error);
+  } catch (nb::python_error& e) {
+    e.restore();
+  } catch (const ValueError& e) {
+    PyErr_SetString(PyExc_ValueError, e.what());
+  } catch (const TypeError& e) {
+    PyErr_SetString(PyExc_TypeError, e.what());
+  } catch (const IndexError& e) {
+    PyErr_SetString(PyExc_IndexError, e.what());
+  } catch (const AxisError& e) {
+    PyErr_SetString(known.axis_error.ptr(), e.what());
+  } catch (const OverflowError& e) {
+    PyErr_SetString(PyExc_OverflowError, e.what());
+  } catch (const MemoryError& e) {
+    PyErr_SetString(PyExc_MemoryError, e.what());
+  } catch (const std::bad_alloc&) {
+    PyErr_NoMemory();
+  } catch (const std::exception& e) {
+    PyErr_SetString(PyExc_RuntimeError, e.what());
+  }
+}
+
+}  // namespace fusible::python

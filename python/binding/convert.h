@@ -1,0 +1,75 @@
+#pragma once
+
+#include <fusible/fusible.h>
+#include <nanobind/nanobind.h>
+
+#include <optional>
+
+// Python objects as the arguments and results of the C++ API. `function` names the caller in an error.
+namespace fusible::python {
+
+namespace nb = nanobind;
+
+/// Looks up the Python types that conversions need. Call it once the Array class is bound.
+void prepare_conversions();
+
+/// The array inside a Python object, or null if the object is something else.
+Array* held_array(nb::handle object);
+
+nb::object wrap(Array&& array);
+nb::object wrap(const Scalar& scalar);
+nb::object wrap(DType dtype);
+nb::tuple wrap(const Shape& shape);
+
+/// Whether operators take this: an array of ours or of NumPy's, a number, a list or a tuple.
+bool is_operand(nb::handle object);
+
+/// An operand, and the array that had to be made for it, if any.
+class Argument {
+ public:
+  /// A list or tuple is read as `dtype`, if that is given.
+  Argument(const char* function, nb::handle object, std::optional<DType> dtype = {});
+  Argument(const Argument&) = delete;
+  Argument& operator=(const Argument&) = delete;
+  ~Argument() = default;
+
+  const Operand& operand() const { return operand_; }
+
+  /// The operand as an array, even if it is a scalar.
+  Array array() const { return operand_.array() != nullptr ? *operand_.array() : full({}, operand_); }
+
+ private:
+  nb::object made_;
+  Operand operand_ = false;
+};
+
+/// A Python number, or the value of a 0-d array or NumPy scalar.
+Scalar to_scalar(const char* function, nb::handle object);
+DType to_dtype(const char* function, nb::handle object);
+std::optional<DType> to_optional_dtype(const char* function, nb::handle object);
+std::int64_t to_integer(const char* function, nb::handle object);
+
+/// An integer, or a sequence of them.
+Dims to_dims(const char* function, nb::handle object);
+Axes to_axes(const char* function, nb::handle object);
+std::vector<Index> to_index(nb::handle key);
+
+/// Sets the Python error that matches a C++ one.
+void set_python_error(const std::exception_ptr& error);
+
+// Each file of the binding adds its part of the module.
+std::vector<PyType_Slot> operator_slots();
+void bind_elementwise(nb::module_& module, nb::class_<Array>& array);
+void bind_reductions(nb::module_& module, nb::class_<Array>& array);
+void bind_creation(nb::module_& module);
+void bind_runtime(nb::module_& module);
+
+/// Makes `function` both a function of the module and a method, whose first argument is `x`.
+template <class Function, class... Extra>
+void def_both(nb::module_& module, nb::class_<Array>& array, const char* name, Function function,
+              const Extra&... extra) {
+  module.def(name, function, nb::arg("x").none(), extra...);
+  array.def(name, function, extra...);
+}
+
+}  // namespace fusible::python

@@ -1,0 +1,123 @@
+// New arrays and views, and the exchange of memory with NumPy. The package's Python files give these their
+// signatures.
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/optional.h>
+
+#include "convert.h"
+
+namespace fusible::python {
+namespace {
+
+using nb::handle;
+
+void release_buffer(Py_buffer* view) {
+  const std::unique_ptr<Py_buffer> owned(view);
+  if (!nb::is_alive()) return;
+  const nb::gil_scoped_acquire gil;
+  PyBuffer_Release(view);
+}
+
+// The array must be native, aligned and strided by whole elements.
+Memory memory_of(handle ndarray) {
+  Memory memory{.dtype = to_dtype("asarray", ndarray.attr("dtype"))};
+  auto view = std::make_unique<Py_buffer>();
+  if (PyObject_GetBuffer(ndarray.ptr(), view.get(), PyBUF_STRIDES) != 0) throw nb::python_error();
+  memory.data = view->buf;
+  memory.writable = view->readonly == 0;
+  for (int axis = 0; axis < view->ndim; ++axis) {
+    memory.shape.push_back(view->shape[axis]);
+    memory.strides.push_back(view->strides[axis] / view->itemsize);
+  }
+  memory.owner = std::shared_ptr<Py_buffer>(view.release(), release_buffer);
+  return memory;
+}
+
+nb::dlpack::dtype dlpack_dtype(DType dtype) {
+  using enum nb::dlpack::dtype_code;
+  const auto code = dtype == DType::boolean   ? Bool
+                    : dtype <= DType::int64   ? Int
+                    : dtype <= DType::uint64  ? UInt
+                    : dtype <= DType::float64 ? Float
+                                              : Complex;
+  return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * itemsize(dtype)), 1};
+}
+
+template <class... Constraints>
+nb::object view_as_numpy(Memory memory) {
+  auto owner = std::make_unique<std::shared_ptr<void>>(std::move(memory.owner));
+  const nb::capsule keeper(owner.release(),
+                           [](void* pointer) noexcept { delete static_cast<std::shared_ptr<void>*>(pointer); });
+  const std::vector<std::size_t> shape(memory.shape.begin(), memory.shape.end());
+  return nb::ndarray<nb::numpy, Constraints...>(memory.data, shape.size(), shape.data(), keeper,
+                                                memory.strides.begin(), dlpack_dtype(memory.dtype))
+      .cast(nb::rv_policy::reference);
+}
+
+}  // namespace
+
+void bind_creation(nb::module_& module) {
+  const auto any = nb::arg().none();
+  module.def("copy_from", [](handle ndarray) { return wrap(copy_from(memory_of(ndarray))); });
+  module.def("borrow", [](handle ndarray) { return wrap(borrow(memory_of(ndarray))); });
+  module.def("share", [](const Array& x) {
+    Memory memory = share(x);
+    return memory.writable ? view_as_numpy<>(std::move(memory)) : view_as_numpy<nb::ro>(std::move(memory));
+  });
+
+  module.def(
+      "full",
+      [](const char* function, handle shape, handle value, handle dtype) {
+        return wrap(full(to_dims(function, shape), Argument(function, value).operand(),
+                         to_optional_dtype(function, dtype)));
+      },
+      any, any, any, any);
+  module.def(
+      "arange",
+      [](handle start, handle stop, handle step, handle dtype) {
+        return wrap(arange(to_scalar("arange", start), to_scalar("arange", stop), to_scalar("arange", step),
+                           to_optional_dtype("arange", dtype)));
+      },
+      any, any, any, any);
+  module.def(
+      "linspace",
+      [](handle start, handle stop, handle count, bool endpoint, handle dtype) {
+        return wrap(linspace(to_scalar("linspace", start), to_scalar("linspace", stop),
+                             to_integer("linspace", count), endpoint, to_optional_dtype("linspace", dtype)));
+      },
+      any, any, any, any, any);
+  module.def(
+      "eye",
+      [](handle rows, handle columns, handle diagonal, handle dtype) {
+        return wrap(eye(to_integer("eye", rows), to_integer("eye", columns), to_integer("eye", diagonal),
+                        to_dtype("eye", dtype)));
+      },
+      any, any, any, any);
+  module.def(
+      "astype", [](const Array& x, handle dtype) { return wrap(astype(x, to_dtype("astype", dtype))); }, any, any);
+
+  module.def(
+      "reshape",
+      [](handle x, handle shape, std::optional<bool> copy) {
+        return wrap(reshape(Argument("reshape", x).array(), to_dims("reshape", shape), copy));
+      },
+      nb::arg("x"), nb::arg("shape"), nb::kw_only(), nb::arg("copy") = nb::none(),
+      "The same elements in C order with another shape, in which one extent may be -1. A view where strides "
+      "allow.");
+  module.def(
+      "permute_dims",
+      [](handle x, handle axes) {
+        return wrap(permute_dims(Argument("permute_dims", x).array(), to_dims("permute_dims", axes)));
+      },
+      nb::arg("x"), nb::arg("axes"), "A view whose axis i is axis axes[i] of x.");
+  module.def(
+      "matrix_transpose", [](handle x) { return wrap(matrix_transpose(Argument("matrix_transpose", x).array())); },
+      nb::arg("x"), "A view with the last two axes swapped.");
+  module.def(
+      "broadcast_to",
+      [](handle x, handle shape) {
+        return wrap(broadcast_to(Argument("broadcast_to", x).array(), to_dims("broadcast_to", shape)));
+      },
+      nb::arg("x"), nb::arg("shape"), "A read-only view of x, repeated to fill the shape.");
+}
+
+}  // namespace fusible::python

@@ -1,0 +1,77 @@
+#include <array>
+
+#include "convert.h"
+
+namespace fusible::python {
+namespace {
+
+using nb::handle;
+
+// NumPy's `.real` and `.imag` are attributes, so those names are not taken for methods.
+bool has_method(Op op) { return op != Op::real && op != Op::imag; }
+
+template <class... Handles>
+auto function_of(const char* name, Op op) {
+  return [name, op](Handles... operands) {
+    return wrap(elementwise(op, std::array{Argument(name, operands).operand()...}));
+  };
+}
+
+void bind_op(nb::module_& module, nb::class_<Array>& array, const char* name, Op op, int arity, const char* doc) {
+  const auto bind = [&](auto function, const char* rest) {
+    module.def(name, function, nb::sig(("def " + std::string(name) + "(x" + rest + ", /) -> Array").c_str()), doc);
+    if (has_method(op))
+      array.def(name, function, nb::sig(("def " + std::string(name) + "(self" + rest + ", /) -> Array").c_str()),
+                doc);
+  };
+  if (arity == 1) bind(function_of<handle>(name, op), "");
+  if (arity == 2) bind(function_of<handle, handle>(name, op), ", y");
+  if (arity == 3) bind(function_of<handle, handle, handle>(name, op), ", y, z");
+  module.attr("elementwise_names").attr("append")(name);
+}
+
+nb::object clip(handle x, handle min, handle max) {
+  std::optional<Argument> low;
+  std::optional<Argument> high;
+  const auto bound = [](std::optional<Argument>& argument, handle object) {
+    return object.is_none() ? std::nullopt : std::optional(argument.emplace("clip", object).operand());
+  };
+  return wrap(fusible::clip(Argument("clip", x).array(), bound(low, min), bound(high, max)));
+}
+
+}  // namespace
+
+void bind_elementwise(nb::module_& module, nb::class_<Array>& array) {
+  module.attr("elementwise_names") = nb::list();
+#define FUSIBLE_UNARY(name, rule, cost, doc) bind_op(module, array, #name, Op::name, 1, doc);
+#define FUSIBLE_BINARY(name, rule, cost, doc) bind_op(module, array, #name, Op::name, 2, doc);
+#define FUSIBLE_TERNARY(name, rule, cost, doc) bind_op(module, array, #name, Op::name, 3, doc);
+  FUSIBLE_ELEMENTWISE_OPS(FUSIBLE_UNARY, FUSIBLE_BINARY, FUSIBLE_TERNARY)
+#undef FUSIBLE_UNARY
+#undef FUSIBLE_BINARY
+#undef FUSIBLE_TERNARY
+  bind_op(module, array, "recip", Op::reciprocal, 1, "Another name for reciprocal.");
+
+  def_both(module, array, "clip", clip, nb::arg("min") = nb::none(), nb::arg("max") = nb::none(),
+           "x limited to the bounds that are given, in the dtype of x. NaN in any operand gives NaN.");
+  module.def(
+      "result_type",
+      [](const nb::args& items) {
+        std::vector<Array> arrays;
+        std::vector<Operand> operands;
+        arrays.reserve(items.size());
+        for (const handle item : items) {
+          if (!is_operand(item)) {
+            operands.emplace_back(arrays.emplace_back(zeros({}, to_dtype("result_type", item))));
+            continue;
+          }
+          const Argument argument("result_type", item);
+          operands.push_back(argument.operand().array() != nullptr ? arrays.emplace_back(argument.array())
+                                                                   : argument.operand());
+        }
+        return wrap(result_type(operands));
+      },
+      "The dtype that arithmetic on these arrays, dtypes and Python scalars gives.");
+}
+
+}  // namespace fusible::python

@@ -1,0 +1,144 @@
+// Operators and indexing, as type slots: they are the hottest calls, and a slot skips overload dispatch.
+// Python makes `__pow__`, `__rpow__` and the other methods from them.
+#include <array>
+
+#include "convert.h"
+
+namespace fusible::python {
+namespace {
+
+template <class Body>
+PyObject* guarded(Body body) noexcept {
+  try {
+    return body().release().ptr();
+  } catch (...) {
+    set_python_error(std::current_exception());
+    return nullptr;
+  }
+}
+
+#define FUSIBLE_ROW(name, ...) #name,
+constexpr std::array op_names{FUSIBLE_ELEMENTWISE_OPS(FUSIBLE_ROW, FUSIBLE_ROW, FUSIBLE_ROW)};
+#undef FUSIBLE_ROW
+
+const char* name_of(Op op) { return op == Op::matmul ? "matmul" : op_names[static_cast<std::size_t>(op)]; }
+
+// `[0] * n` repeats the list when n stands for an integer scalar.
+bool repeats_sequence(nb::handle count, nb::handle sequence) {
+  const Array* array = held_array(count);
+  return array != nullptr && array->is_scalar() && array->dtype() > DType::boolean &&
+         array->dtype() < DType::float16 && (PyList_Check(sequence.ptr()) || PyTuple_Check(sequence.ptr()));
+}
+
+PyObject* apply_binary(Op op, PyObject* left, PyObject* right) {
+  return guarded([&]() -> nb::object {
+    if (!is_operand(left) || !is_operand(right)) return nb::not_implemented();
+    if (op == Op::multiply && (repeats_sequence(left, right) || repeats_sequence(right, left)))
+      return nb::not_implemented();
+    const Argument x(name_of(op), left);
+    const Argument y(name_of(op), right);
+    return wrap(op == Op::matmul ? matmul(x.array(), y.array())
+                                 : elementwise(op, std::array{x.operand(), y.operand()}));
+  });
+}
+
+PyObject* apply_in_place(Op op, PyObject* self, PyObject* other) {
+  Array* array = held_array(self);
+  if (array == nullptr || array->is_scalar()) return apply_binary(op, self, other);
+  return guarded([&]() -> nb::object {
+    if (!is_operand(other)) return nb::not_implemented();
+    array->update(op, Argument(name_of(op), other).operand());
+    return nb::borrow(self);
+  });
+}
+
+template <Op op>
+PyObject* unary(PyObject* self) {
+  return guarded([&] { return wrap(elementwise(op, std::span(&Argument(name_of(op), self).operand(), 1))); });
+}
+
+template <Op op>
+PyObject* binary(PyObject* left, PyObject* right) {
+  return apply_binary(op, left, right);
+}
+
+template <Op op>
+PyObject* in_place(PyObject* self, PyObject* other) {
+  return apply_in_place(op, self, other);
+}
+
+template <PyObject* (*Function)(PyObject*, PyObject*)>
+PyObject* without_modulus(PyObject* left, PyObject* right, PyObject* modulus) {
+  return modulus == Py_None ? Function(left, right) : nb::not_implemented().release().ptr();
+}
+
+PyObject* divmod(PyObject* left, PyObject* right) {
+  return guarded([&]() -> nb::object {
+    if (!is_operand(left) || !is_operand(right)) return nb::not_implemented();
+    const Argument x("divmod", left);
+    const Argument y("divmod", right);
+    return nb::make_tuple(wrap(floor_divide(x.operand(), y.operand())), wrap(remainder(x.operand(), y.operand())));
+  });
+}
+
+PyObject* compare(PyObject* left, PyObject* right, int how) {
+  static_assert(Py_LT == 0 && Py_LE == 1 && Py_EQ == 2 && Py_NE == 3 && Py_GT == 4 && Py_GE == 5);
+  constexpr std::array ops{Op::less, Op::less_equal, Op::equal, Op::not_equal, Op::greater, Op::greater_equal};
+  return apply_binary(ops[how], left, right);
+}
+
+PyObject* get_item(PyObject* self, PyObject* key) {
+  return guarded([&] { return wrap(nb::cast<const Array&>(nb::handle(self))[to_index(key)]); });
+}
+
+int set_item(PyObject* self, PyObject* key, PyObject* value) {
+  const nb::object outcome = nb::steal(guarded([&] {
+    if (value == nullptr) throw ValueError("del: an array's elements cannot be deleted");
+    const auto& array = nb::cast<const Array&>(nb::handle(self));
+    array.set(to_index(key), Argument("assign", value, array.dtype()).operand());
+    return nb::none();
+  }));
+  return outcome.is_valid() ? 0 : -1;
+}
+
+template <class Function>
+PyType_Slot slot(int id, Function function) {
+  return {id, reinterpret_cast<void*>(function)};
+}
+
+template <Op op>
+void add_operator(std::vector<PyType_Slot>& slots, int plain_id, int in_place_id) {
+  slots.push_back(slot(plain_id, binary<op>));
+  slots.push_back(slot(in_place_id, in_place<op>));
+}
+
+}  // namespace
+
+std::vector<PyType_Slot> operator_slots() {
+  std::vector slots{slot(Py_nb_negative, unary<Op::negative>),
+                    slot(Py_nb_positive, unary<Op::positive>),
+                    slot(Py_nb_absolute, unary<Op::abs>),
+                    slot(Py_nb_invert, unary<Op::bitwise_invert>),
+                    slot(Py_nb_power, without_modulus<binary<Op::pow>>),
+                    slot(Py_nb_inplace_power, without_modulus<in_place<Op::pow>>),
+                    slot(Py_nb_divmod, divmod),
+                    slot(Py_tp_richcompare, compare),
+                    slot(Py_mp_subscript, get_item),
+                    slot(Py_mp_ass_subscript, set_item)};
+  add_operator<Op::add>(slots, Py_nb_add, Py_nb_inplace_add);
+  add_operator<Op::subtract>(slots, Py_nb_subtract, Py_nb_inplace_subtract);
+  add_operator<Op::multiply>(slots, Py_nb_multiply, Py_nb_inplace_multiply);
+  add_operator<Op::divide>(slots, Py_nb_true_divide, Py_nb_inplace_true_divide);
+  add_operator<Op::floor_divide>(slots, Py_nb_floor_divide, Py_nb_inplace_floor_divide);
+  add_operator<Op::remainder>(slots, Py_nb_remainder, Py_nb_inplace_remainder);
+  add_operator<Op::matmul>(slots, Py_nb_matrix_multiply, Py_nb_inplace_matrix_multiply);
+  add_operator<Op::bitwise_and>(slots, Py_nb_and, Py_nb_inplace_and);
+  add_operator<Op::bitwise_or>(slots, Py_nb_or, Py_nb_inplace_or);
+  add_operator<Op::bitwise_xor>(slots, Py_nb_xor, Py_nb_inplace_xor);
+  add_operator<Op::bitwise_left_shift>(slots, Py_nb_lshift, Py_nb_inplace_lshift);
+  add_operator<Op::bitwise_right_shift>(slots, Py_nb_rshift, Py_nb_inplace_rshift);
+  slots.push_back({0, nullptr});
+  return slots;
+}
+
+}  // namespace fusible::python

@@ -1,0 +1,60 @@
+#include "convert.h"
+
+namespace fusible::python {
+
+using nb::handle;
+
+void bind_reductions(nb::module_& module, nb::class_<Array>& array) {
+  const auto axis_arg = nb::arg("axis") = nb::none();
+  const auto keepdims_arg = nb::arg("keepdims") = false;
+
+  const auto bind_plain = [&](const char* name, Array (*reduce)(const Array&, const Axes&, bool), const char* doc) {
+    const auto function = [name, reduce](handle x, handle axis, bool keepdims) {
+      return wrap(reduce(Argument(name, x).array(), to_axes(name, axis), keepdims));
+    };
+    def_both(module, array, name, function, axis_arg, nb::kw_only(), keepdims_arg, doc);
+  };
+  bind_plain("mean", mean, "The mean over the axes; NaN where there are no elements. Integers give float64.");
+  bind_plain("min", min, "The least element along the axes; NaN if there is one.");
+  bind_plain("max", max, "The greatest element along the axes; NaN if there is one.");
+  bind_plain("all", all, "Whether every element along the axes is nonzero.");
+  bind_plain("any", any, "Whether some element along the axes is nonzero.");
+
+  const auto bind_spread = [&](const char* name, Array (*reduce)(const Array&, const Axes&, bool, double),
+                               const char* doc) {
+    const auto function = [name, reduce](handle x, handle axis, double correction, bool keepdims) {
+      return wrap(reduce(Argument(name, x).array(), to_axes(name, axis), keepdims, correction));
+    };
+    def_both(module, array, name, function, axis_arg, nb::kw_only(), nb::arg("correction") = 0.0, keepdims_arg,
+             doc);
+  };
+  bind_spread("var", var,
+              "The sum of squared deviations from the mean, over count - correction; NaN unless that is positive.");
+  bind_spread("std", fusible::std, "The square root of var.");
+
+  const auto bind_position = [&](const char* name, Array (*reduce)(const Array&, std::optional<std::int64_t>, bool),
+                                 const char* doc) {
+    const auto function = [name, reduce](handle x, handle axis, bool keepdims) {
+      return wrap(reduce(Argument(name, x).array(),
+                         axis.is_none() ? std::nullopt : std::optional(to_integer(name, axis)), keepdims));
+    };
+    def_both(module, array, name, function, axis_arg, nb::kw_only(), keepdims_arg, doc);
+  };
+  bind_position("argmin", argmin, "The position of the first least element, or of the first NaN.");
+  bind_position("argmax", argmax, "The position of the first greatest element, or of the first NaN.");
+
+  def_both(
+      module, array, "sum",
+      [](handle x, handle axis, handle dtype, bool keepdims) {
+        return wrap(
+            sum(Argument("sum", x).array(), to_axes("sum", axis), keepdims, to_optional_dtype("sum", dtype)));
+      },
+      axis_arg, nb::kw_only(), nb::arg("dtype") = nb::none(), keepdims_arg,
+      "The sum over the axes, as accurate as pairwise summation. Narrow integers widen to 64 bits.");
+  def_both(
+      module, array, "matmul",
+      [](handle x, handle y) { return wrap(matmul(Argument("matmul", x).array(), Argument("matmul", y).array())); },
+      nb::arg("y"), "x @ y: the matrix product over the last two axes, with the others broadcast.");
+}
+
+}  // namespace fusible::python

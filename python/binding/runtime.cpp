@@ -1,0 +1,79 @@
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <unistd.h>
+
+#include "convert.h"
+
+namespace fusible::python {
+namespace {
+
+std::vector<Array> arrays_of(const char* function, const nb::args& objects) {
+  std::vector<Array> arrays;
+  arrays.reserve(objects.size());
+  for (const nb::handle object : objects) {
+    const Array* array = held_array(object);
+    if (array == nullptr)
+      throw TypeError(std::string(function) + ": expected Fusible arrays, but got " +
+                      nb::inst_name(object).c_str());
+    arrays.push_back(*array);
+  }
+  return arrays;
+}
+
+nb::dict stats_as_dict() {
+  const Stats now = stats();
+  nb::dict totals;
+  totals["kernels_launched"] = now.kernels_launched;
+  totals["kernels_compiled"] = now.kernels_compiled;
+  totals["compile_seconds"] = now.compile_seconds;
+  totals["plans_made"] = now.plans_made;
+  totals["allocations"] = now.allocations;
+  totals["bytes_allocated"] = now.bytes_allocated;
+  totals["host_to_device_copies"] = now.host_to_device_copies;
+  totals["synchronizations"] = now.synchronizations;
+  totals["live_bytes"] = now.live_bytes;
+  totals["cached_bytes"] = now.cached_bytes;
+  return totals;
+}
+
+void* release_gil() { return PyGILState_Check() != 0 && nb::is_alive() ? PyEval_SaveThread() : nullptr; }
+
+// Python ends a daemon thread that asks for the GIL during exit by unwinding its stack, which would abort in the
+// destructor that this is called from. Such a thread sleeps instead.
+void reacquire_gil(void* state) {
+  try {
+    if (state != nullptr) PyEval_RestoreThread(static_cast<PyThreadState*>(state));
+  } catch (...) {
+    while (true) pause();
+  }
+}
+
+}  // namespace
+
+void bind_runtime(nb::module_& module) {
+  set_host_lock({release_gil, reacquire_gil});
+  get_num_threads();  // a bad setting in the environment fails the import, and not some later evaluation
+
+  module.def(
+      "eval", [](const nb::args& arrays) { eval(arrays_of("eval", arrays)); }, nb::arg("arrays"),
+      "Computes these arrays together and stores them. No result depends on calling it.");
+  module.def("synchronize", synchronize, "Waits for every device.");
+  module.def(
+      "explain", [](const nb::args& arrays, bool ir) { return explain(arrays_of("explain", arrays), ir); },
+      nb::arg("arrays"), nb::arg("ir") = false,
+      "The plan that eval would run, as text. ir=True adds each kernel's primitives.");
+  module.def("stats", stats_as_dict, "Running totals of kernels and allocations, and the bytes that are held now.");
+  module.def("get_num_threads", get_num_threads, "How many threads run a kernel.");
+  module.def("set_num_threads", set_num_threads, nb::arg("count"), "Overrides FUSIBLE_NUM_THREADS.");
+  module.def("get_fusion", get_fusion, "Whether ops are fused.");
+  module.def("set_fusion", set_fusion, nb::arg("enabled"), "Overrides FUSIBLE_FUSION.");
+  module.def("get_cpu_backend", get_cpu_backend, "The CPU back end: 'portable' or 'avx2'.");
+  module.def("set_cpu_backend", set_cpu_backend, nb::arg("name"), "Overrides FUSIBLE_CPU.");
+  module.def("get_cache_dir", get_cache_dir,
+             "The folder for kernels that are cached on disk. The CPU back ends need none.");
+  module.def("set_cache_dir", set_cache_dir, nb::arg("folder"), "Overrides FUSIBLE_CACHE_DIR.");
+  module.def("check_device", [](std::string_view name) { return Device(name).name(); });
+}
+
+}  // namespace fusible::python

@@ -1,0 +1,185 @@
+"""Making arrays: from other objects, from nothing, and in another dtype."""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from . import _core
+from ._core import Array
+
+Shape: TypeAlias = int | Sequence[int]
+
+
+def check_device(device: object) -> None:
+    """Raises unless `device` is None or names a device that exists."""
+    if device is not None:
+        _core.check_device(str(device))
+
+
+def _can_share(source: np.ndarray[Any, Any]) -> bool:
+    whole_steps = all(stride % source.itemsize == 0 for stride in source.strides)
+    return source.dtype.isnative and source.flags.aligned and whole_steps
+
+
+def _to_numpy(function: str, obj: Any, dtype: DTypeLike | None, copy: bool | None) -> np.ndarray[Any, Any]:
+    if isinstance(obj, np.ndarray) and hasattr(obj, "mask"):
+        raise TypeError(f"{function}: a masked array would lose its mask; pass its filled() values")
+    try:
+        if isinstance(obj, np.ndarray | np.generic):
+            source = np.asarray(obj)
+        else:
+            source = np.asarray(obj, dtype=dtype, copy=False if copy is False else None)
+    except (ValueError, TypeError, OverflowError) as error:
+        raise type(error)(f"{function}: {error}") from None
+    if source.dtype.kind not in "biufc" or obj is None:
+        raise TypeError(f"{function}: cannot make an array of numbers from {type(obj).__name__} of {source.dtype}")
+    return source
+
+
+def convert(function: str, obj: Any, dtype: DTypeLike | None, copy: bool | None) -> Array:
+    """`asarray`, with errors that name `function`."""
+    if isinstance(obj, Array):
+        array, is_new = obj, False
+    else:
+        source = _to_numpy(function, obj, dtype, copy)
+        is_new = copy is not False
+        if not is_new:
+            if isinstance(obj, np.generic) or not _can_share(source):
+                raise ValueError(
+                    f"{function}: this {type(obj).__name__} is a scalar, unaligned or byte-swapped, so it must be copied"
+                )
+            array = _core.borrow(source)
+        elif source.ndim == 0:
+            array = _core.full(function, (), source.item(), source.dtype.newbyteorder("="))
+        else:
+            array = _core.copy_from(source if _can_share(source) else source.astype(source.dtype.newbyteorder("=")))
+    if dtype is None or np.dtype(dtype) == array.dtype:
+        return array.copy() if copy and not is_new else array
+    if copy is False:
+        raise ValueError(f"{function}: changing {array.dtype} to {np.dtype(dtype)} needs a copy")
+    return _core.astype(array, dtype)
+
+
+def asarray(
+    obj: Any, /, dtype: DTypeLike | None = None, *, device: str | None = None, copy: bool | None = None
+) -> Array:
+    """An array from a number, nested lists, a NumPy array or anything else that NumPy accepts.
+
+    Other libraries' arrays are copied, unless `copy=False` asks to share their memory. A Fusible array of the
+    right dtype is returned as it is, unless `copy=True`.
+    """
+    check_device(device)
+    return convert("asarray", obj, dtype, copy)
+
+
+def from_dlpack(x: Any, /, *, device: str | None = None, copy: bool | None = None) -> Array:
+    """An array that shares memory with any DLPack producer, or a copy of it if `copy=True`."""
+    check_device(device)
+    if isinstance(x, Array):
+        return x.copy() if copy else x[...]
+    source = np.from_dlpack(x, copy=False if copy is False else None)
+    return convert("from_dlpack", source, None, not _can_share(source) if copy is None else copy)
+
+
+def astype(x: Any, dtype: DTypeLike, /, *, copy: bool = True, device: str | None = None) -> Array:
+    """`x` in another dtype. Floats saturate when they become integers, and NaN gives 0."""
+    check_device(device)
+    array = convert("astype", x, None, None)
+    return array if not copy and array.dtype == np.dtype(dtype) else _core.astype(array, dtype)
+
+
+def _filled(function: str, shape: Shape, value: int, dtype: DTypeLike | None, device: str | None) -> Array:
+    check_device(device)
+    return _core.full(function, shape, value, float if dtype is None else dtype)
+
+
+def _filled_like(function: str, x: Any, value: Any, dtype: DTypeLike | None, device: str | None) -> Array:
+    check_device(device)
+    model = x if isinstance(x, Array | np.ndarray) else convert(function, x, None, None)
+    return _core.full(function, model.shape, value, model.dtype.newbyteorder("=") if dtype is None else dtype)
+
+
+def full(shape: Shape, fill_value: Any, dtype: DTypeLike | None = None, *, device: str | None = None) -> Array:
+    """An array filled with one value, whose dtype is the default."""
+    check_device(device)
+    return _core.full("full", shape, fill_value, dtype)
+
+
+def zeros(shape: Shape, dtype: DTypeLike | None = None, *, device: str | None = None) -> Array:
+    """An array of zeros, float64 by default."""
+    return _filled("zeros", shape, 0, dtype, device)
+
+
+def ones(shape: Shape, dtype: DTypeLike | None = None, *, device: str | None = None) -> Array:
+    """An array of ones, float64 by default."""
+    return _filled("ones", shape, 1, dtype, device)
+
+
+def empty(shape: Shape, dtype: DTypeLike | None = None, *, device: str | None = None) -> Array:
+    """An array whose values are not specified, float64 by default."""
+    return _filled("empty", shape, 0, dtype, device)
+
+
+def full_like(x: Any, /, fill_value: Any, dtype: DTypeLike | None = None, *, device: str | None = None) -> Array:
+    """An array filled with one value, with the shape and by default the dtype of `x`."""
+    return _filled_like("full_like", x, fill_value, dtype, device)
+
+
+def zeros_like(x: Any, /, dtype: DTypeLike | None = None, *, device: str | None = None) -> Array:
+    """Zeros with the shape and by default the dtype of `x`."""
+    return _filled_like("zeros_like", x, 0, dtype, device)
+
+
+def ones_like(x: Any, /, dtype: DTypeLike | None = None, *, device: str | None = None) -> Array:
+    """Ones with the shape and by default the dtype of `x`."""
+    return _filled_like("ones_like", x, 1, dtype, device)
+
+
+def empty_like(x: Any, /, dtype: DTypeLike | None = None, *, device: str | None = None) -> Array:
+    """Unspecified values with the shape and by default the dtype of `x`."""
+    return _filled_like("empty_like", x, 0, dtype, device)
+
+
+def arange(
+    start: float,
+    /,
+    stop: float | None = None,
+    step: float = 1,
+    dtype: DTypeLike | None = None,
+    *,
+    device: str | None = None,
+) -> Array:
+    """The values from `start` up to, but without, `stop`. With one bound, they start at 0."""
+    check_device(device)
+    return _core.arange(0, start, step, dtype) if stop is None else _core.arange(start, stop, step, dtype)
+
+
+def linspace(
+    start: complex,
+    stop: complex,
+    /,
+    num: int = 50,
+    *,
+    dtype: DTypeLike | None = None,
+    device: str | None = None,
+    endpoint: bool = True,
+) -> Array:
+    """`num` evenly spaced values from `start` to `stop`."""
+    check_device(device)
+    return _core.linspace(start, stop, num, bool(endpoint), dtype)
+
+
+def eye(
+    n_rows: int,
+    n_cols: int | None = None,
+    /,
+    k: int = 0,
+    dtype: DTypeLike | None = None,
+    *,
+    device: str | None = None,
+) -> Array:
+    """A matrix with ones on the diagonal that lies `k` places right of the main one."""
+    check_device(device)
+    return _core.eye(n_rows, n_rows if n_cols is None else n_cols, k, float if dtype is None else dtype)

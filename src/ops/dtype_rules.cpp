@@ -1,0 +1,81 @@
+#include "ops/dtype_rules.h"
+
+#include "core/element.h"
+#include "core/fail.h"
+#include "graph/op_table.h"
+
+namespace fusible::detail {
+namespace {
+
+std::string describe_dtypes(std::span<const Operand> operands) {
+  std::string text;
+  for (const Operand& operand : operands) {
+    if (!text.empty()) text += " and ";
+    text += operand.array() != nullptr ? std::string(name(operand.array()->dtype()))
+                                       : "the scalar " + describe(operand.scalar());
+  }
+  return text;
+}
+
+// What a rule needs, if this dtype is not that.
+std::string_view refusal(Rule rule, DType dtype) {
+  switch (rule) {
+    case Rule::numeric:
+      return dtype == DType::boolean ? "numbers; for booleans use ~, ^ or the logical functions" : "";
+    case Rule::real:
+    case Rule::modular: return is_complex(dtype) ? "real numbers" : "";
+    case Rule::shift:
+    case Rule::bitwise: return is_inexact(dtype) ? "integers or booleans that have a common type" : "";
+    case Rule::integer: return is_integer(dtype) ? "" : "integers that have a common type";
+    default: return "";
+  }
+}
+
+}  // namespace
+
+// Inexact dtypes go first, as in NumPy: int8, uint8 and float16 give float16, though the first two give int16.
+DType promote(std::span<const Operand> operands) {
+  std::optional<DType> result;
+  for (const bool inexact : {true, false}) {
+    for (const Operand& operand : operands) {
+      if (operand.array() == nullptr || is_inexact(operand.array()->dtype()) != inexact) continue;
+      result = promote_types(result.value_or(DType::boolean), operand.array()->dtype());
+    }
+  }
+  if (!result && operands.size() == 1) return default_dtype(operands[0].scalar());
+  DType dtype = result.value_or(DType::boolean);
+  for (const Operand& operand : operands) {
+    if (operand.array() == nullptr) dtype = promote_weak(dtype, operand.scalar());
+  }
+  return dtype;
+}
+
+Signature signature(Op op, std::span<const Operand> operands) {
+  const Rule rule = info(op).rule;
+  DType dtype = promote(operands.subspan(rule == Rule::selection ? 1 : 0));
+  if (const std::string_view need = refusal(rule, dtype); !need.empty()) {
+    fail<TypeError>("{}: got {}, but it needs {}", info(op).name, describe_dtypes(operands), need);
+  }
+  switch (rule) {
+    case Rule::counting:
+    case Rule::modular:
+    case Rule::shift: dtype = promote_types(dtype, dtype == DType::boolean ? DType::int8 : dtype); break;
+    case Rule::floating: dtype = promote_types(dtype, DType::float16); break;
+    case Rule::quotient: dtype = is_inexact(dtype) ? dtype : DType::float64; break;
+    case Rule::component: return {dtype, component(dtype)};
+    case Rule::predicate:
+    case Rule::comparison: return {dtype, DType::boolean};
+    case Rule::logical: return {DType::boolean, DType::boolean};
+    default: break;
+  }
+  return {dtype, dtype};
+}
+
+void check_cast(std::string_view function, DType from, DType to) {
+  if (is_complex(from) && !is_complex(to) && to != DType::boolean) {
+    fail<TypeError>("{}: casting {} to {} would drop the imaginary part; take real(x) first", function, name(from),
+                    name(to));
+  }
+}
+
+}  // namespace fusible::detail

@@ -1,0 +1,65 @@
+#include "fusible/creation.h"
+#include "fusible/elementwise.h"
+#include "fusible/linalg.h"
+#include "fusible/reduction.h"
+#include "ops/apply.h"
+#include "ops/shape_rules.h"
+#include "runtime/record.h"
+
+namespace fusible {
+
+using namespace detail;
+
+namespace {
+
+// The operand as a stack of matrices. It is copied only if its dtype differs or BLAS cannot walk it.
+Array as_matrices(const Array& x, bool on_left, DType dtype, const Shape& batch) {
+  Array matrices = x;
+  if (x.ndim() == 1) matrices = on_left ? x[{newaxis, Slice{}}] : x[{Slice{}, newaxis}];
+  if (x.dtype() != dtype || (is_inexact(dtype) && !fits_blas(Handle::layout(matrices))))
+    matrices = astype(matrices, dtype);
+  Shape shape = batch;
+  shape.push_back(matrices.shape()[matrices.ndim() - 2]);
+  shape.push_back(matrices.shape().back());
+  check_shape("matmul", shape, dtype);
+  return broadcast_to(matrices, shape);
+}
+
+// Integers have no BLAS, so theirs is a fused sum of products. The batch's axes of extent 1 make room for the new
+// one.
+Array sum_of_products(const Array& left, const Array& right) {
+  const auto squeezed = [](const Array& x) {
+    std::vector<Index> index;
+    for (std::size_t axis = 0; axis + 2 < x.ndim(); ++axis)
+      index.push_back(x.shape()[axis] == 1 ? Index(0) : Index(Slice{}));
+    return x[index];
+  };
+  const Array products =
+      squeezed(left)[{ellipsis, newaxis}] * squeezed(right)[{ellipsis, newaxis, Slice{}, Slice{}}];
+  return sum(products, -2, false, left.dtype());
+}
+
+}  // namespace
+
+Array detail::apply_matmul(const Call& call) {
+  const Array& a = call.array(0);
+  const Array& b = call.array(1);
+  const MatmulShapes shapes = matmul_shapes(a.shape(), b.shape());
+  const DType dtype = promote_types(a.dtype(), b.dtype());
+  const DType working = dtype == DType::float16 ? DType::float32 : dtype;
+  check_shape("matmul", shapes.result, working);
+  if (shapes.inner == 0 || count(shapes.result) == 0) return Handle::result(zeros(shapes.result, dtype));
+
+  const std::array factors{as_matrices(a, true, working, shapes.batch),
+                           as_matrices(b, false, working, shapes.batch)};
+  Array product = is_inexact(dtype)
+                      ? Handle::make(record_whole({NodeKind::matmul, 0, working}, working, shapes.result, factors))
+                      : reshape(sum_of_products(factors[0], factors[1]), shapes.result);
+  return Handle::result(working == dtype ? std::move(product) : astype(product, dtype));
+}
+
+Array matmul(const Array& a, const Array& b) { return apply(Op::matmul, {a, b}); }
+
+Array Array::matmul(const Array& other) const { return fusible::matmul(*this, other); }
+
+}  // namespace fusible

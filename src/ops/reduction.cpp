@@ -1,0 +1,206 @@
+// The graph can only sum and take minima and maxima. Every other reduction is built from those.
+#include "fusible/reduction.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/fail.h"
+#include "fusible/creation.h"
+#include "fusible/elementwise.h"
+#include "ops/apply.h"
+#include "ops/dtype_rules.h"
+#include "ops/shape_rules.h"
+#include "runtime/record.h"
+
+namespace fusible {
+
+using namespace detail;
+
+namespace {
+
+constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
+
+DType accumulator(DType dtype, Reduction reduction) {
+  if (is_inexact(dtype)) return promote_types(dtype, DType::float32);
+  return promote_types(dtype, dtype == DType::uint64        ? dtype
+                              : reduction == Reduction::sum ? DType::int64
+                                                            : DType::int32);
+}
+
+Array as(const Array& x, DType dtype) { return x.dtype() == dtype ? x : astype(x, dtype); }
+
+// One choice of axes over one shape. Results keep their reduced axes until `finish`.
+class Reducer {
+ public:
+  Reducer(std::string_view function, const Shape& shape, const std::optional<Dims>& axes)
+      : function_(function),
+        shape_(shape),
+        axes_(axis_mask(function, axes, shape)),
+        kept_(reduced_shape(shape, axes_, true)) {
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) length_ *= reduces(axis) ? shape[axis] : 1;
+  }
+
+  Array finish(const Array& result, bool keepdims) const {
+    return Handle::result(Handle::view(result, dense(reduced_shape(shape_, axes_, keepdims))));
+  }
+
+  // The order of the fold is fixed here, from the operand's shape and strides: the reduced axes go from the longest
+  // stride to the shortest, with lanes unless there are enough results side by side in memory to fill vectors.
+  Array fold(const Array& x, Reduction reduction, DType dtype) const {
+    check_shape(function_, kept_, dtype);
+    if (x.size() == 0) return zeros(kept_, dtype);
+    const Layout& layout = Handle::layout(x);
+    const auto distance = [&](std::int64_t axis) {
+      const bool moves = layout.strides[axis] != 0 && shape_[axis] > 1;
+      return moves ? std::abs(layout.strides[axis]) : std::numeric_limits<std::int64_t>::max();
+    };
+    Dims slots;  // the reduced axes that have more than one element
+    for (std::size_t axis = 0; axis < shape_.size(); ++axis) {
+      if (reduces(axis) && shape_[axis] > 1) slots.push_back(static_cast<std::int64_t>(axis));
+    }
+    Dims sorted = slots;
+    std::ranges::sort(sorted, {}, [&](std::int64_t axis) { return std::pair(-distance(axis), axis); });
+    Dims order;
+    std::int64_t side_by_side = 1;
+    for (std::int64_t axis = 0, slot = 0; axis < std::ssize(shape_); ++axis) {
+      order.push_back(slot < std::ssize(slots) && slots[slot] == axis ? sorted[slot++] : axis);
+      if (!reduces(axis) && !sorted.empty() && distance(axis) < distance(sorted.back()))
+        side_by_side *= shape_[axis];
+    }
+    const bool laned = length_ >= reduction_lanes && side_by_side < reduction_lanes / 2;
+    const Formula formula{NodeKind::reduce, static_cast<std::uint8_t>(reduction), dtype, laned, axes_};
+    return Handle::make(record_whole(formula, dtype, kept_, std::array{Handle::view(x, permute(layout, order))}));
+  }
+
+  Array sum(const Array& x, std::optional<DType> wanted) const {
+    const DType own = x.dtype();
+    const DType dtype = wanted.value_or(is_inexact(own) ? own : is_unsigned(own) ? DType::uint64 : DType::int64);
+    check_cast(function_, own, dtype);
+    const DType total = is_unsigned(dtype) ? DType::uint64 : accumulator(dtype, Reduction::sum);
+    return as(fold(wanted ? as(x, dtype) : x, Reduction::sum, total), dtype);
+  }
+
+  // In the accumulator's dtype, so that a count is never narrowed to float16.
+  Array mean(const Array& x) const {
+    return fold(x, Reduction::sum, accumulator(average_dtype(x), Reduction::sum)) / length_;
+  }
+
+  // Two passes, because subtracting the mean first is what survives a large offset.
+  Array variance(const Array& x, double correction) const {
+    const Array deviation = x - mean(x);
+    const Array squares =
+        is_complex(x.dtype()) ? square(real(deviation)) + square(imag(deviation)) : square(deviation);
+    const double freedom = static_cast<double>(length_) - correction;
+    return fold(squares, Reduction::sum, squares.dtype()) / (freedom > 0 ? freedom : not_a_number);
+  }
+
+  Array extreme(const Array& x, Reduction reduction) const {
+    if (length_ == 0)
+      fail<ValueError>("{}: an array of shape {} has no elements along the reduced axes", function_,
+                       describe(shape_));
+    if (!is_complex(x.dtype())) return as(fold(x, reduction, accumulator(x.dtype(), reduction)), x.dtype());
+    // The best real part, then the best imaginary part among the elements that have it.
+    const double worst = reduction == Reduction::min ? INFINITY : -INFINITY;
+    const Array re = extreme(where(isnan(x), not_a_number, real(x)), reduction);
+    const Array im = extreme(where(real(x) == re, imag(x), where(isnan(re), re, worst)), reduction);
+    return Handle::make(record_elementwise({NodeKind::make_complex, 0, re.dtype()}, x.dtype(), kept_,
+                                           std::array{Input{&re}, Input{&im}}));
+  }
+
+  Array position_of_extreme(const Array& x, Reduction reduction) const {
+    const Array equals = x == extreme(x, reduction);
+    const Array found = is_inexact(x.dtype()) ? equals | isnan(x) : equals;
+    Shape along = shape_;
+    for (std::size_t axis = 0; axis < along.size(); ++axis) along[axis] = reduces(axis) ? along[axis] : 1;
+    const DType dtype = length_ <= std::numeric_limits<std::int32_t>::max() ? DType::int32 : DType::int64;
+    const Array position = Handle::make(Node::make({.kind = NodeKind::position}, dtype, along));
+    return as(fold(where(found, position, length_), Reduction::min, dtype), DType::int64);
+  }
+
+  // Whether any element is true. With no elements the fold gives zero, which is false.
+  Array any(const Array& truth) const { return fold(truth, Reduction::max, DType::int32) != 0; }
+
+  static DType average_dtype(const Array& x) { return is_inexact(x.dtype()) ? x.dtype() : DType::float64; }
+
+  Array apply(Op op, const Array& x, const Attributes& attributes) const {
+    switch (op) {
+      case Op::sum: return sum(x, attributes.dtype);
+      case Op::mean: return as(mean(x), average_dtype(x));
+      case Op::var: return as(variance(x, attributes.correction), component(average_dtype(x)));
+      case Op::std: return as(sqrt(variance(x, attributes.correction)), component(average_dtype(x)));
+      case Op::min: return extreme(x, Reduction::min);
+      case Op::max: return extreme(x, Reduction::max);
+      case Op::argmin: return position_of_extreme(x, Reduction::min);
+      case Op::argmax: return position_of_extreme(x, Reduction::max);
+      case Op::all: return logical_not(any(logical_not(x)));
+      default: return any(as(x, DType::boolean));
+    }
+  }
+
+ private:
+  bool reduces(std::size_t axis) const { return (axes_ >> axis & 1U) != 0; }
+
+  std::string_view function_;
+  Shape shape_;
+  std::uint32_t axes_;
+  Shape kept_;
+  std::int64_t length_ = 1;
+};
+
+Array reduce(Op op, const Array& x, const Axes& axis, bool keepdims, double correction = 0) {
+  return apply(op, {x}, {.dims = axis.list(), .correction = correction, .keepdims = keepdims});
+}
+
+Axes one_or_all(std::optional<std::int64_t> axis) { return axis ? Axes(*axis) : Axes(); }
+
+}  // namespace
+
+Array detail::apply_reduction(const Call& call) {
+  const Array& x = call.array(0);
+  const Reducer reducer(name(call.op), x.shape(), call.attributes.dims);
+  return reducer.finish(reducer.apply(call.op, x, call.attributes), call.attributes.keepdims);
+}
+
+Array sum(const Array& x, const Axes& axis, bool keepdims, std::optional<DType> dtype) {
+  return apply(Op::sum, {x}, {.dims = axis.list(), .dtype = dtype, .keepdims = keepdims});
+}
+Array mean(const Array& x, const Axes& axis, bool keepdims) { return reduce(Op::mean, x, axis, keepdims); }
+Array var(const Array& x, const Axes& axis, bool keepdims, double correction) {
+  return reduce(Op::var, x, axis, keepdims, correction);
+}
+Array std(const Array& x, const Axes& axis, bool keepdims, double correction) {
+  return reduce(Op::std, x, axis, keepdims, correction);
+}
+Array min(const Array& x, const Axes& axis, bool keepdims) { return reduce(Op::min, x, axis, keepdims); }
+Array max(const Array& x, const Axes& axis, bool keepdims) { return reduce(Op::max, x, axis, keepdims); }
+Array argmin(const Array& x, std::optional<std::int64_t> axis, bool keepdims) {
+  return reduce(Op::argmin, x, one_or_all(axis), keepdims);
+}
+Array argmax(const Array& x, std::optional<std::int64_t> axis, bool keepdims) {
+  return reduce(Op::argmax, x, one_or_all(axis), keepdims);
+}
+Array all(const Array& x, const Axes& axis, bool keepdims) { return reduce(Op::all, x, axis, keepdims); }
+Array any(const Array& x, const Axes& axis, bool keepdims) { return reduce(Op::any, x, axis, keepdims); }
+
+Array Array::sum(const Axes& axis, bool keepdims, std::optional<DType> dtype) const {
+  return fusible::sum(*this, axis, keepdims, dtype);
+}
+Array Array::mean(const Axes& axis, bool keepdims) const { return fusible::mean(*this, axis, keepdims); }
+Array Array::var(const Axes& axis, bool keepdims, double correction) const {
+  return fusible::var(*this, axis, keepdims, correction);
+}
+Array Array::std(const Axes& axis, bool keepdims, double correction) const {
+  return fusible::std(*this, axis, keepdims, correction);
+}
+Array Array::min(const Axes& axis, bool keepdims) const { return fusible::min(*this, axis, keepdims); }
+Array Array::max(const Axes& axis, bool keepdims) const { return fusible::max(*this, axis, keepdims); }
+Array Array::argmin(std::optional<std::int64_t> axis, bool keepdims) const {
+  return fusible::argmin(*this, axis, keepdims);
+}
+Array Array::argmax(std::optional<std::int64_t> axis, bool keepdims) const {
+  return fusible::argmax(*this, axis, keepdims);
+}
+Array Array::all(const Axes& axis, bool keepdims) const { return fusible::all(*this, axis, keepdims); }
+Array Array::any(const Axes& axis, bool keepdims) const { return fusible::any(*this, axis, keepdims); }
+
+}  // namespace fusible

@@ -1,0 +1,72 @@
+#include "runtime/backlog.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "runtime/evaluate.h"
+
+namespace fusible::detail {
+namespace {
+
+constexpr std::int32_t usual_ops = 256;  // from here on, a chain is cut where an earlier one was
+constexpr std::int32_t new_cut_ops = 2 * usual_ops;
+constexpr std::int32_t most_ops = 4 * usual_ops;  // here it is cut even if that stores a broadcast
+constexpr std::int64_t pinned_limit = 128 << 20;
+
+constinit std::uint64_t serial = 0;
+constinit std::array<std::uint32_t, 8> recent_cuts{};
+constinit std::size_t next_cut = 0;
+constinit std::int64_t pinned_threshold = pinned_limit;
+
+// Summing the inputs' counts overstates a graph that shares nodes, and so does counting every op since its oldest
+// when other work is interleaved. The lesser of the two is close for both.
+void measure(Node& node) {
+  Node::Backlog& backlog = node.backlog;
+  backlog.oldest = ++serial;
+  std::uint64_t sum = 1;
+  std::uint32_t earlier = 0;
+  for (const Edge& edge : node.inputs()) {
+    const Node& input = *edge.input;
+    const bool is_pending = input.backlog.ops > 0;
+    sum += input.backlog.ops;
+    earlier = earlier * 3 + input.backlog.signature;
+    if (is_pending) backlog.oldest = std::min(backlog.oldest, input.backlog.oldest);
+    backlog.source_size =
+        std::max(backlog.source_size, is_pending ? input.backlog.source_size : count(input.shape));
+  }
+  backlog.ops = static_cast<std::int32_t>(std::min(sum, serial - backlog.oldest + 1));
+  // Each op shifts the earlier ones up, so the signature forgets all but the last few.
+  backlog.signature = (earlier << 6) + static_cast<std::uint32_t>(
+                                           std::bit_cast<std::uint64_t>(node.formula) * 0x9e3779b97f4a7c15 >> 32);
+  if (!node.formula.is_elementwise()) backlog.source_size = count(node.shape);
+}
+
+// Cutting a steady loop at the same op each time makes its pieces alike, so that it stops compiling.
+bool should_cut(const Node& node) {
+  const Node::Backlog& backlog = node.backlog;
+  if (backlog.ops < usual_ops) return false;
+  if (backlog.ops < most_ops && count(node.shape) / 2 > backlog.source_size) return false;
+  if (std::ranges::count(recent_cuts, backlog.signature) > 0) return true;
+  if (backlog.ops < new_cut_ops) return false;
+  recent_cuts[next_cut++ % recent_cuts.size()] = backlog.signature;
+  return true;
+}
+
+// A result that is larger than all it would free stays pending. The threshold then rises, so this is not repeated.
+void release_pinned() {
+  std::vector<Node*> roots = holders(Node::pinned());
+  std::erase_if(roots, [](const Node* root) { return root->bytes() > Node::pinned_bytes(); });
+  evaluate({.roots = roots});
+  pinned_threshold = std::max(pinned_limit, 2 * Node::pinned_bytes());
+}
+
+}  // namespace
+
+void limit_backlog(Node& node) {
+  measure(node);
+  if (should_cut(node)) evaluate({.roots = std::array{&node}, .store_held = true});
+  if (Node::pinned_bytes() > pinned_threshold) release_pinned();
+  pinned_threshold = std::min(pinned_threshold, std::max(pinned_limit, 2 * Node::pinned_bytes()));
+}
+
+}  // namespace fusible::detail

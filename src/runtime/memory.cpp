@@ -1,0 +1,99 @@
+// Elements on their way in and out of Fusible.
+#include "fusible/memory.h"
+
+#include <cstring>
+
+#include "core/fail.h"
+#include "runtime/record.h"
+#include "runtime/write.h"
+
+namespace fusible {
+
+using namespace detail;
+
+namespace {
+
+Layout checked_layout(std::string_view function, const Memory& memory) {
+  check_shape(function, memory.shape, memory.dtype);
+  if (memory.strides.size() != memory.shape.size()) {
+    fail<ValueError>("{}: shape {} and strides {} differ in length", function, describe(memory.shape),
+                     describe(memory.strides));
+  }
+  const bool is_aligned = reinterpret_cast<std::intptr_t>(memory.data) % itemsize(component(memory.dtype)) == 0;
+  if (count(memory.shape) > 0 && (memory.data == nullptr || !is_aligned)) {
+    fail<ValueError>("{}: the data is null, or is not aligned for {}", function, name(memory.dtype));
+  }
+  return {memory.shape, memory.strides, 0};
+}
+
+// Counts as an export for as long as it lives.
+class Export {
+ public:
+  explicit Export(Node& node) : node_(&node) { node.exports += 1; }
+  Export(const Export&) = delete;
+  Export& operator=(const Export&) = delete;
+  ~Export() {
+    const EngineLock lock;
+    node_->exports -= 1;
+    node_ = {};
+  }
+
+ private:
+  NodeRef node_;
+};
+
+}  // namespace
+
+Array borrow(const Memory& memory) {
+  Layout layout = checked_layout("borrow", memory);
+  const EngineLock lock;
+  if (count(layout.shape) == 0) return Handle::make(Node::constant({}, memory.dtype, layout.shape));
+  const Span span = span_of(layout);
+  layout.offset = -span.first;
+  Buffer buffer =
+      Buffer::borrow(static_cast<std::byte*>(memory.data) + span.first * itemsize(memory.dtype), memory.owner);
+  const bool writable = memory.writable && !is_broadcast(layout);
+  return Handle::make(Node::data(std::move(buffer), memory.dtype, {span.last - span.first + 1}), std::move(layout),
+                      writable);
+}
+
+Array copy_from(const Memory& memory) {
+  const Layout layout = checked_layout("asarray", memory);
+  const EngineLock lock;
+  const std::int64_t bytes = count(layout.shape) * itemsize(memory.dtype);
+  if (bytes == 0 || !is_contiguous(layout))
+    return Handle::make(record_cast(borrow(memory), memory.dtype, layout.shape));
+  Buffer buffer = Buffer::allocate(bytes);
+  std::memcpy(buffer.data(), memory.data, bytes);
+  return Handle::make(Node::data(std::move(buffer), memory.dtype, layout.shape));
+}
+
+Memory share(const Array& x) {
+  const EngineLock lock;
+  take_buffer(Handle::cell(x));
+  return {x.size() > 0 ? Handle::data(x) : Handle::node(x).buffer.data(),
+          x.dtype(),
+          x.shape(),
+          Handle::layout(x).strides,
+          Handle::writable(x),
+          std::make_shared<Export>(Handle::node(x))};
+}
+
+Scalar Array::item() const {
+  if (size() != 1)
+    fail<ValueError>("item: an array of shape {} does not have exactly one element", describe(shape()));
+  const EngineLock lock;
+  return decode(read_element(*this).bytes.data(), dtype_);
+}
+
+void Array::read(void* destination, DType dtype) const {
+  if (dtype != dtype_)
+    fail<TypeError>("to_vector: the array is {}, not {}; convert it with astype", name(dtype_), name(dtype));
+  if (size() == 0) return;
+  const EngineLock lock;
+  const Array target =
+      borrow({.data = destination, .dtype = dtype, .shape = shape(), .strides = dense(shape()).strides});
+  write(target, record_cast(*this, dtype, shape()));
+}
+
+}  // namespace fusible

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <filesystem>
+
+#include "backend/cpu/isa.h"
+
+namespace fusible::detail {
+
+struct Settings {
+  int threads;
+  bool fusion;
+  cpu::Isa isa;
+  std::filesystem::path cache_dir;
+};
+
+/// The settings, first read from the environment. The engine lock guards them. Throws ValueError for a bad
+/// variable.
+Settings& settings();
+
+}  // namespace fusible::detail

@@ -1,0 +1,96 @@
+#include "runtime/write.h"
+
+#include <cstring>
+
+#include "runtime/evaluate.h"
+
+namespace fusible::detail {
+namespace {
+
+constexpr std::int64_t cheap_copy_bytes = 4096;  // copying this much takes less time than finding a plan
+
+bool covers(const Layout& layout, const Node& node) {
+  return count(layout.shape) == count(node.shape) && is_contiguous(layout);
+}
+
+bool same_elements(const Layout& a, const Layout& b) {
+  for (std::size_t axis = 0; axis < a.shape.size(); ++axis) {
+    if (a.shape[axis] > 1 && a.strides[axis] != b.strides[axis]) return false;
+  }
+  return a.offset == b.offset;
+}
+
+// Whether the value's own op reads the target only where that cannot matter: at the element that it is about to
+// write, or outside the range that is written.
+bool reads_harmlessly(const Node& value, const Node& base, const Layout& written) {
+  for (const Edge& edge : value.inputs()) {
+    if (edge.input != &base) continue;
+    if (!edge.view) return false;
+    const Span read = span_of(*edge.view);
+    const Span write = span_of(written);
+    if (!same_elements(*edge.view, written) && read.first <= write.last && write.first <= read.last) return false;
+  }
+  return true;
+}
+
+bool is_exclusive(const Node& node) {
+  return node.is_shared() || (node.handle_count() == 1 && node.reader_count() == 0);
+}
+
+// As `take_buffer`, but pending readers are computed now if that is less work than a copy. `spared` may go on
+// reading.
+void prepare_for_write(Cell& cell, const Node* spared) {
+  Node& node = *cell.node;
+  evaluate(node);
+  if (is_exclusive(node)) return;
+  if (node.handle_count() == 1) {
+    const std::vector<Node*> readers = holders(std::array{&node}, spared);
+    std::int64_t budget = node.bytes() > cheap_copy_bytes ? node.bytes() : 0;
+    for (const Node* reader : readers) budget = std::max<std::int64_t>(budget - reader->bytes(), -1);
+    if (budget >= 0) return evaluate({.roots = readers});
+  }
+  take_buffer(cell);
+}
+
+}  // namespace
+
+void take_buffer(Cell& cell) {
+  Node& node = *cell.node;
+  evaluate(node);
+  if (is_exclusive(node)) return;
+  Buffer copy = Buffer::allocate(node.bytes());
+  std::memcpy(copy.data(), node.buffer.data(), node.bytes());
+  cell.node = Node::data(std::move(copy), node.dtype, node.shape);
+}
+
+void write(const Array& target, NodeRef value) {
+  Cell& cell = Handle::cell(target);
+  const Layout& layout = Handle::layout(target);
+  if (covers(layout, *cell.node) && !cell.node->is_shared()) {
+    cell.node = std::move(value);
+    return;
+  }
+  prepare_for_write(cell, reads_harmlessly(*value, *cell.node, layout) ? value.get() : nullptr);
+  if (value->is_data()) {
+    NodeRef copy = Node::make(Formula::cast(value->dtype), value->dtype, value->shape);
+    copy->connect(*value, nullptr);
+    value = std::move(copy);
+  }
+  evaluate({.roots = std::array{value.get()}, .target = &layout}, Handle::data(target));
+}
+
+void write_element(const Array& target, const Element& value) {
+  prepare_for_write(Handle::cell(target), nullptr);
+  std::memcpy(Handle::data(target), value.bytes.data(), itemsize(target.dtype()));
+}
+
+Element read_element(const Array& array) {
+  Node& node = Handle::node(array);
+  if (node.formula.kind == NodeKind::constant) return node.value;
+  evaluate(node);
+  Element element;
+  std::memcpy(element.bytes.data(), Handle::data(array), itemsize(array.dtype()));
+  return element;
+}
+
+}  // namespace fusible::detail

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "runtime/cell.h"
+
+// Changes what a cell holds, without changing any result that is pending. The caller holds the engine lock.
+namespace fusible::detail {
+
+/// Writes `value`, which is not a pending reduction or product, through `target`.
+/// It has the shape and dtype of the target, and nothing else can reach it.
+void write(const Array& target, NodeRef value);
+
+/// Writes the one element of `target`, with no plan.
+void write_element(const Array& target, const Element& value);
+
+/// The one element of `array`, with no plan if it is computed.
+Element read_element(const Array& array);
+
+/// Computes the cell's node, and gives the cell a buffer that may be changed. Pending readers keep the old one.
+void take_buffer(Cell& cell);
+
+}  // namespace fusible::detail
