@@ -13,13 +13,14 @@
 #include "fusible/index.h"
 #include "fusible/op.h"
 #include "fusible/scalar.h"
-#include "fusible/shape.h"
+#include "fusible/spec.h"
 
 namespace fusible {
 
 namespace detail {
 class Cell;
 struct Handle;
+struct ViewStep;
 }  // namespace detail
 
 class Array;
@@ -69,8 +70,10 @@ class Array {
   DType dtype() const { return dtype_; }
   /// The number of axes.
   std::size_t ndim() const { return layout_.shape.size(); }
-  /// The number of elements.
+  /// The number of elements. Throws TypeError if an extent is symbolic.
   std::int64_t size() const;
+  /// The shape and dtype together.
+  Spec spec() const { return {shape(), dtype_, weak_}; }
   /// Where the array lives.
   Device device() const;
   /// This array on `device`.
@@ -91,6 +94,15 @@ class Array {
 
   /// Whether this is a 0-d result or element, which behaves as a NumPy scalar does.
   bool is_scalar() const { return scalar_; }
+
+  /// Whether this stands for a Scalar, and promotes as one. See `from_scalar`.
+  bool is_weak() const { return weak_; }
+
+  /// Whether this was made from the arguments of a function under `grad`, `vmap`, `trace` or their kin.
+  bool is_traced() const;
+
+  /// This array with no derivative attached, for display. There is none under `trace` or `vmap`, which hide values.
+  std::optional<Array> peek() const;
 
   /// The value of an array that has one element.
   Scalar item() const;
@@ -142,10 +154,12 @@ class Array {
   void read(void* destination, DType dtype) const;
 
   std::shared_ptr<detail::Cell> cell_;
+  std::shared_ptr<detail::ViewStep> step_;  // how a view was made, under a transform
   Layout layout_;
   DType dtype_;
   bool writable_ = true;
   bool scalar_ = false;
+  bool weak_ = false;
 };
 
 }  // namespace fusible

@@ -11,6 +11,16 @@ namespace fusible {
 /// An array filled with `value`, which may be an array that broadcasts. The dtype defaults to that of the value.
 Array full(const Shape& shape, const Operand& value, std::optional<DType> dtype = {});
 
+/// `full`, with the shape and by default the dtype of `x`.
+Array full_like(const Array& x, const Operand& value, std::optional<DType> dtype = {});
+
+/// Zeros with the shape and dtype of `x`.
+inline Array zeros_like(const Array& x) { return full_like(x, 0); }
+
+/// A weak 0-d array, which passes a scalar where an array is needed. Given to `grad` or `compile`, it is
+/// differentiated or varies from call to call, and still takes the dtype of the arrays beside it.
+Array from_scalar(const Scalar& value);
+
 /// An array of zeros.
 inline Array zeros(const Shape& shape, DType dtype = DType::float64) { return full(shape, 0, dtype); }
 

@@ -7,6 +7,9 @@ namespace fusible {
 /// Applies an elementwise op that is chosen at run time. Operands are broadcast and promoted as in NumPy 2.
 Array elementwise(Op op, std::span<const Operand> operands);
 
+/// `elementwise` as Python's operators have it: arithmetic among scalars and weak arrays gives a weak array.
+Array elementwise_operator(Op op, std::span<const Operand> operands);
+
 // One function for each row of the op table in op.h, which documents them.
 #define FUSIBLE_UNARY(name, ...) Array name(const Operand& x);
 #define FUSIBLE_BINARY(name, ...) Array name(const Operand& x, const Operand& y);

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstdint>
 #include <stdexcept>
+#include <string>
 
 namespace fusible {
 
@@ -37,6 +39,22 @@ struct OverflowError : Error {
 /// Memory ran out. It is the only error that evaluation can throw, and every array stays usable.
 struct MemoryError : Error {
   using Error::Error;
+};
+
+/// A program's text is wrong. The message starts with the line and column.
+struct ParseError : ValueError {
+  ParseError(const std::string& message, std::int64_t line, std::int64_t column)
+      : ValueError(message), line(line), column(column) {}
+
+  std::int64_t line;    ///< from 1
+  std::int64_t column;  ///< from 1, in characters
+};
+
+/// A file cannot be read or written.
+struct FileError : Error {
+  FileError(const std::string& message, int code) : Error(message), code(code) {}
+
+  int code;  ///< the system's errno
 };
 
 /// A fault in Fusible itself.

@@ -79,11 +79,12 @@ enum class Op : std::uint8_t {
   FUSIBLE_ELEMENTWISE_OPS(FUSIBLE_ROW, FUSIBLE_ROW, FUSIBLE_ROW)
 #undef FUSIBLE_ROW
   // clang-format off
-  clip, astype, matmul,
+  clip, astype, stop_gradient, matmul,
   sum, mean, var, std, min, max, argmin, argmax, all, any,
   index, reshape, permute_dims, broadcast_to,
-  full, arange, linspace, eye,
-  assign,
+  constant, full, full_like, arange, linspace, eye,
+  cond, while_loop, scan, custom_vjp,
+  update, assign,
   // clang-format on
 };
 

@@ -56,6 +56,9 @@ void set_cpu_backend(std::string_view name);
 std::filesystem::path get_cache_dir();
 void set_cache_dir(const std::filesystem::path& folder);
 
+/// The version, the CPU's features, the settings, BLAS and the GPUs, as lines for people.
+std::string system_info();
+
 /// How to let go of an interpreter's lock while Fusible waits or runs a long kernel.
 struct HostLock {
   void* (*release)() = nullptr;  ///< returns the state that `reacquire` needs

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "core/fail.h"
+#include "core/symbols.h"
 
 namespace fusible::detail {
 namespace {
@@ -64,6 +65,8 @@ void check_shape(std::string_view function, const Shape& shape, DType dtype) {
     fail<ValueError>("{}: {} axes are more than the limit of {}", function, shape.size(), max_rank);
   std::int64_t bytes = itemsize(dtype);
   for (const std::int64_t extent : shape) {
+    if (is_symbol(extent))
+      fail<TypeError>("{}: shape {} has a name for an extent, which only trace allows", function, describe(shape));
     if (extent < 0) fail<ValueError>("{}: shape {} has a negative extent", function, describe(shape));
     if (extent > 0 && __builtin_mul_overflow(bytes, extent, &bytes)) {
       fail<ValueError>("{}: the size of a {} array of shape {} overflows 64 bits", function, name(dtype),
@@ -134,7 +137,10 @@ bool walks_axes(const Layout& outer, const Shape& shape) {
 }
 
 std::string describe(const Shape& shape) {
-  return fmt::format("({}{})", fmt::join(shape, ", "), shape.size() == 1 ? "," : "");
+  std::vector<std::string> extents;
+  for (const std::int64_t extent : shape)
+    extents.push_back(is_symbol(extent) ? symbol_name(extent) : std::to_string(extent));
+  return fmt::format("({}{})", fmt::join(extents, ", "), shape.size() == 1 ? "," : "");
 }
 
 }  // namespace fusible::detail

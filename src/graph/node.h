@@ -69,7 +69,7 @@ class Node {
   std::int64_t bytes() const { return count(shape) * itemsize(dtype); }
 
   /// Whether code outside Fusible can write to the buffer. Such a node never has a pending reader.
-  bool is_shared() const { return exports > 0 || buffer.borrowed(); }
+  bool is_shared() const { return exports > 0 || (buffer.borrowed() && !lent); }
 
   /// The data nodes that only pending work keeps alive, and their total size.
   static std::vector<Node*> pinned();
@@ -81,6 +81,7 @@ class Node {
   Formula formula;
   DType dtype;
   bool fused_before = false;  ///< whether a kernel has computed it without storing it
+  bool lent = false;          ///< whether its borrowed memory stays unchanged for as long as anything reads it
   std::int32_t exports = 0;
   Shape shape;
   Element value;  ///< of a constant

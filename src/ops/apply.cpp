@@ -1,66 +1,81 @@
 #include "ops/apply.h"
 
-#include <utility>
-
-#include "core/lock.h"
 #include "graph/op_table.h"
+#include "ops/aliasing.h"
+#include "ops/transform.h"
 
 namespace fusible::detail {
 namespace {
 
-constinit thread_local Recorder* innermost = nullptr;
-
 struct OtherOp {
   std::string_view name;
-  Array (*apply)(const Call&);
+  Array (*execute)(const Call&);
 };
 
-// The ops after the elementwise ones, in the order of `Op`.
+Array execute_stop_gradient(const Call& call) { return snapshot(call.array(0)); }
+
+// The ops after the elementwise ones, in the order of `Op`. Control flow is executed by src/program.
 constexpr auto other_ops = std::to_array<OtherOp>({
-    {"clip", apply_clip},         {"astype", apply_astype},     {"matmul", apply_matmul},
-    {"sum", apply_reduction},     {"mean", apply_reduction},    {"var", apply_reduction},
-    {"std", apply_reduction},     {"min", apply_reduction},     {"max", apply_reduction},
-    {"argmin", apply_reduction},  {"argmax", apply_reduction},  {"all", apply_reduction},
-    {"any", apply_reduction},     {"index", apply_index},       {"reshape", apply_view},
-    {"permute_dims", apply_view}, {"broadcast_to", apply_view}, {"full", apply_creation},
-    {"arange", apply_creation},   {"linspace", apply_creation}, {"eye", apply_creation},
-    {"assign", apply_assign},
+    {"clip", execute_clip},
+    {"astype", execute_astype},
+    {"stop_gradient", execute_stop_gradient},
+    {"matmul", execute_matmul},
+    {"sum", execute_reduction},
+    {"mean", execute_reduction},
+    {"var", execute_reduction},
+    {"std", execute_reduction},
+    {"min", execute_reduction},
+    {"max", execute_reduction},
+    {"argmin", execute_reduction},
+    {"argmax", execute_reduction},
+    {"all", execute_reduction},
+    {"any", execute_reduction},
+    {"index", execute_index},
+    {"reshape", execute_view},
+    {"permute_dims", execute_view},
+    {"broadcast_to", execute_view},
+    {"constant", execute_creation},
+    {"full", execute_creation},
+    {"full_like", execute_creation},
+    {"arange", execute_creation},
+    {"linspace", execute_creation},
+    {"eye", execute_creation},
+    {"cond", nullptr},
+    {"while_loop", nullptr},
+    {"scan", nullptr},
+    {"custom_vjp", nullptr},
+    {"update", execute_update},
+    {"assign", execute_assign},
 });
 static_assert(elementwise_ops.size() + other_ops.size() == static_cast<std::size_t>(Op::assign) + 1);
 
 const OtherOp& other(Op op) { return other_ops[static_cast<std::size_t>(op) - elementwise_ops.size()]; }
 
-// Puts this thread's recorders back when it ends.
-class RecorderScope {
- public:
-  RecorderScope() : saved_(std::exchange(innermost, nullptr)) {}
-  RecorderScope(const RecorderScope&) = delete;
-  RecorderScope& operator=(const RecorderScope&) = delete;
-  ~RecorderScope() { innermost = saved_; }
-  Recorder* saved() const { return saved_; }
-
- private:
-  Recorder* saved_;
-};
-
 }  // namespace
-
-Recorder::Recorder() : outer_(std::exchange(innermost, this)) {}
-
-Recorder::~Recorder() { innermost = outer_; }
 
 std::string_view name(Op op) { return is_elementwise(op) ? info(op).name : other(op).name; }
 
-Array apply(Op op, std::span<const Operand> operands, const Attributes& attributes) {
+bool takes_scalar(Op op, std::size_t position) {
+  if (op == Op::clip || op == Op::full_like || op == Op::update || op == Op::assign) return position > 0;
+  return is_elementwise(op) || (op >= Op::full && op <= Op::eye);
+}
+
+Array execute(const Call& call) {
   const EngineLock lock;
-  const RecorderScope scope;
+  const TransformScope none(nullptr);
+  return is_elementwise(call.op) ? execute_elementwise(call) : other(call.op).execute(call);
+}
+
+Array apply(Op op, std::span<const Operand> operands, const Attributes& attributes) {
   const Call call{op, operands, attributes};
-  Array result = is_elementwise(op) ? apply_elementwise(call) : other(op).apply(call);
-  for (Recorder* recorder = scope.saved(); recorder != nullptr; recorder = recorder->outer_) {
-    innermost = recorder->outer_;
-    recorder->record(call, result);
+  bool is_ordinary = innermost_transform() == nullptr && !attributes.weak;
+  for (const Operand& operand : operands) {
+    const Array* array = operand.array();
+    is_ordinary &= array == nullptr || (!array->is_traced() && !array->is_weak());
   }
-  return result;
+  if (is_ordinary) return execute(call);
+  if (op == Op::assign) return assign_transformed(call);
+  return is_view(op) ? view_transformed(call) : dispatch(call);
 }
 
 }  // namespace fusible::detail

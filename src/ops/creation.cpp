@@ -113,9 +113,12 @@ Array make_eye(const Shape& shape, const Operand& diagonal, DType dtype) {
 
 }  // namespace
 
-Array detail::apply_creation(const Call& call) {
+Array detail::execute_creation(const Call& call) {
   const Attributes& attributes = call.attributes;
   switch (call.op) {
+    case Op::constant: return *attributes.constant;
+    case Op::full_like:
+      return make_full(call.array(0).shape(), call.operands[1], attributes.dtype.value_or(call.array(0).dtype()));
     case Op::full: return make_full(attributes.dims.value(), call.operands[0], attributes.dtype);
     case Op::arange: return make_arange(call.operands, attributes.dtype);
     case Op::linspace: return make_linspace(call.operands, attributes);
@@ -125,6 +128,19 @@ Array detail::apply_creation(const Call& call) {
 
 Array full(const Shape& shape, const Operand& value, std::optional<DType> dtype) {
   return apply(Op::full, {value}, {.dims = shape, .dtype = dtype});
+}
+
+// The model is an operand only where its shape cannot be written down.
+Array full_like(const Array& x, const Operand& value, std::optional<DType> dtype) {
+  if (has_unknown(x.shape())) return apply(Op::full_like, {x, value}, {.dtype = dtype});
+  return full(x.shape(), value, dtype.value_or(x.dtype()));
+}
+
+Array from_scalar(const Scalar& value) {
+  const DType dtype = default_dtype(value);
+  const EngineLock lock;
+  Array array = Handle::result(Handle::make(Node::constant(encode(value, dtype, "from_scalar"), dtype, {})));
+  return Handle::with_weak(std::move(array), dtype != DType::boolean && dtype != DType::uint64);
 }
 
 Array arange(const Scalar& start, const Scalar& stop, const Scalar& step, std::optional<DType> dtype) {

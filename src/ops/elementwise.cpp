@@ -17,19 +17,10 @@ namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
-Shape result_shape(std::string_view function, std::span<const Operand> operands) {
-  std::array<const Shape*, 3> shapes{};
-  std::size_t arrays = 0;
-  for (const Operand& operand : operands) {
-    if (operand.array() != nullptr) shapes[arrays++] = &operand.array()->shape();
-  }
-  return broadcast_shapes(function, std::span(shapes).first(arrays));
-}
-
 // A scalar is narrowed here and passed to the kernel by value, so no array is made for it.
 Array record(Op op, const Formula& formula, DType dtype, std::span<const Operand> operands) {
   const std::string_view function = name(op);
-  const Shape shape = result_shape(function, operands);
+  const Shape shape = broadcast_shapes(function, operands);
   check_shape(function, shape, dtype);
   std::array<Input, 3> inputs;
   for (std::size_t i = 0; i < operands.size(); ++i) {
@@ -100,7 +91,7 @@ Array clip_side(const Array& x, const Operand& bound, Op inward) {
 
 }  // namespace
 
-Array detail::apply_elementwise(const Call& call) {
+Array detail::execute_elementwise(const Call& call) {
   const std::span<const Operand> operands = call.operands;
   const auto [operand, result] = signature(call.op, operands);
   std::optional<Array> special;
@@ -110,10 +101,10 @@ Array detail::apply_elementwise(const Call& call) {
   return special ? *std::move(special) : record(call.op, Formula::map(call.op, operand), result, operands);
 }
 
-Array detail::apply_clip(const Call& call) {
+Array detail::execute_clip(const Call& call) {
   Array x = call.array(0);
   if (is_complex(x.dtype())) fail<TypeError>("clip: got {}, but it needs real numbers", name(x.dtype()));
-  check_shape("clip", result_shape("clip", call.operands), x.dtype());
+  check_shape("clip", broadcast_shapes("clip", call.operands), x.dtype());
   if (call.operands.size() == 1) x = copy(x);
   for (std::size_t i = 1; i < call.operands.size(); ++i) {
     x = clip_side(x, call.operands[i], i == 1 && call.attributes.has_min ? Op::maximum : Op::minimum);
@@ -121,7 +112,7 @@ Array detail::apply_clip(const Call& call) {
   return Handle::result(std::move(x));
 }
 
-Array detail::apply_astype(const Call& call) {
+Array detail::execute_astype(const Call& call) {
   const Array& x = call.array(0);
   const DType dtype = call.attributes.dtype.value_or(x.dtype());
   check_cast("astype", x.dtype(), dtype);
@@ -136,6 +127,19 @@ Array elementwise(Op op, std::span<const Operand> operands) {
   }
   return apply(op, operands);
 }
+
+Array elementwise_operator(Op op, std::span<const Operand> operands) {
+  const auto is_weak = [](const Operand& operand) {
+    return operand.array() == nullptr || operand.array()->is_weak();
+  };
+  if (!std::ranges::all_of(operands, is_weak) || !is_elementwise(op) || operands.size() != info(op).arity ||
+      info(op).rule == Rule::comparison) {
+    return elementwise(op, operands);
+  }
+  return apply(op, operands, {.weak = true});
+}
+
+Array stop_gradient(const Array& x) { return apply(Op::stop_gradient, {x}); }
 
 #define FUSIBLE_UNARY(name, ...)                                \
   Array name(const Operand& x) { return apply(Op::name, {x}); } \
@@ -164,7 +168,12 @@ Array copy(const Array& x) { return apply(Op::astype, {x}); }
 
 DType result_type(std::span<const Operand> operands) {
   if (operands.empty()) fail<ValueError>("result_type: it needs at least one operand");
-  return promote(operands);
+  std::vector<Operand> models(operands.begin(), operands.end());
+  for (Operand& model : models) {
+    if (model.array() != nullptr && model.array()->is_weak())
+      model = decode(Element().bytes.data(), model.array()->dtype());
+  }
+  return promote(models);
 }
 
 Array Array::clip(const std::optional<Operand>& min, const std::optional<Operand>& max) const {

@@ -41,7 +41,7 @@ Array sum_of_products(const Array& left, const Array& right) {
 
 }  // namespace
 
-Array detail::apply_matmul(const Call& call) {
+Array detail::execute_matmul(const Call& call) {
   const Array& a = call.array(0);
   const Array& b = call.array(1);
   const MatmulShapes shapes = matmul_shapes(a.shape(), b.shape());

@@ -155,7 +155,7 @@ Axes one_or_all(std::optional<std::int64_t> axis) { return axis ? Axes(*axis) : 
 
 }  // namespace
 
-Array detail::apply_reduction(const Call& call) {
+Array detail::execute_reduction(const Call& call) {
   const Array& x = call.array(0);
   const Reducer reducer(name(call.op), x.shape(), call.attributes.dims);
   return reducer.finish(reducer.apply(call.op, x, call.attributes), call.attributes.keepdims);

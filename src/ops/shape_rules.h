@@ -6,17 +6,34 @@
 
 #include "fusible/array.h"
 
-// The shape of each op's result, and the errors of shapes and axes. A rule sees shapes only, never arrays or
-// strides, so that it can serve values that are not computed. `function` names the caller in a message.
+// The shape of each op's result, and the errors of shapes and axes. The same rules serve arrays and traced values,
+// whose extents may be symbols or unknown: what cannot be refuted passes, and is checked when the program runs.
+// `function` names the caller in a message.
 namespace fusible::detail {
 
 /// The shape that both broadcast to, if there is one.
 std::optional<Shape> try_broadcast(const Shape& a, const Shape& b);
 
-Shape broadcast_shapes(std::string_view function, std::span<const Shape* const> shapes);
+Shape broadcast_shapes(std::string_view function, std::span<const Operand> operands);
 
 /// Checks that `shape` broadcasts to exactly `target`.
 void check_broadcasts_to(std::string_view function, const Shape& shape, const Shape& target);
+
+/// As `check_broadcasts_to`, but a value that is written may have extra leading axes of extent 1.
+void check_assignable(const Shape& shape, const Shape& target);
+
+/// The layout of `base[index]`.
+Layout indexed(const Layout& base, std::span<const Index> index);
+
+bool has_ellipsis(std::span<const Index> index);
+
+Shape with_symbols_as_one(Shape shape);
+
+/// Throws ValueError unless a value could have this spec.
+void check_spec(std::string_view function, const Spec& spec);
+
+/// The list with one more value at its front.
+Dims prepended(std::int64_t first, const Dims& rest);
 
 /// An axis number from 0, where -1 is the last.
 std::size_t normalize_axis(std::string_view function, std::int64_t axis, const Shape& shape);
@@ -31,6 +48,8 @@ Shape reshaped_shape(const Shape& shape, const Shape& wanted);
 
 /// The axes from 0, once they are known to be a permutation.
 Dims permutation(const Dims& axes, const Shape& shape);
+
+Dims inverse(const Dims& permutation);
 
 struct MatmulShapes {
   Shape batch;

@@ -15,7 +15,9 @@ using namespace detail;
 namespace {
 
 Array reshaped(const Array& x, const Shape& wanted, std::optional<bool> must_copy) {
-  const Layout whole = dense(reshaped_shape(x.shape(), wanted));
+  const Shape shape = reshaped_shape(x.shape(), wanted);
+  check_shape("reshape", shape, x.dtype());
+  const Layout whole = dense(shape);
   std::optional<Layout> view = compose(whole, Handle::layout(x));
   if (view && must_copy != true) return Handle::view(x, *std::move(view));
   if (must_copy == false) {
@@ -27,7 +29,7 @@ Array reshaped(const Array& x, const Shape& wanted, std::optional<bool> must_cop
 
 }  // namespace
 
-Array detail::apply_view(const Call& call) {
+Array detail::execute_view(const Call& call) {
   const Array& x = call.array(0);
   const Dims& dims = call.attributes.dims.value();
   if (call.op == Op::reshape) return reshaped(x, dims, call.attributes.copy);

@@ -65,7 +65,7 @@ void release_pinned() {
 void limit_backlog(Node& node) {
   measure(node);
   if (should_cut(node)) evaluate({.roots = std::array{&node}, .store_held = true});
-  if (Node::pinned_bytes() > pinned_threshold) release_pinned();
+  if (Node::pinned_bytes() > pinned_threshold && !DryRun::is_active()) release_pinned();
   pinned_threshold = std::min(pinned_threshold, std::max(pinned_limit, 2 * Node::pinned_bytes()));
 }
 

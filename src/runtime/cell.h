@@ -1,24 +1,41 @@
 #pragma once
 
+#include <atomic>
+
 #include "core/lock.h"
+#include "core/symbols.h"
 #include "fusible/array.h"
 #include "graph/node.h"
 
 namespace fusible::detail {
 
+struct Tracer;
+
 /// What an array and all its views have in common: the node that holds their values now. A write repoints the cell
 /// or changes a buffer that nothing pending reads, so views see it and earlier results do not.
+/// Inside a transform, a cell may hold a tracer instead.
 class Cell {
  public:
   explicit Cell(NodeRef first) : node(std::move(first)) {}
+  explicit Cell(std::shared_ptr<const Tracer> first) : tracer(std::move(first)) {}
   Cell(const Cell&) = delete;
   Cell& operator=(const Cell&) = delete;
   ~Cell() {
+    if (node.get() == nullptr) return;
     const EngineLock lock;
     node = {};
   }
 
+  /// Starts a new epoch, which every later cell has as its birth.
+  static std::uint64_t next_epoch() { return ++epoch; }
+
   NodeRef node;  ///< needs the engine lock
+  std::shared_ptr<const Tracer> tracer;
+  std::uint64_t version = 0;  ///< how often the tracer has been replaced
+  std::uint64_t birth = epoch.load(std::memory_order_relaxed);
+
+ private:
+  static inline constinit std::atomic<std::uint64_t> epoch = 0;
 };
 
 /// The library's own view of an Array.
@@ -37,6 +54,12 @@ struct Handle {
     return make(std::move(node), std::move(layout));
   }
 
+  static Array traced(std::shared_ptr<const Tracer> tracer, const Spec& spec) {
+    Layout layout =
+        is_fixed(spec.shape) ? dense(spec.shape) : Layout{spec.shape, Dims::filled(spec.shape.size(), 0)};
+    return with_weak(Array(std::make_shared<Cell>(std::move(tracer)), std::move(layout), spec.dtype), spec.weak);
+  }
+
   static Array view(const Array& base, Layout layout, bool writable = true) {
     Array array(base.cell_, std::move(layout), base.dtype_);
     array.writable_ = base.writable_ && writable;
@@ -49,14 +72,32 @@ struct Handle {
     return array;
   }
 
+  static Array with_weak(Array array, bool weak) {
+    array.weak_ = weak;
+    array.scalar_ |= weak;
+    return array;
+  }
+
+  /// Makes `array` a scalar, or weak, if `model` is.
+  static Array with_flags(Array array, const Array& model) {
+    array.scalar_ = model.scalar_;
+    array.weak_ = model.weak_;
+    return array;
+  }
+
   static Cell& cell(const Array& array) { return *array.cell_; }
   static Node& node(const Array& array) { return *array.cell_->node; }
   static const Layout& layout(const Array& array) { return array.layout_; }
   static bool writable(const Array& array) { return array.writable_; }
+  static const std::shared_ptr<ViewStep>& step(const Array& array) { return array.step_; }
+  static std::shared_ptr<ViewStep>& step(Array& array) { return array.step_; }
+
+  /// Whether no other array is a view of the same elements.
+  static bool is_unaliased(const Array& array) { return array.cell_.use_count() == 1; }
 
   /// Whether nothing else can reach the array's node.
   static bool is_sole(const Array& array) {
-    return array.cell_.use_count() == 1 && node(array).handle_count() == 1 && node(array).reader_count() == 0;
+    return is_unaliased(array) && node(array).handle_count() == 1 && node(array).reader_count() == 0;
   }
 
   /// The address of element (0, 0, ...) of a computed array.

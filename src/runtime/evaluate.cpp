@@ -15,6 +15,8 @@ namespace {
 
 constexpr double long_run_cycles = 200'000;  // worth letting other Python threads run for
 
+constinit DryRun* dry_run = nullptr;
+
 struct PreparedPlan {
   explicit PreparedPlan(const Snapshot& snapshot) : plan(make_plan(snapshot)) {
     for (const Plan::Step& step : plan.steps) {
@@ -44,6 +46,7 @@ class Evaluator {
 
   void run(const Request& request, std::byte* target) {
     if (capture(request).items().empty()) return;
+    if (dry_run != nullptr) return pretend();
     const StandardFloatMode mode;
     const std::shared_ptr<const PreparedPlan> prepared = plans_.get(snapshot_.key(), [&] { return prepare(); });
     std::byte* shared = cpu::reserve_workers(settings().threads, prepared->scratch_bytes, prepared->shared_bytes);
@@ -57,6 +60,13 @@ class Evaluator {
   }
 
  private:
+  void pretend() {
+    const Plan plan = make_plan(snapshot_);
+    dry_run->text += describe(plan, dry_run->with_ir);
+    owned_.resize(plan.slots.size());
+    hand_over(plan);
+  }
+
   std::shared_ptr<const PreparedPlan> prepare() const {
     const auto start = std::chrono::steady_clock::now();
     auto prepared = std::make_shared<const PreparedPlan>(snapshot_);
@@ -115,6 +125,12 @@ Evaluator& evaluator() {
 }  // namespace
 
 void evaluate(const Request& request, std::byte* target) { evaluator().run(request, target); }
+
+DryRun::DryRun(bool with_ir) : with_ir(with_ir) { dry_run = this; }
+
+DryRun::~DryRun() { dry_run = nullptr; }
+
+bool DryRun::is_active() { return dry_run != nullptr; }
 
 Plan plan_for(const Request& request) { return make_plan(evaluator().capture(request)); }
 

@@ -13,6 +13,21 @@ inline void evaluate(Node& node) {
   if (!node.is_data()) evaluate({.roots = std::array{&node}});
 }
 
+/// While one lives, evaluating describes its plan instead of running it, and leaves data nodes with no memory.
+/// So only throw-away nodes may be evaluated. The engine lock must be held throughout.
+class DryRun {
+ public:
+  explicit DryRun(bool with_ir);
+  DryRun(const DryRun&) = delete;
+  DryRun& operator=(const DryRun&) = delete;
+  ~DryRun();
+
+  static bool is_active();
+
+  bool with_ir;
+  std::string text;
+};
+
 /// The plan that `evaluate` would run.
 Plan plan_for(const Request& request);
 

@@ -75,6 +75,8 @@ void multiply_matrices(DType dtype, const Matrix& a, const Matrix& b, const Matr
   }
 }
 
+const char* blas_description() { return FUSIBLE_BLAS(openblas_get_config)(); }
+
 SerialBlas::SerialBlas() : saved_(FUSIBLE_BLAS(openblas_get_num_threads)()) {
   if (saved_ != 1) FUSIBLE_BLAS(openblas_set_num_threads)(1);
 }

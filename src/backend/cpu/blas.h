@@ -17,6 +17,9 @@ struct Matrix {
 /// c = a @ b, where the rows of c are contiguous and every extent fits an int.
 void multiply_matrices(DType dtype, const Matrix& a, const Matrix& b, const Matrix& c);
 
+/// OpenBLAS's version and the kernels that it chose.
+const char* blas_description();
+
 /// Keeps BLAS on the calling thread for as long as it lives. Fusible shares products out over its own pool, since
 /// two pools whose idle workers spin would fight for the cores.
 class SerialBlas {

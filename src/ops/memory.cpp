@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "core/fail.h"
+#include "ops/transform.h"
 #include "runtime/record.h"
 #include "runtime/write.h"
 
@@ -68,7 +69,8 @@ Array copy_from(const Memory& memory) {
   return Handle::make(Node::data(std::move(buffer), memory.dtype, layout.shape));
 }
 
-Memory share(const Array& x) {
+Memory share(const Array& array) {
+  const Array x = ordinary("share", array);
   const EngineLock lock;
   take_buffer(Handle::cell(x));
   return {x.size() > 0 ? Handle::data(x) : Handle::node(x).buffer.data(),
@@ -82,18 +84,20 @@ Memory share(const Array& x) {
 Scalar Array::item() const {
   if (size() != 1)
     fail<ValueError>("item: an array of shape {} does not have exactly one element", describe(shape()));
+  const Array x = ordinary("item", *this);
   const EngineLock lock;
-  return decode(read_element(*this).bytes.data(), dtype_);
+  return decode(read_element(x).bytes.data(), dtype_);
 }
 
 void Array::read(void* destination, DType dtype) const {
   if (dtype != dtype_)
     fail<TypeError>("to_vector: the array is {}, not {}; convert it with astype", name(dtype_), name(dtype));
+  const Array x = ordinary("to_vector", *this);
   if (size() == 0) return;
   const EngineLock lock;
   const Array target =
       borrow({.data = destination, .dtype = dtype, .shape = shape(), .strides = dense(shape()).strides});
-  write(target, record_cast(*this, dtype, shape()));
+  write(target, record_cast(x, dtype, shape()));
 }
 
 }  // namespace fusible

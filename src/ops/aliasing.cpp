@@ -1,0 +1,123 @@
+#include "ops/aliasing.h"
+
+#include "core/fail.h"
+#include "core/symbols.h"
+#include "fusible/views.h"
+#include "ops/shape_rules.h"
+#include "ops/transform.h"
+
+namespace fusible::detail {
+namespace {
+
+// An array from before the outermost transform cannot be written to inside any, so its views never change.
+bool may_be_written(const Array& x) {
+  const Transform* outermost = innermost_transform();
+  while (outermost != nullptr && outermost->outer() != nullptr) outermost = outermost->outer();
+  return outermost == nullptr || Handle::cell(x).birth >= outermost->start();
+}
+
+// Traced arrays with fixed shapes keep strides too, so that a reshape is a view exactly when it is in direct code.
+std::optional<Layout> view_layout(const Call& call, const Shape& shape) {
+  const Layout& base = Handle::layout(call.array(0));
+  if (call.op == Op::reshape && call.attributes.copy == true) return std::nullopt;
+  if (!is_fixed(base.shape) || !is_fixed(shape)) {
+    const ViewStep* step = Handle::step(call.array(0)).get();
+    while (step != nullptr && step->op == Op::reshape) step = Handle::step(step->parent).get();
+    if (call.op == Op::reshape && step != nullptr) return std::nullopt;
+    return Layout{shape, Dims::filled(shape.size(), 0)};
+  }
+  switch (call.op) {
+    case Op::index: return indexed(base, call.attributes.index);
+    case Op::reshape: return compose(dense(shape), base);
+    case Op::permute_dims: return permute(base, permutation(call.attributes.dims.value(), base.shape));
+    default: return broadcast(base, shape);
+  }
+}
+
+// Makes `value` the value of `target`, by undoing each step that led to it from its whole array.
+void replace(Array target, Array value) {
+  while (const std::shared_ptr<ViewStep> step = Handle::step(target)) {
+    target = step->parent;
+    if (step->op == Op::index) value = updated(target, step->attributes.index, value);
+    if (step->op == Op::reshape) value = reshape(value, target.shape());
+    if (step->op == Op::permute_dims)
+      value = permute_dims(value, inverse(permutation(step->attributes.dims.value(), target.shape())));
+  }
+  value = snapshot(value);
+  Cell& cell = Handle::cell(target);
+  cell.tracer =
+      value.is_traced() ? Handle::cell(value).tracer : std::make_shared<const Tracer>(Tracer{nullptr, value});
+  cell.version += 1;
+  const EngineLock lock;
+  cell.node = {};
+}
+
+}  // namespace
+
+Array value_of_view(const Array& view) {
+  ViewStep& step = *Handle::step(view);
+  const Tracer* tracer = step.value ? Handle::cell(*step.value).tracer.get() : nullptr;
+  const bool has_ended = tracer != nullptr && (tracer->transform == nullptr || !tracer->transform->is_running());
+  if (!step.value || has_ended || step.version != Handle::cell(view).version) {
+    step.value = dispatch({step.op, std::array<Operand, 1>{step.parent}, step.attributes});
+    step.version = Handle::cell(view).version;
+  }
+  return *step.value;
+}
+
+Array view_transformed(const Call& call) {
+  const Array& x = call.array(0);
+  Array value = dispatch(call);
+  const auto step = [&](std::optional<Array> known) {
+    return std::make_shared<ViewStep>(
+        ViewStep{x, call.op, call.attributes, std::move(known), Handle::cell(x).version});
+  };
+  if (&Handle::cell(value) == &Handle::cell(x)) {
+    if (innermost_transform() != nullptr && may_be_written(x)) Handle::step(value) = step(std::nullopt);
+    return value;
+  }
+  const std::optional<Layout> layout = value.is_scalar() ? std::nullopt : view_layout(call, value.shape());
+  if (!layout) return value;
+  if (!x.is_traced() || !may_be_written(x)) {
+    Handle::cell(value).birth = 0;
+    return Handle::view(value, value.is_traced() ? *layout : Handle::layout(value));
+  }
+  Array view = Handle::view(x, *layout, call.op != Op::broadcast_to);
+  Handle::step(view) = step(std::move(value));
+  return view;
+}
+
+void check_writable(std::string_view function, const Array& target) {
+  if (const Transform* transform = innermost_transform();
+      transform != nullptr && Handle::cell(target).birth < transform->start()) {
+    fail<ValueError>(
+        "{}: a function under grad, vmap, trace or compile cannot write to an argument or a captured array; write "
+        "to a copy of this {}",
+        function, to_string(target.spec()));
+  }
+  if (!Handle::writable(target)) {
+    fail<ValueError>("{}: the array of shape {} is read-only; write to a copy", function, describe(target.shape()));
+  }
+}
+
+Array assign_transformed(const Call& call) {
+  const Array& target = call.array(0);
+  check_writable("assign", target);
+  const Array* given = call.operands[1].array();
+  const Held value = given == nullptr     ? Held(call.operands[1].scalar())
+                     : given->is_traced() ? snapshot(*given)
+                                          : *given;
+  if (!target.is_traced() && !(value.array && value.array->is_traced())) {
+    const Operand plain = value.array && value.array->is_weak() ? Operand(value.array->item()) : value;
+    return execute({Op::assign, std::array<Operand, 2>{target, plain}, {.index = call.attributes.index}});
+  }
+  if (!target.is_traced()) {
+    const EngineLock lock;
+    if (Handle::node(target).is_shared())
+      fail<ValueError>("assign: a traced value cannot be written to memory that is shared with another library");
+  }
+  replace(target, updated(target, call.attributes.index, value));
+  return target;
+}
+
+}  // namespace fusible::detail

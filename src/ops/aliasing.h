@@ -1,0 +1,28 @@
+#pragma once
+
+#include "ops/apply.h"
+#include "runtime/cell.h"
+
+// Views and writes under a transform. Transforms see only pure values: a traced cell holds the value of a whole
+// array, a view is an op on that value, and a write replaces it by an `update`. A view remembers how it was made,
+// so that it can be made again after a write.
+namespace fusible::detail {
+
+struct ViewStep {
+  Array parent;
+  Op op;
+  Attributes attributes;
+  std::optional<Array> value = {};  ///< the view's value when the cell had `version`
+  std::uint64_t version = 0;
+};
+
+/// The present value of a view of a traced cell.
+Array value_of_view(const Array& view);
+
+Array view_transformed(const Call& call);
+Array assign_transformed(const Call& call);
+
+/// Throws ValueError if the array is read-only, or belongs to a transform's caller.
+void check_writable(std::string_view function, const Array& target);
+
+}  // namespace fusible::detail

@@ -1,0 +1,214 @@
+#include "ops/transform.h"
+
+#include <cmath>
+#include <utility>
+
+#include "core/fail.h"
+#include "core/symbols.h"
+#include "fusible/creation.h"
+#include "graph/op_table.h"
+#include "ops/aliasing.h"
+#include "ops/shape_rules.h"
+#include "runtime/record.h"
+
+namespace fusible::detail {
+namespace {
+
+constinit thread_local Transform* innermost = nullptr;
+
+const Tracer* tracer_of(const Array& x) { return Handle::cell(x).tracer.get(); }
+
+// The innermost transform among the operands, unless a trace is further in. A trace takes every op on traced values
+// and every new array, so that the body of a `cond` holds all that was written in it and `zeros` stays one line.
+Transform* owner_of(const Call& call, const std::vector<Held>& operands) {
+  Transform* owner = nullptr;
+  bool has_array = false;
+  for (const Held& operand : operands) {
+    const Tracer* tracer = operand.array ? tracer_of(*operand.array) : nullptr;
+    has_array |= operand.array.has_value();
+    if (tracer != nullptr && (owner == nullptr || tracer->transform->start() > owner->start()))
+      owner = tracer->transform.get();
+  }
+  Transform* trace = innermost_transform(Transform::Kind::trace);
+  const bool is_symbolic = call.attributes.dims && has_symbol(*call.attributes.dims);
+  if (trace != nullptr && (owner != nullptr ? trace->start() > owner->start() : !has_array || is_symbolic))
+    return trace;
+  return owner;
+}
+
+// Python's own arithmetic on floats, which needs no kernel.
+std::optional<double> float_arithmetic(Op op, std::span<const Operand> operands) {
+  const double x = approximate(operands.front().scalar()).real();
+  const double y = approximate(operands.back().scalar()).real();
+  switch (op) {
+    case Op::add: return x + y;
+    case Op::subtract: return x - y;
+    case Op::multiply: return x * y;
+    case Op::divide: return x / y;
+    case Op::pow: return std::pow(x, y);
+    case Op::negative: return -x;
+    default: return std::nullopt;
+  }
+}
+
+// A weak array whose value is at hand is the scalar that it stands for, so the op is exactly that of the direct
+// code.
+Array execute_with_scalars(const Call& call) {
+  std::vector<Held> held;
+  for (const Operand& operand : call.operands) {
+    const Array* array = operand.array();
+    if (array == nullptr) {
+      held.emplace_back(operand.scalar());
+    } else if (array->is_weak() && takes_scalar(call.op, held.size())) {
+      held.emplace_back(array->item());
+    } else {
+      held.emplace_back(array->is_traced() ? snapshot(*array) : *array);
+    }
+  }
+  const std::vector<Operand> operands(held.begin(), held.end());
+  const Array result = execute({call.op, operands, call.attributes});
+  if (!call.attributes.weak) return result;
+  const std::optional<double> quick =
+      result.dtype() == DType::float64 ? float_arithmetic(call.op, operands) : std::nullopt;
+  return from_scalar(quick ? Scalar(*quick) : result.item());
+}
+
+bool gives_scalar(const Call& call) {
+  if (call.op == Op::index) return !has_ellipsis(call.attributes.index);
+  if (call.op == Op::astype || call.op == Op::stop_gradient) return call.array(0).is_scalar();
+  return call.op < Op::index;
+}
+
+}  // namespace
+
+Array apply_held(Op op, const std::vector<Held>& operands, const Attributes& attributes) {
+  return apply(op, std::vector<Operand>(operands.begin(), operands.end()), attributes);
+}
+
+void Transform::run(const std::function<void()>& body) {
+  outer_ = innermost;
+  start_ = Cell::next_epoch();
+  const TransformScope scope(this);
+  running_ = true;
+  try {
+    body();
+  } catch (...) {
+    running_ = false;
+    throw;
+  }
+  running_ = false;
+}
+
+const Tracer* Transform::own(const Operand& operand) const {
+  const Tracer* tracer = operand.array() != nullptr ? tracer_of(*operand.array()) : nullptr;
+  return tracer != nullptr && tracer->transform.get() == this ? tracer : nullptr;
+}
+
+Held Transform::held_inside(const Operand& operand) const {
+  if (operand.array() == nullptr) return operand.scalar();
+  const Tracer* tracer = own(operand);
+  return tracer != nullptr ? Handle::with_weak(tracer->inner.value(), operand.array()->is_weak())
+                           : *operand.array();
+}
+
+Array Transform::wrap(const Spec& spec, Tracer tracer, bool is_argument) {
+  tracer.transform = shared_from_this();
+  Array array = Handle::traced(std::make_shared<const Tracer>(std::move(tracer)), spec);
+  if (!is_argument) return array;
+  Handle::cell(array).birth = 0;
+  return Handle::result(std::move(array));
+}
+
+Transform* innermost_transform() { return innermost; }
+
+Transform* innermost_transform(Transform::Kind kind) {
+  Transform* transform = innermost;
+  while (transform != nullptr && transform->kind() != kind) transform = transform->outer();
+  return transform;
+}
+
+TransformScope::TransformScope(Transform* transform) : saved_(std::exchange(innermost, transform)) {}
+
+TransformScope::~TransformScope() { innermost = saved_; }
+
+Array snapshot(const Array& x) {
+  if (!x.is_traced()) {
+    const EngineLock lock;
+    Node& node = Handle::node(x);
+    if (node.is_shared()) return Handle::with_flags(Handle::make(record_cast(x, x.dtype(), x.shape())), x);
+    return Handle::with_flags(Handle::make(NodeRef(&node), Handle::layout(x), Handle::writable(x)), x);
+  }
+  if (Handle::step(x) != nullptr) return snapshot(value_of_view(x));
+  const std::shared_ptr<const Tracer>& tracer = Handle::cell(x).tracer;
+  if (tracer->transform != nullptr && tracer->transform->is_running())
+    return Handle::with_flags(Handle::traced(tracer, x.spec()), x);
+  if (!tracer->inner || (tracer->transform != nullptr && tracer->transform->kind() == Transform::Kind::batch)) {
+    fail<ValueError>(
+        "a traced {} is used after its trace, compile or vmap has ended; return it instead of keeping it",
+        to_string(x.spec()));
+  }
+  return Handle::with_flags(snapshot(*tracer->inner), x);
+}
+
+Arrays snapshot(const Arrays& arrays) {
+  Arrays result;
+  result.reserve(arrays.size());
+  for (const Array& array : arrays) result.push_back(snapshot(array));
+  return result;
+}
+
+Array released(const Array& x) {
+  const Array value = snapshot(x);
+  return value.is_weak() || !Handle::writable(value) ? value.astype(value.dtype()) : value;
+}
+
+std::optional<Array> known_value(const Array& x) {
+  if (!x.is_traced()) return x;
+  const Array value = snapshot(x);
+  const Tracer* tracer = tracer_of(value);
+  if (tracer == nullptr) return value;
+  if (!tracer->inner || tracer->transform->kind() == Transform::Kind::batch) return std::nullopt;
+  return known_value(*tracer->inner);
+}
+
+Array ordinary(std::string_view function, const Array& x) {
+  if (!x.is_traced()) return x;
+  if (!known_value(x)) {
+    fail<TypeError>(
+        "{}: a traced {} has no value yet under trace, compile or vmap; to branch on it, use where, cond or "
+        "while_loop",
+        function, to_string(x.spec()));
+  }
+  const Array value = snapshot(x);
+  const Tracer* tracer = tracer_of(value);
+  if (tracer == nullptr) return value;
+  if (tracer->transform->kind() == Transform::Kind::derivative) {
+    fail<TypeError>("{}: this would lose the gradient of a differentiated {}; call stop_gradient on it first",
+                    function, to_string(x.spec()));
+  }
+  return ordinary(function, snapshot(tracer->inner.value()));
+}
+
+std::optional<Arrays> offer(const Call& call) {
+  std::vector<Held> held;
+  held.reserve(call.operands.size());
+  for (const Operand& operand : call.operands) {
+    const Array* array = operand.array();
+    held.push_back(array == nullptr ? Held(operand.scalar()) : array->is_traced() ? snapshot(*array) : *array);
+  }
+  Transform* owner = owner_of(call, held);
+  if (owner == nullptr) return std::nullopt;
+  for (Held& operand : held) {
+    if (operand.array && !operand.array->is_traced()) operand.array = snapshot(*operand.array);
+  }
+  const TransformScope scope(owner->outer());
+  return owner->process({call.op, std::vector<Operand>(held.begin(), held.end()), call.attributes});
+}
+
+Array dispatch(const Call& call) {
+  std::optional<Arrays> results = offer(call);
+  if (!results) return execute_with_scalars(call);
+  return gives_scalar(call) ? Handle::result(std::move(results->front())) : std::move(results->front());
+}
+
+}  // namespace fusible::detail

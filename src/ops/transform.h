@@ -1,0 +1,111 @@
+#pragma once
+
+#include <memory>
+
+#include "ops/apply.h"
+#include "runtime/cell.h"
+
+// How grad, jvp, vmap and trace hook into the door. Each wraps its arguments in tracers, and is handed every call
+// that has one of those as its innermost operand. It answers by calling public ops on what its tracers hold, which
+// the transforms outside it then see, so they nest.
+namespace fusible::detail {
+
+class Transform;
+
+/// An immutable value inside a transform.
+struct Tracer {
+  std::shared_ptr<Transform> transform;
+  std::optional<Array> inner = {};    ///< the primal, the batch, or a traced value that happens to be known
+  std::optional<Array> tangent = {};  ///< in forward mode
+  std::int32_t id = 0;                ///< on a tape or in a program
+};
+
+/// An operand that owns its array.
+struct Held {
+  Held(Array value) : array(std::move(value)) {}
+  Held(const Scalar& value) : scalar(value) {}
+  operator Operand() const { return array ? Operand(*array) : Operand(scalar); }
+
+  std::optional<Array> array;
+  Scalar scalar = false;
+};
+
+Array apply_held(Op op, const std::vector<Held>& operands, const Attributes& attributes);
+
+class Transform : public std::enable_shared_from_this<Transform> {
+ public:
+  enum class Kind : std::uint8_t { derivative, batch, trace };
+
+  explicit Transform(Kind kind) : kind_(kind) {}
+  Transform(const Transform&) = delete;
+  Transform& operator=(const Transform&) = delete;
+  virtual ~Transform() = default;
+
+  /// Answers a call. Its arrays are snapshots, which it may keep. It runs with only the outer transforms active.
+  virtual Arrays process(const Call& call) = 0;
+
+  /// Calls `body` with this as the thread's innermost transform.
+  void run(const std::function<void()>& body);
+
+  Kind kind() const { return kind_; }
+  bool is_running() const { return running_; }
+  Transform* outer() const { return outer_; }
+
+  /// Greater for a transform that started later. An array was made inside this one if its birth is not less.
+  std::uint64_t start() const { return start_; }
+
+  /// The tracer of an operand that belongs to this transform, or null. The operand must be a snapshot.
+  const Tracer* own(const Operand& operand) const;
+
+  /// What an operand holds if it belongs to this transform, and otherwise the operand itself.
+  Held held_inside(const Operand& operand) const;
+
+  /// A new array for a tracer of this transform. An argument cannot be written to.
+  Array wrap(const Spec& spec, Tracer tracer, bool is_argument = false);
+
+ private:
+  Kind kind_;
+  bool running_ = false;
+  Transform* outer_ = nullptr;
+  std::uint64_t start_ = 0;
+};
+
+Transform* innermost_transform();
+
+/// The innermost transform of this kind on this thread, or null.
+Transform* innermost_transform(Transform::Kind kind);
+
+/// Makes another transform, or none, the thread's innermost for as long as it lives.
+class TransformScope {
+ public:
+  explicit TransformScope(Transform* transform);
+  TransformScope(const TransformScope&) = delete;
+  TransformScope& operator=(const TransformScope&) = delete;
+  ~TransformScope();
+
+ private:
+  Transform* saved_;
+};
+
+/// The array's present value, in a new array that later writes to either do not affect. It copies nothing, unless
+/// the memory is shared. A tracer whose transform has ended gives way to the value that it holds.
+Array snapshot(const Array& x);
+Arrays snapshot(const Arrays& arrays);
+
+/// A snapshot for the user to keep: it is writable, and no longer weak.
+Array released(const Array& x);
+
+/// The ordinary array behind `x`, if no trace or batch hides it.
+std::optional<Array> known_value(const Array& x);
+
+/// `x` as an ordinary array, for `function` to read. Throws TypeError if it is hidden, or if a derivative would be
+/// lost.
+Array ordinary(std::string_view function, const Array& x);
+
+/// Offers a call to the transform that it belongs to. There is no answer if it belongs to none.
+std::optional<Arrays> offer(const Call& call);
+
+/// The value of a call with one result: from its transform, or by executing it. Aliasing is left to the caller.
+Array dispatch(const Call& call);
+
+}  // namespace fusible::detail

@@ -1,0 +1,24 @@
+#include <fmt/format.h>
+
+#include "backend/cpu/blas.h"
+#include "fusible/runtime.h"
+
+namespace fusible {
+
+std::string system_info() {
+  std::vector<std::string_view> features;
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2")) features.emplace_back("avx2");
+  if (__builtin_cpu_supports("fma")) features.emplace_back("fma");
+  if (__builtin_cpu_supports("f16c")) features.emplace_back("f16c");
+  if (__builtin_cpu_supports("avx512f")) features.emplace_back("avx512f");
+#endif
+  if (features.empty()) features.emplace_back("none that Fusible uses");
+  return fmt::format(
+      "version: {}\nCPU features: {}\nCPU back end: {}\nthreads: {}\nfusion: {}\nBLAS: {}\nGPUs: none; this "
+      "version has no CUDA back end\n",
+      FUSIBLE_VERSION, fmt::join(features, " "), get_cpu_backend(), get_num_threads(), get_fusion() ? "on" : "off",
+      detail::cpu::blas_description());
+}
+
+}  // namespace fusible
