@@ -1,0 +1,195 @@
+// NumPy's .npy format: a magic string, a version, a Python dict literal that describes the array, then its bytes.
+#include <algorithm>
+#include <charconv>
+
+#include "core/fail.h"
+#include "fusible/elementwise.h"
+#include "fusible/io.h"
+#include "fusible/memory.h"
+#include "io/files.h"
+#include "ops/transform.h"
+
+namespace fusible {
+
+using namespace detail;
+
+namespace {
+
+constexpr std::string_view magic = "\x93NUMPY";
+constexpr std::size_t longest_header = 1 << 20;
+
+// The dtype's kind and size, as in "f4".
+std::string type_code(DType dtype) {
+  return fmt::format("{}{}", "buifc"[static_cast<int>(kind(dtype))], itemsize(dtype));
+}
+
+struct Header {
+  DType dtype = DType::boolean;
+  bool big_endian = false;
+  bool fortran_order = false;
+  Shape shape;
+};
+
+// Its errors say what is wrong with "the file"; `load` adds the name.
+class HeaderReader {
+ public:
+  explicit HeaderReader(std::string_view text) : rest_(text) {}
+
+  Header read() {
+    Header header;
+    std::vector<std::string_view> missing{"descr", "fortran_order", "shape"};
+    expect("{");
+    while (!accept("}")) {
+      const std::string_view key = quoted();
+      expect(":");
+      if (std::erase(missing, key) == 0) damaged();
+      if (key == "descr") read_dtype(header);
+      if (key == "shape") header.shape = tuple();
+      if (key == "fortran_order") header.fortran_order = accept("True");
+      if (key == "fortran_order" && !header.fortran_order) expect("False");
+      accept(",");
+    }
+    if (!missing.empty()) damaged();
+    return header;
+  }
+
+ private:
+  [[noreturn]] static void damaged() { fail<ValueError>("has a damaged header"); }
+
+  bool accept(std::string_view word) {
+    rest_.remove_prefix(std::min(rest_.find_first_not_of(" \t\r\n"), rest_.size()));
+    if (!rest_.starts_with(word)) return false;
+    rest_.remove_prefix(word.size());
+    return true;
+  }
+
+  void expect(std::string_view word) {
+    if (!accept(word)) damaged();
+  }
+
+  std::string_view quoted() {
+    const std::size_t end = accept("'")    ? rest_.find('\'')
+                            : accept("\"") ? rest_.find('"')
+                                           : std::string_view::npos;
+    if (end == std::string_view::npos) damaged();
+    return std::exchange(rest_, rest_.substr(end + 1)).substr(0, end);
+  }
+
+  Shape tuple() {
+    Shape shape;
+    expect("(");
+    while (!accept(")")) {
+      std::int64_t extent = 0;
+      const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), extent);
+      if (error != std::errc() || extent < 0) damaged();
+      rest_.remove_prefix(end - rest_.data());
+      shape.push_back(extent);
+      accept("L");  // as Python 2 wrote it
+      accept(",");
+    }
+    return shape;
+  }
+
+  void read_dtype(Header& header) {
+    if (accept("[")) fail<ValueError>("holds records, which are not one of Fusible's dtypes");
+    std::string_view code = quoted();
+    header.big_endian = code.starts_with('>');
+    if (code.find_first_of("<>|=") == 0) code.remove_prefix(1);
+    if (code.starts_with('O')) fail<ValueError>("holds pickled Python objects, which Fusible never loads");
+    for (int i = 0; i < dtype_count; ++i) {
+      header.dtype = static_cast<DType>(i);
+      if (code == type_code(header.dtype)) return;
+    }
+    fail<ValueError>("holds '{}' elements, which are not one of Fusible's dtypes", code.substr(0, 20));
+  }
+
+  std::string_view rest_;
+};
+
+std::string read_exactly(InputFile& file, std::size_t bytes) {
+  std::string text = file.read_up_to(bytes);
+  if (text.size() < bytes) fail<ValueError>("is truncated inside its header");
+  return text;
+}
+
+// Leaves the file at the first element, and `offset` at its position.
+Header read_header(InputFile& file, std::size_t& offset) {
+  const std::string start = file.read_up_to(magic.size());
+  if (start.starts_with("PK")) fail<ValueError>("is a .npz or zip archive; save each array as its own .npy file");
+  if (start.starts_with('\x80')) fail<ValueError>("is a pickle, which Fusible never loads");
+  if (!magic.starts_with(start)) fail<ValueError>("is not a .npy file");
+  const std::string version = read_exactly(file, 2);
+  if (version[0] < 1 || version[0] > 3 || version[1] != 0) {
+    fail<ValueError>("has .npy format version {}.{}, and only 1.0 to 3.0 are known", version[0] & 0xff,
+                     version[1] & 0xff);
+  }
+  const std::string length_bytes = read_exactly(file, version[0] == 1 ? 2 : 4);
+  std::size_t length = 0;
+  for (std::size_t i = 0; i < length_bytes.size(); ++i)
+    length |= static_cast<std::size_t>(length_bytes[i] & 0xff) << 8 * i;
+  if (length > longest_header)
+    fail<ValueError>("has a header of {} bytes, and the limit is {}", length, longest_header);
+  offset = magic.size() + version.size() + length_bytes.size() + length;
+  return HeaderReader(read_exactly(file, length)).read();
+}
+
+Array read_array(InputFile& file) {
+  std::size_t offset = 0;
+  const Header header = read_header(file, offset);
+  check_shape("is invalid", header.shape, header.dtype);
+  const auto bytes = static_cast<std::size_t>(count(header.shape) * itemsize(header.dtype));
+  const auto check_length = [&](std::uintmax_t there) {
+    if (there < bytes)
+      fail<ValueError>("is truncated: shape {} of {} needs {} bytes, and it has {}", describe(header.shape),
+                       name(header.dtype), bytes, there);
+  };
+  if (const auto size = file.size()) check_length(*size - offset);
+
+  Shape stored = header.shape;
+  if (header.fortran_order) std::ranges::reverse(stored);
+  const Array array = [&] {
+    const EngineLock lock;
+    return Handle::make(Node::data(Buffer::allocate(static_cast<std::int64_t>(bytes)), header.dtype, stored));
+  }();
+  std::byte* data = Handle::data(array);
+  check_length(file.read(data, bytes));
+  const auto word = static_cast<std::size_t>(itemsize(component(header.dtype)));
+  for (std::size_t at = 0; header.big_endian && at < bytes; at += word) std::reverse(data + at, data + at + word);
+  if (!header.fortran_order) return array;
+  Layout transposed = dense(stored);
+  std::ranges::reverse(transposed.shape);
+  std::ranges::reverse(transposed.strides);
+  const TransformScope none(nullptr);
+  return copy(Handle::view(array, transposed));
+}
+
+}  // namespace
+
+Array load(const std::filesystem::path& file) {
+  InputFile input(file);
+  try {
+    return read_array(input);
+  } catch (const ValueError& error) {
+    fail<ValueError>("load: {} {}", file.string(), error.what());
+  }
+}
+
+void save(const std::filesystem::path& file, const Array& x) {
+  const Array values = ordinary("save", x);
+  const TransformScope none(nullptr);
+  const Memory memory = share(is_contiguous(Handle::layout(values)) ? values : copy(values));
+  std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': {}, }}",
+                                   itemsize(x.dtype()) == 1 ? '|' : '<', type_code(x.dtype()), describe(x.shape()));
+  constexpr std::int64_t before = magic.size() + 4;
+  header.resize(round_up(before + std::ssize(header) + 1, 64) - before - 1, ' ');
+  header += '\n';
+  const std::array<char, 4> version_and_length{1, 0, static_cast<char>(header.size() & 0xff),
+                                               static_cast<char>(header.size() >> 8)};
+  replace_file(file,
+               {magic,
+                {version_and_length.data(), version_and_length.size()},
+                header,
+                {static_cast<const char*>(memory.data), static_cast<std::size_t>(x.size() * itemsize(x.dtype()))}});
+}
+
+}  // namespace fusible

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <map>
+#include <variant>
+
+#include "fusible/program.h"
+#include "ops/transform.h"
+
+// The inside of a Program, and of each body of its control flow.
+namespace fusible::detail {
+
+/// The number of a value in its Code.
+using Id = std::int32_t;
+
+struct Instruction {
+  Op op;
+  std::vector<std::variant<Id, Scalar>> operands;
+  Attributes attributes;
+  Id first = 0;  ///< its results are numbered from here
+  Id results = 0;
+  std::vector<Id> last_uses = {};  ///< the values that nothing later needs
+};
+
+struct Code {
+  std::vector<Spec> specs;  ///< of every value
+  std::vector<Id> inputs;   ///< the arguments, then what it captured from outside
+  std::size_t arguments = 0;
+  std::vector<Instruction> instructions;
+  std::vector<Id> outputs;
+
+  std::vector<std::string> names;  ///< of a Program's arguments
+  bool returns_tuple = true;
+
+  std::size_t captures() const { return inputs.size() - arguments; }
+  std::vector<Spec> specs_of(std::span<const Id> ids) const;
+
+  /// Fills in `last_uses`. It is the last step in making a Code.
+  void find_last_uses();
+};
+
+/// The library's own view of a Program.
+struct ProgramHandle {
+  static Program make(Code code) { return Program(std::make_shared<const Code>(std::move(code))); }
+  static const Code& code(const Program& program) { return *program.code_; }
+};
+
+/// How many of a control op's operands are its own, and not captured by a body.
+std::size_t own_operands(const Attributes& attributes, std::size_t operands);
+
+/// The extent that each symbol has in one run.
+using Bindings = std::map<std::int64_t, std::int64_t>;
+
+/// Replays code through the door. `inputs` includes what it captured.
+Arrays run(const Code& code, const Arrays& inputs, const Bindings& bindings = {});
+
+/// Replays one instruction of `code`, with its operands from `values`, and puts its results there.
+void step(const Code& code, const Instruction& instruction, std::vector<std::optional<Array>>& values,
+          const Bindings& bindings);
+
+Shape substitute(Shape shape, const Bindings& bindings);
+
+/// A traced function, and the traced values from outside it that it used.
+struct Staged {
+  Code code;
+  Arrays captured;
+};
+
+/// Traces `f`. With `keep_values`, what does not depend on the arguments is also computed, so code may branch on
+/// it. A trace inside one that keeps none does not either.
+Staged stage(const Function& f, const std::vector<Spec>& specs, bool keep_values = true);
+
+}  // namespace fusible::detail

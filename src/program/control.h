@@ -1,0 +1,58 @@
+#pragma once
+
+#include "program/code.h"
+
+// Control flow as ops. Their bodies are closed: what one captured is passed after the op's own operands, so that a
+// transform sees every value that the op depends on.
+namespace fusible::detail {
+
+/// The operands of a control op, which are all arrays.
+Arrays arrays_of(const Call& call);
+
+/// One body as a function of its own arguments, with its captures taken from `operands`, which are the op's.
+Function bound_body(const Attributes& attributes, std::size_t body, const Arrays& operands,
+                    const Bindings& bindings = {});
+
+/// A `custom_vjp` op as a function of all its operands. Its `backward` gives no cotangents for the captured ones.
+CustomVjp custom_of(const Attributes& attributes, const Bindings& bindings = {});
+
+/// Calls the public function that a control op stands for, on these operands.
+Arrays run_control(Op op, const Attributes& attributes, const Arrays& operands, const Bindings& bindings = {});
+
+inline Arrays run_control(const Call& call, const Bindings& bindings = {}) {
+  return run_control(call.op, call.attributes, arrays_of(call), bindings);
+}
+
+/// Applies a control op to bodies that are already traced, after checking that they fit its operands.
+Arrays apply_control(Op op, Attributes attributes, Arrays operands, std::vector<Staged> bodies);
+
+std::vector<Spec> infer_control(const Call& call);
+
+/// A `scan`'s length, if it was given.
+std::optional<std::int64_t> scan_length(const Attributes& attributes);
+
+/// Elements [begin, end) of a list.
+inline Arrays part(const Arrays& arrays, std::size_t begin, std::size_t end) {
+  return {arrays.begin() + static_cast<std::ptrdiff_t>(begin), arrays.begin() + static_cast<std::ptrdiff_t>(end)};
+}
+
+inline Arrays part(const Arrays& arrays, std::size_t begin) { return part(arrays, begin, arrays.size()); }
+
+inline Arrays joined(Arrays first, const Arrays& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+/// `function` applied to each array.
+template <class Each>
+auto map_arrays(const Arrays& arrays, Each function) {
+  std::vector<std::remove_cvref_t<std::invoke_result_t<Each, const Array&>>> results;
+  results.reserve(arrays.size());
+  for (const Array& array : arrays) results.push_back(std::invoke(function, array));
+  return results;
+}
+
+/// The specs as a tuple, for a message.
+std::string describe(const std::vector<Spec>& specs);
+
+}  // namespace fusible::detail

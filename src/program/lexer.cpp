@@ -1,0 +1,188 @@
+#include "program/lexer.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <cstdlib>
+#include <cstring>
+
+#include "core/fail.h"
+#include "core/symbols.h"
+
+namespace fusible::detail {
+namespace {
+
+constexpr std::size_t longest_word = 1024;
+
+bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
+template <class T, class... Options>
+std::errc read_whole(std::string_view word, T& value, Options... options) {
+  const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), value, options...);
+  return end == word.data() + word.size() ? error : std::errc::invalid_argument;
+}
+
+bool is_whole_number(std::string_view word) {
+  if (word.starts_with('-')) word.remove_prefix(1);
+  return !word.empty() && std::ranges::all_of(word, is_digit);
+}
+
+}  // namespace
+
+Lexer::Lexer(std::string_view text) : text_(text) {
+  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
+  if (text_.starts_with(byte_order_mark)) text_.remove_prefix(byte_order_mark.size());
+  if (text_.starts_with("\xff\xfe") || text_.starts_with("\xfe\xff"))
+    fail_at(0, "the text is UTF-16; save it as UTF-8");
+  scan(0);
+}
+
+void Lexer::scan(std::size_t from) {
+  while ((from = std::min(text_.find_first_not_of(" \t\r\n\f", from), text_.size())) < text_.size() &&
+         text_[from] == '#') {
+    from = text_.find_first_of("\r\n", from);
+  }
+  const auto at = [&](std::size_t i) { return i < text_.size() ? text_[i] : '\0'; };
+  std::size_t end = std::min(from + 1, text_.size());
+  if (text_.substr(from, 3) == "...") {
+    end = from + 3;
+  } else if (is_name_byte(at(from)) || at(from) == '%' || at(from) == '-' || at(from) == '.') {
+    const bool is_number = is_digit(at(from)) || at(from) == '-' || at(from) == '.';
+    const auto continues_number = [&] {
+      return at(end) == '.' || ((at(end) == '-' || at(end) == '+') && (at(end - 1) | 0x20) == 'e');
+    };
+    while (is_name_byte(at(end)) || (is_number && continues_number())) end += 1;
+  }
+  position_ = from;
+  word_ = text_.substr(from, end - from);
+  if (word_.size() > longest_word)
+    fail_at(from, fmt::format("a name or number is longer than the limit of {} bytes", longest_word));
+}
+
+std::string_view Lexer::peek_second() const {
+  Lexer ahead = *this;
+  ahead.take();
+  return ahead.peek();
+}
+
+std::string_view Lexer::take() {
+  const std::string_view word = word_;
+  scan(position_ + word.size());
+  return word;
+}
+
+bool Lexer::accept(std::string_view word) {
+  if (word_ != word) return false;
+  take();
+  return true;
+}
+
+void Lexer::expect(std::string_view word) {
+  if (!accept(word)) expected(fmt::format("'{}'", word));
+}
+
+void Lexer::fail_at(std::size_t position, std::string_view message) const {
+  std::int64_t line = 1;
+  std::int64_t column = 1;
+  for (std::size_t i = 0; i < position; ++i) {
+    if (text_[i] == '\n' || (text_[i] == '\r' && text_.substr(i, 2) != "\r\n")) {
+      line += 1;
+      column = 1;
+    } else if ((text_[i] & 0xc0) != 0x80) {
+      column += 1;
+    }
+  }
+  throw ParseError(fmt::format("line {}, column {}: {}", line, column, message), line, column);
+}
+
+void Lexer::expected(std::string_view what) const {
+  const bool is_control = word_.size() == 1 && word_[0] >= 0 && word_[0] < ' ';
+  const std::string found = word_.empty() ? "the end of the text"
+                            : is_control  ? fmt::format("the byte {:#04x}", int{word_[0]})
+                                          : fmt::format("'{}'", word_.substr(0, 40));
+  fail_at(position_, fmt::format("expected {}, but found {}", what, found));
+}
+
+bool Lexer::at_number() const {
+  if (word_.empty() || word_ == "...") return false;
+  return is_digit(word_[0]) || word_[0] == '-' || word_[0] == '.' || word_ == "inf" || word_ == "nan" ||
+         word_ == "true" || word_ == "false" || word_ == "complex";
+}
+
+std::int64_t Lexer::integer(std::string_view what) {
+  std::int64_t value = 0;
+  if (word_.empty() || read_whole(word_, value) != std::errc()) expected(what);
+  take();
+  return value;
+}
+
+bool Lexer::boolean() {
+  if (word_ != "true" && word_ != "false") expected("'true' or 'false'");
+  return take() == "true";
+}
+
+// A float32 is read at its own width, since reading it as a double first could round twice.
+Element Lexer::real(DType dtype) {
+  if (word_ == "nan" && peek_second() == "(") {
+    take();
+    take();
+    std::uint64_t bits = 0;
+    const bool is_hex = word_.starts_with("0x") && read_whole(word_.substr(2), bits, 16) == std::errc();
+    Element element;
+    std::memcpy(element.bytes.data(), &bits, sizeof bits);
+    const bool fits = itemsize(dtype) == 8 || bits >> 8 * itemsize(dtype) == 0;
+    if (!is_hex || !fits || !std::isnan(approximate(decode(element.bytes.data(), dtype)).real())) {
+      expected(fmt::format("the bits of a {} NaN in hexadecimal", name(dtype)));
+    }
+    take();
+    expect(")");
+    return element;
+  }
+  double wide = 0;
+  float narrow = 0;
+  const std::errc error = !at_number()              ? std::errc::invalid_argument
+                          : dtype == DType::float32 ? read_whole(word_, narrow)
+                                                    : read_whole(word_, wide);
+  if (error != std::errc())
+    expected(error == std::errc::invalid_argument ? "a number"
+                                                  : fmt::format("a number that {} can hold", name(dtype)));
+  take();
+  return encode(dtype == DType::float32 ? narrow : wide, dtype, "constant");
+}
+
+Scalar Lexer::scalar() {
+  if (word_ == "true" || word_ == "false") return boolean();
+  if (!is_whole_number(word_)) {
+    const DType dtype = word_ == "complex" ? DType::complex128 : DType::float64;
+    return decode(element(dtype).bytes.data(), dtype);
+  }
+  const std::string_view word = take();
+  if (std::int64_t small = 0; read_whole(word, small) == std::errc()) return small;
+  if (std::uint64_t large = 0; read_whole(word, large) == std::errc()) return large;
+  double nearest = word.starts_with('-') ? -HUGE_VAL : HUGE_VAL;
+  read_whole(word, nearest);
+  return BigInteger{nearest};
+}
+
+Element Lexer::element(DType dtype) {
+  if (dtype == DType::boolean) return encode(boolean(), dtype, "constant");
+  if (is_integer(dtype)) {
+    const Lexer before = *this;
+    if (!is_whole_number(word_)) expected("a whole number");
+    const Scalar value = scalar();
+    if (range_side(value, dtype) != 0) before.expected(fmt::format("a number that {} can hold", name(dtype)));
+    return encode(value, dtype, "constant");
+  }
+  const std::int64_t size = itemsize(component(dtype));
+  const bool has_parts = is_complex(dtype) && accept("complex");
+  if (has_parts) expect("(");
+  Element result = real(component(dtype));
+  if (has_parts) {
+    expect(",");
+    std::memcpy(result.bytes.data() + size, real(component(dtype)).bytes.data(), size);
+    expect(")");
+  }
+  return result;
+}
+
+}  // namespace fusible::detail

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "core/element.h"
+
+namespace fusible::detail {
+
+/// Reads a program's text word by word. Spaces, line ends and comments only separate words.
+class Lexer {
+ public:
+  explicit Lexer(std::string_view text);
+
+  /// The next word, without taking it. It is empty at the end of the text.
+  std::string_view peek() const { return word_; }
+
+  /// The word after the next.
+  std::string_view peek_second() const;
+
+  std::string_view take();
+  bool accept(std::string_view word);
+  void expect(std::string_view word);
+
+  /// Where the next word starts, as an offset in bytes.
+  std::size_t position() const { return position_; }
+
+  /// Throws ParseError.
+  [[noreturn]] void fail_at(std::size_t position, std::string_view message) const;
+  [[noreturn]] void expected(std::string_view what) const;
+
+  bool at_number() const;
+  std::int64_t integer(std::string_view what);
+  bool boolean();
+
+  /// A literal, as a weak scalar.
+  Scalar scalar();
+
+  /// A literal, as an element of `dtype`.
+  Element element(DType dtype);
+
+  /// Reads items up to `close`, with commas between them and perhaps after the last.
+  template <class Item>
+  void list(std::string_view close, Item item) {
+    while (!accept(close)) {
+      item();
+      if (!accept(",") && peek() != close) expected(std::string("',' or '").append(close).append("'"));
+    }
+  }
+
+ private:
+  void scan(std::size_t from);
+  Element real(DType dtype);
+
+  std::string_view text_;
+  std::size_t position_ = 0;
+  std::string_view word_;
+};
+
+}  // namespace fusible::detail

@@ -1,0 +1,138 @@
+// Rewrites of Code. Each handles the bodies of control flow too, and keeps every value's number.
+#include <algorithm>
+#include <unordered_map>
+
+#include "core/fail.h"
+#include "program/code.h"
+#include "program/syntax.h"
+
+namespace fusible {
+
+using namespace detail;
+
+namespace {
+
+constexpr std::int64_t largest_new_constant = 64;  // a larger fold must not be larger than what it is made from
+
+Code rewritten(Code code, void (*pass)(Code&)) {
+  for (Instruction& instruction : code.instructions) {
+    for (auto& body : instruction.attributes.bodies) body = std::make_shared<const Code>(rewritten(*body, pass));
+  }
+  pass(code);
+  code.find_last_uses();
+  return code;
+}
+
+std::vector<bool> find_used(const Code& code, bool skip_dead) {
+  std::vector<bool> used(code.specs.size());
+  for (const Id output : code.outputs) used[output] = true;
+  for (auto instruction = code.instructions.rbegin(); instruction != code.instructions.rend(); ++instruction) {
+    const auto first = used.begin() + instruction->first;
+    if (skip_dead && std::count(first, first + instruction->results, true) == 0) continue;
+    for (const auto& operand : instruction->operands) {
+      if (const Id* id = std::get_if<Id>(&operand)) used[*id] = true;
+    }
+  }
+  return used;
+}
+
+// A body that has lost its dead code may no longer need all that it captured.
+void drop_unused_captures(Instruction& instruction) {
+  std::size_t next = own_operands(instruction.attributes, instruction.operands.size());
+  auto operands = instruction.operands;
+  operands.erase(operands.begin() + static_cast<std::ptrdiff_t>(next), operands.end());
+  for (auto& body : instruction.attributes.bodies) {
+    const std::vector<bool> used = find_used(*body, false);
+    Code trimmed = *body;
+    trimmed.inputs.resize(body->arguments);
+    for (const Id input : std::span(body->inputs).subspan(body->arguments)) {
+      if (used[input]) {
+        trimmed.inputs.push_back(input);
+        operands.push_back(instruction.operands[next]);
+      }
+      next += 1;
+    }
+    body = std::make_shared<const Code>(std::move(trimmed));
+  }
+  instruction.operands = std::move(operands);
+}
+
+void drop_dead_code(Code& code) {
+  std::ranges::for_each(code.instructions, drop_unused_captures);
+  const std::vector<bool> used = find_used(code, true);
+  std::erase_if(code.instructions, [&](const Instruction& instruction) {
+    return std::count(used.begin() + instruction.first, used.begin() + instruction.first + instruction.results,
+                      true) == 0;
+  });
+}
+
+// Two instructions are the same if their text is, which tells every bit of a scalar apart.
+void merge_common(Code& code) {
+  std::vector<Id> renamed(code.specs.size());
+  for (Id id = 0; id < std::ssize(renamed); ++id) renamed[id] = id;
+  std::unordered_map<std::string, Id> seen;
+  std::vector<Instruction> kept;
+  for (Instruction& instruction : code.instructions) {
+    for (auto& operand : instruction.operands) {
+      if (Id* id = std::get_if<Id>(&operand)) *id = renamed[*id];
+    }
+    const Array* constant = instruction.attributes.constant.get();
+    const bool is_comparable =
+        !is_control(instruction.op) &&
+        (constant == nullptr || (!constant->is_traced() && constant->size() <= largest_new_constant &&
+                                 is_contiguous(Handle::layout(*constant))));
+    const Id first = is_comparable
+                         ? seen.try_emplace(print_call(instruction, [](Id id) { return fmt::format("%{}", id); }),
+                                            instruction.first)
+                               .first->second
+                         : instruction.first;
+    if (first == instruction.first) {
+      kept.push_back(std::move(instruction));
+    } else {
+      renamed[instruction.first] = first;
+    }
+  }
+  code.instructions = std::move(kept);
+  for (Id& output : code.outputs) output = renamed[output];
+}
+
+// Views are followed but not replaced, since a constant's text has no strides and those decide a reduction's order.
+void fold(Code& code) {
+  const TransformScope none(nullptr);
+  std::vector<std::optional<Array>> known(code.specs.size());
+  for (Instruction& instruction : code.instructions) {
+    if (is_control(instruction.op) || has_symbol(instruction.attributes.dims.value_or(Dims()))) continue;
+    if (instruction.op == Op::constant) {
+      if (!instruction.attributes.constant->is_traced())
+        known[instruction.first] = *instruction.attributes.constant;
+      continue;
+    }
+    bool is_known = true;
+    std::int64_t room = largest_new_constant;
+    for (const auto& operand : instruction.operands) {
+      const Id* id = std::get_if<Id>(&operand);
+      is_known &= id == nullptr || known[*id].has_value();
+      if (id != nullptr && known[*id] && !is_broadcast(Handle::layout(*known[*id])))
+        room = std::max(room, known[*id]->size());
+    }
+    if (!is_known || count(code.specs[instruction.first].shape) > room) continue;
+    instruction.last_uses.clear();
+    step(code, instruction, known, {});
+    if (is_view(instruction.op)) continue;
+    instruction = {Op::constant,
+                   {},
+                   {.constant = std::make_shared<const Array>(known[instruction.first].value())},
+                   instruction.first,
+                   1};
+  }
+}
+
+}  // namespace
+
+Program Program::eliminate_dead_code() const { return ProgramHandle::make(rewritten(*code_, drop_dead_code)); }
+Program Program::eliminate_common_subexpressions() const {
+  return ProgramHandle::make(rewritten(*code_, merge_common));
+}
+Program Program::fold_constants() const { return ProgramHandle::make(rewritten(*code_, fold)); }
+
+}  // namespace fusible

@@ -1,0 +1,96 @@
+// The interpreter. It calls the same door as the direct code did, so it makes the same graph and finds the same
+// plan.
+#include <algorithm>
+
+#include "core/fail.h"
+#include "graph/op_table.h"
+#include "ops/shape_rules.h"
+#include "program/code.h"
+#include "program/control.h"
+
+namespace fusible::detail {
+namespace {
+
+// An extent that was not a number when the code was traced was taken not to broadcast, and gradients rely on that.
+void check_no_symbol_broadcasts(const Code& code, const Instruction& instruction, std::span<const Operand> operands,
+                                const Array& result) {
+  const Op op = instruction.op;
+  const bool broadcasts = is_elementwise(op) || op == Op::clip || op == Op::matmul || op == Op::broadcast_to ||
+                          op == Op::full || op == Op::full_like || op == Op::update;
+  for (std::size_t i = op == Op::update ? 1 : 0; broadcasts && i < operands.size(); ++i) {
+    const Id* id = std::get_if<Id>(&instruction.operands[i]);
+    if (id == nullptr || is_fixed(code.specs[*id].shape)) continue;
+    const Shape& traced = code.specs[*id].shape;
+    const Shape& actual = operands[i].array()->shape();
+    Shape whole = result.shape();
+    if (op == Op::update)
+      whole = indexed({whole, Dims::filled(whole.size(), 0)}, instruction.attributes.index).shape;
+    if (op == Op::matmul) whole = matmul_shapes(operands[0].array()->shape(), operands[1].array()->shape()).batch;
+    const std::size_t axes = op == Op::matmul ? std::max<std::size_t>(actual.size(), 2) - 2 : actual.size();
+    for (std::size_t back = 1; back <= std::min(axes, whole.size()); ++back) {
+      if (traced[axes - back] < 0 && !may_equal(actual[axes - back], whole[whole.size() - back])) {
+        fail<ValueError>(
+            "{}: an operand that was traced as {} has shape {}, and a symbolic extent never broadcasts to {}",
+            name(op), to_string(code.specs[*id]), describe(actual), describe(whole));
+      }
+    }
+  }
+}
+
+// A value that nothing else can see is written in place, so that a loop of writes does not copy it each time.
+bool can_update_in_place(const Instruction& instruction, std::span<const Operand> operands) {
+  if (instruction.op != Op::update || innermost_transform() != nullptr) return false;
+  const Array& base = *operands[0].array();
+  if (std::ranges::count(instruction.last_uses, std::get<Id>(instruction.operands[0])) == 0 || base.is_traced())
+    return false;
+  const EngineLock lock;
+  return Handle::is_unaliased(base) && Handle::writable(base) && !Handle::node(base).buffer.borrowed() &&
+         !Handle::node(base).is_shared() && is_contiguous(Handle::layout(base)) && !base.is_scalar();
+}
+
+}  // namespace
+
+Shape substitute(Shape shape, const Bindings& bindings) {
+  for (std::int64_t& extent : shape) {
+    if (const auto bound = bindings.find(extent); bound != bindings.end()) extent = bound->second;
+  }
+  return shape;
+}
+
+void step(const Code& code, const Instruction& instruction, std::vector<std::optional<Array>>& values,
+          const Bindings& bindings) {
+  std::vector<Operand> operands;
+  operands.reserve(instruction.operands.size());
+  for (const auto& operand : instruction.operands) {
+    const Id* id = std::get_if<Id>(&operand);
+    operands.push_back(id != nullptr ? Operand(values[*id].value()) : Operand(std::get<Scalar>(operand)));
+  }
+  std::optional<Attributes> bound;
+  if (instruction.attributes.dims && has_symbol(*instruction.attributes.dims)) {
+    bound = instruction.attributes;
+    bound->dims = substitute(*instruction.attributes.dims, bindings);
+  }
+  const Call call{instruction.op, operands, bound ? *bound : instruction.attributes};
+  if (is_control(call.op)) {
+    std::ranges::move(run_control(call, bindings), values.begin() + instruction.first);
+  } else {
+    const Array& result = values[instruction.first].emplace(
+        apply(can_update_in_place(instruction, operands) ? Op::assign : call.op, operands, call.attributes));
+    check_no_symbol_broadcasts(code, instruction, operands, result);
+  }
+}
+
+Arrays run(const Code& code, const Arrays& inputs, const Bindings& bindings) {
+  std::vector<std::optional<Array>> values(code.specs.size());
+  for (std::size_t i = 0; i < inputs.size(); ++i) values[code.inputs[i]] = inputs[i];
+  for (const Instruction& instruction : code.instructions) {
+    step(code, instruction, values, bindings);
+    for (const Id id : instruction.last_uses) values[id].reset();
+  }
+  Arrays results;
+  results.reserve(code.outputs.size());
+  for (const Id output : code.outputs) results.push_back(values[output].value());
+  return results;
+}
+
+}  // namespace fusible::detail

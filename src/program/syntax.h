@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "program/code.h"
+
+// What the printer and the parser of programs agree on. docs/programs.md has the grammar.
+namespace fusible::detail {
+
+inline constexpr int format_version = 1;
+
+// The limits of a program's text.
+inline constexpr std::size_t most_text_bytes = std::size_t{256} << 20;
+inline constexpr std::size_t most_values = 1'000'000;
+inline constexpr int deepest_nesting = 32;
+
+/// Whether a word means something else where a value's name could stand.
+bool is_reserved(std::string_view word);
+
+/// The keyword for an op's `dims`, or nothing if it has none.
+std::string_view dims_keyword(Op op);
+
+/// An instruction from its op's name to its closing parenthesis, leaving out bodies and what they captured.
+std::string print_call(const Instruction& instruction, const std::function<std::string(Id)>& name_of,
+                       const std::function<std::string(std::int64_t)>& extent_text = describe_extent);
+
+/// A number of a real dtype, written so that it reads back with every bit.
+std::string print_number(const std::byte* bytes, DType dtype);
+
+}  // namespace fusible::detail

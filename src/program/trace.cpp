@@ -1,0 +1,158 @@
+// The transform that records calls into Code.
+#include <algorithm>
+#include <set>
+
+#include "core/fail.h"
+#include "ops/infer.h"
+#include "program/code.h"
+#include "program/control.h"
+
+namespace fusible::detail {
+namespace {
+
+class Trace final : public Transform {
+ public:
+  explicit Trace(bool keep_values) : Transform(Kind::trace), keep_values_(keep_values) {
+    if (const auto* around = static_cast<const Trace*>(innermost_transform(Kind::trace))) {
+      keep_values_ &= around->keep_values_;
+      around_ = around;
+    }
+  }
+
+  Array add_argument(const Spec& spec) {
+    for (const std::int64_t extent : spec.shape) symbols_.insert(extent);
+    staged_.code.inputs.push_back(add_value(spec));
+    staged_.code.arguments += 1;
+    return wrap(spec, {.transform = nullptr, .id = staged_.code.inputs.back()}, true);
+  }
+
+  Arrays process(const Call& call) override {
+    check_symbols(call);
+    const std::vector<Spec> specs = is_control(call.op) ? infer_control(call) : std::vector{infer(call)};
+    Instruction instruction{call.op, {}, call.attributes};
+    for (const Operand& operand : call.operands) {
+      if (operand.array() != nullptr) {
+        instruction.operands.emplace_back(std::in_place_type<Id>, id_of(*operand.array()));
+      } else {
+        instruction.operands.emplace_back(operand.scalar());
+      }
+    }
+    const std::optional<Array> value = compute_if_known(call);
+    const Id first = add(std::move(instruction), specs);
+    Arrays results;
+    for (const Spec& spec : specs)
+      results.push_back(wrap(spec, {nullptr, value, {}, first + static_cast<Id>(results.size())}));
+    return results;
+  }
+
+  Staged finish(const Arrays& results) {
+    for (const Array& result : results) staged_.code.outputs.push_back(id_of(result));
+    staged_.code.find_last_uses();
+    constants_.clear();
+    return std::move(staged_);
+  }
+
+ private:
+  Id add_value(const Spec& spec) {
+    staged_.code.specs.push_back(spec);
+    return static_cast<Id>(staged_.code.specs.size() - 1);
+  }
+
+  Id add(Instruction instruction, const std::vector<Spec>& specs) {
+    const Id first = instruction.first = static_cast<Id>(staged_.code.specs.size());
+    instruction.results = static_cast<Id>(specs.size());
+    for (const Spec& spec : specs) add_value(spec);
+    staged_.code.instructions.push_back(std::move(instruction));
+    return first;
+  }
+
+  bool knows(std::int64_t symbol) const {
+    return symbols_.contains(symbol) || (around_ != nullptr && around_->knows(symbol));
+  }
+
+  void check_symbols(const Call& call) const {
+    for (const std::int64_t extent : call.attributes.dims.value_or(Dims())) {
+      if (is_symbol(extent) && !knows(extent))
+        fail<ValueError>("{}: no argument has the extent '{}'", name(call.op), symbol_name(extent));
+    }
+  }
+
+  std::optional<Array> compute_if_known(const Call& call) const {
+    if (!keep_values_ || is_control(call.op) || has_symbol(call.attributes.dims.value_or(Dims())))
+      return std::nullopt;
+    std::vector<Held> known;
+    for (const Operand& operand : call.operands) {
+      const Array* array = operand.array();
+      const Tracer* tracer = array != nullptr ? Handle::cell(*array).tracer.get() : nullptr;
+      if (tracer != nullptr && (tracer->transform->kind() != Kind::trace || !tracer->inner)) return std::nullopt;
+      known.push_back(array == nullptr ? Held(operand.scalar()) : tracer != nullptr ? *tracer->inner : *array);
+    }
+    const TransformScope none(nullptr);
+    return apply_held(call.op, known, call.attributes);
+  }
+
+  // `x` is a snapshot. A traced value from outside becomes an input, and any other array a constant.
+  Id id_of(const Array& x) {
+    if (const Tracer* tracer = own(x)) return tracer->id;
+    if (x.is_traced()) {
+      const auto [entry, is_new] = captures_.try_emplace({Handle::cell(x).tracer.get(), x.is_weak()}, 0);
+      if (is_new) {
+        staged_.code.inputs.push_back(entry->second = add_value(x.spec()));
+        staged_.captured.push_back(x);
+      }
+      return entry->second;
+    }
+    const Node* node = &Handle::node(x);  // the constant's handle keeps the node from changing
+    for (auto [match, end] = constants_.equal_range(node); match != end; ++match) {
+      const Array& other = match->second.first;
+      if (Handle::layout(other) == Handle::layout(x) && other.is_weak() == x.is_weak()) return match->second.second;
+    }
+    const Id id = add({Op::constant, {}, {.constant = std::make_shared<const Array>(x)}}, {x.spec()});
+    constants_.emplace(node, std::pair(x, id));
+    return id;
+  }
+
+  bool keep_values_;
+  const Trace* around_ = nullptr;
+  Staged staged_;
+  std::set<std::int64_t> symbols_;
+  std::map<std::pair<const Tracer*, bool>, Id> captures_;
+  std::multimap<const Node*, std::pair<Array, Id>> constants_;
+};
+
+}  // namespace
+
+std::vector<Spec> Code::specs_of(std::span<const Id> ids) const {
+  std::vector<Spec> result;
+  for (const Id id : ids) result.push_back(specs[id]);
+  return result;
+}
+
+void Code::find_last_uses() {
+  std::vector<bool> needed(specs.size());
+  for (const Id output : outputs) needed[output] = true;
+  for (auto instruction = instructions.rbegin(); instruction != instructions.rend(); ++instruction) {
+    instruction->last_uses.clear();
+    const auto visit = [&](Id id) {
+      if (!needed[id]) instruction->last_uses.push_back(id);
+      needed[id] = true;
+    };
+    for (Id i = 0; i < instruction->results; ++i) visit(instruction->first + i);
+    for (const auto& operand : instruction->operands) {
+      if (const Id* id = std::get_if<Id>(&operand)) visit(*id);
+    }
+  }
+}
+
+Staged stage(const Function& f, const std::vector<Spec>& specs, bool keep_values) {
+  const auto trace = std::make_shared<Trace>(keep_values);
+  Arrays results;
+  trace->run([&] {
+    Arrays arguments;
+    for (const Spec& spec : specs) arguments.push_back(trace->add_argument(spec));
+    results = snapshot(f(arguments));
+  });
+  return trace->finish(results);
+}
+
+}  // namespace fusible::detail
