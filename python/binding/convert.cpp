@@ -14,6 +14,7 @@ struct Known {
   nb::handle numpy_scalar;
   nb::handle numpy_dtype;
   nb::handle axis_error;
+  nb::handle parse_error;
   std::array<nb::handle, dtype_count> dtypes;
 };
 Known known;
@@ -76,7 +77,9 @@ Index to_index_part(nb::handle part) {
     Py_ssize_t stop = 0;
     Py_ssize_t step = 0;
     if (PySlice_Unpack(part.ptr(), &start, &stop, &step) != 0) throw nb::python_error();
-    return Slice{start, stop, step};
+    const bool is_forward = step > 0;  // an absent bound is unpacked as the furthest that there is
+    return Slice{start == (is_forward ? 0 : PY_SSIZE_T_MAX) ? std::nullopt : std::optional(start),
+                 stop == (is_forward ? PY_SSIZE_T_MAX : PY_SSIZE_T_MIN) ? std::nullopt : std::optional(stop), step};
   }
   if (is_integer(part)) return clamped(part);
   throw IndexError("index: got " + class_of(part) + ", but only integers, slices, ... and None are supported");
@@ -84,7 +87,7 @@ Index to_index_part(nb::handle part) {
 
 }  // namespace
 
-void prepare_conversions() {
+void prepare_conversions(nb::module_& module) {
   const nb::module_ numpy = nb::module_::import_("numpy");
   const auto keep = [](nb::object object) { return object.release(); };
   known = {nb::type<Array>(),
@@ -92,7 +95,10 @@ void prepare_conversions() {
            keep(numpy.attr("generic")),
            keep(numpy.attr("dtype")),
            keep(nb::module_::import_("numpy.exceptions").attr("AxisError")),
+           PyErr_NewExceptionWithDoc("fusible.ParseError", "A program's text is wrong at this `line` and `column`.",
+                                     PyExc_ValueError, nullptr),
            {}};
+  module.attr("ParseError") = known.parse_error;
   for (int i = 0; i < dtype_count; ++i)
     known.dtypes[i] = keep(known.numpy_dtype(std::string(name(static_cast<DType>(i))).c_str()));
 }
@@ -126,7 +132,11 @@ nb::object wrap(DType dtype) { return nb::borrow(known.dtypes[static_cast<std::s
 
 nb::tuple wrap(const Shape& shape) {
   nb::list extents;
-  for (const std::int64_t extent : shape) extents.append(extent);
+  for (const std::int64_t extent : shape) {
+    extents.append(extent >= 0                ? nb::int_(extent)
+                   : extent == unknown_extent ? nb::none()
+                                              : nb::object(nb::str(symbol_name(extent).c_str())));
+  }
   return nb::tuple(extents);
 }
 
@@ -179,19 +189,31 @@ std::int64_t to_integer(const char* function, nb::handle object) {
   return value;
 }
 
+std::int64_t to_extent(const char* function, nb::handle object) {
+  return nb::isinstance<nb::str>(object) ? symbol(nb::borrow<nb::str>(object).c_str())
+                                         : to_integer(function, object);
+}
+
 Dims to_dims(const char* function, nb::handle object) {
-  if (is_integer(object) || !nb::hasattr(object, "__len__")) return {to_integer(function, object)};
+  if (is_integer(object) || nb::isinstance<nb::str>(object) || !nb::hasattr(object, "__len__"))
+    return {to_extent(function, object)};
   Dims dims;
   for (const nb::handle item : object) {
     if (dims.size() == max_rank)
       throw ValueError(function + (": more axes than the limit of " + std::to_string(max_rank)));
-    dims.push_back(to_integer(function, item));
+    dims.push_back(to_extent(function, item));
   }
   return dims;
 }
 
 Axes to_axes(const char* function, nb::handle object) {
-  return object.is_none() ? Axes() : Axes(to_dims(function, object));
+  if (object.is_none()) return {};
+  const Dims axes = to_dims(function, object);
+  for (const std::int64_t axis : axes) {
+    if (axis < -static_cast<std::int64_t>(max_rank) && !symbol_name(axis).empty())
+      throw TypeError(function + std::string(": an axis must be an integer, not a string"));
+  }
+  return axes;
 }
 
 std::vector<Index> to_index(nb::handle key) {
@@ -203,26 +225,38 @@ std::vector<Index> to_index(nb::handle key) {
 }
 
 void set_python_error(const std::exception_ptr& error) {
+  // A message may quote a file's name or bytes, which need not be UTF-8.
+  const auto message = [](const std::exception& e) {
+    return nb::steal(PyUnicode_DecodeUTF8(e.what(), std::ssize(std::string_view(e.what())), "replace"));
+  };
+  const auto raise = [](const nb::object& instance) { PyErr_SetObject(instance.type().ptr(), instance.ptr()); };
   try {
     std::rethrow_exception(error);
   } catch (nb::python_error& e) {
     e.restore();
+  } catch (const ParseError& e) {
+    const nb::object instance = known.parse_error(message(e));
+    instance.attr("line") = e.line;
+    instance.attr("column") = e.column;
+    raise(instance);
+  } catch (const FileError& e) {
+    raise(nb::handle(PyExc_OSError)(e.code, message(e)));
   } catch (const ValueError& e) {
-    PyErr_SetString(PyExc_ValueError, e.what());
+    PyErr_SetObject(PyExc_ValueError, message(e).ptr());
   } catch (const TypeError& e) {
-    PyErr_SetString(PyExc_TypeError, e.what());
+    PyErr_SetObject(PyExc_TypeError, message(e).ptr());
   } catch (const IndexError& e) {
-    PyErr_SetString(PyExc_IndexError, e.what());
+    PyErr_SetObject(PyExc_IndexError, message(e).ptr());
   } catch (const AxisError& e) {
-    PyErr_SetString(known.axis_error.ptr(), e.what());
+    PyErr_SetObject(known.axis_error.ptr(), message(e).ptr());
   } catch (const OverflowError& e) {
-    PyErr_SetString(PyExc_OverflowError, e.what());
+    PyErr_SetObject(PyExc_OverflowError, message(e).ptr());
   } catch (const MemoryError& e) {
-    PyErr_SetString(PyExc_MemoryError, e.what());
+    PyErr_SetObject(PyExc_MemoryError, message(e).ptr());
   } catch (const std::bad_alloc&) {
     PyErr_NoMemory();
   } catch (const std::exception& e) {
-    PyErr_SetString(PyExc_RuntimeError, e.what());
+    PyErr_SetObject(PyExc_RuntimeError, message(e).ptr());
   }
 }
 

@@ -11,7 +11,7 @@ namespace fusible::python {
 namespace nb = nanobind;
 
 /// Looks up the Python types that conversions need. Call it once the Array class is bound.
-void prepare_conversions();
+void prepare_conversions(nb::module_& module);
 
 /// The array inside a Python object, or null if the object is something else.
 Array* held_array(nb::handle object);
@@ -49,7 +49,10 @@ DType to_dtype(const char* function, nb::handle object);
 std::optional<DType> to_optional_dtype(const char* function, nb::handle object);
 std::int64_t to_integer(const char* function, nb::handle object);
 
-/// An integer, or a sequence of them.
+/// An integer, or the name of a symbolic extent.
+std::int64_t to_extent(const char* function, nb::handle object);
+
+/// One of those, or a sequence of them.
 Dims to_dims(const char* function, nb::handle object);
 Axes to_axes(const char* function, nb::handle object);
 std::vector<Index> to_index(nb::handle key);
@@ -62,6 +65,7 @@ std::vector<PyType_Slot> operator_slots();
 void bind_elementwise(nb::module_& module, nb::class_<Array>& array);
 void bind_reductions(nb::module_& module, nb::class_<Array>& array);
 void bind_creation(nb::module_& module);
+void bind_transforms(nb::module_& module);
 void bind_runtime(nb::module_& module);
 
 /// Makes `function` both a function of the module and a method, whose first argument is `x`.

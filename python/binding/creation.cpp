@@ -72,6 +72,12 @@ void bind_creation(nb::module_& module) {
       },
       any, any, any, any);
   module.def(
+      "full_like",
+      [](const char* function, const Array& x, handle value, handle dtype) {
+        return wrap(full_like(x, Argument(function, value).operand(), to_optional_dtype(function, dtype)));
+      },
+      any, any, any, any);
+  module.def(
       "arange",
       [](handle start, handle stop, handle step, handle dtype) {
         return wrap(arange(to_scalar("arange", start), to_scalar("arange", stop), to_scalar("arange", step),

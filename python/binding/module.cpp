@@ -21,7 +21,7 @@ NB_MODULE(_core, module) {
       module, "Array", nb::type_slots(slots.data()), nb::is_final(),
       "An n-dimensional array with NumPy's semantics, computed when it is first read. Make one with asarray.");
   array.attr("__module__") = "fusible";
-  prepare_conversions();
+  prepare_conversions(module);
 
   array.def_prop_ro("shape", [](const Array& x) { return wrap(x.shape()); }, "The extent of each axis.");
   array.def_prop_ro(
@@ -35,5 +35,6 @@ NB_MODULE(_core, module) {
   bind_elementwise(module, array);
   bind_reductions(module, array);
   bind_creation(module);
+  bind_transforms(module);
   bind_runtime(module);
 }

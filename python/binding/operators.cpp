@@ -38,7 +38,7 @@ PyObject* apply_binary(Op op, PyObject* left, PyObject* right) {
     const Argument x(name_of(op), left);
     const Argument y(name_of(op), right);
     return wrap(op == Op::matmul ? matmul(x.array(), y.array())
-                                 : elementwise(op, std::array{x.operand(), y.operand()}));
+                                 : elementwise_operator(op, std::array{x.operand(), y.operand()}));
   });
 }
 
@@ -54,7 +54,8 @@ PyObject* apply_in_place(Op op, PyObject* self, PyObject* other) {
 
 template <Op op>
 PyObject* unary(PyObject* self) {
-  return guarded([&] { return wrap(elementwise(op, std::span(&Argument(name_of(op), self).operand(), 1))); });
+  return guarded(
+      [&] { return wrap(elementwise_operator(op, std::span(&Argument(name_of(op), self).operand(), 1))); });
 }
 
 template <Op op>
@@ -77,7 +78,9 @@ PyObject* divmod(PyObject* left, PyObject* right) {
     if (!is_operand(left) || !is_operand(right)) return nb::not_implemented();
     const Argument x("divmod", left);
     const Argument y("divmod", right);
-    return nb::make_tuple(wrap(floor_divide(x.operand(), y.operand())), wrap(remainder(x.operand(), y.operand())));
+    const std::array operands{x.operand(), y.operand()};
+    return nb::make_tuple(wrap(elementwise_operator(Op::floor_divide, operands)),
+                          wrap(elementwise_operator(Op::remainder, operands)));
   });
 }
 

@@ -4,9 +4,14 @@ from math import e, inf, nan, pi
 
 import numpy as _np
 
-from . import _core, _interop, _methods  # noqa: F401  (the last two add methods to Array)
+from . import _core, _interop, _methods  # the last two add methods to Array
+from ._autodiff import custom_vjp, grad, hessian, jacobian, jvp, stop_gradient, value_and_grad, vjp, vmap
+from ._control import cond, scan, while_loop
 from ._core import (
     Array,
+    ParseError,
+    Program,
+    Spec,
     all,
     any,
     argmax,
@@ -14,11 +19,11 @@ from ._core import (
     broadcast_to,
     clip,
     eval,
-    explain,
     get_cache_dir,
     get_cpu_backend,
     get_fusion,
     get_num_threads,
+    load,
     matmul,
     matrix_transpose,
     max,
@@ -31,6 +36,7 @@ from ._core import (
     set_cpu_backend,
     set_fusion,
     set_num_threads,
+    spec,
     stats,
     std,
     sum,
@@ -53,6 +59,8 @@ from ._creation import (
     zeros,
     zeros_like,
 )
+from ._programs import compile, explain, save, trace
+from ._tree import tree_map
 
 __version__ = "0.1.0"
 

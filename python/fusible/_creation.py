@@ -18,7 +18,7 @@ def check_device(device: object) -> None:
         _core.check_device(str(device))
 
 
-def _can_share(source: np.ndarray[Any, Any]) -> bool:
+def can_share(source: np.ndarray[Any, Any]) -> bool:
     whole_steps = all(stride % source.itemsize == 0 for stride in source.strides)
     return source.dtype.isnative and source.flags.aligned and whole_steps
 
@@ -42,19 +42,19 @@ def convert(function: str, obj: Any, dtype: DTypeLike | None, copy: bool | None)
     """`asarray`, with errors that name `function`."""
     if isinstance(obj, Array):
         array, is_new = obj, False
+        if _core.is_weak(obj):
+            return _core.full(function, (), obj, dtype)
     else:
         source = _to_numpy(function, obj, dtype, copy)
         is_new = copy is not False
         if not is_new:
-            if isinstance(obj, np.generic) or not _can_share(source):
-                raise ValueError(
-                    f"{function}: this {type(obj).__name__} is a scalar, unaligned or byte-swapped, so it must be copied"
-                )
+            if isinstance(obj, np.generic) or not can_share(source):
+                raise ValueError(f"{function}: this is a scalar, unaligned or byte-swapped, so it must be copied")
             array = _core.borrow(source)
         elif source.ndim == 0:
             array = _core.full(function, (), source.item(), source.dtype.newbyteorder("="))
         else:
-            array = _core.copy_from(source if _can_share(source) else source.astype(source.dtype.newbyteorder("=")))
+            array = _core.copy_from(source if can_share(source) else source.astype(source.dtype.newbyteorder("=")))
     if dtype is None or np.dtype(dtype) == array.dtype:
         return array.copy() if copy and not is_new else array
     if copy is False:
@@ -80,7 +80,7 @@ def from_dlpack(x: Any, /, *, device: str | None = None, copy: bool | None = Non
     if isinstance(x, Array):
         return x.copy() if copy else x[...]
     source = np.from_dlpack(x, copy=False if copy is False else None)
-    return convert("from_dlpack", source, None, not _can_share(source) if copy is None else copy)
+    return convert("from_dlpack", source, None, not can_share(source) if copy is None else copy)
 
 
 def astype(x: Any, dtype: DTypeLike, /, *, copy: bool = True, device: str | None = None) -> Array:
@@ -97,8 +97,9 @@ def _filled(function: str, shape: Shape, value: int, dtype: DTypeLike | None, de
 
 def _filled_like(function: str, x: Any, value: Any, dtype: DTypeLike | None, device: str | None) -> Array:
     check_device(device)
-    model = x if isinstance(x, Array | np.ndarray) else convert(function, x, None, None)
-    return _core.full(function, model.shape, value, model.dtype.newbyteorder("=") if dtype is None else dtype)
+    if isinstance(x, np.ndarray):
+        return _core.full(function, x.shape, value, x.dtype.newbyteorder("=") if dtype is None else dtype)
+    return _core.full_like(function, convert(function, x, None, None), value, dtype)
 
 
 def full(shape: Shape, fill_value: Any, dtype: DTypeLike | None = None, *, device: str | None = None) -> Array:

@@ -106,6 +106,8 @@ def __array_namespace__(self: Array, /, *, api_version: str | None = None) -> Mo
 def __len__(self: Array) -> int:
     if self.ndim == 0:
         raise TypeError("len: a 0-d array has no length")
+    if not isinstance(self.shape[0], int):
+        raise TypeError(f"len: the length of a traced array of shape {self.shape} is not a number; loop with scan")
     return self.shape[0]
 
 
@@ -113,7 +115,7 @@ def __len__(self: Array) -> int:
 def __iter__(self: Array) -> Iterator[Array]:
     if self.ndim == 0:
         raise TypeError("iter: a 0-d array cannot be iterated over")
-    return (self[i] for i in range(self.shape[0]))
+    return (self[i] for i in range(__len__(self)))
 
 
 @method
@@ -139,12 +141,12 @@ def tolist(self: Array) -> Any:
 def __bool__(self: Array) -> bool:
     if self.size != 1:
         raise ValueError(f"bool: the truth of an array of shape {self.shape} is ambiguous; use any() or all()")
-    return bool(self.item())
+    return bool((self != 0 if _core.is_traced(self) else self).item())  # a truth value has no gradient to lose
 
 
 @method
 def __int__(self: Array) -> int:
-    return int(_number("int", self))
+    return int(_number("int", _core.trunc(self) if _core.is_traced(self) else self))
 
 
 @method
@@ -176,22 +178,32 @@ def __round__(self: Array, ndigits: int | None = None) -> Any:
     return rounded if ndigits is None else _creation.asarray(rounded)[()]
 
 
-# ---- as text
+# ---- as text, which loses no gradient. Under trace and vmap there are no values to show.
+
+
+def _placeholder(x: Array) -> str:
+    return f"Array(traced {_core.spec_of(x)})"
 
 
 @method
 def __format__(self: Array, spec: str) -> str:
-    return format(_core.share(self), spec) if self.ndim else format(_numpy_scalar("format", self), spec)
+    shown = _core.peek(self)
+    if shown is None:
+        return _placeholder(self)
+    return format(_core.share(shown) if shown.ndim else _numpy_scalar("format", shown), spec)
 
 
 @method
 def __str__(self: Array) -> str:
-    return str(_core.share(self))
+    shown = _core.peek(self)
+    return _placeholder(self) if shown is None else str(_core.share(shown))
 
 
 @method
 def __repr__(self: Array) -> str:
+    shown = _core.peek(self)
+    if shown is None:
+        return _placeholder(self)
+    values = np.array2string(_core.share(shown), separator=", ", prefix="Array(")
     shape = f"shape={self.shape}, " if self.size == 0 or self.size > np.get_printoptions()["threshold"] else ""
-    return (
-        f"Array({np.array2string(_core.share(self), separator=', ', prefix='Array(')}, {shape}dtype={self.dtype})"
-    )
+    return f"Array({values}, {shape}dtype={self.dtype})"

@@ -1,0 +1,89 @@
+// What forward and reverse mode share, apart from the derivatives themselves.
+#include "autodiff/rules.h"
+
+#include "core/fail.h"
+#include "fusible/creation.h"
+#include "fusible/elementwise.h"
+
+namespace fusible::detail {
+
+Arrays Step::arrays() const {
+  Arrays list;
+  for (const Held& operand : operands) list.push_back(operand.array.value());
+  return list;
+}
+
+Arrays filled(const Sparse& values, const Arrays& models) {
+  Arrays list;
+  for (const Array& model : models) {
+    const std::size_t i = list.size();
+    list.push_back(i < values.size() && values[i] ? values[i].value() : Handle::result(zeros_like(model)));
+  }
+  return list;
+}
+
+Array projected(const Array& x, DType dtype) {
+  const Array value = is_complex(x.dtype()) && !is_complex(dtype) ? real(x) : x;
+  return value.dtype() == dtype && !value.is_weak() ? value : astype(value, dtype);
+}
+
+Array spread(const Array& x, const Array& model) {
+  if (x.shape() == model.shape() && !has_unknown(x.shape())) return x;
+  return has_unknown(model.shape()) ? full_like(model, x, x.dtype()) : broadcast_to(x, model.shape());
+}
+
+void check_differentiable(std::string_view function, const Arrays& arguments) {
+  for (const Array& argument : arguments) {
+    if (is_inexact(argument.dtype())) continue;
+    fail<TypeError>(
+        "{}: cannot differentiate with respect to an input of {}, since integers and booleans have no gradient; "
+        "cast it to a float",
+        function, name(argument.dtype()));
+  }
+}
+
+Array matched(std::string_view function, const Array& given, const Array& value) {
+  if (!may_equal(given.shape(), value.shape())) {
+    fail<ValueError>("{}: a derivative of shape {} does not match its value of shape {}", function,
+                     describe(given.shape()), describe(value.shape()));
+  }
+  if (is_complex(given.dtype()) && !is_complex(value.dtype())) {
+    fail<TypeError>("{}: a {} derivative does not match its {} value", function, name(given.dtype()),
+                    name(value.dtype()));
+  }
+  return projected(snapshot(given), value.dtype());
+}
+
+std::pair<Arrays, Arrays> run_custom_forward(const CustomVjp& rule, const Arrays& primals,
+                                             const Transform& transform) {
+  if (!rule.forward)
+    fail<TypeError>("custom_vjp: a function that was traced with its rule can be differentiated only twice");
+  const auto [results, residuals] = rule.forward(snapshot(primals));
+  std::pair values(map_arrays(results, released), snapshot(residuals));
+  for (const Array& value : joined(values.first, values.second)) {
+    if (value.is_traced() && Handle::cell(value).tracer->transform->start() >= transform.start()) {
+      fail<TypeError>("custom_vjp: the function captures a differentiated {}; pass it as an argument",
+                      to_string(value.spec()));
+    }
+  }
+  return values;
+}
+
+Sparse run_custom_backward(const CustomVjp& rule, const Arrays& residuals, const Arrays& cotangents,
+                           const Arrays& primals, const std::vector<bool>& active) {
+  const Arrays given = rule.backward(snapshot(residuals), snapshot(cotangents));
+  Sparse result(primals.size());
+  for (std::size_t i = 0; i < primals.size(); ++i) {
+    if (!active[i]) continue;
+    if (i >= given.size()) {
+      fail<TypeError>(
+          "custom_vjp: the backward rule gives no cotangent for a differentiated {}; if the function captures it, "
+          "pass it as an argument",
+          to_string(primals[i].spec()));
+    }
+    result[i] = matched("custom_vjp", given[i], primals[i]);
+  }
+  return result;
+}
+
+}  // namespace fusible::detail
