@@ -1,0 +1,75 @@
+# Each target installs what it needs, makes .venv and builds. ARGS goes to the demo or the benchmark.
+PYTHON ?= python3
+JOBS ?= $(shell nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
+VENV := .venv
+BENCH_PYTHON ?= $(VENV)/bin/python
+
+export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
+ifneq ($(shell command -v ccache),)
+export CMAKE_CXX_COMPILER_LAUNCHER := ccache
+endif
+
+CPP_FILES := $(shell find . \( -name '.?*' -o -path ./build -o -path ./dist \) -prune \
+                          -o \( -name '*.cpp' -o -name '*.h' \) -print | sort)
+# Folders are listed too, so that a file that is removed or renamed counts as a change.
+PACKAGE_SOURCES := pyproject.toml CMakeLists.txt python/CMakeLists.txt \
+                   $(shell find cmake include src python/binding) $(shell find python/fusible -name '*.py')
+
+.PHONY: demo test lint bench format clean configure-cpp
+.DELETE_ON_ERROR:
+.NOTPARALLEL:
+
+demo: build/python/installed $(VENV)/group-demo
+	$(VENV)/bin/python examples/kmeans.py $(ARGS)
+
+test: system-test build/python/installed $(VENV)/group-demo $(VENV)/group-test configure-cpp
+	cmake --build build/cpp
+	ctest --test-dir build/cpp --output-on-failure --no-tests=error --parallel $(JOBS)
+	$(VENV)/bin/python -m pytest
+
+# clang-tidy reads the compile commands of both builds, and mypy reads the demo's imports.
+lint: system-lint build/python/installed $(VENV)/group-demo $(VENV)/group-lint configure-cpp
+	@echo clang-format-19 --dry-run --Werror ...
+	@clang-format-19 --dry-run --Werror $(CPP_FILES)
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/mypy
+	@echo scripts/clang-tidy ...
+	@JOBS=$(JOBS) scripts/clang-tidy $(filter %.cpp,$(CPP_FILES))
+
+# The peers take gigabytes. Set BENCH_PYTHON to an interpreter that has them and Fusible, and nothing is installed.
+bench: $(if $(filter file,$(origin BENCH_PYTHON)),build/python/installed $(VENV)/group-bench)
+	$(BENCH_PYTHON) bench/measure.py $(ARGS)
+
+format: system-lint $(VENV)/group-lint
+	@echo clang-format-19 -i ...
+	@clang-format-19 -i $(CPP_FILES)
+	$(VENV)/bin/ruff check --select I --fix
+	$(VENV)/bin/ruff format
+
+clean:
+	rm -rf $(VENV) build dist kmeans.png .hypothesis .mypy_cache .pytest_cache .ruff_cache
+	find . -name __pycache__ -prune -exec rm -rf {} +
+
+.PHONY: system-build system-test system-lint
+system-build system-test system-lint: system-%:
+	@scripts/install-dependencies $*
+
+# Dependency groups need pip 25.1.
+$(VENV)/created: | system-build
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/python -m pip install --quiet 'pip>=25.1'
+	@touch $@
+
+$(VENV)/group-%: pyproject.toml $(VENV)/created
+	$(VENV)/bin/python -m pip install --quiet --group $*
+	@touch $@
+
+build/python/installed: $(VENV)/group-build $(PACKAGE_SOURCES)
+	@echo "Building the Python package. The first build takes a few minutes."
+	$(VENV)/bin/python -m pip install --quiet --no-build-isolation --no-deps -e . -Cbuild-dir=build/python
+	@touch $@
+
+configure-cpp: system-test
+	cmake -S . -B build/cpp -G Ninja --log-level=WARNING \
+	  -DFUSIBLE_BUILD_TESTS=ON -DFUSIBLE_BUILD_EXAMPLES=ON -DFUSIBLE_WARNINGS_AS_ERRORS=ON
