@@ -1,0 +1,29 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <vector>
+
+#include "backend/cpu/program.h"
+
+// Runs a body as generated code and in the portable evaluator, on streams that touch pages which fault.
+namespace fusible::detail::cpu {
+
+/// The back ends on this machine that generate code.
+std::vector<Isa> generating_isas();
+
+/// How to run a body.
+struct Trial {
+  std::int64_t rows = 1;
+  std::int64_t columns = 1500;
+  std::vector<bool> repeated = {};  ///< for the first few streams; the others are contiguous
+  std::vector<std::uint64_t> parameters = {};
+  bool streaming = false;
+  bool guard_before = false;  ///< whether streams begin at a guard page, rather than end at one
+};
+
+/// Whether both programs leave the same bytes in and around every stream, apart from the payloads of NaNs.
+/// Inputs mix the edge values of their format with random bits.
+::testing::AssertionResult agree(const Body& body, Isa isa, const Trial& trial = {});
+
+}  // namespace fusible::detail::cpu
