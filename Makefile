@@ -65,7 +65,7 @@ $(VENV)/group-%: pyproject.toml $(VENV)/created
 	$(VENV)/bin/python -m pip install --quiet --group $*
 	@touch $@
 
-build/python/installed: $(VENV)/group-build $(PACKAGE_SOURCES)
+build/python/installed: $(VENV)/group-build $(PACKAGE_SOURCES) | system-build
 	@echo "Building the Python package. The first build takes a few minutes."
 	$(VENV)/bin/python -m pip install --quiet --no-build-isolation --no-deps -e . -Cbuild-dir=build/python
 	@touch $@

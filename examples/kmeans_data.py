@@ -1,6 +1,7 @@
 """Reads the k-means demo's data and draws its result."""
 
 from dataclasses import dataclass
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -45,7 +46,7 @@ def load(source: str) -> Data:
             array = np.lib.format.read_array(file, allow_pickle=False)
     except OSError as error:
         raise InputError(f"{source}: {error.strerror or error}") from error
-    except ValueError as error:
+    except (ValueError, SyntaxError, TokenError) as error:  # the header is parsed as Python
         reason = str(error).splitlines()[0]
         raise InputError(f"{source}: not a whole .npy file of numbers, as numpy.save writes: {reason}") from error
     return Data(source, as_points(source, array), image=array.shape if array.ndim == 3 else None)

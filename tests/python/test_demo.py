@@ -149,6 +149,7 @@ def test_the_check_exits_on_a_wrong_result(kmeans, change, message):
         pytest.param(saved(POINTS, np.savez), "not a whole .npy file", id="archive"),
         pytest.param(saved(POINTS)[:-9], "not a whole .npy file", id="truncated"),
         pytest.param(saved(POINTS)[:30], "not a whole .npy file", id="truncated-header"),
+        pytest.param(saved(POINTS).replace(b"), }", b"    "), "not a whole .npy file", id="damaged-header"),
         pytest.param(saved(np.float64(1)), "the shape is ()", id="scalar"),
         pytest.param(saved(np.ones((5, 5, 4))), "the shape is (5, 5, 4)", id="four-channels"),
         pytest.param(saved(np.ones((5, 5, 3, 3))), "the shape is (5, 5, 3, 3)", id="four-axes"),
