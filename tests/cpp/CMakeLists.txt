@@ -10,7 +10,7 @@ target_compile_options(fusible_tests PRIVATE -O0 -ffp-contract=off -Wall -Wextra
 if(FUSIBLE_WARNINGS_AS_ERRORS)
   target_compile_options(fusible_tests PRIVATE -Werror)
 endif()
-gtest_discover_tests(fusible_tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300)
+gtest_discover_tests(fusible_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300)
 
 if(FUSIBLE_BUILD_EXAMPLES)
   add_test(NAME Example.FindsTheClusters COMMAND kmeans)
