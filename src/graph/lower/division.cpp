@@ -35,24 +35,29 @@ Value fmod(Value x, Value y) { return x.builder->call("fmod", {x, y}); }
 // Whether C's remainder has the wrong sign for Python's rule.
 Value needs_correction(Value rest, Value y) { return (rest != 0) & ((rest < 0) ^ (y < 0)); }
 
-// Smith's method, scaled at both ends of the range so that only a result that is out of range overflows.
-Number divide_complex(const Number& x, const Number& y) {
-  const bool wide = is_wide(x.re.type());
-  const Value divisor_size = max(fabs(y.re), fabs(y.im));
-  const Value size = max(max(fabs(x.re), fabs(x.im)), divisor_size);
-  const Value is_tiny = (divisor_size < (wide ? 0x1p-960 : 0x1p-100)) & (size < 0x1p60);
-  const Value scale = select(size > (wide ? 0x1p1022 : 0x1p126), 0.5, select(is_tiny, like(size, 0x1p60), 1));
+// A power of two that moves z away from both ends of the range, where sums overflow and products lose digits.
+Value safe_scale(const Number& z) {
+  const bool wide = is_wide(z.re.type());
+  const Value size = max(fabs(z.re), fabs(z.im));
+  const Value is_tiny = size < (wide ? 0x1p-960 : 0x1p-100);
+  return select(size > (wide ? 0x1p1022 : 0x1p126), 0.5, select(is_tiny, like(size, 0x1p60), 1));
+}
 
+// Smith's method, with each operand scaled so that only a result that is out of range overflows or underflows.
+Number divide_complex(const Number& x, const Number& y) {
+  const Value x_scale = safe_scale(x);
+  const Value y_scale = safe_scale(y);
   const Value real_leads = fabs(y.re) >= fabs(y.im);
-  const auto ordered = [&](const Number& z) {
+  const auto ordered = [&](const Number& z, Value scale) {
     return std::pair(select(real_leads, z.re, z.im) * scale, select(real_leads, z.im, z.re) * scale);
   };
-  const auto [u, v] = ordered(x);
-  const auto [large, small] = ordered(y);
+  const auto [u, v] = ordered(x, x_scale);
+  const auto [large, small] = ordered(y, y_scale);
   const Value ratio = select(isinf(small), copysign(like(small, 1), small * large), small / large);
   const Value denominator = large + small * ratio;
-  const Number quotient((u + v * ratio) / denominator,
-                        select(real_leads, v - u * ratio, u * ratio - v) / denominator);
+  const Value unscale = y_scale / x_scale;
+  const Number quotient((u + v * ratio) / denominator * unscale,
+                        select(real_leads, v - u * ratio, u * ratio - v) / denominator * unscale);
   const Number by_zero = each_part(x, [](Value part) { return part * infinity; });
   return select((y.re == 0) & (y.im == 0), by_zero, quotient);
 }
