@@ -79,14 +79,13 @@ def test_nearest_centre_matches_numpy(points, centres, width, rng):
         assert_same(got, expected)
 
 
-def test_rows_that_read_their_neighbours_results_wait_for_them(rng):
-    def shifted(x):
-        totals = x.sum(1, keepdims=True)
-        return x[1:] - totals[:-1], x - totals[::-1], x[:600] - totals[:600].T
+@pytest.mark.parametrize("view", [lambda t: t[::-1], lambda t: t.T, lambda t: t[-1], lambda t: t[::-1].T])
+def test_rows_that_read_the_results_of_other_rows_wait_for_them(view, rng):
+    def centred(x):
+        return x - view(x.sum(1, keepdims=True))
 
-    values = whole_values(rng, "float32", (2000, 600))
-    for got, expected in zip(same_everywhere(lambda: shifted(computed(values))), shifted(values), strict=True):
-        assert_same(got, expected)
+    values = whole_values(rng, "float32", (600, 600))
+    assert_same(same_everywhere(lambda: centred(computed(values))), centred(values))
 
 
 # ---- stores that go past the cache
