@@ -68,10 +68,12 @@ std::uint64_t sample(DType format, std::mt19937_64& random) {
   const std::uint64_t width = 8 * itemsize(format);
   const auto power = [&] { return std::uint64_t{1} << random() % width; };
   const std::uint64_t nudge = random() % 3 - 1;
-  switch (random() % 4) {
+  const std::uint64_t high = power();
+  switch (random() % 5) {
     case 0: return nudge;
     case 1: return (std::uint64_t{1} << (width - 1)) + nudge;
-    case 2: return power() + power() + nudge;  // includes the neighbours of ties in a conversion to float
+    case 2: return high + (high >> 24) + nudge;  // near a tie in a conversion to float32
+    case 3: return high + (high >> 53) + nudge;  // or to float64
     default: return nudge - power();
   }
 }
