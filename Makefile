@@ -13,7 +13,7 @@ CPP_FILES := $(shell find . \( -name '.?*' -o -path ./build -o -path ./dist \) -
                           -o \( -name '*.cpp' -o -name '*.h' \) -print | sort)
 # Folders are listed too, so that a file that is removed or renamed counts as a change.
 PACKAGE_SOURCES := pyproject.toml CMakeLists.txt python/CMakeLists.txt \
-                   $(shell find cmake include src python/binding) $(shell find python/fusible -name '*.py')
+                   $(shell find cli cmake include src python/binding) $(shell find python/fusible -name '*.py')
 
 .PHONY: demo test lint bench format clean configure-cpp
 .DELETE_ON_ERROR:
