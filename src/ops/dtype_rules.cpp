@@ -39,7 +39,7 @@ DType promote(std::span<const Operand> operands) {
   for (const bool inexact : {true, false}) {
     for (const Operand& operand : operands) {
       if (operand.array() == nullptr || is_inexact(operand.array()->dtype()) != inexact) continue;
-      result = promote_types(result.value_or(DType::boolean), operand.array()->dtype());
+      result = result ? promote_types(*result, operand.array()->dtype()) : operand.array()->dtype();
     }
   }
   if (!result && operands.size() == 1) return default_dtype(operands[0].scalar());
@@ -59,7 +59,7 @@ Signature signature(Op op, std::span<const Operand> operands) {
   switch (rule) {
     case Rule::counting:
     case Rule::modular:
-    case Rule::shift: dtype = promote_types(dtype, dtype == DType::boolean ? DType::int8 : dtype); break;
+    case Rule::shift: dtype = dtype == DType::boolean ? DType::int8 : dtype; break;
     case Rule::floating: dtype = promote_types(dtype, DType::float16); break;
     case Rule::quotient: dtype = is_inexact(dtype) ? dtype : DType::float64; break;
     case Rule::component: return {dtype, component(dtype)};

@@ -17,44 +17,33 @@ namespace {
 
 // ---- real functions
 
-struct RealFunction {
-  std::string_view name;
-  std::string_view accuracy;  // SLEEF's suffix: "u35" is within 3.5 ULP
-  double (*unary)(double) = nullptr;
-  double (*binary)(double, double) = nullptr;
-};
+// Their 3.5-ULP forms are about twice as fast as the 1-ULP ones, and cover the same range.
+constexpr auto circular_functions = std::to_array<std::string_view>({"acos", "asin", "atan", "cos", "sin", "tan"});
 
-const std::array real_functions = std::to_array<RealFunction>({
-    {"acos", "u35", ::acos},
-    {"acosh", "u10", ::acosh},
-    {"asin", "u35", ::asin},
-    {"asinh", "u10", ::asinh},
-    {"atan", "u35", ::atan},
-    {"atanh", "u10", ::atanh},
-    {"cos", "u35", ::cos},
-    {"cosh", "u10", ::cosh},
-    {"sin", "u35", ::sin},
-    {"sinh", "u10", ::sinh},
-    {"tan", "u35", ::tan},
-    {"fmod", "", nullptr, ::fmod},
-    {"hypot", "u05", nullptr, ::hypot},
-    {"pow", "u10", nullptr, ::pow},
-});
-
-// SLEEF's header hides a vector width unless the whole file is compiled for it, so functions are found by name.
-// The "finz" ones give the same bits at every width.
-Routine::Function find_in_sleef(const RealFunction& function, Type type, Isa isa) {
-  static void* const library = [] {
+// Functions are found by name, so that a new one needs no entry here. SLEEF's header would in any case hide a
+// vector width unless the whole file were compiled for it.
+Routine::Function find_symbol(const std::string& symbol) {
+  static void* const sleef = [] {
     Dl_info info{};
     dladdr(reinterpret_cast<void*>(&Sleef_sin_u10), &info);
     return dlopen(info.dli_fname, RTLD_NOW);
   }();
-  const int lanes = isa == Isa::portable ? 1 : 256 / bit_width(type);
-  const std::string symbol = fmt::format("Sleef_finz_{}{}{}_{}{}", function.name, is_wide(type) ? 'd' : 'f', lanes,
-                                         function.accuracy, isa == Isa::portable ? "purecfma" : "avx2");
-  void* address = dlsym(library, symbol.c_str());
-  if (address == nullptr) internal_error(symbol + " is missing from SLEEF");
+  void* address = dlsym(symbol.starts_with("Sleef") ? sleef : RTLD_DEFAULT, symbol.c_str());
   return reinterpret_cast<Routine::Function>(address);
+}
+
+// The "finz" functions give the same bits at every width. The suffix is the bound on their error, in tenths of a
+// ULP.
+Routine::Function find_in_sleef(std::string_view name, Type type, Isa isa) {
+  const int lanes = isa == Isa::portable ? 1 : 256 / bit_width(type);
+  for (const char* accuracy :
+       {std::ranges::count(circular_functions, name) > 0 ? "u35" : "u10", "u05", "u15", ""}) {
+    const Routine::Function found =
+        find_symbol(fmt::format("Sleef_finz_{}{}{}_{}{}", name, is_wide(type) ? 'd' : 'f', lanes, accuracy,
+                                isa == Isa::portable ? "purecfma" : "avx2"));
+    if (found != nullptr) return found;
+  }
+  return nullptr;
 }
 
 template <class T, int Arity>
@@ -106,22 +95,20 @@ FUSIBLE_TARGET_AVX2 void real_vector(const Routine* self, void* lanes, std::int6
 }
 
 template <class T>
-Routine real_routine(const RealFunction& function, Type type, Isa isa) {
-  const Routine::Function fast = has_fma() ? find_in_sleef(function, type, isa) : nullptr;
-  const bool scalar = isa == Isa::portable;
-  if (function.unary != nullptr) {
-    return {scalar ? real_scalar<T, 1> : real_vector<T, 1>, fast,
-            reinterpret_cast<Routine::Function>(function.unary)};
-  }
-  return {scalar ? real_scalar<T, 2> : real_vector<T, 2>, fast,
-          reinterpret_cast<Routine::Function>(function.binary)};
+Routine real_routine(std::string_view name, Type type, int arity, Isa isa) {
+  const Routine::Function exact = find_symbol(std::string(name));
+  if (exact == nullptr) return {};
+  const Routine::Function fast = has_fma() ? find_in_sleef(name, type, isa) : nullptr;
+  if (isa == Isa::portable || fast == nullptr)
+    return {arity == 1 ? real_scalar<T, 1> : real_scalar<T, 2>, fast, exact};
+  return {arity == 1 ? real_vector<T, 1> : real_vector<T, 2>, fast, exact};
 }
 
 // ---- complex functions, in double precision for both dtypes
 
-using Complex = std::complex<double>;
+using Complex = std::complex<double>;  // it is passed and returned as C's double _Complex is
 
-Complex complex_sigmoid(const Complex& z) {
+Complex complex_sigmoid(Complex z) {
   const Complex small = std::exp(z.real() < 0 ? z : -z);
   return (z.real() < 0 ? small : 1.0) / (1.0 + small);
 }
@@ -140,37 +127,13 @@ Complex complex_pow(const Complex& base, const Complex& exponent) {
   return Complex(n < 0 ? 1.0L / product : product);
 }
 
-struct ComplexFunction {
-  std::string_view name;
-  Complex (*unary)(const Complex&);
-};
-
-const std::array complex_functions = std::to_array<ComplexFunction>({
-    {"cacos", [](const Complex& z) { return std::acos(z); }},
-    {"cacosh", [](const Complex& z) { return std::acosh(z); }},
-    {"casin", [](const Complex& z) { return std::asin(z); }},
-    {"casinh", [](const Complex& z) { return std::asinh(z); }},
-    {"catan", [](const Complex& z) { return std::atan(z); }},
-    {"catanh", [](const Complex& z) { return std::atanh(z); }},
-    {"ccos", [](const Complex& z) { return std::cos(z); }},
-    {"ccosh", [](const Complex& z) { return std::cosh(z); }},
-    {"cexp", [](const Complex& z) { return std::exp(z); }},
-    {"clog", [](const Complex& z) { return std::log(z); }},
-    {"csigmoid", complex_sigmoid},
-    {"csin", [](const Complex& z) { return std::sin(z); }},
-    {"csinh", [](const Complex& z) { return std::sinh(z); }},
-    {"csqrt", [](const Complex& z) { return std::sqrt(z); }},
-    {"ctan", [](const Complex& z) { return std::tan(z); }},
-    {"ctanh", [](const Complex& z) { return std::tanh(z); }},
-});
-
 template <class T, int Arity>
 void complex_loop(const Routine* self, void* lanes, std::int64_t count) {
   T* parts = static_cast<T*>(lanes);
   for (std::int64_t i = 0; i < count; ++i) {
     Complex z(parts[i], parts[count + i]);
     if constexpr (Arity == 1) {
-      z = reinterpret_cast<Complex (*)(const Complex&)>(self->exact)(z);
+      z = reinterpret_cast<Complex (*)(Complex)>(self->exact)(z);
     } else {
       z = complex_pow(z, Complex(parts[2 * count + i], parts[3 * count + i]));
     }
@@ -180,14 +143,14 @@ void complex_loop(const Routine* self, void* lanes, std::int64_t count) {
 }
 
 template <class T>
-Routine float_routine(std::string_view name, Type type, Isa isa) {
-  if (name == "cpow") return {complex_loop<T, 2>};
-  if (const auto* row = std::ranges::find(complex_functions, name, &ComplexFunction::name);
-      row != complex_functions.end()) {
-    return {complex_loop<T, 1>, nullptr, reinterpret_cast<Routine::Function>(row->unary)};
-  }
-  const auto* row = std::ranges::find(real_functions, name, &RealFunction::name);
-  return row != real_functions.end() ? real_routine<T>(*row, type, isa) : Routine{};
+Routine float_routine(std::string_view name, Type type, int arity, Isa isa) {
+  constexpr std::string_view prefix = "complex_";
+  if (!name.starts_with(prefix)) return real_routine<T>(name, type, arity, isa);
+  if (name == "complex_pow") return {complex_loop<T, 2>};
+  const Routine::Function function = name == "complex_sigmoid"
+                                         ? reinterpret_cast<Routine::Function>(complex_sigmoid)
+                                         : find_symbol(fmt::format("c{}", name.substr(prefix.size())));
+  return function != nullptr ? Routine{complex_loop<T, 1>, nullptr, function} : Routine{};
 }
 
 template <class T>
@@ -199,10 +162,13 @@ Routine integer_routine(std::string_view name, Isa isa) {
 
 }  // namespace
 
-Routine find_routine(std::string_view name, Type type, Isa isa) {
+Routine find_routine(const Body& body, const Instr& call, Isa isa) {
+  const std::string_view name = body.functions[call.immediate];
+  const Type type = call.type;
+  const int arity = call.args[1] == no_value ? 1 : 2;
   Routine routine;
-  if (type == Type::f32) routine = float_routine<float>(name, type, isa);
-  if (type == Type::f64) routine = float_routine<double>(name, type, isa);
+  if (type == Type::f32) routine = float_routine<float>(name, type, arity, isa);
+  if (type == Type::f64) routine = float_routine<double>(name, type, arity, isa);
   if (type == Type::u32) routine = integer_routine<std::uint32_t>(name, isa);
   if (type == Type::u64) routine = integer_routine<std::uint64_t>(name, isa);
   if (routine.run == nullptr) internal_error(fmt::format("the CPU library has no function {}", name));

@@ -18,6 +18,8 @@ struct Routine {
   Function exact = nullptr;
 };
 
-Routine find_routine(std::string_view name, Type type, Isa isa);
+/// The routine for a call. Its name is that of a real function of one or two arguments in libm, or of a complex one
+/// with "complex_" for its "c", or of one of the loops over integers.
+Routine find_routine(const Body& body, const Instr& call, Isa isa);
 
 }  // namespace fusible::detail::cpu

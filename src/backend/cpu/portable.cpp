@@ -144,8 +144,7 @@ class PortableProgram final : public Program {
   PortableProgram(Body body, std::vector<bool> repeated) : body_(std::move(body)), repeated_(std::move(repeated)) {
     for (const Instr& instr : body_.instrs) {
       const bool calls = instr.prim == Prim::call;
-      routines_.push_back(calls ? find_routine(body_.functions[instr.immediate], instr.type, Isa::portable)
-                                : Routine{});
+      routines_.push_back(calls ? find_routine(body_, instr, Isa::portable) : Routine{});
     }
     assign_slots();
   }

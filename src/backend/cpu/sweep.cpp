@@ -39,8 +39,9 @@ std::int64_t box_capacity(std::int64_t scratch_bytes_per_element) {
 std::vector<std::int64_t> box_reuse(const Pass& pass, std::size_t first, std::size_t end) {
   std::vector<std::int64_t> reuse(pass.accesses.size(), 1);
   for (std::size_t stream = 0; stream < reuse.size(); ++stream) {
-    for (std::size_t axis = end; axis-- > first && pass.accesses[stream].strides[axis] == 0;)
-      reuse[stream] *= pass.extents[axis];
+    for (std::size_t axis = end; axis > first && pass.accesses[stream].strides[axis - 1] == 0; --axis) {
+      reuse[stream] *= pass.extents[axis - 1];
+    }
   }
   return reuse;
 }

@@ -25,34 +25,34 @@ Value integer_power(Value x, Value y) {
 
 }  // namespace
 
-Number lower_acos(const Number& x) { return call("acos", "cacos", x); }
-Number lower_acosh(const Number& x) { return call("acosh", "cacosh", x); }
-Number lower_asin(const Number& x) { return call("asin", "casin", x); }
-Number lower_asinh(const Number& x) { return call("asinh", "casinh", x); }
-Number lower_atan(const Number& x) { return call("atan", "catan", x); }
-Number lower_atanh(const Number& x) { return call("atanh", "catanh", x); }
-Number lower_cos(const Number& x) { return call("cos", "ccos", x); }
-Number lower_cosh(const Number& x) { return call("cosh", "ccosh", x); }
-Number lower_sin(const Number& x) { return call("sin", "csin", x); }
-Number lower_sinh(const Number& x) { return call("sinh", "csinh", x); }
-Number lower_tan(const Number& x) { return call("tan", "ctan", x); }
+Number lower_acos(const Number& x) { return call("acos", "complex_acos", x); }
+Number lower_acosh(const Number& x) { return call("acosh", "complex_acosh", x); }
+Number lower_asin(const Number& x) { return call("asin", "complex_asin", x); }
+Number lower_asinh(const Number& x) { return call("asinh", "complex_asinh", x); }
+Number lower_atan(const Number& x) { return call("atan", "complex_atan", x); }
+Number lower_atanh(const Number& x) { return call("atanh", "complex_atanh", x); }
+Number lower_cos(const Number& x) { return call("cos", "complex_cos", x); }
+Number lower_cosh(const Number& x) { return call("cosh", "complex_cosh", x); }
+Number lower_sin(const Number& x) { return call("sin", "complex_sin", x); }
+Number lower_sinh(const Number& x) { return call("sinh", "complex_sinh", x); }
+Number lower_tan(const Number& x) { return call("tan", "complex_tan", x); }
 
-Number lower_exp(const Number& x) { return x.is_complex() ? call_complex("cexp", x) : expand_exp(x.re); }
-Number lower_log(const Number& x) { return x.is_complex() ? call_complex("clog", x) : expand_log(x.re); }
-Number lower_tanh(const Number& x) { return x.is_complex() ? call_complex("ctanh", x) : expand_tanh(x.re); }
-Number lower_sqrt(const Number& x) { return x.is_complex() ? call_complex("csqrt", x) : sqrt(x.re); }
+Number lower_exp(const Number& x) { return x.is_complex() ? call_complex("complex_exp", x) : expand_exp(x.re); }
+Number lower_log(const Number& x) { return x.is_complex() ? call_complex("complex_log", x) : expand_log(x.re); }
+Number lower_tanh(const Number& x) { return x.is_complex() ? call_complex("complex_tanh", x) : expand_tanh(x.re); }
+Number lower_sqrt(const Number& x) { return x.is_complex() ? call_complex("complex_sqrt", x) : sqrt(x.re); }
 Number lower_rsqrt(const Number& x) { return lower_reciprocal(lower_sqrt(x)); }
 
 // Only exp of something negative is taken, so nothing overflows and the lower tail keeps its digits.
 Number lower_sigmoid(const Number& x) {
-  if (x.is_complex()) return call_complex("csigmoid", x);
+  if (x.is_complex()) return call_complex("complex_sigmoid", x);
   const Value small = expand_exp(-fabs(x.re));
   return select(x.re < 0, small, 1) / (1 + small);
 }
 
 Number lower_pow(const Number& x, const Number& y) {
   Builder& builder = *x.re.builder;
-  if (x.is_complex()) return both_results(builder.call("cpow", {x.re, x.im, y.re, y.im}));
+  if (x.is_complex()) return both_results(builder.call("complex_pow", {x.re, x.im, y.re, y.im}));
   if (is_integer(x.dtype)) return integer_power(x.re, y.re);
   return x.dtype == DType::float64 ? builder.call("pow", {x.re, y.re}) : expand_pow(x.re, y.re);
 }

@@ -3,6 +3,7 @@
 #include "backend/cpu/x86/registers.h"
 
 #include <algorithm>
+#include <bit>
 #include <limits>
 #include <utility>
 
@@ -18,7 +19,8 @@ class Allocator {
       : first_spill_(code.frame_homes),
         next_spill_(code.frame_homes),
         frame_slots_(frame_slots),
-        holders_(target.registers, no_vreg) {
+        holders_(target.registers, no_vreg),
+        free_((std::uint64_t{1} << target.registers) - 1) {
     values_.reserve(code.homes.size());
     for (const Home& home : code.homes) values_.push_back({home});
   }
@@ -57,7 +59,7 @@ class Allocator {
       if (source == no_vreg) continue;
       State& value = values_[source];
       constexpr std::int32_t soon = 4;
-      const bool worth_a_register = later_uses[i] - now <= soon && std::ranges::count(holders_, no_vreg) > 1;
+      const bool worth_a_register = later_uses[i] - now <= soon && std::popcount(free_) > 1;
       if (value.reg == no_register && (i != 1 || worth_a_register)) {
         assign(source, take_register());
         out_.push_back({.kind = Allocated::Kind::reload, .result = value.reg, .memory = value.home});
@@ -91,7 +93,8 @@ class Allocator {
 
   // The current instruction's sources have the nearest next use, so one is never taken to load another.
   int take_register() {
-    const auto distance = [&](Vreg holder) { return holder == no_vreg ? never : values_[holder].next_use; };
+    if (free_ != 0) return std::countr_zero(free_);
+    const auto distance = [&](Vreg holder) { return values_[holder].next_use; };
     const auto reg = static_cast<int>(std::ranges::max_element(holders_, {}, distance) - holders_.begin());
     evict(reg);
     return reg;
@@ -99,11 +102,13 @@ class Allocator {
 
   void assign(Vreg vreg, int reg) {
     holders_[reg] = vreg;
+    free_ &= ~(std::uint64_t{1} << reg);
     values_[vreg].reg = reg;
   }
 
   int release(int reg) {
     values_[std::exchange(holders_[reg], no_vreg)].reg = no_register;
+    free_ |= std::uint64_t{1} << reg;
     return reg;
   }
 
@@ -129,6 +134,7 @@ class Allocator {
   std::int32_t next_spill_;
   std::int32_t& frame_slots_;
   std::vector<Vreg> holders_;
+  std::uint64_t free_;  // a bit for each register with no holder
   std::vector<State> values_;
   std::vector<std::int32_t> free_spills_;
   std::vector<Allocated> out_;

@@ -26,7 +26,7 @@ int choose_unroll(const Body& body, const std::vector<Variation>& variation) {
   for (std::size_t id = 0; id < body.instrs.size(); ++id) {
     if (variation[id] == Variation::by_column) (is_wide(body.instrs[id].type) ? wide : narrow) += 1;
   }
-  return std::clamp(1200 / (narrow + 2 * wide + 1), 1, wide > narrow / 2 ? 2 : 4);
+  return std::clamp(720 / (narrow + 2 * wide + 1), 1, wide > narrow / 2 ? 2 : 4);
 }
 
 class Selector {
@@ -44,7 +44,7 @@ class Selector {
       }
       if (instr.prim == Prim::call) {
         routine_of_[variation_.size()] = static_cast<std::int32_t>(code_.routines.size());
-        code_.routines.push_back(find_routine(body.functions[instr.immediate], instr.type, target.isa));
+        code_.routines.push_back(find_routine(body, instr, target.isa));
       }
       variation_.push_back(variation);
     }
