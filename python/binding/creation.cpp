@@ -32,6 +32,24 @@ Memory memory_of(handle ndarray) {
   return memory;
 }
 
+// zeros, ones and their kin are all `full` in C++, so its errors are given the name that the user called.
+template <class Make>
+nb::object named(const char* function, Make make) {
+  const auto renamed = [&](const Error& error) {
+    const std::string_view message = error.what();
+    return message.starts_with("full:") ? std::string(function).append(message.substr(4)) : std::string(message);
+  };
+  try {
+    return wrap(make());
+  } catch (const ValueError& error) {
+    throw ValueError(renamed(error));
+  } catch (const TypeError& error) {
+    throw TypeError(renamed(error));
+  } catch (const OverflowError& error) {
+    throw OverflowError(renamed(error));
+  }
+}
+
 nb::dlpack::dtype dlpack_dtype(DType dtype) {
   using enum nb::dlpack::dtype_code;
   const auto code = dtype == DType::boolean   ? Bool
@@ -67,14 +85,18 @@ void bind_creation(nb::module_& module) {
   module.def(
       "full",
       [](const char* function, handle shape, handle value, handle dtype) {
-        return wrap(full(to_dims(function, shape), Argument(function, value).operand(),
-                         to_optional_dtype(function, dtype)));
+        return named(function, [&] {
+          return full(to_dims(function, shape), Argument(function, value).operand(),
+                      to_optional_dtype(function, dtype));
+        });
       },
       any, any, any, any);
   module.def(
       "full_like",
       [](const char* function, const Array& x, handle value, handle dtype) {
-        return wrap(full_like(x, Argument(function, value).operand(), to_optional_dtype(function, dtype)));
+        return named(function, [&] {
+          return full_like(x, Argument(function, value).operand(), to_optional_dtype(function, dtype));
+        });
       },
       any, any, any, any);
   module.def(
