@@ -176,7 +176,8 @@ ODD_VALUES = [
 ODD_VALUES += [(0, 0), np.float16(2), np.zeros((0, 2)), np.array(["a"]), np.array(1, object), np.longdouble(1)]
 
 
-def test_no_function_or_method_crashes_or_blames_itself_on_odd_arguments():
+def test_no_function_or_method_crashes_or_blames_itself_on_odd_arguments(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # save takes a string for a file's name
     x = xp.ones((2, 2))
     names = [name for name in xp.__all__ if callable(getattr(xp, name)) and not name.startswith("set_")]
     methods = [
@@ -187,12 +188,13 @@ def test_no_function_or_method_crashes_or_blames_itself_on_odd_arguments():
     expected = (TypeError, ValueError, IndexError, OverflowError, AttributeError, MemoryError, BufferError)
     surprises = []
     for function in [getattr(xp, name) for name in names] + [getattr(x, name) for name in methods]:
+        allowed = (*expected, FileNotFoundError) if function is xp.load else expected
         for arguments in calls:
             try:
                 result = function(*arguments)
                 if isinstance(result, xp.Array) and result.size < 1000:
                     xp.eval(result)
-            except expected:
+            except allowed:
                 pass
             except Exception as error:
                 surprises.append((function.__name__, arguments, error))

@@ -21,17 +21,28 @@ struct Steps {
     return Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
   }
 
-  // U is T or V. A NaN on either side wins.
+  // U is T or a vector of it. A NaN on either side wins: a total that is NaN stays, and all ones are a NaN.
   template <class U>
-  [[gnu::always_inline]] static void combine(U& total, Address address) {
-    U x;
-    std::memcpy(&x, pointer_to(address), sizeof x);
+  [[gnu::always_inline]] static void combine(U& total, const U& x) {
     if constexpr (R == Reduction::sum) {
       total += x;
     } else {
-      const U better = (R == Reduction::min ? x < total : x > total) ? x : total;
-      total = x != x ? x : better;  // NOLINT(misc-redundant-expression)
+      total = (R == Reduction::min ? x < total : x > total) ? x : total;
+      // NOLINTBEGIN(misc-redundant-expression)
+      if constexpr (std::is_same_v<U, T>) {
+        total = x != x ? x : total;
+      } else {
+        total = reinterpret_cast<U>(reinterpret_cast<decltype(x != x)>(total) | (x != x));
+      }
+      // NOLINTEND(misc-redundant-expression)
     }
+  }
+
+  template <class U>
+  [[gnu::always_inline]] static void combine_from(U& total, Address address) {
+    U x;
+    std::memcpy(&x, pointer_to(address), sizeof x);
+    combine(total, x);
   }
 
   template <class U, int N>
@@ -39,7 +50,7 @@ struct Steps {
     U totals[N];
     for (U& total : totals) total = U{} + identity();
     for (std::int64_t row = 0; row < count; ++row, from += stride) {
-      for (int i = 0; i < N; ++i) combine(totals[i], from + i * std::int64_t{sizeof(U)});
+      for (int i = 0; i < N; ++i) combine_from(totals[i], from + i * std::int64_t{sizeof(U)});
     }
     for (int i = 0; i < N; ++i) std::memcpy(pointer_to<U>(to) + i, &totals[i], sizeof(U));
   }
@@ -48,6 +59,7 @@ struct Steps {
                                              std::int64_t length) {
     std::int64_t i = 0;
     for (; i + 8 * width <= length; i += 8 * width) strip<V, 8>(to + i * size, from + i * size, stride, count);
+    for (; i + 2 * width <= length; i += 2 * width) strip<V, 2>(to + i * size, from + i * size, stride, count);
     for (; i + width <= length; i += width) strip<V, 1>(to + i * size, from + i * size, stride, count);
     for (; i < length; ++i) strip<T, 1>(to + i * size, from + i * size, stride, count);
   }
@@ -60,27 +72,43 @@ struct Steps {
     for (std::int64_t row = 0; row < rows; ++row, to += step, from += stride) {
       strip<V, reduction_lanes / width>(to, from, step, whole);
       std::int64_t i = 0;
-      for (; i + width <= rest; i += width) combine(*pointer_to<V>(to + i * size), from + whole * step + i * size);
-      for (; i < rest; ++i) combine(*pointer_to<T>(to + i * size), from + whole * step + i * size);
+      for (; i + width <= rest; i += width)
+        combine_from(*pointer_to<V>(to + i * size), from + whole * step + i * size);
+      for (; i < rest; ++i) combine_from(*pointer_to<T>(to + i * size), from + whole * step + i * size);
     }
   }
 
   [[gnu::always_inline]] static void across_lanes(Address to, Address from, std::int64_t rows) {
     for (std::int64_t row = 0; row < rows; ++row, from += reduction_lanes * size) {
-      V vectors[reduction_lanes / width];
-      std::memcpy(vectors, pointer_to(from), sizeof vectors);
-      halve(vectors);
-      T lanes[width];
-      std::memcpy(lanes, vectors, sizeof lanes);
-      halve(lanes);
-      pointer_to<T>(to)[row] = lanes[0];
+      V total;
+      fold_vectors<reduction_lanes / width>(total, from);
+      pointer_to<T>(to)[row] = fold_lanes<width>(total, 0);
     }
   }
 
-  template <class U, std::size_t N, std::size_t Half = N / 2>
-  [[gnu::always_inline]] static void halve(U (&values)[N]) {
-    for (std::size_t i = 0; i < Half; ++i) combine(values[i], address_of(&values[i + Half]));
-    if constexpr (Half > 1) halve<U, N, Half / 2>(values);
+  // Pairing lane i with lane i + L/2 first is the same as folding the even ones and the odd ones, and then those
+  // two.
+  template <std::int64_t N>
+  [[gnu::always_inline]] static void fold_vectors(V& total, Address first) {
+    if constexpr (N == 1) {
+      total = *pointer_to<V>(first);
+    } else {
+      V odd;
+      fold_vectors<N / 2>(total, first);
+      fold_vectors<N / 2>(odd, first + reduction_lanes * size / N);
+      combine(total, odd);
+    }
+  }
+
+  template <std::int64_t N>
+  [[gnu::always_inline]] static T fold_lanes(const V& lanes, std::int64_t first) {
+    if constexpr (N == 1) {
+      return lanes[first];
+    } else {
+      T total = fold_lanes<N / 2>(lanes, first);
+      combine(total, fold_lanes<N / 2>(lanes, first + width / N));
+      return total;
+    }
   }
 };
 

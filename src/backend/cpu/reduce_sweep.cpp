@@ -15,7 +15,8 @@ namespace fusible::detail::cpu {
 namespace {
 
 constexpr std::int64_t widest_chunk = 1024;  // results that are folded side by side, without lanes
-constexpr std::int64_t most_parts = 256;     // tasks that a long reduction is split into, over all its results
+constexpr std::int64_t largest_transposing_chunk = 1 << 17;
+constexpr std::int64_t most_parts = 256;  // tasks that a long reduction is split into, over all its results
 
 std::int64_t block_length(const Pass& pass) { return reduction_steps * (pass.laned ? reduction_lanes : 1); }
 std::size_t kept_axes(const Pass& pass) { return pass.extents.size() - pass.reduced; }
@@ -38,13 +39,17 @@ struct Chunking {
 void choose_sizes(const Pass& pass, std::int64_t batch, Chunking& chunking) {
   std::int64_t bytes = 0;
   bool interleaved = false;
+  bool transposes = false;  // between two reduced axes, which takes several lines in each chunk
   for (std::size_t stream = 0; stream < pass.accesses.size(); ++stream) {
     const Access& access = pass.accesses[stream];
     const std::int64_t across = std::abs(access.strides[chunking.batch_axis]);
+    const std::int64_t down = std::abs(access.strides[chunking.outer_axis]);
+    transposes |= chunking.outer_axis != chunking.batch_axis && down != 0 && down < std::abs(access.strides.back());
     if (access.reduction) bytes += itemsize(pass.body.streams[stream]);
     interleaved |= !access.reduction && across != 0 && across < std::abs(access.strides.back());
   }
-  const std::int64_t capacity = box_capacity(bytes);
+  std::int64_t capacity = box_capacity(bytes);
+  if (transposes) capacity = std::clamp(16 * pass.extents.back(), capacity, largest_transposing_chunk);
   const std::int64_t total = reduced_length(pass);
   const std::int64_t block = block_length(pass);
   std::int64_t results = std::max(capacity / total / 32 * 32, widest_chunk / (interleaved ? 1 : 8));
@@ -91,6 +96,23 @@ Chunking choose_chunking(const Pass& pass, const Shape& extents) {
   return best;
 }
 
+// The stream that each store copies, if the body does nothing else and they lie in memory as they would in a chunk.
+// Folds then read them where they are.
+std::vector<std::size_t> direct_sources(const Pass& pass, const Chunking& chunking) {
+  std::vector<std::size_t> sources(pass.accesses.size());
+  for (const Store& store : pass.body.stores) {
+    const Instr& value = pass.body.instrs[store.value];
+    if (pass.reduced > 1 || value.prim != Prim::load || !pass.accesses[store.stream].reduction) return {};
+    const Access& source = pass.accesses[value.immediate];
+    const bool is_contiguous = (pass.laned ? source.strides.back() : source.strides[chunking.batch_axis]) == 1;
+    if (!is_contiguous || source.place.kind == Place::Kind::position ||
+        pass.body.streams[value.immediate] != pass.body.streams[store.stream])
+      return {};
+    sources[store.stream] = value.immediate;
+  }
+  return sources;
+}
+
 Dims steps_of(const Pass& pass, const Chunking& chunking) {
   Dims steps = Dims::filled(kept_axes(pass), 1);
   steps[chunking.batch_axis] = chunking.results;
@@ -105,6 +127,7 @@ class ReduceSweep final : public Sweep {
         isa_(isa),
         total_(reduced_length(pass)),
         lanes_(pass.laned ? reduction_lanes : 1),
+        sources_(direct_sources(pass, chunking_)),
         grid_(pass, extents, steps_of(pass, chunking_)),
         tiler_(pass, chunking_.box, isa, scratch),
         corners_(scratch.take(std::ssize(pass.accesses) * std::int64_t{sizeof(Address)})) {
@@ -206,9 +229,9 @@ class ReduceSweep final : public Sweep {
     const std::int64_t block = block_length(pass_);
     for (std::int64_t first = begin; first < end; first += chunking_.length) {
       const std::int64_t length = std::min(chunking_.length, end - first);
-      fill_chunk(task, first, length);
+      if (sources_.empty()) fill_chunk(task, first, length);
       for (std::int64_t at = 0; at < length; at += block) {
-        for (const Output& output : outputs_) fold_block(task, output, at, std::min(block, length - at));
+        for (const Output& output : outputs_) fold_block(task, output, first, at, std::min(block, length - at));
         push(task);
       }
     }
@@ -219,12 +242,22 @@ class ReduceSweep final : public Sweep {
     return address_of(task.scratch) + output.chunk + element * (pass_.laned ? 1 : chunking_.results) * output.size;
   }
 
-  void fold_block(const Task& task, const Output& output, std::int64_t at, std::int64_t length) const {
+  // Folds `length` elements, from `at` in the chunk that starts at element `first`.
+  void fold_block(const Task& task, const Output& output, std::int64_t first, std::int64_t at,
+                  std::int64_t length) const {
+    Address from = in_chunk(task, output, at);
+    std::int64_t stride = (pass_.laned ? chunking_.length : chunking_.results) * output.size;
+    if (!sources_.empty()) {
+      const std::size_t source = sources_[output.stream];
+      const std::size_t last = pass_.extents.size() - 1;
+      from = corners(task)[source] + (first + at) * grid_.stride(last, source);
+      stride = grid_.stride(pass_.laned ? chunking_.batch_axis : last, source);
+    }
     const Address to = partial(task, output, task.height);
     if (pass_.laned) {
-      output.fold.into_lanes(to, in_chunk(task, output, at), chunking_.length * output.size, task.results, length);
+      output.fold.into_lanes(to, from, stride, task.results, length);
     } else {
-      output.fold.columns(to, in_chunk(task, output, at), chunking_.results * output.size, length, task.results);
+      output.fold.columns(to, from, stride, length, task.results);
     }
   }
 
@@ -297,6 +330,7 @@ class ReduceSweep final : public Sweep {
   Isa isa_;
   std::int64_t total_;
   std::int64_t lanes_;
+  std::vector<std::size_t> sources_;  // empty unless the folds read their input directly
   BoxGrid grid_;
   Tiler tiler_;
   std::int64_t corners_;  // the offset in scratch of each stream's address at the start of the current box
