@@ -1,6 +1,7 @@
 #include "program/lexer.h"
 
 #include <algorithm>
+#include <bit>
 #include <charconv>
 #include <cmath>
 #include <cstdlib>
@@ -8,22 +9,41 @@
 
 #include "core/fail.h"
 #include "core/symbols.h"
+#include "program/syntax.h"
 
 namespace fusible::detail {
 namespace {
 
-constexpr std::size_t longest_word = 1024;
-
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
+bool is_sign(char c) { return c == '-' || c == '+'; }
+bool continues_character(char c) { return (c & 0xc0) == 0x80; }
+
+bool is_utf8(std::string_view text) {
+  for (std::size_t i = 0; i < text.size();) {
+    const int length = std::countl_one(static_cast<unsigned char>(text[i]));
+    std::uint32_t code = text[i++] & (0x7f >> length);
+    if (length == 0) continue;
+    if (length == 1 || length > 4) return false;
+    for (int part = 1; part < length; ++part) {
+      if (i == text.size() || !continues_character(text[i])) return false;
+      code = code << 6 | (text[i++] & 0x3f);
+    }
+    const std::uint32_t least = length == 2 ? 0x80 : length == 3 ? 0x800 : 0x10000;
+    if (code < least || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff)) return false;
+  }
+  return true;
+}
 
 template <class T, class... Options>
 std::errc read_whole(std::string_view word, T& value, Options... options) {
+  if (word.starts_with('+') && !word.starts_with("+-")) word.remove_prefix(1);
   const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), value, options...);
   return end == word.data() + word.size() ? error : std::errc::invalid_argument;
 }
 
 bool is_whole_number(std::string_view word) {
-  if (word.starts_with('-')) word.remove_prefix(1);
+  if (!word.empty() && is_sign(word[0])) word.remove_prefix(1);
   return !word.empty() && std::ranges::all_of(word, is_digit);
 }
 
@@ -46,10 +66,10 @@ void Lexer::scan(std::size_t from) {
   std::size_t end = std::min(from + 1, text_.size());
   if (text_.substr(from, 3) == "...") {
     end = from + 3;
-  } else if (is_name_byte(at(from)) || at(from) == '%' || at(from) == '-' || at(from) == '.') {
-    const bool is_number = is_digit(at(from)) || at(from) == '-' || at(from) == '.';
+  } else if (is_name_byte(at(from)) || at(from) == '%' || is_sign(at(from)) || at(from) == '.') {
+    const bool is_number = is_digit(at(from)) || is_sign(at(from)) || at(from) == '.';
     const auto continues_number = [&] {
-      return at(end) == '.' || ((at(end) == '-' || at(end) == '+') && (at(end - 1) | 0x20) == 'e');
+      return at(end) == '.' || (is_sign(at(end)) && (at(end - 1) | 0x20) == 'e');
     };
     while (is_name_byte(at(end)) || (is_number && continues_number())) end += 1;
   }
@@ -57,6 +77,7 @@ void Lexer::scan(std::size_t from) {
   word_ = text_.substr(from, end - from);
   if (word_.size() > longest_word)
     fail_at(from, fmt::format("a name or number is longer than the limit of {} bytes", longest_word));
+  if (!is_utf8(word_)) fail_at(from, "the text is not UTF-8; save it as UTF-8");
 }
 
 std::string_view Lexer::peek_second() const {
@@ -88,7 +109,7 @@ void Lexer::fail_at(std::size_t position, std::string_view message) const {
     if (text_[i] == '\n' || (text_[i] == '\r' && text_.substr(i, 2) != "\r\n")) {
       line += 1;
       column = 1;
-    } else if ((text_[i] & 0xc0) != 0x80) {
+    } else if (!continues_character(text_[i])) {
       column += 1;
     }
   }
@@ -96,16 +117,18 @@ void Lexer::fail_at(std::size_t position, std::string_view message) const {
 }
 
 void Lexer::expected(std::string_view what) const {
-  const bool is_control = word_.size() == 1 && word_[0] >= 0 && word_[0] < ' ';
+  const bool is_control = word_.size() == 1 && (word_[0] < ' ' || word_[0] > '~');
+  std::size_t shown = 40;
+  while (shown < word_.size() && continues_character(word_[shown])) shown += 1;
   const std::string found = word_.empty() ? "the end of the text"
                             : is_control  ? fmt::format("the byte {:#04x}", int{word_[0]})
-                                          : fmt::format("'{}'", word_.substr(0, 40));
+                                          : fmt::format("'{}'", word_.substr(0, shown));
   fail_at(position_, fmt::format("expected {}, but found {}", what, found));
 }
 
 bool Lexer::at_number() const {
   if (word_.empty() || word_ == "...") return false;
-  return is_digit(word_[0]) || word_[0] == '-' || word_[0] == '.' || word_ == "inf" || word_ == "nan" ||
+  return is_digit(word_[0]) || is_sign(word_[0]) || word_[0] == '.' || word_ == "inf" || word_ == "nan" ||
          word_ == "true" || word_ == "false" || word_ == "complex";
 }
 
@@ -143,11 +166,14 @@ Element Lexer::real(DType dtype) {
   const std::errc error = !at_number()              ? std::errc::invalid_argument
                           : dtype == DType::float32 ? read_whole(word_, narrow)
                                                     : read_whole(word_, wide);
-  if (error != std::errc())
+  const Element result = encode(dtype == DType::float32 ? narrow : wide, dtype, "constant");
+  const bool overflows = std::isfinite(wide) && dtype == DType::float16 &&
+                         std::isinf(approximate(decode(result.bytes.data(), dtype)).real());
+  if (error != std::errc() || overflows)
     expected(error == std::errc::invalid_argument ? "a number"
                                                   : fmt::format("a number that {} can hold", name(dtype)));
   take();
-  return encode(dtype == DType::float32 ? narrow : wide, dtype, "constant");
+  return result;
 }
 
 Scalar Lexer::scalar() {

@@ -1,6 +1,7 @@
 // The parser. It calls each op under a trace as it reads, so text is checked by the rules that check array code.
 // That trace keeps no values, so nothing is computed.
 #include <algorithm>
+#include <limits>
 #include <unordered_map>
 
 #include "core/fail.h"
@@ -52,6 +53,21 @@ Form form_of(Op op) {
     case Op::custom_vjp: return {0, most_values};
     default: return {1, 1, {}, {"axis", "keepdims"}};
   }
+}
+
+// An array with these strides, from its listed elements in C order.
+Array laid_out(const std::vector<std::byte>& elements, DType dtype, Layout layout) {
+  const Span span = span_of(layout);
+  layout.offset = -span.first;
+  const Shape listed = listed_shape(layout);
+  const Shape flat{span.last - span.first + 1};
+  const std::int64_t size = itemsize(dtype);
+  std::vector<std::byte> memory(static_cast<std::size_t>(flat[0] * size));
+  for (std::int64_t i = 0; i * size < std::ssize(elements); ++i) {
+    const std::int64_t position = layout.offset + offset_of(i, listed, layout.strides);
+    std::copy_n(elements.begin() + i * size, size, memory.begin() + position * size);
+  }
+  return Handle::view(copy_from({memory.data(), dtype, flat, dense(flat).strides}), layout, !is_broadcast(layout));
 }
 
 struct Declaration {
@@ -174,13 +190,31 @@ class Parser {
     in_.list("]", [&] {
       std::copy_n(in_.element(type.dtype).bytes.begin(), itemsize(type.dtype), std::back_inserter(bytes));
     });
-    if (std::ssize(bytes) != count(type.shape) * itemsize(type.dtype)) {
-      in_.fail_at(at, fmt::format("{} has {} elements, but {} are given", to_string(type), count(type.shape),
-                                  std::ssize(bytes) / itemsize(type.dtype)));
-    }
+    Layout layout = dense(type.shape);
+    const bool has_strides = in_.accept(",") && in_.accept("strides");
+    if (has_strides) layout.strides = strides();
+    const std::int64_t given = std::ssize(bytes) / itemsize(type.dtype);
+    if (layout.strides.size() != type.shape.size()) in_.fail_at(at, "a constant needs one stride for each axis");
+    const std::int64_t needed = count(has_strides ? listed_shape(layout) : type.shape);
+    if (given != needed)
+      in_.fail_at(at, fmt::format("{} has {} elements, but {} are given", to_string(type), needed, given));
+    if (has_strides && (given == 0 || layout.strides != compact_strides(layout)))
+      in_.fail_at(at, "a constant's strides must be the smallest that keep its layout; leave them out for C order");
     in_.expect(")");
-    return Handle::with_weak(copy_from({bytes.data(), type.dtype, type.shape, dense(type.shape).strides}),
-                             type.weak);
+    if (has_strides) return Handle::with_weak(laid_out(bytes, type.dtype, layout), type.weak);
+    return Handle::with_weak(copy_from({bytes.data(), type.dtype, type.shape, layout.strides}), type.weak);
+  }
+
+  Dims strides() {
+    in_.expect("=");
+    in_.expect("[");
+    Dims result;
+    in_.list("]", [&] {
+      if (result.size() == max_rank) in_.expected(fmt::format("no more than {} axes", max_rank));
+      result.push_back(std::max(in_.integer("a whole number"), -std::numeric_limits<std::int64_t>::max()));
+    });
+    in_.accept(",");
+    return result;
   }
 
   // ---- names

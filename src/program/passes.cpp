@@ -117,7 +117,13 @@ void fold(Code& code) {
     }
     if (!is_known || count(code.specs[instruction.first].shape) > room) continue;
     instruction.last_uses.clear();
-    step(code, instruction, known, {});
+    try {
+      step(code, instruction, known, {});
+    } catch (const InternalError&) {
+      throw;
+    } catch (const Error&) {
+      continue;  // the error belongs to a run that gets here, and this may be a branch that none takes
+    }
     if (is_view(instruction.op)) continue;
     instruction = {Op::constant,
                    {},

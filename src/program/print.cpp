@@ -4,11 +4,12 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <set>
 
 #include "core/fail.h"
-#include "fusible/memory.h"
 #include "io/files.h"
 #include "program/syntax.h"
+#include "runtime/evaluate.h"
 
 namespace fusible {
 
@@ -19,7 +20,7 @@ namespace {
 using ExtentText = std::function<std::string(std::int64_t)>;
 using Texts = std::vector<std::string>;
 
-constexpr std::size_t values_per_line = 8;
+constexpr std::int64_t values_per_line = 8;
 
 std::string print_element(const std::byte* bytes, DType dtype) {
   const DType part = component(dtype);
@@ -58,19 +59,25 @@ std::string print_index_part(const Index& part) {
                      slice->step == 1 ? "" : fmt::format(":{}", slice->step));
 }
 
+// The elements are read where they lie, since a kernel that copied them could change a NaN's bits.
 std::string print_constant(const Array& constant) {
+  const EngineLock lock;
   const TransformScope none(nullptr);
-  const Array values = ordinary("print", constant).copy();
-  const Memory memory = share(values);
-  const auto size = static_cast<std::size_t>(values.size());
+  const Array values = ordinary("print", constant);
+  const Layout& layout = Handle::layout(values);
+  const Dims strides = compact_strides(layout);
+  const bool is_dense = values.size() == 0 || strides == compact_strides(dense(layout.shape));
+  const Shape listed = listed_shape(layout);
+  const std::int64_t size = count(listed);
+  evaluate(Handle::node(values));
   std::string text = fmt::format("{}, [", to_string(constant.spec()));
-  for (std::size_t i = 0; i < size; ++i) {
+  for (std::int64_t i = 0; i < size; ++i) {
     const bool starts_line = size > values_per_line && i % values_per_line == 0;
     text.append(i > 0 ? "," : "").append(starts_line ? "\n      " : i > 0 ? " " : "");
-    text +=
-        print_element(static_cast<const std::byte*>(memory.data) + i * itemsize(values.dtype()), values.dtype());
+    text += print_element(Handle::data(values) + offset_of(i, listed, layout.strides) * itemsize(values.dtype()),
+                          values.dtype());
   }
-  return text.append("]");
+  return text.append(is_dense ? "]" : fmt::format("], strides={}", print_dims(strides, describe_extent)));
 }
 
 Texts print_attributes(const Instruction& instruction, const ExtentText& extent_text) {
@@ -102,6 +109,7 @@ class Printer {
 
   std::string print(const Code& code) {
     text_ = fmt::format("fusible {}\nprogram", format_version);
+    if (!canonical_) taken_.insert(code.names.begin(), code.names.end());
     print_block(code, canonical_ ? Texts() : code.names, {}, 0);
     return std::move(text_.append("\n"));
   }
@@ -116,7 +124,10 @@ class Printer {
 
   std::string declare(const Spec& spec, std::string& name) {
     values_ += 1;
-    if (name.empty()) name = fmt::format("%{}", ++numbered_);
+    if (name.empty()) {
+      do name = fmt::format("%{}", ++numbered_);
+      while (taken_.contains(name));
+    }
     return fmt::format("{}: {}", name, print_spec(spec, extents_));
   }
 
@@ -163,6 +174,7 @@ class Printer {
 
   bool canonical_;
   std::string text_;
+  std::set<std::string> taken_;  // by arguments, which keep their names
   std::size_t numbered_ = 0;
   std::size_t values_ = 0;
   int deepest_ = 0;
@@ -175,6 +187,41 @@ class Printer {
 bool detail::is_reserved(std::string_view word) {
   constexpr auto words = std::to_array<std::string_view>({"true", "false", "inf", "nan", "complex", "return"});
   return std::ranges::count(words, word) > 0;
+}
+
+Dims detail::compact_strides(const Layout& layout) {
+  Dims strides = Dims::filled(layout.shape.size(), 1);
+  std::vector<std::size_t> moving;
+  for (std::size_t axis = 0; axis < strides.size(); ++axis) {
+    if (layout.shape[axis] > 1) strides[axis] = 0;
+    if (layout.shape[axis] > 1 && layout.strides[axis] != 0) moving.push_back(axis);
+  }
+  std::ranges::stable_sort(moving, {}, [&](std::size_t axis) { return std::abs(layout.strides[axis]); });
+  __int128_t old_reach = 1;
+  std::int64_t reach = 1;
+  for (const std::size_t axis : moving) {
+    const std::int64_t distance = std::abs(layout.strides[axis]);
+    if (distance != old_reach) reach += 1;  // any gap is as good as another
+    strides[axis] = layout.strides[axis] < 0 ? -reach : reach;
+    old_reach = static_cast<__int128_t>(distance) * layout.shape[axis];
+    reach *= layout.shape[axis];
+  }
+  return strides;
+}
+
+Shape detail::listed_shape(const Layout& layout) {
+  Shape shape = layout.shape;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (layout.strides[axis] == 0) shape[axis] = std::min<std::int64_t>(shape[axis], 1);
+  }
+  return shape;
+}
+
+std::int64_t detail::offset_of(std::int64_t element, const Shape& shape, const Dims& strides) {
+  std::int64_t offset = 0;
+  for (std::size_t axis = shape.size(); axis-- > 0; element /= shape[axis])
+    offset += element % shape[axis] * strides[axis];
+  return offset;
 }
 
 std::string_view detail::dims_keyword(Op op) {

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "core/bounded_cache.h"
+#include "core/element.h"
 #include "core/fail.h"
 #include "fusible/creation.h"
 #include "fusible/runtime.h"
@@ -20,7 +21,7 @@ std::vector<std::string> usable_names(std::vector<std::string> names, std::size_
   names.resize(count);
   std::set<std::string> taken;
   for (std::size_t i = 0; i < count; ++i) {
-    if (!is_identifier(names[i])) names[i] = fmt::format("arg{}", i);
+    if (!is_identifier(names[i]) || names[i].size() > longest_word / 2) names[i] = fmt::format("arg{}", i);
     while (is_reserved(names[i]) || !taken.insert(names[i]).second) names[i] += '_';
   }
   return names;
@@ -60,6 +61,8 @@ Array fitted(const Code& code, std::size_t position, const Array& given, Binding
           mismatch(fmt::format(", and {} is already {}", symbol_name(spec.shape[axis]), describe_extent(bound))));
     }
   }
+  if (given.is_weak() && !given.is_traced() && is_integer(spec.dtype) && range_side(given.item(), spec.dtype) != 0)
+    throw OverflowError(mismatch(fmt::format(" {}, which is out of bounds", describe(given.item()))));
   const bool is_as_traced = given.dtype() == spec.dtype && (spec.weak || !given.is_weak());
   return Handle::with_weak(is_as_traced ? given : full({}, given, spec.dtype), spec.weak);
 }

@@ -48,6 +48,20 @@ bool can_update_in_place(const Instruction& instruction, std::span<const Operand
          !Handle::node(base).is_shared() && is_contiguous(Handle::layout(base)) && !base.is_scalar();
 }
 
+// Each body keeps a copy of its bindings. Giving it only those that it mentions keeps the time linear.
+void add_mentioned(const Attributes& attributes, const Bindings& all, Bindings& mentioned) {
+  const auto add = [&](const Dims& extents) {
+    for (const std::int64_t extent : extents) {
+      if (const auto bound = all.find(extent); bound != all.end()) mentioned.insert(*bound);
+    }
+  };
+  if (attributes.dims) add(*attributes.dims);
+  for (const auto& body : attributes.bodies) {
+    for (const Spec& spec : body->specs) add(spec.shape);
+    for (const Instruction& instruction : body->instructions) add_mentioned(instruction.attributes, all, mentioned);
+  }
+}
+
 }  // namespace
 
 Shape substitute(Shape shape, const Bindings& bindings) {
@@ -72,7 +86,10 @@ void step(const Code& code, const Instruction& instruction, std::vector<std::opt
   }
   const Call call{instruction.op, operands, bound ? *bound : instruction.attributes};
   if (is_control(call.op)) {
-    std::ranges::move(run_control(call, bindings), values.begin() + instruction.first);
+    const bool has_many = bindings.size() > 16;
+    Bindings mentioned;
+    if (has_many) add_mentioned(instruction.attributes, bindings, mentioned);
+    std::ranges::move(run_control(call, has_many ? mentioned : bindings), values.begin() + instruction.first);
   } else {
     const Array& result = values[instruction.first].emplace(
         apply(can_update_in_place(instruction, operands) ? Op::assign : call.op, operands, call.attributes));

@@ -13,6 +13,7 @@ inline constexpr int format_version = 1;
 // The limits of a program's text.
 inline constexpr std::size_t most_text_bytes = std::size_t{256} << 20;
 inline constexpr std::size_t most_values = 1'000'000;
+inline constexpr std::size_t longest_word = 1024;
 inline constexpr int deepest_nesting = 32;
 
 /// Whether a word means something else where a value's name could stand.
@@ -20,6 +21,16 @@ bool is_reserved(std::string_view word);
 
 /// The keyword for an op's `dims`, or nothing if it has none.
 std::string_view dims_keyword(Op op);
+
+/// The smallest strides that keep all that an op can tell of this layout: the order of its axes in memory, their
+/// directions, which repeat and which merge. The order of a reduction depends on those.
+Dims compact_strides(const Layout& layout);
+
+/// The shape of the elements that a constant's text lists. Those along an axis of stride 0 are listed once.
+Shape listed_shape(const Layout& layout);
+
+/// How far from the first element another is in memory, given its number in C order.
+std::int64_t offset_of(std::int64_t element, const Shape& shape, const Dims& strides);
 
 /// An instruction from its op's name to its closing parenthesis, leaving out bodies and what they captured.
 std::string print_call(const Instruction& instruction, const std::function<std::string(Id)>& name_of,
