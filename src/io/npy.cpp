@@ -47,9 +47,9 @@ class HeaderReader {
       if (key == "shape") header.shape = tuple();
       if (key == "fortran_order") header.fortran_order = accept("True");
       if (key == "fortran_order" && !header.fortran_order) expect("False");
-      accept(",");
+      if (!accept(",") && !rest_.starts_with('}')) damaged();
     }
-    if (!missing.empty()) damaged();
+    if (!missing.empty() || rest_.find_first_not_of(" \t\r\n") != std::string_view::npos) damaged();
     return header;
   }
 
@@ -81,11 +81,12 @@ class HeaderReader {
     while (!accept(")")) {
       std::int64_t extent = 0;
       const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), extent);
-      if (error != std::errc() || extent < 0) damaged();
+      if (error != std::errc() || extent < 0 || (extent > 0 && rest_[0] == '0')) damaged();
       rest_.remove_prefix(end - rest_.data());
+      if (shape.size() == max_rank) fail<ValueError>("has more than the limit of {} axes", max_rank);
       shape.push_back(extent);
       accept("L");  // as Python 2 wrote it
-      accept(",");
+      if (!accept(",") && !rest_.starts_with(')')) damaged();
     }
     return shape;
   }
@@ -100,6 +101,7 @@ class HeaderReader {
       header.dtype = static_cast<DType>(i);
       if (code == type_code(header.dtype)) return;
     }
+    if (std::ranges::any_of(code, [](char c) { return c < ' ' || c > '~'; })) damaged();
     fail<ValueError>("holds '{}' elements, which are not one of Fusible's dtypes", code.substr(0, 20));
   }
 
@@ -155,6 +157,8 @@ Array read_array(InputFile& file) {
   check_length(file.read(data, bytes));
   const auto word = static_cast<std::size_t>(itemsize(component(header.dtype)));
   for (std::size_t at = 0; header.big_endian && at < bytes; at += word) std::reverse(data + at, data + at + word);
+  if (header.dtype == DType::boolean)  // NumPy takes any byte but zero as true, and kernels need exactly 1
+    std::transform(data, data + bytes, data, [](std::byte b) { return static_cast<std::byte>(b != std::byte{0}); });
   if (!header.fortran_order) return array;
   Layout transposed = dense(stored);
   std::ranges::reverse(transposed.shape);
