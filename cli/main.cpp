@@ -28,15 +28,19 @@ Assignments split_assignments(const std::string& option, const std::vector<std::
 template <class T>
 std::optional<T> to_number(const std::string& text) {
   T value{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  const bool has_plus = text.starts_with('+') && !text.starts_with("+-");
+  const auto [end, error] = std::from_chars(text.data() + (has_plus ? 1 : 0), text.data() + text.size(), value);
   return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
 }
 
 fu::Array read_input(const std::string& value, const fu::Spec& spec) {
-  if (const auto whole = to_number<std::int64_t>(value); whole && spec.shape.empty())
-    return fu::from_scalar(*whole);
-  if (const auto real = to_number<double>(value); real && spec.shape.empty()) return fu::from_scalar(*real);
-  return fu::load(value);
+  if (!spec.shape.empty()) return fu::load(value);
+  if (value == "true" || value == "false") return fu::from_scalar(value == "true");
+  const auto real = to_number<double>(value);
+  if (real && spec.dtype >= fu::DType::float16) return fu::from_scalar(*real);
+  if (const auto whole = to_number<std::int64_t>(value)) return fu::from_scalar(*whole);
+  if (const auto large = to_number<std::uint64_t>(value)) return fu::from_scalar(*large);
+  return real ? fu::from_scalar(*real) : fu::load(value);
 }
 
 void run(const fu::Program& program, Assignments inputs, const fs::path& folder) {

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import itertools
 import os
 from collections.abc import Callable
 from typing import Any
@@ -15,6 +16,7 @@ from ._flat import FlatFunction, to_array
 from ._tree import Structure, flatten, unflatten
 
 _MOST_SIGNATURES = 256  # for each compiled function; past this, the oldest is traced again if it comes back
+_SLOT = object()  # stands where a tree has an array
 
 
 def _argument(function: str, leaf: Any) -> Array:
@@ -68,22 +70,22 @@ def trace(f: Callable[..., Any], *specs: Any) -> Program:
 
 def call(program: Program, arguments: tuple[Any, ...]) -> Any:
     """`program(*arguments)`. Trees are flattened, unless there is already one argument for each of the program's."""
-    is_flat = len(arguments) == len(program.argument_names) and not any(
-        isinstance(a, dict | tuple) for a in arguments
-    )
+    names = program.argument_names
+    is_flat = len(arguments) == len(names) and not any(isinstance(a, dict | tuple) for a in arguments)
     leaves = arguments if is_flat else flatten(arguments)[0]
-    results = [_result(x) for x in _core.run(program, [_argument("program", leaf) for leaf in leaves])]
+    labels = itertools.chain((f"program: argument '{name}'" for name in names), itertools.repeat("program"))
+    results = [_result(x) for x in _core.run(program, list(map(_argument, labels, leaves)))]
     return tuple(results) if _core.returns_tuple(program) else results[0]
 
 
 def _is_dynamic(leaf: Any) -> bool:
-    return isinstance(leaf, Array | float | complex | np.ndarray | np.generic)
+    return isinstance(leaf, Array | float | complex | np.ndarray | np.number | np.bool_)
 
 
 def _rebuild(structure: Structure, fixed: list[Any], arrays: Any) -> Any:
-    """A tree from the leaves that were fixed when it was traced, with the next array wherever `fixed` has Array."""
+    """A tree from the leaves that were fixed when it was traced, with the next array wherever `fixed` has a slot."""
     remaining = iter(arrays)
-    return unflatten(structure, [next(remaining) if leaf is Array else leaf for leaf in fixed])
+    return unflatten(structure, [next(remaining) if leaf is _SLOT else leaf for leaf in fixed])
 
 
 def _trace_call(
@@ -95,7 +97,7 @@ def _trace_call(
         args, kwargs = _rebuild(structure, fixed, inputs)
         leaves, own = flatten(f(*args, **kwargs))
         is_array = [isinstance(leaf, Array | np.ndarray) for leaf in leaves]
-        result[:] = own, [Array if flag else leaf for leaf, flag in zip(leaves, is_array, strict=True)]
+        result[:] = own, [_SLOT if flag else leaf for leaf, flag in zip(leaves, is_array, strict=True)]
         return [to_array("compile", leaf) for leaf, flag in zip(leaves, is_array, strict=True) if flag]
 
     program = _core.trace(flat, [_core.spec_of(x) for x in arrays], [], lambda: True)
@@ -114,7 +116,7 @@ def compile(f: Callable[..., Any]) -> Callable[..., Any]:
     def compiled(*args: Any, **kwargs: Any) -> Any:
         leaves, structure = flatten((args, kwargs))
         arrays = [_argument("compile", leaf) for leaf in leaves if _is_dynamic(leaf)]
-        fixed = [Array if _is_dynamic(leaf) else leaf for leaf in leaves]
+        fixed = [_SLOT if _is_dynamic(leaf) else leaf for leaf in leaves]
         signature = structure, _core.signature_of(arrays), *fixed, *map(type, fixed)
         try:
             entry = traced.get(signature)
@@ -125,7 +127,8 @@ def compile(f: Callable[..., Any]) -> Callable[..., Any]:
         if entry is None:
             entry = _trace_call(f, structure, fixed, arrays)
             if len(traced) >= _MOST_SIGNATURES:
-                traced.pop(next(iter(traced)), None)
+                for oldest in list(traced)[:1]:  # from a copy, since another thread may change the dict
+                    traced.pop(oldest, None)
             if not _core.captures_traced(entry[0]):
                 traced[signature] = entry
         return _rebuild(entry[1], entry[2], map(_result, _core.run(entry[0], arrays)))
@@ -144,5 +147,5 @@ def explain(*arrays: Any, ir: bool = False) -> str:
 
 def save(file: str | os.PathLike[str], x: Any) -> None:
     """Writes a .npy file, adding that ending as NumPy does. A failure leaves an old file whole."""
-    path = os.fspath(file)
+    path = os.fsdecode(file)
     _core.save(path if path.endswith(".npy") else path + ".npy", _argument("save", x))
