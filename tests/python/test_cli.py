@@ -1,0 +1,108 @@
+"""The fusible command."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import fusible as xp
+from helpers import assert_same
+
+COMMAND = Path(sys.executable).parent / "fusible"
+MODEL = Path(__file__).parents[2] / "examples/model.fus"
+X = np.arange(12, dtype="float32").reshape(4, 3) / 10
+
+
+@pytest.fixture
+def fusible(tmp_path):
+    """Runs the command with no environment, in a folder that has model.fus, x.npy and some wrong files."""
+    shutil.copy(MODEL, tmp_path)
+    np.save(tmp_path / "x.npy", X)
+    np.save(tmp_path / "wide.npy", X.T)
+    (tmp_path / "cut.npy").write_bytes((tmp_path / "x.npy").read_bytes()[:-1])
+    (tmp_path / "bad.fus").write_text(MODEL.read_text().replace("tanh", "tan h"))
+
+    def run(line, code=0):
+        process = subprocess.run(
+            [COMMAND, *line.split()], cwd=tmp_path, env={}, capture_output=True, text=True, timeout=60, check=False
+        )
+        assert process.returncode == code, process.stderr
+        assert (process.stdout if code else process.stderr) == ""
+        return process.stderr if code else process.stdout
+
+    return run
+
+
+def test_it_is_a_native_program_without_python():
+    content = COMMAND.read_bytes()
+    assert content.startswith(b"\x7fELF")
+    assert b"libpython" not in content
+
+
+def test_run_writes_each_result(fusible, tmp_path):
+    output = fusible("run model.fus --input x=x.npy --input gain=0.3 --output out/deep/")
+    assert output == "out/deep/result0.npy: float32[4, 2]\nout/deep/result1.npy: float32[2]\n"
+    for i, expected in enumerate(xp.Program.load(MODEL)(X, 0.3)):
+        assert_same(np.load(tmp_path / f"out/deep/result{i}.npy"), expected)
+
+
+@pytest.mark.parametrize(
+    ("kind", "typed", "expected"),
+    [
+        ("float", "2", 2.0),
+        ("float", "-0", -0.0),
+        ("float32[]", "+1e-3", np.float32(1e-3)),
+        ("int", "-9007199254740993", -(2**53) - 1),
+        ("uint64[]", "18446744073709551615", np.uint64(2**64 - 1)),
+        ("bool[]", "true", True),
+    ],
+)
+def test_a_scalar_may_be_typed(kind, typed, expected, fusible, tmp_path):
+    (tmp_path / "p.fus").write_text(f"fusible 1 program(a: {kind}) {{ return a }}")
+    fusible(f"run -i a={typed} p.fus -o .")
+    assert_same(np.load(tmp_path / "result0.npy"), expected)
+
+
+def test_check_fmt_and_explain_agree_with_the_library(fusible):
+    program = xp.Program.load(MODEL)
+    assert fusible("check model.fus") == "model.fus: ok\n"
+    assert fusible("fmt model.fus") == str(program)
+    assert fusible("explain model.fus --size n=64 --ir") == program.explain({"n": 64}, ir=True)
+    assert fusible("explain model.fus --dot") == program.to_dot()
+
+
+def test_help_version_and_info(fusible):
+    assert all(word in fusible("--help") for word in ["run", "check", "fmt", "explain", "info"])
+    assert "--input" in fusible("run --help")
+    assert fusible("--version").strip() == xp.__version__
+    assert all(word in fusible("info").lower() for word in ["cpu", "threads", "blas", "gpu"])
+
+
+@pytest.mark.parametrize(
+    ("line", "code", "message"),
+    [
+        ("check bad.fus", 1, "bad.fus: line 7, column 11: expected '('"),
+        ("fmt absent.fus", 1, "absent.fus"),
+        ("check x.npy", 1, "x.npy: line 1"),
+        ("run model.fus -i x=wide.npy -i gain=1 -o out", 1, "argument 'x' must be float32[n, 3]"),
+        ("run model.fus -i x=cut.npy -i gain=1 -o out", 1, "cut.npy is truncated"),
+        ("run model.fus -i x=absent.npy -i gain=1 -o out", 1, "absent.npy"),
+        ("run model.fus -i x=x.npy -i gain=1 -o x.npy", 1, "x.npy"),
+        ("explain model.fus --size m=1", 1, "'m'"),
+        ("", 2, "subcommand"),
+        ("frobnicate", 2, "--help"),
+        ("check", 2, "program"),
+        ("run model.fus -i x=x.npy -i gain=1", 2, "--output"),
+        ("run model.fus -i x=x.npy -o out", 2, "'gain' (float) is missing"),
+        ("run model.fus -i y=x.npy -o out", 2, "no argument 'y'"),
+        ("run model.fus -i x.npy -o out", 2, "NAME=VALUE"),
+        ("run model.fus -i x=x.npy -i x=x.npy -o out", 2, "twice"),
+        ("explain model.fus --size n=many", 2, "whole number"),
+    ],
+)
+def test_a_fault_gives_1_and_wrong_usage_gives_2(line, code, message, fusible, tmp_path):
+    assert message in fusible(line, code)
+    assert not (tmp_path / "out").exists()
