@@ -105,11 +105,12 @@ def stop_gradient(x: Any) -> Any:
     return tree_map(lambda leaf: _core.stop_gradient(leaf) if isinstance(leaf, Array) else leaf, x)
 
 
-def _with_mapped_axis(batch: Array, varies: bool, axis: int | None) -> Array:
+def _with_mapped_axis(batch: Array, item: Any, varies: bool, axis: int | None) -> Array:
     if axis is None:
         if varies:
             raise ValueError("vmap: out_axes is None for a result that depends on the mapped arguments")
-        return batch[0]
+        single = to_array("vmap", item)
+        return _core.astype(single, single.dtype)
     if not -batch.ndim <= axis < batch.ndim:
         raise ValueError(f"vmap: out_axes {axis} is out of bounds for a result of shape {batch.shape}")
     order = list(range(1, batch.ndim))
@@ -129,17 +130,20 @@ def vmap(f: Function, in_axes: Any = 0, out_axes: Any = 0) -> Function:
         leaves, structure = flatten((args, kwargs))
         axes = spread_prefix("vmap", "in_axes", in_axes, args) + [0] * len(flatten(kwargs)[0])
         mapped = [i for i, axis in enumerate(axes) if axis is not None]
+        result: Any = None
 
         def one_item(items: list[Array]) -> Any:
+            nonlocal result
             replaced = dict(zip(mapped, items, strict=True))
             item_args, item_kwargs = unflatten(structure, (replaced.get(i, leaf) for i, leaf in enumerate(leaves)))
-            return f(*item_args, **item_kwargs)
+            result = f(*item_args, **item_kwargs)
+            return result
 
         batches, batch_structure = to_arrays("vmap", ([leaves[i] for i in mapped],))
         flat = FlatFunction("vmap", one_item, batch_structure)
         results, varies = _core.vmap(flat, batches, [axes[i] for i in mapped])
-        wanted = spread_prefix("vmap", "out_axes", out_axes, unflatten(flat.result, results))
-        return unflatten(flat.result, map(_with_mapped_axis, results, varies, wanted))
+        wanted = spread_prefix("vmap", "out_axes", out_axes, result)
+        return unflatten(flat.result, map(_with_mapped_axis, results, flatten(result)[0], varies, wanted))
 
     return wrapped
 

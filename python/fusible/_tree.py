@@ -1,5 +1,6 @@
 """Nested tuples, lists and dicts of values, as JAX's pytrees. None is an empty tree."""
 
+from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias
 
@@ -8,9 +9,11 @@ Structure: TypeAlias = "tuple[type, tuple[Any, ...] | None, tuple[Structure, ...
 
 
 def _children(tree: Any) -> tuple[tuple[Any, ...] | None, Iterable[Any]] | None:
-    """A container's keys and children, or None for a leaf. Keys are sorted, so that their order does not matter."""
+    """A container's keys and children, or None for a leaf. Only an OrderedDict's order of keys matters."""
     if isinstance(tree, tuple | list):
         return None, tree
+    if isinstance(tree, OrderedDict):
+        return tuple(tree), tree.values()
     if isinstance(tree, dict):
         keys = tuple(sorted(tree, key=lambda key: (type(key).__name__, key)))
         return keys, [tree[key] for key in keys]
@@ -37,7 +40,7 @@ def _unflatten(structure: Structure, leaves: Iterator[Any]) -> Any:
     kind, keys, structures = structure
     children = [_unflatten(child, leaves) for child in structures]
     if keys is not None:
-        return dict(zip(keys, children, strict=True))
+        return (OrderedDict if issubclass(kind, OrderedDict) else dict)(zip(keys, children, strict=True))
     if kind is type(None):
         return None
     return kind(*children) if hasattr(kind, "_fields") else kind(children)

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "autodiff/rules.h"
 #include "core/fail.h"
 #include "fusible/creation.h"
 #include "fusible/elementwise.h"
@@ -155,12 +156,15 @@ struct Rules {
     return results;
   }
 
+  // An operand that is not mapped stays as it is, so that it may be weak, and its cotangent sums over the batch.
   Arrays custom() const {
     const CustomVjp rule = custom_of(call.attributes);
-    const auto map_all = [](const Function& f, const Arrays& x) {
-      return map_over(f, x, std::vector(x.size(), true), x[0].shape()[0]);
+    const auto map_operands = [mapped = mapped, size = size](const Function& f, const Arrays& x) {
+      Arrays results = map_over(f, x, mapped, size);
+      check_not_captured(results);
+      return results;
     };
-    CustomVjp batched{[=](const Arrays& x) { return map_all(rule.primal, x); }, nullptr, nullptr};
+    CustomVjp batched{[=](const Arrays& x) { return map_operands(rule.primal, x); }, nullptr, nullptr};
     if (rule.forward) {
       batched.forward = [=](const Arrays& x) {
         std::size_t results = 0;
@@ -169,17 +173,22 @@ struct Rules {
           results = outputs.size();
           return joined(outputs, residuals);
         };
-        const Arrays all = map_all(flat, x);
+        const Arrays all = map_operands(flat, x);
         return std::pair(part(all, 0, results), part(all, results));
       };
-      batched.backward = [=](const Arrays& residuals, const Arrays& cotangents) {
+      batched.backward = [rule, mapped = mapped, size = size](const Arrays& residuals, const Arrays& cotangents) {
         const auto flat = [&](const Arrays& item) {
           return rule.backward(part(item, 0, residuals.size()), part(item, residuals.size()));
         };
-        return map_all(flat, joined(residuals, cotangents));
+        const Arrays given = joined(residuals, cotangents);
+        Arrays gradients = map_over(flat, given, std::vector(given.size(), true), size);
+        for (std::size_t i = 0; i < std::min(gradients.size(), mapped.size()); ++i) {
+          if (!mapped[i]) gradients[i] = sum(gradients[i], Dims{0});
+        }
+        return gradients;
       };
     }
-    return custom_vjp(batched, batches(0, operands.size()));
+    return custom_vjp(batched, Step{call.op, {}, operands}.arrays());
   }
 
   // Where items disagree about a branch, both run. Where they disagree about a loop, those that are done stand

@@ -13,8 +13,10 @@ using namespace detail;
 
 namespace {
 
-// The results of `f` followed by their tangents, which are zeros for integers.
-Arrays jvp_of_some(const Function& f, const Arrays& arguments, const Sparse& tangents);
+// The results of `f` followed by their tangents, which are zeros for integers. Each of the first results
+// that has a tangent is flagged in `reached`.
+Arrays jvp_of_some(const Function& f, const Arrays& arguments, const Sparse& tangents,
+                   std::vector<bool>* reached = nullptr);
 
 Array push_pointwise_or_matmul(const Step& step, const Sparse& tangents) {
   std::optional<Array> total;
@@ -49,10 +51,10 @@ Array push_forward(const Step& step, const Sparse& tangents) {
 }
 
 // A backward rule is linear in its cotangents, so its own pullback is the forward rule.
-Arrays push_custom(const Step& step, const Sparse& tangents, const Transform& transform) {
+Arrays push_custom(const Step& step, const Sparse& tangents) {
   const CustomVjp rule = custom_of(step.attributes);
   const Arrays primals = step.arrays();
-  const auto forward = run_custom_forward(rule, primals, transform);
+  const auto forward = run_custom_forward(rule, primals);
   const Arrays& results = forward.first;
   std::vector<bool> active;
   for (const auto& tangent : tangents) active.push_back(tangent.has_value());
@@ -69,10 +71,11 @@ Arrays push_control(const Step& step, const Sparse& tangents) {
   const Attributes& attributes = step.attributes;
   const Arrays operands = step.arrays();
   const std::size_t own = own_operands(attributes, operands.size());
+  std::vector<bool> live;  // for each carry
   const auto pushed_body = [&](std::size_t body, std::size_t first, const Arrays& values, Sparse directions) {
     directions.insert(directions.end(), tangents.begin() + std::ssize(directions), tangents.end());
     const auto whole = [&](const Arrays& x) { return bound_body(attributes, body, x)(part(x, first, own)); };
-    return jvp_of_some(whole, joined(values, part(operands, values.size())), directions);
+    return jvp_of_some(whole, joined(values, part(operands, values.size())), directions, &live);
   };
   if (step.op == Op::cond) {
     return cond(
@@ -91,14 +94,17 @@ Arrays push_control(const Step& step, const Sparse& tangents) {
                   joined(part(x, first, second), part(x, third)));
   };
   const auto turn = [&](const Arrays& x) {
-    const Arrays carried = part(x, carries, 2 * carries);
-    Sparse directions(carried.begin(), carried.end());
+    Sparse directions;
+    for (std::size_t i = 0; i < carries; ++i)
+      directions.push_back(live[i] ? std::optional(x[carries + i]) : std::nullopt);
     for (std::size_t i = carries, next = carries + own; i < own; ++i)
       directions.push_back(tangents[i] ? std::optional(x[next++]) : std::nullopt);
     const Arrays both = pushed_body(attributes.bodies.size() - 1, 0,
                                     joined(part(x, 0, carries), part(x, 2 * carries, carries + own)), directions);
     return regrouped(both, carries, both.size() / 2, both.size() / 2 + carries);
   };
+  for (std::size_t i = 0; i < carries; ++i) live.push_back(tangents[i] || !is_inexact(operands[i].dtype()));
+  find_live_carries(live, turn, state, rows);
   if (step.op == Op::while_loop) {
     return while_loop([&](const Arrays& x) { return bound_body(attributes, 0, operands)(part(x, 0, carries)); },
                       turn, state);
@@ -124,8 +130,7 @@ class Forward final : public Transform {
       step.operands.push_back(held_inside(operand));
     }
     if (is_control(call.op)) {
-      const Arrays both =
-          call.op == Op::custom_vjp ? push_custom(step, tangents, *this) : push_control(step, tangents);
+      const Arrays both = call.op == Op::custom_vjp ? push_custom(step, tangents) : push_control(step, tangents);
       Arrays results;
       for (std::size_t i = 0; i < both.size() / 2; ++i) results.push_back(pair(both[i], both[both.size() / 2 + i]));
       return results;
@@ -137,7 +142,7 @@ class Forward final : public Transform {
   }
 };
 
-Arrays jvp_of_some(const Function& f, const Arrays& arguments, const Sparse& tangents) {
+Arrays jvp_of_some(const Function& f, const Arrays& arguments, const Sparse& tangents, std::vector<bool>* reached) {
   const auto forward = std::make_shared<Forward>();
   Arrays inputs = snapshot(arguments);
   Arrays results;
@@ -148,6 +153,8 @@ Arrays jvp_of_some(const Function& f, const Arrays& arguments, const Sparse& tan
     }
     for (const Array& result : snapshot(f(inputs))) {
       const Tracer* tracer = forward->own(result);
+      if (tracer != nullptr && reached != nullptr && results.size() < reached->size())
+        (*reached)[results.size()] = true;
       results.push_back(forward->held_inside(result).array.value());
       result_tangents.push_back(tracer != nullptr ? tracer->tangent : std::nullopt);
     }

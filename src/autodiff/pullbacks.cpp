@@ -124,6 +124,8 @@ Sparse pull_back_scan(const Step& step, std::vector<bool> active, const Sparse& 
   const Arrays given = filled(cotangents, step.results);
   const Arrays carried = chosen(given, flows, 0, carries);
   const Arrays state = joined(carried, map_arrays(chosen(operands, active, own, all), zeros_like));
+  std::vector<bool> live;  // for each carry
+  for (std::size_t i = 0; i < carries; ++i) live.push_back(cotangents[i] || !active[i]);
 
   const auto turn = [&](const Arrays& x) {
     const Arrays inputs = joined(part(x, state.size(), state.size() + own), part(operands, own));
@@ -131,20 +133,28 @@ Sparse pull_back_scan(const Step& step, std::vector<bool> active, const Sparse& 
     Sparse seeds(flows.size());
     std::span<const Array> rest(incoming);
     place(seeds, flows, 0, flows.size(), rest);
-    const Arrays gradients =
-        filled(pull(vjp_of_some(of_all_operands(step, 0, 0), inputs, active).second, seeds), inputs);
+    for (std::size_t i = 0; i < carries; ++i) {
+      if (!live[i]) seeds[i].reset();
+    }
+    const Sparse reached = pull(vjp_of_some(of_all_operands(step, 0, 0), inputs, active).second, seeds);
+    for (std::size_t i = 0; i < carries; ++i) live[i] = live[i] || reached[i];
+    const Arrays gradients = filled(reached, inputs);
     Arrays next = chosen(gradients, active, 0, carries);
     for (const Array& gradient : chosen(gradients, active, own, all)) next.push_back(x[next.size()] + gradient);
     return joined(next, chosen(gradients, active, carries, own));
   };
   const Arrays rows =
       joined(joined(history, part(operands, carries, own)), chosen(given, flows, carries, flows.size()));
+  find_live_carries(live, turn, state, rows);
   const Arrays gradients = scan(turn, state, rows, length, !step.attributes.reverse);
   Sparse result(all);
   std::span<const Array> rest(gradients);
   place(result, active, 0, carries, rest);
   place(result, active, own, all, rest);
   place(result, active, carries, own, rest);
+  for (std::size_t i = 0; i < carries; ++i) {
+    if (!live[i]) result[i].reset();
+  }
   return result;
 }
 

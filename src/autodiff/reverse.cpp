@@ -45,7 +45,7 @@ class Recording final : public Transform {
     const bool is_active = std::ranges::count(entry.sources, inactive) < std::ssize(entry.sources);
     if (call.op == Op::custom_vjp) {
       std::tie(entry.step.results, entry.residuals) =
-          run_custom_forward(custom_of(call.attributes), entry.step.arrays(), *this);
+          run_custom_forward(custom_of(call.attributes), entry.step.arrays());
     } else if (is_control(call.op)) {
       entry.step.results = run_control(call.op, call.attributes, entry.step.arrays());
     } else {
@@ -74,7 +74,8 @@ std::vector<Index> as_view(std::vector<Index> index) {
 // One walk back along a tape.
 class Backward {
  public:
-  explicit Backward(const Tape& tape) : slots_(tape.values) {}
+  explicit Backward(const Tape& tape)
+      : slots_(tape.values), first_computed_(tape.entries.empty() ? 0 : tape.entries.front().first) {}
 
   void add(Id id, Cotangent part) {
     std::optional<Cotangent>& sum = slots_[id].sum;
@@ -113,20 +114,25 @@ class Backward {
     return sum;
   }
 
+  // Elements that are never read, or are overwritten, are masked like a branch that `where` did not take.
+  // An argument has no ops behind it to protect.
+  bool needs_mask(Id id) const { return id >= first_computed_; }
+
   void add_at(Id id, const Step& step, const Cotangent& part) {
     Slot& slot = slots_[id];
     const Array& base = step.array(0);
     const std::vector<Index> index = as_view(step.attributes.index);
     if (!slot.sum) slot = {Cotangent{zeros_like(base), full_like(base, false, DType::boolean)}, true};
-    if (!part.mask) slot.sum.value().mask.reset();
+    if (!needs_mask(id)) slot.sum.value().mask.reset();
     const Cotangent& sum = make_private(slot);
     sum.value[index].update(Op::add, part.value);
     if (sum.mask && part.mask) (*sum.mask)[index].update(Op::bitwise_or, *part.mask);
+    if (sum.mask && !part.mask) sum.mask->set(index, true);
   }
 
   void visit_update(const Entry& entry, Slot result) {
     const std::vector<Index> index = as_view(entry.step.attributes.index);
-    const Cotangent& sum = make_private(result);
+    Cotangent& sum = make_private(result);
     if (entry.sources[1] != inactive) {
       add(entry.sources[1],
           fit({copy(sum.value[index]), sum.mask ? std::optional(copy((*sum.mask)[index])) : std::nullopt},
@@ -134,6 +140,7 @@ class Backward {
     }
     if (entry.sources[0] == inactive) return;
     sum.value.set(index, 0);
+    if (!sum.mask && needs_mask(entry.sources[0])) sum.mask = full_like(sum.value, true, DType::boolean);
     if (sum.mask) sum.mask->set(index, false);
     if (slots_[entry.sources[0]].sum) return add(entry.sources[0], sum);
     slots_[entry.sources[0]] = std::move(result);
@@ -151,11 +158,12 @@ class Backward {
                                                        filled(cotangents, step.results), step.arrays(), active)
                                  : pull_back_control(step, active, cotangents);
     for (std::size_t i = 0; i < active.size(); ++i) {
-      if (active[i]) add(entry.sources[i], {gradients[i].value()});
+      if (active[i] && gradients[i]) add(entry.sources[i], {gradients[i].value()});
     }
   }
 
   std::vector<Slot> slots_;
+  Id first_computed_;
 };
 
 // A result for the user: a dense array of its own, with the value's exact spec.

@@ -1,6 +1,8 @@
 // What forward and reverse mode share, apart from the derivatives themselves.
 #include "autodiff/rules.h"
 
+#include <algorithm>
+
 #include "core/fail.h"
 #include "fusible/creation.h"
 #include "fusible/elementwise.h"
@@ -54,19 +56,36 @@ Array matched(std::string_view function, const Array& given, const Array& value)
   return projected(snapshot(given), value.dtype());
 }
 
-std::pair<Arrays, Arrays> run_custom_forward(const CustomVjp& rule, const Arrays& primals,
-                                             const Transform& transform) {
+void find_live_carries(const std::vector<bool>& live, const Function& turn, const Arrays& state,
+                       const Arrays& rows) {
+  std::vector<Spec> specs = map_arrays(state, &Array::spec);
+  for (const Array& source : rows) specs.push_back({Shape(std::span(source.shape()).subspan(1)), source.dtype()});
+  for (std::vector<bool> before(live.size(), true); live != before && std::ranges::count(live, false) > 0;) {
+    before = live;
+    stage(turn, specs);
+  }
+}
+
+void check_not_captured(const Arrays& values) {
+  for (const Array& value : snapshot(values)) {
+    if (!value.is_traced()) continue;
+    const Transform* owner = Handle::cell(value).tracer->transform.get();
+    const Transform* active = innermost_transform();
+    while (active != nullptr && active != owner) active = active->outer();
+    if (active == nullptr) {
+      fail<TypeError>("custom_vjp: the function captures a {} value; pass it as an argument",
+                      owner->kind() == Transform::Kind::batch ? "mapped" : "differentiated");
+    }
+  }
+}
+
+std::pair<Arrays, Arrays> run_custom_forward(const CustomVjp& rule, const Arrays& primals) {
   if (!rule.forward)
     fail<TypeError>("custom_vjp: a function that was traced with its rule can be differentiated only twice");
   const auto [results, residuals] = rule.forward(snapshot(primals));
-  std::pair values(map_arrays(results, released), snapshot(residuals));
-  for (const Array& value : joined(values.first, values.second)) {
-    if (value.is_traced() && Handle::cell(value).tracer->transform->start() >= transform.start()) {
-      fail<TypeError>("custom_vjp: the function captures a differentiated {}; pass it as an argument",
-                      to_string(value.spec()));
-    }
-  }
-  return values;
+  check_not_captured(joined(results, residuals));
+  const auto kept = [](const Array& result) { return result.is_weak() ? snapshot(result) : released(result); };
+  return {map_arrays(results, kept), snapshot(residuals)};
 }
 
 Sparse run_custom_backward(const CustomVjp& rule, const Arrays& residuals, const Arrays& cotangents,

@@ -70,9 +70,16 @@ std::pair<Arrays, Pullback> vjp_of_some(const Function& f, const Arrays& argumen
 /// Calls a pullback with cotangents that have no masks.
 Sparse pull(const Pullback& pullback, const Sparse& cotangents);
 
-/// Runs a custom forward rule on primal values, and refuses results that it took from `transform` by closure.
-std::pair<Arrays, Arrays> run_custom_forward(const CustomVjp& rule, const Arrays& primals,
-                                             const Transform& transform);
+/// Traces a loop's `turn`, which flags each carry that a derivative reaches, until it flags no more. The other
+/// carries then have no derivative at all, rather than zeros that a singularity would turn into NaN.
+void find_live_carries(const std::vector<bool>& live, const Function& turn, const Arrays& state,
+                       const Arrays& rows);
+
+/// Throws TypeError if a custom function took one of these values by closure from a transform that it runs outside.
+void check_not_captured(const Arrays& values);
+
+/// Runs a custom forward rule on primal values.
+std::pair<Arrays, Arrays> run_custom_forward(const CustomVjp& rule, const Arrays& primals);
 
 /// Runs a custom backward rule, and checks that it gives a fitting cotangent for each `active` argument.
 Sparse run_custom_backward(const CustomVjp& rule, const Arrays& residuals, const Arrays& cotangents,

@@ -1,5 +1,6 @@
 #include "ops/transform.h"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -206,6 +207,13 @@ std::optional<Arrays> offer(const Call& call) {
 }
 
 Array dispatch(const Call& call) {
+  // Code that was traced with weak numbers may be given arrays in their place, as a custom rule's cotangents are.
+  const auto is_strong = [](const Operand& x) { return x.array() != nullptr && !x.array()->is_weak(); };
+  if (call.attributes.weak && std::ranges::any_of(call.operands, is_strong)) {
+    Attributes strong = call.attributes;
+    strong.weak = false;
+    return dispatch({call.op, call.operands, strong});
+  }
   std::optional<Arrays> results = offer(call);
   if (!results) return execute_with_scalars(call);
   return gives_scalar(call) ? Handle::result(std::move(results->front())) : std::move(results->front());

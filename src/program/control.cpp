@@ -62,6 +62,21 @@ std::vector<Spec> first_of(std::vector<Spec> specs, std::size_t count) {
   return specs;
 }
 
+// Settles some weak parts of a carry, given what the body makes of it. One part may feed another, so those that
+// meet an array go first, then those that become another kind of number, and then the rest.
+void settle_some(Arrays& carry, const std::vector<Spec>& results) {
+  const auto urgency = [&](std::size_t i) {
+    if (!carry[i].is_weak()) return 0;
+    if (i >= results.size()) return 1;
+    return !results[i].weak ? 3 : results[i].dtype != carry[i].dtype() ? 2 : 1;
+  };
+  int most = 1;
+  for (std::size_t i = 0; i < carry.size(); ++i) most = std::max(most, urgency(i));
+  for (std::size_t i = 0; i < carry.size(); ++i) {
+    if (urgency(i) == most) carry[i] = settled({carry[i]}, {i < results.size() ? results[i] : carry[i].spec()})[0];
+  }
+}
+
 // Traces a loop's body, whose first arguments are the carry. Weak parts of that are settled first.
 Staged stage_loop(const Function& body, Arrays& carry, const std::vector<Spec>& others) {
   const auto trace_body = [&] {
@@ -69,7 +84,7 @@ Staged stage_loop(const Function& body, Arrays& carry, const std::vector<Spec>& 
     specs.insert(specs.end(), others.begin(), others.end());
     return stage(body, specs);
   };
-  if (std::ranges::any_of(carry, &Array::is_weak)) carry = settled(carry, results_of(trace_body()));
+  while (std::ranges::any_of(carry, &Array::is_weak)) settle_some(carry, results_of(trace_body()));
   return with_settled_results(trace_body(), specs_of(carry));
 }
 
@@ -181,6 +196,12 @@ std::vector<Staged> listed(Bodies... bodies) {
   return list;
 }
 
+Arrays loop_traced(const Function& condition, const Function& body, Arrays state) {
+  Staged next = stage_loop(body, state, {});
+  Staged test = with_settled_results(stage(condition, specs_of(state)), {});
+  return apply_control(Op::while_loop, {}, state, listed(std::move(test), std::move(next)));
+}
+
 std::optional<Arrays> offer_control(Op op, const Attributes& attributes, const Arrays& operands) {
   const std::optional<Arrays> results =
       offer({op, std::vector<Operand>(operands.begin(), operands.end()), attributes});
@@ -248,7 +269,8 @@ Arrays detail::run_control(Op op, const Attributes& attributes, const Arrays& op
   const auto carries = static_cast<std::size_t>(attributes.carries);
   switch (op) {
     case Op::cond: return cond(own[0], body(0), body(1), part(own, 1));
-    case Op::while_loop: return while_loop(body(0), body(1), own);
+    case Op::while_loop:
+      return (innermost_transform() != nullptr ? loop_traced : loop_directly)(body(0), body(1), own);
     case Op::scan:
       return scan(body(0), part(own, 0, carries), part(own, carries), scan_length(attributes), attributes.reverse);
     default: return custom_vjp(custom_of(attributes, bindings), operands);
@@ -299,10 +321,7 @@ Arrays while_loop(const Function& condition, const Function& body, const Arrays&
       innermost_transform(Transform::Kind::batch) == nullptr) {
     return loop_directly(condition, body, state);
   }
-  Arrays first = state;
-  Staged next = stage_loop(body, first, {});
-  Staged test = with_settled_results(stage(condition, specs_of(first)), {});
-  return apply_control(Op::while_loop, {}, first, listed(std::move(test), std::move(next)));
+  return loop_traced(condition, body, state);
 }
 
 Arrays scan(const Function& step, const Arrays& carry, const Arrays& rows, std::optional<std::int64_t> length,
