@@ -359,3 +359,36 @@ def test_matmul_with_empty_inner_dimension_is_zeros():
         np.asarray(xp.full((6, 7), nan, dtype=xp.float32))  # dirty a buffer that may be reused
         got = xp.ones((6, 0), dtype=xp.float32) @ xp.ones((0, 7), dtype=xp.float32)
         same(got, np.zeros((6, 7)), "float32")
+
+
+# ---- gradients
+
+
+def test_grad_of_polynomial_with_zero_exponent_at_zero():
+    for dtype in (xp.int64, xp.float64):
+        k = xp.asarray([0, 1, 2, 3], dtype=dtype)
+        close(xp.grad(lambda x, k: xp.sum(x**k))(xp.zeros(4, dtype=xp.float64), k), [0, 1, 0, 0], 1e-14)
+
+
+def test_grad_in_the_exponent_is_zero_for_base_zero():
+    base, y = (xp.asarray(v, dtype=xp.float64) for v in ([0.0, 3.0], [2.5, 2.0]))
+    close(xp.grad(lambda y: xp.sum(base**y))(y), [0, 9 * math.log(3)], 1e-14)
+
+
+def test_grad_of_where_with_guarded_input_is_finite():
+    def f(x):
+        return xp.sum(xp.where(x > 1, xp.sqrt(xp.where(x > 1, x, xp.ones_like(x))), 5 * x))
+
+    close(xp.grad(f)(xp.asarray([-9.0, 0.0, 16.0], dtype=xp.float64)), [5, 5, 0.125], 1e-14)
+
+
+def test_grad_of_where_ignores_nan_in_the_branch_not_taken():
+    # The true derivative. JAX and PyTorch give NaN.
+    x = xp.asarray([-9.0, 0.0, 16.0], dtype=xp.float64)
+    close(xp.grad(lambda x: xp.sum(xp.where(x > 1, xp.sqrt(x), 5 * x)))(x), [5, 5, 0.125], 1e-14)
+
+
+def test_grad_of_max_is_shared_between_ties():
+    # The shares must add up to 1; making them equal is convention.
+    x = xp.asarray([7.0, 2.0, 7.0, 7.0, 7.0], dtype=xp.float64)
+    close(xp.grad(lambda x: xp.max(x))(x), [0.25, 0, 0.25, 0.25, 0.25], 1e-14)
