@@ -30,7 +30,7 @@ def cond(predicate: Any, if_true: Callable[..., Any], if_false: Callable[..., An
 
 
 def while_loop(condition: Callable[[Any], Any], body: Callable[[Any], Any], state: Any) -> Any:
-    """Replaces `state` by `body(state)` for as long as `condition(state)`. Its shapes and dtypes must not change."""
+    """Replaces `state` by `body(state)` while `condition(state)`. Its shapes and dtypes must not change."""
     arrays, structure = to_arrays("while_loop", state)
 
     def test(inputs: list[Array]) -> list[Array]:

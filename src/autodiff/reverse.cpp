@@ -27,6 +27,16 @@ struct Tape {
   Id values = 0;
 };
 
+// Reads and writes need no values on the way back. Keeping them would keep a whole array for each element that a
+// loop writes.
+void forget_values(Step& step) {
+  if (step.op != Op::index && step.op != Op::update) return;
+  step.results.clear();
+  if (step.array(0).is_traced()) return;
+  const TransformScope none(nullptr);
+  step.operands[0] = zeros(step.array(0).shape(), step.array(0).dtype());
+}
+
 class Recording final : public Transform {
  public:
   Recording() : Transform(Kind::derivative) {}
@@ -59,6 +69,7 @@ class Recording final : public Transform {
       const Array tracked = track(result);
       results.push_back(varies(result) ? tracked : snapshot(result));
     }
+    forget_values(entry.step);
     tape.entries.push_back(std::move(entry));
     return results;
   }

@@ -1,5 +1,7 @@
 #include "ops/aliasing.h"
 
+#include <ranges>
+
 #include "core/fail.h"
 #include "core/symbols.h"
 #include "fusible/views.h"
@@ -52,25 +54,46 @@ void replace(Array target, Array value) {
   cell.node = {};
 }
 
+bool is_stale(const ViewStep& step) {
+  if (!step.value || step.version != Handle::cell(step.parent).version) return true;
+  const Tracer* tracer = Handle::cell(*step.value).tracer.get();
+  return tracer != nullptr && (tracer->transform == nullptr || !tracer->transform->is_running());
+}
+
 }  // namespace
 
+ViewStep::ViewStep(Array of, const Call& call, std::optional<Array> known)
+    : parent(std::move(of)),
+      op(call.op),
+      attributes(call.attributes),
+      value(std::move(known)),
+      version(Handle::cell(parent).version) {}
+
+// A loop such as `x = x[1:]` makes a chain too long to recurse along, here and in `value_of_view`.
+ViewStep::~ViewStep() {
+  std::shared_ptr<ViewStep> step = std::move(Handle::step(parent));
+  while (step != nullptr && step.use_count() == 1) step = std::move(Handle::step(step->parent));
+}
+
 Array value_of_view(const Array& view) {
-  ViewStep& step = *Handle::step(view);
-  const Tracer* tracer = step.value ? Handle::cell(*step.value).tracer.get() : nullptr;
-  const bool has_ended = tracer != nullptr && (tracer->transform == nullptr || !tracer->transform->is_running());
-  if (!step.value || has_ended || step.version != Handle::cell(view).version) {
-    step.value = dispatch({step.op, std::array<Operand, 1>{step.parent}, step.attributes});
-    step.version = Handle::cell(view).version;
+  std::vector<ViewStep*> stale;
+  for (ViewStep* step = Handle::step(view).get(); step != nullptr && is_stale(*step);
+       step = Handle::step(step->parent).get())
+    stale.push_back(step);
+  for (ViewStep* step : std::views::reverse(stale)) {
+    const ViewStep* above = Handle::step(step->parent).get();
+    const Array& source = above != nullptr ? above->value.value() : step->parent;
+    step->value = dispatch({step->op, std::array<Operand, 1>{source}, step->attributes});
+    step->version = Handle::cell(view).version;
   }
-  return *step.value;
+  return Handle::step(view)->value.value();
 }
 
 Array view_transformed(const Call& call) {
   const Array& x = call.array(0);
   Array value = dispatch(call);
   const auto step = [&](std::optional<Array> known) {
-    return std::make_shared<ViewStep>(
-        ViewStep{x, call.op, call.attributes, std::move(known), Handle::cell(x).version});
+    return std::make_shared<ViewStep>(x, call, std::move(known));
   };
   if (&Handle::cell(value) == &Handle::cell(x)) {
     if (innermost_transform() != nullptr && may_be_written(x)) Handle::step(value) = step(std::nullopt);

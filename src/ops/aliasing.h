@@ -9,11 +9,16 @@
 namespace fusible::detail {
 
 struct ViewStep {
+  ViewStep(Array of, const Call& call, std::optional<Array> known);
+  ViewStep(const ViewStep&) = delete;
+  ViewStep& operator=(const ViewStep&) = delete;
+  ~ViewStep();
+
   Array parent;
   Op op;
   Attributes attributes;
-  std::optional<Array> value = {};  ///< the view's value when the cell had `version`
-  std::uint64_t version = 0;
+  std::optional<Array> value;  ///< the view's value when the cell had `version`
+  std::uint64_t version;
 };
 
 /// The present value of a view of a traced cell.

@@ -8,7 +8,7 @@ import pytest
 
 import fusible as xp
 from derivatives import assert_close
-from helpers import assert_same
+from helpers import assert_same, counting
 
 TRANSFORMS = {
     "grad": lambda f, x: xp.grad(lambda x: xp.sum(f(x)))(x),
@@ -86,6 +86,32 @@ def test_a_write_after_a_use_leaves_that_use_alone():
         return used
 
     assert_close(xp.grad(f)(xp.zeros(2)), [1, 1])
+
+
+def test_a_loop_of_element_writes_keeps_no_copy_for_each():
+    def smoothed(x):
+        y = xp.zeros_like(x)
+        for i in range(1, len(x)):
+            y[i] = 0.5 * y[i - 1] + x[i]
+        return xp.sum(y)
+
+    size = 1000
+    with counting() as growth:
+        value, pullback = xp.vjp(smoothed, xp.ones(size))
+        xp.eval(value)
+    assert growth["live_bytes"] < 100 * 8 * size
+    assert_close(pullback(1.0)[0], [0, *(2 - 0.5 ** np.arange(size - 1))[::-1]])
+
+
+def test_a_long_chain_of_views_needs_no_deep_stack():
+    def f(x):
+        whole = view = x * 1
+        for _ in range(30_000):
+            view = view[::-1]
+        whole[0] = 5
+        return view @ view
+
+    assert_close(xp.grad(f)(xp.ones(2)), [0, 2])
 
 
 def test_an_integer_array_that_is_written_to_carries_no_gradient():
