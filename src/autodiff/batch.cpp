@@ -122,6 +122,7 @@ struct Rules {
       }
       default: {
         std::vector<Held> lined_up;
+        lined_up.reserve(operands.size());
         for (std::size_t i = 0; i < operands.size(); ++i) lined_up.push_back(aligned(i, rank));
         return apply_held(call.op, lined_up, call.attributes);
       }

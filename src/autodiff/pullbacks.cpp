@@ -44,7 +44,7 @@ Array pull_back_matmul(const Step& step, std::size_t operand, Array g) {
   Array b = step.array(1);
   if (b.ndim() == 1) std::tie(b, g) = std::pair(b[{Slice{}, newaxis}], g[{ellipsis, newaxis}]);
   if (a.ndim() == 1) std::tie(a, g) = std::pair(a[{newaxis, Slice{}}], g[{ellipsis, newaxis, Slice{}}]);
-  const Array product =
+  Array product =
       operand == 0 ? matmul(g, matrix_transpose(conjugated(b))) : matmul(matrix_transpose(conjugated(a)), g);
   if (step.array(operand).ndim() > 1) return product;
   return operand == 0 ? product[{ellipsis, 0, Slice{}}] : product[{ellipsis, 0}];
@@ -58,7 +58,7 @@ Array summed_to(const Array& x, const Shape& shape) {
     if (x.shape()[axis] != 1 && (axis < added || shape[axis - added] == 1))
       axes.push_back(static_cast<std::int64_t>(axis));
   }
-  const Array total = axes.empty() ? x : x.dtype() == DType::boolean ? any(x, axes, true) : sum(x, axes, true);
+  Array total = axes.empty() ? x : x.dtype() == DType::boolean ? any(x, axes, true) : sum(x, axes, true);
   if (added == 0) return total;
   std::vector<Index> index(added, Index(0));
   index.emplace_back(ellipsis);
@@ -124,8 +124,8 @@ Sparse pull_back_scan(const Step& step, std::vector<bool> active, const Sparse& 
   const Arrays given = filled(cotangents, step.results);
   const Arrays carried = chosen(given, flows, 0, carries);
   const Arrays state = joined(carried, map_arrays(chosen(operands, active, own, all), zeros_like));
-  std::vector<bool> live;  // for each carry
-  for (std::size_t i = 0; i < carries; ++i) live.push_back(cotangents[i] || !active[i]);
+  std::vector<bool> live(carries);
+  for (std::size_t i = 0; i < carries; ++i) live[i] = cotangents[i] || !active[i];
 
   const auto turn = [&](const Arrays& x) {
     const Arrays inputs = joined(part(x, state.size(), state.size() + own), part(operands, own));

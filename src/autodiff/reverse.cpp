@@ -163,6 +163,7 @@ class Backward {
     for (Id i = 0; i < std::ssize(step.results); ++i) cotangents.push_back(value(entry.first + i));
     if (std::ranges::none_of(cotangents, &std::optional<Array>::has_value)) return;
     std::vector<bool> active;
+    active.reserve(entry.sources.size());
     for (const Id source : entry.sources) active.push_back(source != inactive);
     const Sparse gradients = step.op == Op::custom_vjp
                                  ? run_custom_backward(custom_of(step.attributes), entry.residuals,

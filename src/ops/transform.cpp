@@ -67,7 +67,7 @@ Array execute_with_scalars(const Call& call) {
     }
   }
   const std::vector<Operand> operands(held.begin(), held.end());
-  const Array result = execute({call.op, operands, call.attributes});
+  Array result = execute({call.op, operands, call.attributes});
   if (!call.attributes.weak) return result;
   const std::optional<double> quick =
       result.dtype() == DType::float64 ? float_arithmetic(call.op, operands) : std::nullopt;
@@ -165,7 +165,7 @@ Array released(const Array& x) {
 
 std::optional<Array> known_value(const Array& x) {
   if (!x.is_traced()) return x;
-  const Array value = snapshot(x);
+  Array value = snapshot(x);
   const Tracer* tracer = tracer_of(value);
   if (tracer == nullptr) return value;
   if (!tracer->inner || tracer->transform->kind() == Transform::Kind::batch) return std::nullopt;
@@ -180,7 +180,7 @@ Array ordinary(std::string_view function, const Array& x) {
         "while_loop",
         function, to_string(x.spec()));
   }
-  const Array value = snapshot(x);
+  Array value = snapshot(x);
   const Tracer* tracer = tracer_of(value);
   if (tracer == nullptr) return value;
   if (tracer->transform->kind() == Transform::Kind::derivative) {
