@@ -56,8 +56,8 @@ def _argument_names(f: Callable[..., Any], specs: tuple[Any, ...]) -> list[str]:
 def trace(f: Callable[..., Any], *specs: Any) -> Program:
     """The program of what `f` does to values with these specs.
 
-    A spec comes from `spec`, or is an array to take one from, or is `float` for a weak Python number. Trees of specs
-    and of results are flattened. Arrays that `f` captures are read now.
+    A spec comes from `spec`, or is an array to take one from, or is `float` for a weak Python number. Trees of
+    specs and of results are flattened. Arrays that `f` captures are read now.
     """
     leaves, structure = flatten(specs)
     flat = FlatFunction("trace", f, structure)
@@ -69,7 +69,7 @@ def trace(f: Callable[..., Any], *specs: Any) -> Program:
 
 
 def call(program: Program, arguments: tuple[Any, ...]) -> Any:
-    """`program(*arguments)`. Trees are flattened, unless there is already one argument for each of the program's."""
+    """`program(*arguments)`. Trees are flattened, unless there is already one value for each argument."""
     names = program.argument_names
     is_flat = len(arguments) == len(names) and not any(isinstance(a, dict | tuple) for a in arguments)
     leaves = arguments if is_flat else flatten(arguments)[0]
@@ -83,7 +83,7 @@ def _is_dynamic(leaf: Any) -> bool:
 
 
 def _rebuild(structure: Structure, fixed: list[Any], arrays: Any) -> Any:
-    """A tree from the leaves that were fixed when it was traced, with the next array wherever `fixed` has a slot."""
+    """A tree from the leaves that were fixed when it was traced, with the next array in each slot."""
     remaining = iter(arrays)
     return unflatten(structure, [next(remaining) if leaf is _SLOT else leaf for leaf in fixed])
 

@@ -11,6 +11,7 @@
 #include "ops/shape_rules.h"
 #include "program/control.h"
 #include "program/lexer.h"
+#include "program/strides.h"
 #include "program/syntax.h"
 
 namespace fusible {
@@ -53,21 +54,6 @@ Form form_of(Op op) {
     case Op::custom_vjp: return {0, most_values};
     default: return {1, 1, {}, {"axis", "keepdims"}};
   }
-}
-
-// An array with these strides, from its listed elements in C order.
-Array laid_out(const std::vector<std::byte>& elements, DType dtype, Layout layout) {
-  const Span span = span_of(layout);
-  layout.offset = -span.first;
-  const Shape listed = listed_shape(layout);
-  const Shape flat{span.last - span.first + 1};
-  const std::int64_t size = itemsize(dtype);
-  std::vector<std::byte> memory(static_cast<std::size_t>(flat[0] * size));
-  for (std::int64_t i = 0; i * size < std::ssize(elements); ++i) {
-    const std::int64_t position = layout.offset + offset_of(i, listed, layout.strides);
-    std::copy_n(elements.begin() + i * size, size, memory.begin() + position * size);
-  }
-  return Handle::view(copy_from({memory.data(), dtype, flat, dense(flat).strides}), layout, !is_broadcast(layout));
 }
 
 struct Declaration {

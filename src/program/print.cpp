@@ -8,6 +8,7 @@
 
 #include "core/fail.h"
 #include "io/files.h"
+#include "program/strides.h"
 #include "program/syntax.h"
 #include "runtime/evaluate.h"
 
@@ -187,41 +188,6 @@ class Printer {
 bool detail::is_reserved(std::string_view word) {
   constexpr auto words = std::to_array<std::string_view>({"true", "false", "inf", "nan", "complex", "return"});
   return std::ranges::count(words, word) > 0;
-}
-
-Dims detail::compact_strides(const Layout& layout) {
-  Dims strides = Dims::filled(layout.shape.size(), 1);
-  std::vector<std::size_t> moving;
-  for (std::size_t axis = 0; axis < strides.size(); ++axis) {
-    if (layout.shape[axis] > 1) strides[axis] = 0;
-    if (layout.shape[axis] > 1 && layout.strides[axis] != 0) moving.push_back(axis);
-  }
-  std::ranges::stable_sort(moving, {}, [&](std::size_t axis) { return std::abs(layout.strides[axis]); });
-  __int128_t old_reach = 1;
-  std::int64_t reach = 1;
-  for (const std::size_t axis : moving) {
-    const std::int64_t distance = std::abs(layout.strides[axis]);
-    if (distance != old_reach) reach += 1;  // any gap is as good as another
-    strides[axis] = layout.strides[axis] < 0 ? -reach : reach;
-    old_reach = static_cast<__int128_t>(distance) * layout.shape[axis];
-    reach *= layout.shape[axis];
-  }
-  return strides;
-}
-
-Shape detail::listed_shape(const Layout& layout) {
-  Shape shape = layout.shape;
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    if (layout.strides[axis] == 0) shape[axis] = std::min<std::int64_t>(shape[axis], 1);
-  }
-  return shape;
-}
-
-std::int64_t detail::offset_of(std::int64_t element, const Shape& shape, const Dims& strides) {
-  std::int64_t offset = 0;
-  for (std::size_t axis = shape.size(); axis-- > 0; element /= shape[axis])
-    offset += element % shape[axis] * strides[axis];
-  return offset;
 }
 
 std::string_view detail::dims_keyword(Op op) {

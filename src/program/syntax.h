@@ -22,16 +22,6 @@ bool is_reserved(std::string_view word);
 /// The keyword for an op's `dims`, or nothing if it has none.
 std::string_view dims_keyword(Op op);
 
-/// The smallest strides that keep all that an op can tell of this layout: the order of its axes in memory, their
-/// directions, which repeat and which merge. The order of a reduction depends on those.
-Dims compact_strides(const Layout& layout);
-
-/// The shape of the elements that a constant's text lists. Those along an axis of stride 0 are listed once.
-Shape listed_shape(const Layout& layout);
-
-/// How far from the first element another is in memory, given its number in C order.
-std::int64_t offset_of(std::int64_t element, const Shape& shape, const Dims& strides);
-
 /// An instruction from its op's name to its closing parenthesis, leaving out bodies and what they captured.
 std::string print_call(const Instruction& instruction, const std::function<std::string(Id)>& name_of,
                        const std::function<std::string(std::int64_t)>& extent_text = describe_extent);

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <vector>
+
+#include "fusible/array.h"
+
+// How the layout of a constant survives a program's text.
+namespace fusible::detail {
+
+/// The smallest strides that keep all that an op can tell of this layout: the order of its axes in memory, their
+/// directions, which repeat and which merge. The order of a reduction depends on those.
+Dims compact_strides(const Layout& layout);
+
+/// The shape of the elements that a constant's text lists. Those along an axis of stride 0 are listed once.
+Shape listed_shape(const Layout& layout);
+
+/// How far from the first element another is in memory, given its number in C order.
+std::int64_t offset_of(std::int64_t element, const Shape& shape, const Dims& strides);
+
+/// An array with these strides, from its listed elements in C order.
+Array laid_out(const std::vector<std::byte>& elements, DType dtype, Layout layout);
+
+}  // namespace fusible::detail
