@@ -42,7 +42,8 @@ def main() -> None:
     for label, links in (("arithmetic", ARITHMETIC), ("40% exp, log, tanh and sin", ARITHMETIC + MATH)):
         for dtype in (xp.float32, xp.float64):
             times = [compile_milliseconds(links, dtype, rng) for _ in range(200)]
-            print(f"{f'{label}, {dtype}':44}{statistics.median(times):8.3f}{statistics.quantiles(times, n=10)[-1]:17.3f}")
+            deciles = statistics.quantiles(times, n=10)
+            print(f"{f'{label}, {dtype}':44}{deciles[4]:8.3f}{deciles[8]:17.3f}")
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+
 from measure import TorchNamespace
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "examples"))

@@ -89,7 +89,8 @@ def main() -> None:
         sys.exit("--epochs must be at least 1")
     outcome = train(args.epochs, not args.eager)
     print(f"test accuracy {outcome.accuracy:.1%} on {TEST_IMAGES} images")
-    print(f"{outcome.late_kernels} kernels compiled after the third step; memory grew by {outcome.memory_growth} bytes")
+    print(f"{outcome.late_kernels} kernels compiled after the third step")
+    print(f"memory grew by {outcome.memory_growth} bytes after the first epoch")
 
 
 if __name__ == "__main__":

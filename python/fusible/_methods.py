@@ -141,7 +141,9 @@ def tolist(self: Array) -> Any:
 def __bool__(self: Array) -> bool:
     if self.size != 1:
         raise ValueError(f"bool: the truth of an array of shape {self.shape} is ambiguous; use any() or all()")
-    return bool((self != 0 if _core.is_traced(self) else self).item())  # a truth value has no gradient to lose
+    return bool(
+        (_core.not_equal(self, 0) if _core.is_traced(self) else self).item()
+    )  # a truth value has no gradient to lose
 
 
 @method

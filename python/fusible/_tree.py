@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias
 
 # None for a leaf; else the container's type, a dict's keys, and the structure of each child.
+# Each key is paired with its type, since 1, 1.0 and True are equal.
 Structure: TypeAlias = "tuple[type, tuple[Any, ...] | None, tuple[Structure, ...]] | None"
 
 
@@ -25,7 +26,8 @@ def _flatten(tree: Any, leaves: list[Any]) -> Structure:
     if parts is None:
         leaves.append(tree)
         return None
-    return type(tree), parts[0], tuple([_flatten(child, leaves) for child in parts[1]])
+    keys = parts[0] and tuple([(key, type(key)) for key in parts[0]])
+    return type(tree), keys, tuple([_flatten(child, leaves) for child in parts[1]])
 
 
 def flatten(tree: Any) -> tuple[list[Any], Structure]:
@@ -40,7 +42,9 @@ def _unflatten(structure: Structure, leaves: Iterator[Any]) -> Any:
     kind, keys, structures = structure
     children = [_unflatten(child, leaves) for child in structures]
     if keys is not None:
-        return (OrderedDict if issubclass(kind, OrderedDict) else dict)(zip(keys, children, strict=True))
+        return (OrderedDict if issubclass(kind, OrderedDict) else dict)(
+            zip([key for key, _ in keys], children, strict=True)
+        )
     if kind is type(None):
         return None
     return kind(*children) if hasattr(kind, "_fields") else kind(children)

@@ -54,6 +54,7 @@ std::string symbol_name(std::int64_t extent) {
 }
 
 std::string to_string(const Spec& spec) {
+  if (spec.weak && spec.dtype == DType::boolean) return "bool";
   if (spec.weak) return is_complex(spec.dtype) ? "complex" : is_float(spec.dtype) ? "float" : "int";
   std::string text = std::string(name(spec.dtype)).append("[");
   for (std::size_t axis = 0; axis < spec.shape.size(); ++axis) {

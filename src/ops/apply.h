@@ -28,6 +28,7 @@ struct Attributes {
   // Control flow. The values that each body captures follow the op's own operands, body by body.
   std::vector<std::shared_ptr<const Code>> bodies = {};
   std::shared_ptr<const CustomVjp> custom = {};  ///< a `custom_vjp` that has not been traced into bodies
+  bool bodies_use_symbol = false;
   std::int64_t carries = 0;
   bool reverse = false;
 };

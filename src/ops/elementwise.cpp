@@ -92,7 +92,15 @@ Array clip_side(const Array& x, const Operand& bound, Op inward) {
 }  // namespace
 
 Array detail::execute_elementwise(const Call& call) {
-  const std::span<const Operand> operands = call.operands;
+  std::span<const Operand> operands = call.operands;
+  std::vector<Operand> counted;  // among Python numbers a bool counts as an int, except in &, | and ^
+  if (call.attributes.weak && (info(call.op).rule != Rule::bitwise || operands.size() == 1)) {
+    for (const Operand& operand : operands) {
+      const bool* flag = std::get_if<bool>(&operand.scalar().value());
+      counted.push_back(operand.array() == nullptr && flag != nullptr ? Operand(*flag ? 1 : 0) : operand);
+    }
+    operands = counted;
+  }
   const auto [operand, result] = signature(call.op, operands);
   std::optional<Array> special;
   if (info(call.op).rule == Rule::comparison) special = compare_exactly(call.op, operands[0], operands[1], operand);
@@ -132,8 +140,7 @@ Array elementwise_operator(Op op, std::span<const Operand> operands) {
   const auto is_weak = [](const Operand& operand) {
     return operand.array() == nullptr || operand.array()->is_weak();
   };
-  if (!std::ranges::all_of(operands, is_weak) || !is_elementwise(op) || operands.size() != info(op).arity ||
-      info(op).rule == Rule::comparison) {
+  if (!std::ranges::all_of(operands, is_weak) || !is_elementwise(op) || operands.size() != info(op).arity) {
     return elementwise(op, operands);
   }
   return apply(op, operands, {.weak = true});

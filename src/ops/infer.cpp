@@ -41,12 +41,16 @@ Shape infer_shape(const Call& call) {
 DType infer_dtype(const Call& call) {
   if (is_view(call.op)) return call.array(0).dtype();
   const TransformScope none(nullptr);
-  const bool keeps_ranks = is_reduction(call.op) || call.op == Op::matmul;
+  const bool keeps_ranks = call.op == Op::matmul;
   std::vector<Held> models;
   for (const Operand& operand : call.operands) {
     const Array* array = operand.array();
     if (array == nullptr) {
       models.emplace_back(operand.scalar());
+    } else if (is_reduction(call.op)) {  // an empty axis stays empty, since some reductions refuse it
+      Shape shape = array->shape();
+      for (std::int64_t& extent : shape) extent = extent == 0 ? 0 : 1;
+      models.emplace_back(ones(shape, array->dtype()));
     } else if (const Array one = ones(Shape::filled(keeps_ranks ? array->ndim() : 0, 1), array->dtype());
                array->is_weak() && takes_scalar(call.op, models.size())) {
       models.emplace_back(one.item());

@@ -31,7 +31,7 @@ Transform* owner_of(const Call& call, const std::vector<Held>& operands) {
       owner = tracer->transform.get();
   }
   Transform* trace = innermost_transform(Transform::Kind::trace);
-  const bool is_symbolic = call.attributes.dims && has_symbol(*call.attributes.dims);
+  const bool is_symbolic = uses_symbol(call.attributes);
   if (trace != nullptr && (owner != nullptr ? trace->start() > owner->start() : !has_array || is_symbolic))
     return trace;
   return owner;
@@ -71,7 +71,8 @@ Array execute_with_scalars(const Call& call) {
   if (!call.attributes.weak) return result;
   const std::optional<double> quick =
       result.dtype() == DType::float64 ? float_arithmetic(call.op, operands) : std::nullopt;
-  return from_scalar(quick ? Scalar(*quick) : result.item());
+  Array number = from_scalar(quick ? Scalar(*quick) : result.item());
+  return result.dtype() == DType::boolean ? Handle::with_weak(std::move(number), true) : number;
 }
 
 bool gives_scalar(const Call& call) {
@@ -81,6 +82,10 @@ bool gives_scalar(const Call& call) {
 }
 
 }  // namespace
+
+bool uses_symbol(const Attributes& attributes) {
+  return attributes.bodies_use_symbol || (attributes.dims && has_symbol(*attributes.dims));
+}
 
 Array apply_held(Op op, const std::vector<Held>& operands, const Attributes& attributes) {
   return apply(op, std::vector<Operand>(operands.begin(), operands.end()), attributes);

@@ -32,6 +32,9 @@ struct Held {
 
 Array apply_held(Op op, const std::vector<Held>& operands, const Attributes& attributes);
 
+/// Whether an op names a symbol, even deep in a body. If so, it cannot run until a program does.
+bool uses_symbol(const Attributes& attributes);
+
 class Transform : public std::enable_shared_from_this<Transform> {
  public:
   enum class Kind : std::uint8_t { derivative, batch, trace };

@@ -296,6 +296,8 @@ Arrays detail::apply_control(Op op, Attributes attributes, Arrays operands, std:
   const std::size_t own = operands.size();
   for (Staged& body : bodies) {
     operands = joined(std::move(operands), body.captured);
+    attributes.bodies_use_symbol |=
+        std::ranges::any_of(body.code.instructions, uses_symbol, &Instruction::attributes);
     attributes.bodies.push_back(std::make_shared<const Code>(std::move(body.code)));
   }
   if (std::optional<Arrays> results = offer_control(op, attributes, operands)) return *std::move(results);

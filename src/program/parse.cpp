@@ -123,6 +123,7 @@ class Parser {
   }
 
   Spec spec() {
+    if (in_.peek_second() != "[" && in_.accept("bool")) return {{}, DType::boolean, true};
     if (in_.accept("int")) return {{}, DType::int64, true};
     if (in_.accept("float")) return {{}, DType::float64, true};
     if (in_.accept("complex")) return {{}, DType::complex128, true};
@@ -356,7 +357,7 @@ class Parser {
     if (op == Op::clip && !a.has_min && operands.size() != 2)
       fail<ValueError>("clip takes upper=true only with one bound");
     const auto is_weak = [](const Held& operand) { return !operand.array || operand.array->is_weak(); };
-    if (a.weak && (!std::ranges::all_of(operands, is_weak) || info(op).rule >= Rule::predicate)) {
+    if (a.weak && (!std::ranges::all_of(operands, is_weak) || info(op).rule == Rule::selection)) {
       fail<ValueError>("weak=true is for arithmetic on operands that are all numbers or weak");
     }
   }

@@ -88,10 +88,10 @@ Array owned(const Array& x) {
 Program trace(const Function& f, const std::vector<Spec>& specs, const TraceOptions& options) {
   for (const Spec& spec : specs) {
     check_spec("trace", spec);
-    const bool is_default =
-        spec.dtype == DType::int64 || spec.dtype == DType::float64 || spec.dtype == DType::complex128;
+    const bool is_default = spec.dtype == DType::boolean || spec.dtype == DType::int64 ||
+                            spec.dtype == DType::float64 || spec.dtype == DType::complex128;
     if (spec.weak && !(is_default && spec.shape.empty()))
-      fail<TypeError>("trace: a weak spec must be a 0-d int64, float64 or complex128");
+      fail<TypeError>("trace: a weak spec must be a 0-d bool, int64, float64 or complex128");
   }
   Staged staged = stage(f, specs);
   embed_captures(staged);

@@ -8,8 +8,9 @@ import sys
 import textwrap
 from pathlib import Path
 
-import fusible as xp
 import numpy as np
+
+import fusible as xp
 
 SIGNED = ["int8", "int16", "int32", "int64"]
 UNSIGNED = ["uint8", "uint16", "uint32", "uint64"]

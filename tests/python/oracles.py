@@ -6,6 +6,7 @@ from fractions import Fraction
 
 import mpmath
 import numpy as np
+
 from fusible import _core
 
 OPS = list(_core.elementwise_names)

@@ -1,9 +1,10 @@
 """The ULP bounds of the real functions, over their whole domains."""
 
-import fusible as xp
 import mpmath
 import numpy as np
 import pytest
+
+import fusible as xp
 from helpers import FLOATS, assert_same, special_values
 from oracles import IN_MPMATH, IN_NUMPY, ULP_BOUND, ulp_errors
 

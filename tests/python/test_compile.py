@@ -209,3 +209,21 @@ def test_threads_share_a_compiled_function_past_its_cache_size():
     with ThreadPoolExecutor(4) as pool:
         totals = list(pool.map(lambda k: int(f(np.arange(100), k % 300)), range(900)))
     assert totals == [4950 * (k % 300) for k in range(900)]
+
+
+@pytest.mark.parametrize("rate", [0.25, -0.25])
+def test_comparing_floats_gives_a_weak_bool_that_counts_as_an_int(rate):
+    def f(x, a):
+        return x * ((a > 0) * a), (a > 0) + (a > 0), (a > 0) & (a < 1), -(a > 0), a < 0
+
+    x = xp.asarray([1, 2], dtype=xp.float32)
+    program = xp.trace(f, x, float)
+    assert xp.Program.parse(str(program)) == program
+    for got in (xp.compile(f)(x, rate), program(x, rate)):
+        assert_same(got[0], f(np.float32([1, 2]), rate)[0])
+        assert repr(got[1:]) == repr(f(x, rate)[1:])
+
+
+def test_equal_dict_keys_of_different_types_are_different_signatures():
+    f = xp.compile(lambda table: {key: value + 1 for key, value in table.items()})
+    assert [type(next(iter(f({key: xp.ones(1)})))) for key in (1, True, 1.0)] == [int, bool, float]

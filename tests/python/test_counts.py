@@ -1,8 +1,9 @@
 """What work costs, in kernels, allocations and compilations. Nothing here is timed."""
 
-import fusible as xp
 import numpy as np
 import pytest
+
+import fusible as xp
 from helpers import DTYPES, assert_same, computed, counting, settings
 
 pytestmark = pytest.mark.usefixtures("backend")

@@ -1,9 +1,10 @@
 import array
 import itertools
 
-import fusible as xp
 import numpy as np
 import pytest
+
+import fusible as xp
 from helpers import DTYPES, assert_same, random_values
 
 

@@ -2,9 +2,10 @@
 
 import itertools
 
-import fusible as xp
 import numpy as np
 import pytest
+
+import fusible as xp
 from helpers import BACKENDS, DTYPES, assert_same, computed, mixed_values, same_everywhere, settings, special_values
 from oracles import OPS, arity, result_dtype
 

@@ -4,9 +4,10 @@ import itertools
 import math
 from fractions import Fraction
 
-import fusible as xp
 import numpy as np
 import pytest
+
+import fusible as xp
 from helpers import (
     COMPLEX,
     DTYPES,

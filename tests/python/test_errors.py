@@ -2,11 +2,12 @@
 
 import operator
 
-import fusible as xp
 import numpy as np
 import pytest
-from helpers import computed, counting
 from numpy.exceptions import AxisError
+
+import fusible as xp
+from helpers import computed, counting
 
 # Each case is an expression, its exception, and what the message must say. `x` is a (2, 3) array of int8.
 CASES = [

@@ -6,10 +6,11 @@ marks one that only Fusible's own semantics force.
 
 import math
 
-import fusible as xp
 import mpmath
 import numpy as np
 import pytest
+
+import fusible as xp
 
 pytestmark = pytest.mark.usefixtures("backend")
 

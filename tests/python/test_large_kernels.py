@@ -3,9 +3,10 @@
 import itertools
 import mmap
 
-import fusible as xp
 import numpy as np
 import pytest
+
+import fusible as xp
 from helpers import DTYPES, assert_same, computed, output_of, random_values, same_everywhere, whole_values
 
 ONE_OF_EACH_SIZE = ["uint8", "float16", "float32", "int64", "complex64", "complex128"]

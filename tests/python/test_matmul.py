@@ -1,8 +1,9 @@
 import itertools
 
-import fusible as xp
 import numpy as np
 import pytest
+
+import fusible as xp
 from helpers import DTYPES, INTEGERS, assert_same, computed, counting, mixed_values, same_everywhere, whole_values
 from oracles import wrapped
 

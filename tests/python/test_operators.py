@@ -3,9 +3,10 @@
 import itertools
 import operator
 
-import fusible as xp
 import numpy as np
 import pytest
+
+import fusible as xp
 from helpers import DTYPES, assert_same, computed, whole_values
 from oracles import IN_NUMPY, OPS, arity, result_dtype
 

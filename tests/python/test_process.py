@@ -3,9 +3,10 @@
 import itertools
 from concurrent.futures import ThreadPoolExecutor
 
-import fusible as xp
 import numpy as np
 import pytest
+
+import fusible as xp
 from helpers import BACKENDS, assert_same, computed, output_of, run_script, settings
 
 # Keeps another thread inside large kernels until the process ends.

@@ -9,9 +9,10 @@ import operator
 import os
 import random
 
-import fusible as xp
 import numpy as np
 import pytest
+
+import fusible as xp
 from helpers import BACKENDS, assert_same, settings, whole_values
 
 DTYPES = ["float32"] * 4 + ["float64"] * 3 + ["int32", "int64"] * 2

@@ -4,9 +4,10 @@ import itertools
 import math
 import warnings
 
-import fusible as xp
 import numpy as np
 import pytest
+
+import fusible as xp
 from helpers import (
     COMPLEX,
     DTYPES,

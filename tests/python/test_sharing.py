@@ -3,9 +3,10 @@
 import gc
 import weakref
 
-import fusible as xp
 import numpy as np
 import pytest
+
+import fusible as xp
 from helpers import DTYPES, assert_same, computed, counting, random_values
 
 exporting = pytest.mark.parametrize("export", [np.asarray, np.from_dlpack])

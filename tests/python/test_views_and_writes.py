@@ -4,9 +4,10 @@ import copy
 import itertools
 import math
 
-import fusible as xp
 import numpy as np
 import pytest
+
+import fusible as xp
 from helpers import DTYPES, assert_same, computed, random_values
 
 KEYS = [
