@@ -3,8 +3,8 @@
 #include <bit>
 #include <concepts>
 #include <initializer_list>
-#include <map>
 #include <span>
+#include <unordered_map>
 
 #include "kernel/body.h"
 #include "kernel/parameter.h"
@@ -64,9 +64,18 @@ class Builder {
   Body finish();
 
  private:
+  struct Hash {
+    std::size_t operator()(const Instr& instr) const noexcept {
+      std::uint64_t hash = instr.immediate + static_cast<std::uint64_t>(instr.prim);
+      for (const ValueId arg : instr.args)
+        hash = (std::rotl(hash, 19) ^ static_cast<std::uint32_t>(arg)) * 0x9e3779b97f4a7c15;
+      return hash;
+    }
+  };
+
   Body body_;
   std::vector<Parameter> parameters_;
-  std::map<Instr, ValueId> known_;
+  std::unordered_map<Instr, ValueId, Hash> known_;
 };
 
 /// A Value, or a literal that takes the type of the Value beside it.

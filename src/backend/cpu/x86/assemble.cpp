@@ -129,11 +129,14 @@ class Emitter {
     x_->xor_(column, column);
     emit_streaming_choice(top, few);
     x_->L(top);
-    if (!unrolled.empty()) emit_loop(unrolled, code_.unroll * target_.lanes());
-    emit_loop(single, target_.lanes());
+    emit_loop(unrolled, code_.unroll * target_.lanes());
+    if (!single.empty()) emit_loop(single, target_.lanes());
     x_->mov(rcx, columns);
     x_->sub(rcx, column);
     x_->jz(done, far);
+    x_->mov(eax, target_.lanes());
+    x_->cmp(rcx, rax);
+    x_->cmova(ecx, eax);
     x_->L(few);
     x_->mov(partial_count(), rcx);
     emit(partial, Mode::partial);
@@ -146,7 +149,7 @@ class Emitter {
   // A row streams if it is long, and skipping the same few columns aligns every output. Those are left in rcx.
   void emit_streaming_choice(const Label& top, const Label& few) {
     std::vector<std::int32_t> outputs;
-    for (const Instruction& instruction : code_.single) {
+    for (const Instruction& instruction : code_.unrolled) {
       if (is_streamable(instruction) && instruction.offset == 0) outputs.push_back(instruction.stream);
     }
     if (outputs.empty()) return;

@@ -67,9 +67,9 @@ struct Home {
 struct MachineCode {
   Block once;      ///< values that are the same for the whole call
   Block each_row;  ///< values that are the same along a row
-  Block unrolled;  ///< `unroll` vectors of columns; empty if that is 1
-  Block single;    ///< one vector of columns
-  Block partial;   ///< fewer columns than a vector holds
+  Block unrolled;  ///< `unroll` vectors of columns
+  Block single;    ///< one vector of columns; it may be empty
+  Block partial;   ///< at most one vector of columns, with masks
   int unroll = 1;
 
   std::vector<Home> homes;              ///< for each virtual register

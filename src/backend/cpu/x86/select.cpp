@@ -55,8 +55,10 @@ class Selector {
   MachineCode run() {
     select_block(code_.once, Variation::none, 1);
     select_block(code_.each_row, Variation::by_row, 1);
-    if (code_.unroll > 1) select_block(code_.unrolled, Variation::by_column, code_.unroll);
-    select_block(code_.single, Variation::by_column, 1);
+    select_block(code_.unrolled, Variation::by_column, code_.unroll);
+    // Masks cost a long body next to nothing, so it leaves all its last columns to the partial block.
+    constexpr std::size_t long_body = 100;
+    if (code_.unroll > 1 && body_.instrs.size() < long_body) select_block(code_.single, Variation::by_column, 1);
     select_block(code_.partial, Variation::by_column, 1);
     return std::move(code_);
   }
@@ -65,6 +67,7 @@ class Selector {
   // The copies of an unrolled block are interleaved, so that neighbouring instructions are independent.
   void select_block(Block& block, Variation variation, int copies) {
     block_ = &block;
+    block.reserve(2 * body_.instrs.size() * (variation == Variation::by_column ? copies : 0));
     copies_ = copies;
     hoisting_ = variation != Variation::by_column;
     for (ValueId id = 0; id < std::ssize(body_.instrs); ++id) {
