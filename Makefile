@@ -40,6 +40,10 @@ lint: system-lint build/python/installed $(VENV)/group-demo $(VENV)/group-lint c
 # The peers take gigabytes. Set BENCH_PYTHON to an interpreter that has them and Fusible, and nothing is installed.
 bench: $(if $(filter file,$(origin BENCH_PYTHON)),build/python/installed $(VENV)/group-bench)
 	$(BENCH_PYTHON) bench/measure.py $(ARGS)
+ifeq ($(filter --only% --libraries%,$(ARGS)),)
+	$(BENCH_PYTHON) bench/training.py
+	$(BENCH_PYTHON) bench/compile_time.py
+endif
 
 format: system-lint $(VENV)/group-lint
 	@echo clang-format-19 -i ...
