@@ -4,13 +4,20 @@ namespace fusible::python {
 
 using nb::handle;
 
+namespace {
+
+// As in NumPy, a flag may be anything that has a truth value.
+bool is_true(handle flag) { return static_cast<bool>(nb::bool_(flag)); }
+
+}  // namespace
+
 void bind_reductions(nb::module_& module, nb::class_<Array>& array) {
   const auto axis_arg = nb::arg("axis") = nb::none();
   const auto keepdims_arg = nb::arg("keepdims") = false;
 
   const auto bind_plain = [&](const char* name, Array (*reduce)(const Array&, const Axes&, bool), const char* doc) {
-    const auto function = [name, reduce](handle x, handle axis, bool keepdims) {
-      return wrap(reduce(Argument(name, x).array(), to_axes(name, axis), keepdims));
+    const auto function = [name, reduce](handle x, handle axis, handle keepdims) {
+      return wrap(reduce(Argument(name, x).array(), to_axes(name, axis), is_true(keepdims)));
     };
     def_both(module, array, name, function, axis_arg, nb::kw_only(), keepdims_arg, doc);
   };
@@ -22,8 +29,8 @@ void bind_reductions(nb::module_& module, nb::class_<Array>& array) {
 
   const auto bind_spread = [&](const char* name, Array (*reduce)(const Array&, const Axes&, bool, double),
                                const char* doc) {
-    const auto function = [name, reduce](handle x, handle axis, double correction, bool keepdims) {
-      return wrap(reduce(Argument(name, x).array(), to_axes(name, axis), keepdims, correction));
+    const auto function = [name, reduce](handle x, handle axis, double correction, handle keepdims) {
+      return wrap(reduce(Argument(name, x).array(), to_axes(name, axis), is_true(keepdims), correction));
     };
     def_both(module, array, name, function, axis_arg, nb::kw_only(), nb::arg("correction") = 0.0, keepdims_arg,
              doc);
@@ -34,9 +41,9 @@ void bind_reductions(nb::module_& module, nb::class_<Array>& array) {
 
   const auto bind_position = [&](const char* name, Array (*reduce)(const Array&, std::optional<std::int64_t>, bool),
                                  const char* doc) {
-    const auto function = [name, reduce](handle x, handle axis, bool keepdims) {
+    const auto function = [name, reduce](handle x, handle axis, handle keepdims) {
       return wrap(reduce(Argument(name, x).array(),
-                         axis.is_none() ? std::nullopt : std::optional(to_integer(name, axis)), keepdims));
+                         axis.is_none() ? std::nullopt : std::optional(to_integer(name, axis)), is_true(keepdims)));
     };
     def_both(module, array, name, function, axis_arg, nb::kw_only(), keepdims_arg, doc);
   };
@@ -45,9 +52,9 @@ void bind_reductions(nb::module_& module, nb::class_<Array>& array) {
 
   def_both(
       module, array, "sum",
-      [](handle x, handle axis, handle dtype, bool keepdims) {
-        return wrap(
-            sum(Argument("sum", x).array(), to_axes("sum", axis), keepdims, to_optional_dtype("sum", dtype)));
+      [](handle x, handle axis, handle dtype, handle keepdims) {
+        return wrap(sum(Argument("sum", x).array(), to_axes("sum", axis), is_true(keepdims),
+                        to_optional_dtype("sum", dtype)));
       },
       axis_arg, nb::kw_only(), nb::arg("dtype") = nb::none(), keepdims_arg,
       "The sum over the axes, as accurate as pairwise summation. Narrow integers widen to 64 bits.");

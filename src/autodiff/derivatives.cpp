@@ -159,6 +159,7 @@ Array with_reduced_axes(const Step& step, const Array& result) {
   if (step.attributes.keepdims || step.array(0).ndim() == 0) return result;
   const std::uint32_t axes = axis_mask(name(step.op), step.attributes.dims, step.array(0).shape());
   std::vector<Index> index;
+  index.reserve(step.array(0).ndim());
   for (std::size_t axis = 0; axis < step.array(0).ndim(); ++axis)
     index.push_back((axes >> axis & 1U) != 0 ? Index(newaxis) : Index(Slice{}));
   return result[index];

@@ -149,7 +149,7 @@ Array read_array(InputFile& file) {
 
   Shape stored = header.shape;
   if (header.fortran_order) std::ranges::reverse(stored);
-  const Array array = [&] {
+  Array array = [&] {
     const EngineLock lock;
     return Handle::make(Node::data(Buffer::allocate(static_cast<std::int64_t>(bytes)), header.dtype, stored));
   }();

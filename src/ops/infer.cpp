@@ -15,7 +15,7 @@ Shape infer_shape(const Call& call) {
   const std::string_view function = name(call.op);
   const Attributes& attributes = call.attributes;
   if (is_elementwise(call.op) || call.op == Op::clip) return broadcast_shapes(function, call.operands);
-  const Shape first = shape_of(call.operands[0]);
+  Shape first = shape_of(call.operands[0]);
   if (is_reduction(call.op))
     return reduced_shape(first, axis_mask(function, attributes.dims, first), attributes.keepdims);
   const Layout unplaced{first, Dims::filled(first.size(), 0)};

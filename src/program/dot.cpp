@@ -25,6 +25,7 @@ class Drawing {
     }
     for (const Instruction& instruction : code.instructions) draw(code, instruction, nodes);
     std::vector<int> outputs;
+    outputs.reserve(code.outputs.size());
     for (const Id output : code.outputs) outputs.push_back(nodes[output]);
     return outputs;
   }

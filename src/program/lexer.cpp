@@ -185,9 +185,8 @@ Scalar Lexer::scalar() {
   const std::string_view word = take();
   if (std::int64_t small = 0; read_whole(word, small) == std::errc()) return small;
   if (std::uint64_t large = 0; read_whole(word, large) == std::errc()) return large;
-  double nearest = word.starts_with('-') ? -HUGE_VAL : HUGE_VAL;
-  read_whole(word, nearest);
-  return BigInteger{nearest};
+  if (double nearest = 0; read_whole(word, nearest) == std::errc()) return BigInteger{nearest};
+  return BigInteger{word.starts_with('-') ? -HUGE_VAL : HUGE_VAL};
 }
 
 Element Lexer::element(DType dtype) {

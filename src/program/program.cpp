@@ -31,6 +31,7 @@ std::vector<std::string> usable_names(std::vector<std::string> names, std::size_
 void embed_captures(Staged& staged) {
   Code& code = staged.code;
   std::vector<Instruction> constants;
+  constants.reserve(staged.captured.size());
   for (std::size_t i = 0; i < staged.captured.size(); ++i) {
     constants.push_back({Op::constant,
                          {},

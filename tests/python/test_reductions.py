@@ -240,3 +240,11 @@ def test_array_of_the_highest_rank_reduces(rng):
 def test_positions_and_counts_pass_32_bits():
     x = xp.broadcast_to(xp.asarray([False, True])[:, None], (2, 2**30 + 3))
     assert int(xp.argmax(x)) == 2**30 + 3
+
+
+@pytest.mark.parametrize("name", ["sum", "mean", "var", "argmax"])
+def test_keepdims_takes_anything_with_a_truth_value(name):
+    shapes = [
+        getattr(xp, name)(xp.ones((2, 3)), axis=0, keepdims=flag).shape for flag in (1, np.True_, 0, np.False_)
+    ]
+    assert shapes == [(1, 3), (1, 3), (3,), (3,)]
