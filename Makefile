@@ -77,3 +77,5 @@ build/python/installed: $(VENV)/group-build $(PACKAGE_SOURCES) | system-build
 configure-cpp: system-test
 	cmake -S . -B build/cpp -G Ninja --log-level=WARNING \
 	  -DFUSIBLE_BUILD_TESTS=ON -DFUSIBLE_BUILD_EXAMPLES=ON -DFUSIBLE_WARNINGS_AS_ERRORS=ON
+
+include tests/cuda/targets.mk

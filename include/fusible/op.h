@@ -80,11 +80,15 @@ enum class Op : std::uint8_t {
 #undef FUSIBLE_ROW
   // clang-format off
   clip, astype, stop_gradient, matmul,
-  sum, mean, var, std, min, max, argmin, argmax, all, any,
+  sum, prod, mean, var, std, min, max, argmin, argmax, all, any,
   index, reshape, permute_dims, broadcast_to,
   constant, full, full_like, arange, linspace, eye,
   cond, while_loop, scan, custom_vjp,
   update, assign,
+  coordinates, concat, gather, scatter, scatter_add,
+  cumulative_sum, cumulative_prod, sort, argsort, searchsorted,
+  cholesky, det, slogdet, eig, eigh, inv, qr, solve, solve_triangular, svd,
+  fft, rfft, irfft,
   // clang-format on
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <fusible/fusible.h>
+#include <fusible/creation.h>
+#include <fusible/elementwise.h>
 #include <nanobind/nanobind.h>
 
 #include <optional>
@@ -65,6 +66,13 @@ std::vector<PyType_Slot> operator_slots();
 void bind_elementwise(nb::module_& module, nb::class_<Array>& array);
 void bind_reductions(nb::module_& module, nb::class_<Array>& array);
 void bind_creation(nb::module_& module);
+void bind_indexing(nb::module_& module);
+void bind_manipulation(nb::module_& module);
+void bind_sorting(nb::module_& module);
+void bind_linalg(nb::module_& module);
+void bind_fft(nb::module_& module);
+void bind_random(nb::module_& module);
+void bind_devices(nb::module_& module);
 void bind_transforms(nb::module_& module);
 void bind_runtime(nb::module_& module);
 

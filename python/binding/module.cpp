@@ -35,6 +35,13 @@ NB_MODULE(_core, module) {
   bind_elementwise(module, array);
   bind_reductions(module, array);
   bind_creation(module);
+  bind_indexing(module);
+  bind_manipulation(module);
+  bind_sorting(module);
+  bind_linalg(module);
+  bind_fft(module);
+  bind_random(module);
+  bind_devices(module);
   bind_transforms(module);
   bind_runtime(module);
 }

@@ -2,6 +2,7 @@
 // Python makes `__pow__`, `__rpow__` and the other methods from them.
 #include <array>
 
+#include <fusible/matmul.h>
 #include "convert.h"
 
 namespace fusible::python {

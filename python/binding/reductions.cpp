@@ -1,3 +1,5 @@
+#include <fusible/matmul.h>
+#include <fusible/reduction.h>
 #include "convert.h"
 
 namespace fusible::python {

@@ -3,6 +3,7 @@
 #include <nanobind/stl/string_view.h>
 #include <unistd.h>
 
+#include <fusible/runtime.h>
 #include "convert.h"
 
 namespace fusible::python {

@@ -9,6 +9,8 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include <fusible/io.h>
+#include <fusible/program.h>
 #include "convert.h"
 
 namespace fusible::python {

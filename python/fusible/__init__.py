@@ -4,7 +4,7 @@ from math import e, inf, nan, pi
 
 import numpy as _np
 
-from . import _core, _interop, _methods  # the last two add methods to Array
+from . import _core, _interop, _methods, fft, linalg, random  # the last two add methods to Array
 from ._autodiff import custom_vjp, grad, hessian, jacobian, jvp, stop_gradient, value_and_grad, vjp, vmap
 from ._control import cond, scan, while_loop
 from ._core import (
@@ -59,10 +59,17 @@ from ._creation import (
     zeros,
     zeros_like,
 )
+from ._devices import *
+from ._dtypes import *
+from ._manipulation import *
+from ._products import *
 from ._programs import compile, explain, save, trace
+from ._sorting import *
+from ._statistics import *
 from ._tree import tree_map
 
 __version__ = "0.1.0"
+__array_api_version__ = "2025.12"
 
 newaxis = None
 

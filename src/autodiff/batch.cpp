@@ -2,11 +2,11 @@
 #include <algorithm>
 #include <numeric>
 
-#include "autodiff/rules.h"
+#include "autodiff/op_rules.h"
 #include "core/fail.h"
 #include "fusible/creation.h"
 #include "fusible/elementwise.h"
-#include "fusible/linalg.h"
+#include "fusible/matmul.h"
 #include "fusible/reduction.h"
 #include "ops/infer.h"
 #include "ops/shape_rules.h"
@@ -28,14 +28,6 @@ Array axis_to_front(const Array& x, std::size_t axis) {
   std::iota(axes.begin(), axes.end(), 0);
   std::rotate(axes.begin(), axes.begin() + axis, axes.begin() + axis + 1);
   return permute_dims(x, axes);
-}
-
-// A batch whose items have at least `rank` axes, so that it lines up with operands that are not batches.
-Array with_rank(const Array& batch, std::size_t rank) {
-  if (batch.ndim() > rank) return batch;
-  std::vector<Index> index(rank + 2 - batch.ndim(), newaxis);
-  index[0] = Slice{};
-  return batch[index];
 }
 
 std::vector<Index> for_each_item(std::vector<Index> index) {
@@ -128,6 +120,8 @@ struct Rules {
       }
     }
   }
+
+  Arrays defined() const { return batch_all({call, size, Step{call.op, {}, operands}.arrays(), mapped}); }
 
   // One body, with the op's first operands replaced. The first `batched` of those are batches.
   Arrays map_body(std::size_t body, std::size_t first, const Arrays& leading, std::size_t batched) const {
@@ -226,7 +220,9 @@ class Batch final : public Transform {
       rules.operands.push_back(held_inside(operand));
       rules.mapped.push_back(own(operand) != nullptr);
     }
-    return map_arrays(is_control(call.op) ? rules.control() : Arrays{rules.single()},
+    return map_arrays(is_control(call.op)       ? rules.control()
+                      : has_definition(call.op) ? rules.defined()
+                                                : Arrays{rules.single()},
                       [&](const Array& batch) { return item(batch); });
   }
 

@@ -1,11 +1,11 @@
 // Forward mode: each tracer carries its tangent.
 #include <algorithm>
 
-#include "autodiff/rules.h"
+#include "autodiff/op_rules.h"
 #include "core/fail.h"
 #include "fusible/creation.h"
 #include "fusible/elementwise.h"
-#include "fusible/linalg.h"
+#include "fusible/matmul.h"
 
 namespace fusible {
 
@@ -135,10 +135,19 @@ class Forward final : public Transform {
       for (std::size_t i = 0; i < both.size() / 2; ++i) results.push_back(pair(both[i], both[both.size() / 2 + i]));
       return results;
     }
-    const Array& result = step.results.emplace_back(apply_held(call.op, step.operands, call.attributes));
-    if (!is_inexact(result.dtype()) || std::ranges::none_of(tangents, &std::optional<Array>::has_value))
-      return {result};
-    return {pair(result, spread(projected(push_forward(step, tangents), result.dtype()), result))};
+    step.results = apply_any(call.op, step.operands, call.attributes);
+    Arrays results = step.results;
+    const auto varies = [](const Array& result) { return is_inexact(result.dtype()); };
+    if (std::ranges::none_of(results, varies) || std::ranges::none_of(tangents, &std::optional<Array>::has_value))
+      return results;
+    const Sparse pushed =
+        has_definition(call.op)
+            ? push_forward_all(step, tangents)
+            : Sparse{spread(projected(push_forward(step, tangents), results[0].dtype()), results[0])};
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      if (pushed[i]) results[i] = pair(results[i], pushed[i].value());
+    }
+    return results;
   }
 };
 

@@ -3,7 +3,7 @@
 #include "core/fail.h"
 #include "fusible/creation.h"
 #include "fusible/elementwise.h"
-#include "fusible/linalg.h"
+#include "fusible/matmul.h"
 #include "fusible/reduction.h"
 #include "ops/shape_rules.h"
 
@@ -48,21 +48,6 @@ Array pull_back_matmul(const Step& step, std::size_t operand, Array g) {
       operand == 0 ? matmul(g, matrix_transpose(conjugated(b))) : matmul(matrix_transpose(conjugated(a)), g);
   if (step.array(operand).ndim() > 1) return product;
   return operand == 0 ? product[{ellipsis, 0, Slice{}}] : product[{ellipsis, 0}];
-}
-
-Array summed_to(const Array& x, const Shape& shape) {
-  if (x.ndim() < shape.size()) return summed_to(x[{newaxis, ellipsis}], shape);
-  const std::size_t added = x.ndim() - shape.size();
-  Dims axes;
-  for (std::size_t axis = 0; axis < x.ndim(); ++axis) {
-    if (x.shape()[axis] != 1 && (axis < added || shape[axis - added] == 1))
-      axes.push_back(static_cast<std::int64_t>(axis));
-  }
-  Array total = axes.empty() ? x : x.dtype() == DType::boolean ? any(x, axes, true) : sum(x, axes, true);
-  if (added == 0) return total;
-  std::vector<Index> index(added, Index(0));
-  index.emplace_back(ellipsis);
-  return total[index];
 }
 
 // One body of a control op, as a function of all the op's operands.
@@ -159,6 +144,21 @@ Sparse pull_back_scan(const Step& step, std::vector<bool> active, const Sparse& 
 }
 
 }  // namespace
+
+Array summed_to(const Array& x, const Shape& shape) {
+  if (x.ndim() < shape.size()) return summed_to(x[{newaxis, ellipsis}], shape);
+  const std::size_t added = x.ndim() - shape.size();
+  Dims axes;
+  for (std::size_t axis = 0; axis < x.ndim(); ++axis) {
+    if (x.shape()[axis] != 1 && (axis < added || shape[axis - added] == 1))
+      axes.push_back(static_cast<std::int64_t>(axis));
+  }
+  Array total = axes.empty() ? x : x.dtype() == DType::boolean ? any(x, axes, true) : sum(x, axes, true);
+  if (added == 0) return total;
+  std::vector<Index> index(added, Index(0));
+  index.emplace_back(ellipsis);
+  return total[index];
+}
 
 Cotangent fit(const Cotangent& cotangent, const Array& operand) {
   const bool is_same_shape = cotangent.value.shape() == operand.shape();

@@ -1,7 +1,7 @@
 // Reverse mode. The tape holds snapshots, so later writes and buffer reuse cannot change what it replays.
 #include <algorithm>
 
-#include "autodiff/rules.h"
+#include "autodiff/op_rules.h"
 #include "core/fail.h"
 #include "fusible/creation.h"
 #include "fusible/elementwise.h"
@@ -20,6 +20,13 @@ struct Entry {
   std::vector<Id> sources;  // for each operand
   Id first = 0;
   Arrays residuals = {};
+
+  std::vector<bool> active() const {
+    std::vector<bool> flags;
+    flags.reserve(sources.size());
+    for (const Id source : sources) flags.push_back(source != inactive);
+    return flags;
+  }
 };
 
 struct Tape {
@@ -59,7 +66,7 @@ class Recording final : public Transform {
     } else if (is_control(call.op)) {
       entry.step.results = run_control(call.op, call.attributes, entry.step.arrays());
     } else {
-      entry.step.results = {apply_held(call.op, entry.step.operands, call.attributes)};
+      entry.step.results = apply_any(call.op, entry.step.operands, call.attributes);
     }
     const auto varies = [](const Array& result) { return is_inexact(result.dtype()); };
     if (!is_active || std::ranges::none_of(entry.step.results, varies)) return entry.step.results;
@@ -102,6 +109,7 @@ class Backward {
 
   void visit(const Entry& entry) {
     if (is_control(entry.step.op)) return visit_control(entry);
+    if (has_definition(entry.step.op)) return visit_defined(entry);
     Slot result = std::exchange(slots_[entry.first], {});
     if (!result.sum) return;
     if (entry.step.op == Op::index) return add_at(entry.sources[0], entry.step, *result.sum);
@@ -157,14 +165,24 @@ class Backward {
     slots_[entry.sources[0]] = std::move(result);
   }
 
+  void visit_defined(const Entry& entry) {
+    std::vector<std::optional<Cotangent>> cotangents;
+    for (Id i = 0; i < std::ssize(entry.step.results); ++i)
+      cotangents.push_back(std::exchange(slots_[entry.first + i], {}).sum);
+    if (std::ranges::none_of(cotangents, &std::optional<Cotangent>::has_value)) return;
+    const bool with_masks = std::ranges::any_of(entry.sources, [&](Id id) { return needs_mask(id); });
+    const auto gradients = pull_back_all(entry.step, entry.active(), cotangents, with_masks);
+    for (std::size_t i = 0; i < gradients.size(); ++i) {
+      if (gradients[i]) add(entry.sources[i], gradients[i].value());
+    }
+  }
+
   void visit_control(const Entry& entry) {
     const Step& step = entry.step;
     Sparse cotangents;
     for (Id i = 0; i < std::ssize(step.results); ++i) cotangents.push_back(value(entry.first + i));
     if (std::ranges::none_of(cotangents, &std::optional<Array>::has_value)) return;
-    std::vector<bool> active;
-    active.reserve(entry.sources.size());
-    for (const Id source : entry.sources) active.push_back(source != inactive);
+    const std::vector<bool> active = entry.active();
     const Sparse gradients = step.op == Op::custom_vjp
                                  ? run_custom_backward(custom_of(step.attributes), entry.residuals,
                                                        filled(cotangents, step.results), step.arrays(), active)

@@ -54,6 +54,9 @@ struct Cotangent {
 /// One operand's cotangent, from that of the one result. Indexing and updates are the tape's own business.
 Cotangent pull_back(const Step& step, std::size_t operand, const Cotangent& result);
 
+/// `x` summed over the axes along which `shape` was broadcast. Booleans give their union.
+Array summed_to(const Array& x, const Shape& shape);
+
 /// Sums a cotangent down to the shape of the operand that was broadcast, and gives it that dtype.
 Cotangent fit(const Cotangent& cotangent, const Array& operand);
 

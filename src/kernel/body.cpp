@@ -26,6 +26,7 @@ std::int64_t cost(const Body& body) {
       case Prim::constant:
       case Prim::parameter:
       case Prim::bitcast: break;
+      case Prim::gather: total += 16; break;
       case Prim::call: total += 80 * registers; break;
       case Prim::div:
       case Prim::sqrt:

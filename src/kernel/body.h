@@ -37,10 +37,12 @@ constexpr Type register_type(DType dtype) {
 
 /// Integer arithmetic wraps, and float arithmetic is IEEE 754. No primitive traps.
 enum class Prim : std::uint8_t {
-  constant,    ///< the immediate's bits
-  parameter,   ///< the run-time scalar numbered by the immediate
-  load,        ///< this element of the stream numbered by the immediate, widened
-  add,         //
+  constant,   ///< the immediate's bits
+  parameter,  ///< the run-time scalar numbered by the immediate
+  load,       ///< this element of the stream numbered by the immediate, widened
+  gather,  ///< the element of that stream at an i64 index, widened; a lane past the end of the loop reads nothing
+  add,     //
+
   sub,         //
   mul,         //
   div,         ///< floats, or unsigned integers with a divisor that is not zero

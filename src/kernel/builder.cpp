@@ -51,6 +51,10 @@ Value Builder::load(std::int32_t stream) {
   return emit(Prim::load, register_type(body_.streams[stream]), {}, stream);
 }
 
+Value Builder::gather(std::int32_t stream, Value index) {
+  return emit(Prim::gather, register_type(body_.streams[stream]), {index}, stream);
+}
+
 void Builder::store(std::int32_t stream, Value value) { body_.stores.push_back({stream, value.id}); }
 
 Value Builder::call(std::string_view function, std::initializer_list<Value> args) {

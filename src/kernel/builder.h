@@ -54,6 +54,7 @@ class Builder {
 
   std::int32_t add_stream(DType format);
   Value load(std::int32_t stream);
+  Value gather(std::int32_t stream, Value index);
   void store(std::int32_t stream, Value value);
 
   /// Calls a function of the back end's library. The name must outlive the body.

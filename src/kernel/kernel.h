@@ -11,7 +11,7 @@
 // The outer half of the kernel IR: loop nests around bodies, and the library calls that run between them.
 namespace fusible::detail {
 
-enum class Reduction : std::uint8_t { sum, min, max };
+enum class Reduction : std::uint8_t { sum, min, max, product };
 
 /// The order of every reduction, which each CPU back end reproduces.
 ///
@@ -42,6 +42,7 @@ struct Access {
   Dims strides;
   bool written = false;
   std::optional<Reduction> reduction;  ///< if set, what is stored is folded over the reduced axes
+  bool table = false;  ///< whether `gather` reads it, counting from the offset; its strides are then zero
 };
 
 /// One sweep of a body over a loop nest. Axis 0 is never reduced.

@@ -23,7 +23,8 @@ std::string immediate(const Body& body, const Instr& instr) {
   switch (instr.prim) {
     case Prim::constant: return fmt::format(" {}", literal(instr));
     case Prim::parameter: return fmt::format(" p{}", instr.immediate);
-    case Prim::load: return fmt::format(" s{}", instr.immediate);
+    case Prim::load:
+    case Prim::gather: return fmt::format(" s{}", instr.immediate);
     case Prim::call: return fmt::format(" {}", body.functions[instr.immediate]);
     default: return "";
   }
@@ -38,10 +39,10 @@ std::string describe(const Place& place) {
 
 std::string_view name(Prim prim) {
   static constexpr auto names = std::to_array<std::string_view>(
-      {"constant",   "parameter", "load", "add",   "sub",  "mul",        "div",    "mul_high",
-       "mul_halves", "fma",       "sqrt", "min",   "max",  "and",        "or",     "xor",
-       "shl",        "shr",       "eq",   "ne",    "lt",   "le",         "select", "convert",
-       "bitcast",    "floor",     "ceil", "trunc", "rint", "round_half", "call",   "second"});
+      {"constant",   "parameter", "load", "gather",     "add",  "sub",    "mul",     "div",     "mul_high",
+       "mul_halves", "fma",       "sqrt", "min",        "max",  "and",    "or",      "xor",     "shl",
+       "shr",        "eq",        "ne",   "lt",         "le",   "select", "convert", "bitcast", "floor",
+       "ceil",       "trunc",     "rint", "round_half", "call", "second"});
   static_assert(names.size() == static_cast<std::size_t>(Prim::second) + 1);
   return names[static_cast<std::size_t>(prim)];
 }
@@ -52,7 +53,7 @@ std::string_view name(Type type) {
 }
 
 std::string_view name(Reduction reduction) {
-  static constexpr std::array names{"sum", "min", "max"};
+  static constexpr std::array names{"sum", "min", "max", "prod"};
   return names[static_cast<std::size_t>(reduction)];
 }
 

@@ -28,8 +28,9 @@ bool is_well_typed(const Body& body, const Instr& instr) {
     case constant:
     case parameter: return takes(0);
     case load:
-      return takes(0) && instr.immediate < body.streams.size() &&
-             register_type(body.streams[instr.immediate]) == type;
+    case gather:
+      return (instr.prim == load ? arity == 0 : arity == 1 && arg(0) == Type::i64) &&
+             instr.immediate < body.streams.size() && register_type(body.streams[instr.immediate]) == type;
     case add:
     case sub:
     case mul:
@@ -73,6 +74,7 @@ void verify_pass(const Kernel& kernel, const Pass& pass) {
   for (const Instr& instr : pass.body.instrs) {
     require(instr.prim != Prim::parameter || instr.immediate < pass.parameters.size(), "a parameter is missing");
     require(instr.prim != Prim::load || !pass.accesses[instr.immediate].written, "an output is loaded");
+    require(instr.prim != Prim::gather || pass.accesses[instr.immediate].table, "a gather has no table");
   }
   for (const Store& store : pass.body.stores) require(pass.accesses[store.stream].written, "an input is stored");
   for (std::size_t stream = 0; stream < pass.accesses.size(); ++stream) {

@@ -2,6 +2,7 @@
 
 #include "graph/op_table.h"
 #include "ops/aliasing.h"
+#include "ops/definition.h"
 #include "ops/transform.h"
 
 namespace fusible::detail {
@@ -21,6 +22,7 @@ constexpr auto other_ops = std::to_array<OtherOp>({
     {"stop_gradient", execute_stop_gradient},
     {"matmul", execute_matmul},
     {"sum", execute_reduction},
+    {"prod", execute_reduction},
     {"mean", execute_reduction},
     {"var", execute_reduction},
     {"std", execute_reduction},
@@ -53,7 +55,10 @@ const OtherOp& other(Op op) { return other_ops[static_cast<std::size_t>(op) - el
 
 }  // namespace
 
-std::string_view name(Op op) { return is_elementwise(op) ? info(op).name : other(op).name; }
+std::string_view name(Op op) {
+  if (has_definition(op)) return definition(op) != nullptr ? definition(op)->name : "";
+  return is_elementwise(op) ? info(op).name : other(op).name;
+}
 
 bool takes_scalar(Op op, std::size_t position) {
   if (op == Op::clip || op == Op::full_like || op == Op::update || op == Op::assign) return position > 0;
@@ -61,6 +66,7 @@ bool takes_scalar(Op op, std::size_t position) {
 }
 
 Array execute(const Call& call) {
+  if (has_definition(call.op)) return std::move(execute_all(call).front());
   const EngineLock lock;
   const TransformScope none(nullptr);
   return is_elementwise(call.op) ? execute_elementwise(call) : other(call.op).execute(call);

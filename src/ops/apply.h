@@ -11,10 +11,14 @@ namespace fusible::detail {
 
 struct Code;
 
+/// The whole-number arguments of an op that has a Definition, which names them.
+using Options = std::array<std::int64_t, 3>;
+
 /// An op's arguments other than its operands. Each op reads the few that it has.
 struct Attributes {
   std::optional<Dims> dims = {};  ///< axes, a shape or a permutation
   std::vector<Index> index = {};
+  Options options = {};
   std::optional<DType> dtype = {};
   std::optional<bool> copy = {};
   double correction = 0;
@@ -56,6 +60,9 @@ Array execute(const Call& call);
 /// The name of an op's function.
 std::string_view name(Op op);
 
+inline constexpr std::size_t op_count = static_cast<std::size_t>(Op::irfft) + 1;
+
+constexpr bool has_definition(Op op) { return op > Op::assign; }
 constexpr bool is_reduction(Op op) { return op >= Op::sum && op <= Op::any; }
 constexpr bool is_view(Op op) { return op >= Op::index && op <= Op::broadcast_to; }
 constexpr bool is_control(Op op) { return op >= Op::cond && op <= Op::custom_vjp; }

@@ -3,7 +3,7 @@
 
 #include "core/fail.h"
 #include "fusible/elementwise.h"
-#include "fusible/linalg.h"
+#include "fusible/matmul.h"
 #include "ops/aliasing.h"
 #include "ops/dtype_rules.h"
 #include "ops/shape_rules.h"

@@ -1,6 +1,6 @@
+#include "fusible/matmul.h"
 #include "fusible/creation.h"
 #include "fusible/elementwise.h"
-#include "fusible/linalg.h"
 #include "fusible/reduction.h"
 #include "ops/apply.h"
 #include "ops/shape_rules.h"

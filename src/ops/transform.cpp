@@ -9,6 +9,7 @@
 #include "fusible/creation.h"
 #include "graph/op_table.h"
 #include "ops/aliasing.h"
+#include "ops/definition.h"
 #include "ops/shape_rules.h"
 #include "runtime/record.h"
 
@@ -89,6 +90,11 @@ bool uses_symbol(const Attributes& attributes) {
 
 Array apply_held(Op op, const std::vector<Held>& operands, const Attributes& attributes) {
   return apply(op, std::vector<Operand>(operands.begin(), operands.end()), attributes);
+}
+
+Arrays apply_any(Op op, const std::vector<Held>& operands, const Attributes& attributes) {
+  if (!has_definition(op)) return {apply_held(op, operands, attributes)};
+  return dispatch_all({op, std::vector<Operand>(operands.begin(), operands.end()), attributes});
 }
 
 void Transform::run(const std::function<void()>& body) {
@@ -209,6 +215,16 @@ std::optional<Arrays> offer(const Call& call) {
   }
   const TransformScope scope(owner->outer());
   return owner->process({call.op, std::vector<Operand>(held.begin(), held.end()), call.attributes});
+}
+
+Arrays dispatch_all(const Call& call) {
+  if (std::optional<Arrays> results = offer(call)) return *std::move(results);
+  Arrays arrays;
+  for (const Operand& operand : call.operands) {
+    const Array& array = *operand.array();
+    arrays.push_back(Handle::with_weak(array.is_traced() ? snapshot(array) : array, false));
+  }
+  return execute_all({call.op, std::vector<Operand>(arrays.begin(), arrays.end()), call.attributes});
 }
 
 Array dispatch(const Call& call) {

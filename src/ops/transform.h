@@ -31,6 +31,8 @@ struct Held {
 };
 
 Array apply_held(Op op, const std::vector<Held>& operands, const Attributes& attributes);
+/// Every result of any op but control flow.
+Arrays apply_any(Op op, const std::vector<Held>& operands, const Attributes& attributes);
 
 /// Whether an op names a symbol, even deep in a body. If so, it cannot run until a program does.
 bool uses_symbol(const Attributes& attributes);
@@ -110,5 +112,7 @@ std::optional<Arrays> offer(const Call& call);
 
 /// The value of a call with one result: from its transform, or by executing it. Aliasing is left to the caller.
 Array dispatch(const Call& call);
+/// Likewise for an op that has a Definition, and so may have several results.
+Arrays dispatch_all(const Call& call);
 
 }  // namespace fusible::detail

@@ -8,6 +8,7 @@
 #include "fusible/memory.h"
 #include "graph/op_table.h"
 #include "io/files.h"
+#include "ops/definition.h"
 #include "ops/shape_rules.h"
 #include "program/control.h"
 #include "program/lexer.h"
@@ -30,12 +31,20 @@ struct Form {
 
 Form form_of(Op op) {
   if (is_elementwise(op)) return {info(op).arity, info(op).arity, {}, {"weak"}};
+  if (const Definition* defined = definition(op)) {
+    Form form{defined->fewest_operands, defined->most_operands};
+    for (const Definition::Option& option : defined->options) {
+      if (!option.name.empty()) form.optional.push_back(option.name);
+    }
+    return form;
+  }
   switch (op) {
     case Op::clip: return {1, 3, {}, {"upper"}};
     case Op::astype: return {1, 1, {}, {"dtype"}};
     case Op::stop_gradient: return {1, 1};
     case Op::matmul: return {2, 2};
-    case Op::sum: return {1, 1, {}, {"axis", "keepdims", "dtype"}};
+    case Op::sum:
+    case Op::prod: return {1, 1, {}, {"axis", "keepdims", "dtype"}};
     case Op::var:
     case Op::std: return {1, 1, {}, {"axis", "keepdims", "correction"}};
     case Op::index: return {1, 1, {"at"}};
@@ -151,6 +160,12 @@ class Parser {
   }
 
   void attribute(Op op, std::string_view key, Attributes& a) {
+    if (const Definition* defined = definition(op)) {
+      const auto* option = std::ranges::find(defined->options, key, &Definition::Option::name);
+      a.options[option - defined->options.begin()] =
+          option->is_flag ? static_cast<std::int64_t>(in_.boolean()) : in_.integer("a whole number");
+      return;
+    }
     if (key == dims_keyword(op)) a.dims = dims(false);
     if (key == "dtype") a.dtype = dtype();
     if (key == "copy") a.copy = in_.boolean();
@@ -272,8 +287,9 @@ class Parser {
   Op op_name() {
     static const auto ops = [] {
       std::unordered_map<std::string_view, Op> table{{"recip", Op::reciprocal}};
-      for (int i = 0; i < static_cast<int>(Op::assign); ++i)
-        table.emplace(name(static_cast<Op>(i)), static_cast<Op>(i));
+      for (std::size_t i = 0; i < op_count; ++i) table.emplace(name(static_cast<Op>(i)), static_cast<Op>(i));
+      table.erase(name(Op::assign));
+      table.erase("");
       return table;
     }();
     const auto found = ops.find(in_.peek());
@@ -325,6 +341,8 @@ class Parser {
       attribute(op, key, attributes);
     });
     check_form(op, form, operands, keys, attributes);
+    if (has_definition(op))
+      return dispatch_all({op, std::vector<Operand>(operands.begin(), operands.end()), attributes});
     if (!is_control(op))
       return {dispatch({op, std::vector<Operand>(operands.begin(), operands.end()), attributes})};
     Arrays arrays;

@@ -89,7 +89,7 @@ void merge_common(Code& code) {
     if (first == instruction.first) {
       kept.push_back(std::move(instruction));
     } else {
-      renamed[instruction.first] = first;
+      for (Id i = 0; i < instruction.results; ++i) renamed[instruction.first + i] = first + i;
     }
   }
   code.instructions = std::move(kept);
@@ -124,7 +124,7 @@ void fold(Code& code) {
     } catch (const Error&) {
       continue;  // the error belongs to a run that gets here, and this may be a branch that none takes
     }
-    if (is_view(instruction.op)) continue;
+    if (is_view(instruction.op) || instruction.results > 1) continue;
     instruction = {Op::constant,
                    {},
                    {.constant = std::make_shared<const Array>(known[instruction.first].value())},

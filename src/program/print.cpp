@@ -8,6 +8,7 @@
 
 #include "core/fail.h"
 #include "io/files.h"
+#include "ops/definition.h"
 #include "program/strides.h"
 #include "program/syntax.h"
 #include "runtime/evaluate.h"
@@ -84,6 +85,11 @@ std::string print_constant(const Array& constant) {
 Texts print_attributes(const Instruction& instruction, const ExtentText& extent_text) {
   const Attributes& a = instruction.attributes;
   Texts parts;
+  for (std::size_t i = 0; has_definition(instruction.op) && i < a.options.size(); ++i) {
+    const auto [keyword, is_flag] = definition(instruction.op)->options[i];
+    if (a.options[i] != 0)
+      parts.push_back(is_flag ? fmt::format("{}=true", keyword) : fmt::format("{}={}", keyword, a.options[i]));
+  }
   if (a.constant) parts.push_back(print_constant(*a.constant));
   if (instruction.op == Op::index || instruction.op == Op::update) {
     Texts index;

@@ -90,6 +90,9 @@ void step(const Code& code, const Instruction& instruction, std::vector<std::opt
     Bindings mentioned;
     if (has_many) add_mentioned(instruction.attributes, bindings, mentioned);
     std::ranges::move(run_control(call, has_many ? mentioned : bindings), values.begin() + instruction.first);
+  } else if (has_definition(call.op)) {
+    Id id = instruction.first;
+    for (Array& result : dispatch_all(call)) values[id++] = Handle::result(std::move(result));
   } else {
     const Array& result = values[instruction.first].emplace(
         apply(can_update_in_place(instruction, operands) ? Op::assign : call.op, operands, call.attributes));

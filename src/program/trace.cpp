@@ -3,6 +3,7 @@
 #include <set>
 
 #include "core/fail.h"
+#include "ops/definition.h"
 #include "ops/infer.h"
 #include "program/code.h"
 #include "program/control.h"
@@ -28,7 +29,9 @@ class Trace final : public Transform {
 
   Arrays process(const Call& call) override {
     check_symbols(call);
-    const std::vector<Spec> specs = is_control(call.op) ? infer_control(call) : std::vector{infer(call)};
+    const std::vector<Spec> specs = is_control(call.op)       ? infer_control(call)
+                                    : has_definition(call.op) ? infer_all(call)
+                                                              : std::vector{infer(call)};
     Instruction instruction{call.op, {}, call.attributes};
     for (const Operand& operand : call.operands) {
       if (operand.array() != nullptr) {
@@ -37,11 +40,14 @@ class Trace final : public Transform {
         instruction.operands.emplace_back(operand.scalar());
       }
     }
-    const std::optional<Array> value = compute_if_known(call);
+    const Arrays values = compute_if_known(call);
     const Id first = add(std::move(instruction), specs);
     Arrays results;
-    for (const Spec& spec : specs)
-      results.push_back(wrap(spec, {nullptr, value, {}, first + static_cast<Id>(results.size())}));
+    for (std::size_t i = 0; i < specs.size(); ++i) {
+      results.push_back(wrap(
+          specs[i],
+          {nullptr, values.empty() ? std::nullopt : std::optional(values[i]), {}, first + static_cast<Id>(i)}));
+    }
     return results;
   }
 
@@ -77,18 +83,17 @@ class Trace final : public Transform {
     }
   }
 
-  std::optional<Array> compute_if_known(const Call& call) const {
-    if (!keep_values_ || is_control(call.op) || has_symbol(call.attributes.dims.value_or(Dims())))
-      return std::nullopt;
+  Arrays compute_if_known(const Call& call) const {
+    if (!keep_values_ || is_control(call.op) || has_symbol(call.attributes.dims.value_or(Dims()))) return {};
     std::vector<Held> known;
     for (const Operand& operand : call.operands) {
       const Array* array = operand.array();
       const Tracer* tracer = array != nullptr ? Handle::cell(*array).tracer.get() : nullptr;
-      if (tracer != nullptr && (tracer->transform->kind() != Kind::trace || !tracer->inner)) return std::nullopt;
+      if (tracer != nullptr && (tracer->transform->kind() != Kind::trace || !tracer->inner)) return {};
       known.push_back(array == nullptr ? Held(operand.scalar()) : tracer != nullptr ? *tracer->inner : *array);
     }
     const TransformScope none(nullptr);
-    return apply_held(call.op, known, call.attributes);
+    return apply_any(call.op, known, call.attributes);
   }
 
   // `x` is a snapshot. A traced value from outside becomes an input, and any other array a constant.

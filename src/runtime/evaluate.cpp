@@ -13,8 +13,6 @@
 namespace fusible::detail {
 namespace {
 
-constexpr double long_run_cycles = 200'000;  // worth letting other Python threads run for
-
 constinit DryRun* dry_run = nullptr;
 
 struct PreparedPlan {

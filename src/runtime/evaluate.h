@@ -5,6 +5,9 @@
 // Finds or makes the plan for a request, and runs it. The caller holds the engine lock.
 namespace fusible::detail {
 
+/// Work that is worth letting other Python threads run for.
+inline constexpr double long_run_cycles = 200'000;
+
 /// Makes the roots data nodes, or writes the one root to `target` if the request has a layout for it. That root
 /// must then be dropped, since what it read may be gone. If this throws, nothing has changed.
 void evaluate(const Request& request, std::byte* target = nullptr);

@@ -1,5 +1,6 @@
 """The fusible command."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -11,7 +12,7 @@ import pytest
 import fusible as xp
 from helpers import assert_same
 
-COMMAND = Path(sys.executable).parent / "fusible"
+COMMAND = Path(shutil.which("fusible", path=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"))
 MODEL = Path(__file__).parents[2] / "examples/model.fus"
 X = np.arange(12, dtype="float32").reshape(4, 3) / 10
 

@@ -17,6 +17,7 @@ struct Steps {
   static constexpr T identity() {
     using Limits = std::numeric_limits<T>;
     if (R == Reduction::sum) return 0;
+    if (R == Reduction::product) return 1;
     if (R == Reduction::min) return Limits::has_infinity ? Limits::infinity() : Limits::max();
     return Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
   }
@@ -26,6 +27,8 @@ struct Steps {
   [[gnu::always_inline]] static void combine(U& total, const U& x) {
     if constexpr (R == Reduction::sum) {
       total += x;
+    } else if constexpr (R == Reduction::product) {
+      total *= x;
     } else {
       total = (R == Reduction::min ? x < total : x > total) ? x : total;
       // NOLINTBEGIN(misc-redundant-expression)
@@ -134,7 +137,7 @@ template <Reduction R>
 Fold fold_for(DType format, Isa isa) {
   if (format == DType::float32) return fold_of<float, R>(isa);
   if (format == DType::float64) return fold_of<double, R>(isa);
-  if constexpr (R != Reduction::sum) {
+  if constexpr (R == Reduction::min || R == Reduction::max) {
     if (format == DType::int32) return fold_of<std::int32_t, R>(isa);
     if (format == DType::int64) return fold_of<std::int64_t, R>(isa);
   }
@@ -146,6 +149,7 @@ Fold fold_for(DType format, Isa isa) {
 
 Fold find_fold(Reduction reduction, DType format, Isa isa) {
   if (reduction == Reduction::sum) return fold_for<Reduction::sum>(format, isa);
+  if (reduction == Reduction::product) return fold_for<Reduction::product>(format, isa);
   return reduction == Reduction::min ? fold_for<Reduction::min>(format, isa)
                                      : fold_for<Reduction::max>(format, isa);
 }

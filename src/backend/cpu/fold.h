@@ -18,7 +18,7 @@ struct Fold {
   void (*across_lanes)(Address to, Address from, std::int64_t rows);
 };
 
-/// Sums take float32, float64 and 64-bit integers; the others take int32 as well.
+/// Sums and products take float32, float64 and 64-bit integers; the others take int32 as well.
 Fold find_fold(Reduction reduction, DType format, Isa isa);
 
 }  // namespace fusible::detail::cpu

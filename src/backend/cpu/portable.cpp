@@ -207,6 +207,17 @@ class PortableProgram final : public Program {
                 {repeated_[instr.immediate] ? 1 : count, slot(id), {element(instr.immediate)}});
           if (repeated_[instr.immediate]) fill(slot(id), count, instr.type, slot(id));
           break;
+        case Prim::gather: {
+          const DType format = body_.streams[instr.immediate];
+          const std::int64_t size = itemsize(format);
+          const Cursor& table = tile.cursors[instr.immediate];
+          for (std::int64_t i = 0; i < count; ++i) {
+            const std::int64_t index = static_cast<const std::int64_t*>(o.args[0])[i];
+            std::memcpy(tile.scratch + i * size, pointer_to(table.address + index * size), size);
+          }
+          widen(format, {count, slot(id), {tile.scratch}});
+          break;
+        }
         case Prim::bitcast: std::memcpy(slot(id), o.args[0], bytes); break;
         case Prim::second: std::memcpy(slot(id), slot(instr.args[0]) + bytes, bytes); break;
         case Prim::call:

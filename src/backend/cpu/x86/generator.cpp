@@ -4,6 +4,7 @@
 
 #include <cstring>
 
+#include <algorithm>
 #include "backend/cpu/x86/machine.h"
 #include "kernel/verifier.h"
 
@@ -54,6 +55,7 @@ class GeneratedProgram final : public Program {
 }  // namespace
 
 std::unique_ptr<Program> generate(const Body& body, const std::vector<bool>& repeated, Isa /*isa*/) {
+  if (std::ranges::count(body.instrs, Prim::gather, &Instr::prim) > 0) return nullptr;
   const Body legal = legalize(body);
   verify(legal);
   MachineCode code = select_instructions(legal, repeated, avx2);

@@ -1,0 +1,5 @@
+#pragma once
+
+#include "fusible/array.h"
+
+namespace fusible {}  // namespace fusible

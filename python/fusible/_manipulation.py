@@ -1,0 +1,3 @@
+"""Rearranging, joining and repeating arrays."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Products of vectors and tensors."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Statistics beyond the plain reductions."""
+
+__all__: list[str] = []

@@ -1,0 +1,46 @@
+#include "ops/definition.h"
+
+#include "core/fail.h"
+#include "fusible/elementwise.h"
+#include "ops/host.h"
+#include "ops/shape_rules.h"
+#include "ops/transform.h"
+
+namespace fusible::detail {
+
+const Definition* definition(Op op) {
+  static const auto table = [] {
+    std::array<const Definition*, op_count> rows{};
+    for (const auto family :
+         {concat_definitions(), gather_definitions(), scatter_definitions(), cumulative_definitions(),
+          sorting_definitions(), linalg_definitions(), fft_definitions()}) {
+      for (const Definition& row : family) rows[static_cast<std::size_t>(row.op)] = &row;
+    }
+    return rows;
+  }();
+  return table[static_cast<std::size_t>(op)];
+}
+
+Specs infer_all(const Call& call) {
+  Specs results = definition(call.op)->infer(call);
+  for (const Spec& result : results) check_spec(name(call.op), result);
+  return results;
+}
+
+Arrays execute_all(const Call& call) {
+  const Definition& op = *definition(call.op);
+  const Specs results = infer_all(call);
+  std::optional<EngineLock> lock;
+  if (op.runs != Definition::Runs::provided) lock.emplace();
+  const TransformScope none(nullptr);
+  if (op.runs == Definition::Runs::lazily) return op.execute(call, results);
+  return through_host(call, [&](const Call& on_host) { return op.execute(on_host, results); });
+}
+
+Arrays apply_all(Op op, const Arrays& operands, const Options& options) {
+  Arrays results = dispatch_all({op, std::vector<Operand>(operands.begin(), operands.end()), {.options = options}});
+  for (Array& result : results) result = Handle::result(std::move(result));
+  return results;
+}
+
+}  // namespace fusible::detail

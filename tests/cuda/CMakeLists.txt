@@ -1,0 +1,1 @@
+# The test-only stand-in for the CUDA driver.
