@@ -10,21 +10,26 @@ namespace fusible::detail {
 
 /// Which dtypes an elementwise op takes and gives. Each starts from the promoted dtype of the operands.
 enum class Rule : std::uint8_t {
-  any,         ///< keeps it
-  numeric,     ///< keeps it; refuses bool
-  real,        ///< keeps it; refuses complex
-  counting,    ///< keeps it, but bool becomes int8
-  modular,     ///< as `counting`; refuses complex
-  shift,       ///< as `counting`; refuses floats and complex
-  bitwise,     ///< keeps it; refuses floats and complex
-  integer,     ///< keeps it; refuses all but integers
-  floating,    ///< bool and integers become the narrowest float that holds them
-  quotient,    ///< bool and integers become float64
-  component,   ///< complex gives the dtype of its parts
-  predicate,   ///< gives bool
-  comparison,  ///< gives bool, from the true values of integers
-  logical,     ///< takes each operand as a bool
-  selection,   ///< takes the first operand as a bool, and promotes the others
+  any,            ///< keeps it
+  numeric,        ///< keeps it; refuses bool
+  real,           ///< keeps it; refuses complex
+  counting,       ///< keeps it, but bool becomes int8
+  modular,        ///< as `counting`; refuses complex
+  shift,          ///< as `counting`; refuses floats and complex
+  bitwise,        ///< keeps it; refuses floats and complex
+  integer,        ///< keeps it; refuses all but integers
+  floating,       ///< bool and integers become the narrowest float that holds them
+  real_floating,  ///< as `floating`; refuses complex
+  scaling,        ///< as `real_floating`, from the first operand alone; the second is an integer
+  parts,          ///< gives the narrowest complex dtype that holds it; refuses complex
+  hashing,        ///< takes each operand as a uint64; refuses all but integers
+  quotient,       ///< bool and integers become float64
+  component,      ///< complex gives the dtype of its parts
+  predicate,      ///< gives bool
+  sign_test,      ///< gives bool; refuses complex
+  comparison,     ///< gives bool, from the true values of integers
+  logical,        ///< takes each operand as a bool
+  selection,      ///< takes the first operand as a bool, and promotes the others
 };
 
 struct OpInfo {

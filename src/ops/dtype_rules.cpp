@@ -1,5 +1,7 @@
 #include "ops/dtype_rules.h"
 
+#include <algorithm>
+
 #include "core/element.h"
 #include "core/fail.h"
 #include "graph/op_table.h"
@@ -17,9 +19,28 @@ std::string describe_dtypes(std::span<const Operand> operands) {
   return text;
 }
 
-// What a rule needs, if this dtype is not that.
-std::string_view refusal(Rule rule, DType dtype) {
+DType own_dtype(const Operand& operand) { return promote(std::span(&operand, 1)); }
+
+// Each array widens on its own, as in NumPy: int8 and uint8 give float16, though together they are int16.
+DType floating_dtype(DType promoted, std::span<const Operand> operands) {
+  if (is_inexact(promoted)) return promoted;
+  DType dtype = DType::float16;
+  for (const Operand& operand : operands)
+    dtype = promote_types(dtype, operand.array() != nullptr ? operand.array()->dtype() : promoted);
+  return dtype;
+}
+
+// What a rule needs, if these operands, which promote to `dtype`, are not that.
+std::string_view refusal(Rule rule, DType dtype, std::span<const Operand> operands) {
   switch (rule) {
+    case Rule::scaling:
+      return is_complex(dtype) || is_inexact(own_dtype(operands[1])) ? "a real number and an integer" : "";
+    case Rule::hashing:
+      return std::ranges::all_of(operands, [](const Operand& x) { return is_integer(own_dtype(x)); }) ? ""
+                                                                                                      : "integers";
+    case Rule::real_floating:
+    case Rule::parts:
+    case Rule::sign_test:
     case Rule::numeric:
       return dtype == DType::boolean ? "numbers; for booleans use ~, ^ or the logical functions" : "";
     case Rule::real:
@@ -53,17 +74,22 @@ DType promote(std::span<const Operand> operands) {
 Signature signature(Op op, std::span<const Operand> operands) {
   const Rule rule = info(op).rule;
   DType dtype = promote(operands.subspan(rule == Rule::selection ? 1 : 0));
-  if (const std::string_view need = refusal(rule, dtype); !need.empty()) {
+  if (const std::string_view need = refusal(rule, dtype, operands); !need.empty()) {
     fail<TypeError>("{}: got {}, but it needs {}", info(op).name, describe_dtypes(operands), need);
   }
   switch (rule) {
     case Rule::counting:
     case Rule::modular:
     case Rule::shift: dtype = dtype == DType::boolean ? DType::int8 : dtype; break;
-    case Rule::floating: dtype = promote_types(dtype, DType::float16); break;
+    case Rule::floating:
+    case Rule::real_floating: dtype = floating_dtype(dtype, operands); break;
+    case Rule::scaling: dtype = promote_types(own_dtype(operands[0]), DType::float16); break;
+    case Rule::parts: dtype = promote_types(dtype, DType::complex64); return {component(dtype), dtype};
+    case Rule::hashing: dtype = DType::uint64; break;
     case Rule::quotient: dtype = is_inexact(dtype) ? dtype : DType::float64; break;
     case Rule::component: return {dtype, component(dtype)};
     case Rule::predicate:
+    case Rule::sign_test:
     case Rule::comparison: return {dtype, DType::boolean};
     case Rule::logical: return {DType::boolean, DType::boolean};
     default: break;

@@ -56,7 +56,7 @@ Number lower_negative(const Number& x) {
 Number lower_positive(const Number& x) { return x; }
 
 Number lower_abs(const Number& x) {
-  if (x.is_complex()) return x.re.builder->call("hypot", {x.re, x.im});
+  if (x.is_complex()) return lower_hypot(x.re, x.im);
   if (is_float(x.dtype)) return fabs(x.re);
   return is_signed(x.dtype) ? max(x.re, -x.re) : x.re;
 }
@@ -68,6 +68,7 @@ Number lower_sign(const Number& x) {
   return select(x.re > 0, 1, select(x.re < 0, -1, fabs(x.re)));
 }
 
+Number lower_make_complex(const Number& x, const Number& y) { return {x.re, y.re}; }
 Number lower_real(const Number& x) { return x.re; }
 Number lower_imag(const Number& x) { return x.is_complex() ? x.im : like(x.re, 0); }
 Number lower_conj(const Number& x) { return x.is_complex() ? Number(x.re, -x.im) : x; }

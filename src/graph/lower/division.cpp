@@ -92,6 +92,13 @@ Number lower_remainder(const Number& x, const Number& y) {
   return copysign(select(needs_correction(rest, y.re), rest + y.re, rest), y.re);
 }
 
+Number lower_fmod(const Number& x, const Number& y) {
+  if (is_float(x.dtype)) return fmod(x.re, y.re);
+  const Value size = magnitude(x.re);
+  const Value rest = bitcast(size - divide_by_magnitude(size, y.re) * magnitude(y.re), x.re.type());
+  return select(y.re == 0, 0, is_signed(x.dtype) ? select(x.re < 0, -rest, rest) : rest);
+}
+
 Number lower_gcd(const Number& x, const Number& y) { return bitcast(gcd(x.re, y.re), x.re.type()); }
 
 // The quotient is exact, so dividing first overflows only when the answer does.

@@ -9,8 +9,8 @@ Number call_complex(std::string_view function, const Number& z) {
   return both_results(z.re.builder->call(function, {z.re, z.im}));
 }
 
-Number call(std::string_view real, std::string_view complex, const Number& x) {
-  return x.is_complex() ? call_complex(complex, x) : Number(x.re.builder->call(real, {x.re}));
+Number call_either(std::string_view real, std::string_view complex, const Number& x) {
+  return x.is_complex() ? call_complex(complex, x) : Number(call(real, x.re));
 }
 
 // A negative exponent truncates the true value, which leaves something only of 1 and -1.
@@ -25,17 +25,19 @@ Value integer_power(Value x, Value y) {
 
 }  // namespace
 
-Number lower_acos(const Number& x) { return call("acos", "complex_acos", x); }
-Number lower_acosh(const Number& x) { return call("acosh", "complex_acosh", x); }
-Number lower_asin(const Number& x) { return call("asin", "complex_asin", x); }
-Number lower_asinh(const Number& x) { return call("asinh", "complex_asinh", x); }
-Number lower_atan(const Number& x) { return call("atan", "complex_atan", x); }
-Number lower_atanh(const Number& x) { return call("atanh", "complex_atanh", x); }
-Number lower_cos(const Number& x) { return call("cos", "complex_cos", x); }
-Number lower_cosh(const Number& x) { return call("cosh", "complex_cosh", x); }
-Number lower_sin(const Number& x) { return call("sin", "complex_sin", x); }
-Number lower_sinh(const Number& x) { return call("sinh", "complex_sinh", x); }
-Number lower_tan(const Number& x) { return call("tan", "complex_tan", x); }
+Number lower_acos(const Number& x) { return call_either("acos", "complex_acos", x); }
+Number lower_acosh(const Number& x) { return call_either("acosh", "complex_acosh", x); }
+Number lower_asin(const Number& x) { return call_either("asin", "complex_asin", x); }
+Number lower_asinh(const Number& x) { return call_either("asinh", "complex_asinh", x); }
+Number lower_atan(const Number& x) { return call_either("atan", "complex_atan", x); }
+Number lower_atanh(const Number& x) { return call_either("atanh", "complex_atanh", x); }
+Number lower_atan2(const Number& x, const Number& y) { return call("atan2", x.re, y.re); }
+Number lower_cbrt(const Number& x) { return call("cbrt", x.re); }
+Number lower_cos(const Number& x) { return call_either("cos", "complex_cos", x); }
+Number lower_cosh(const Number& x) { return call_either("cosh", "complex_cosh", x); }
+Number lower_sin(const Number& x) { return call_either("sin", "complex_sin", x); }
+Number lower_sinh(const Number& x) { return call_either("sinh", "complex_sinh", x); }
+Number lower_tan(const Number& x) { return call_either("tan", "complex_tan", x); }
 
 Number lower_exp(const Number& x) { return x.is_complex() ? call_complex("complex_exp", x) : expand_exp(x.re); }
 Number lower_log(const Number& x) { return x.is_complex() ? call_complex("complex_log", x) : expand_log(x.re); }

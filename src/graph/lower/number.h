@@ -46,6 +46,12 @@ Number each_part(const Number& x, Function function) {
   return x.is_complex() ? Number(function(x.re), function(x.im)) : Number(function(x.re));
 }
 
+/// A function of the back end's library.
+template <std::same_as<Value>... Rest>
+Value call(std::string_view function, Value first, Rest... rest) {
+  return first.builder->call(function, {first, rest...});
+}
+
 /// The two results of a call, as a complex number.
 inline Number both_results(Value call) { return {call, unary(Prim::second, call)}; }
 
