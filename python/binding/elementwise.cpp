@@ -18,15 +18,16 @@ auto function_of(const char* name, Op op) {
 }
 
 void bind_op(nb::module_& module, nb::class_<Array>& array, const char* name, Op op, int arity, const char* doc) {
-  const auto bind = [&](auto function, const char* rest) {
-    module.def(name, function, nb::sig(("def " + std::string(name) + "(x" + rest + ", /) -> Array").c_str()), doc);
-    if (has_method(op))
-      array.def(name, function, nb::sig(("def " + std::string(name) + "(self" + rest + ", /) -> Array").c_str()),
-                doc);
+  const auto bind = [&](auto function, const std::string& first, const std::string& rest) {
+    const auto signature = [&](const std::string& self) {
+      return "def " + (name + ("(" + self + rest + ", /) -> Array"));
+    };
+    module.def(name, function, nb::sig(signature(first).c_str()), doc);
+    if (has_method(op)) array.def(name, function, nb::sig(signature("self").c_str()), doc);
   };
-  if (arity == 1) bind(function_of<handle>(name, op), "");
-  if (arity == 2) bind(function_of<handle, handle>(name, op), ", y");
-  if (arity == 3) bind(function_of<handle, handle, handle>(name, op), ", y, z");
+  if (arity == 1) bind(function_of<handle>(name, op), "x", "");
+  if (arity == 2) bind(function_of<handle, handle>(name, op), "x1", ", x2");
+  if (arity == 3) bind(function_of<handle, handle, handle>(name, op), "x1", ", x2, x3");
   module.attr("elementwise_names").attr("append")(name);
 }
 

@@ -38,12 +38,12 @@ std::string_view refusal(Rule rule, DType dtype, std::span<const Operand> operan
     case Rule::hashing:
       return std::ranges::all_of(operands, [](const Operand& x) { return is_integer(own_dtype(x)); }) ? ""
                                                                                                       : "integers";
-    case Rule::real_floating:
-    case Rule::parts:
-    case Rule::sign_test:
     case Rule::numeric:
       return dtype == DType::boolean ? "numbers; for booleans use ~, ^ or the logical functions" : "";
     case Rule::real:
+    case Rule::real_floating:
+    case Rule::parts:
+    case Rule::sign_test:
     case Rule::modular: return is_complex(dtype) ? "real numbers" : "";
     case Rule::shift:
     case Rule::bitwise: return is_inexact(dtype) ? "integers or booleans that have a common type" : "";

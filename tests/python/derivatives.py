@@ -128,6 +128,18 @@ def _elementwise():
         cases[f"{name}-0d"] = Case(op, [(), (3,)], *rest)
         cases[f"{name}-scalar-left"] = Case(lambda x, op=op: op(1.7, x), [(4,)], *rest)
         cases[f"{name}-scalar-right"] = Case(lambda x, op=op: op(x, 1.3), [(4,)], *rest)
+    for name in ["exp2", "expm1", "log10", "log1p", "log2"]:
+        cases[name] = Case(getattr(xp, name), [(2, 3)], 0.4, 2.5)
+    for name in ["cbrt", "digamma", "erf", "erfc", "lgamma"]:
+        cases[name] = Case(getattr(xp, name), [(2, 3)], 0.4, 2.5, False)
+        cases[f"{name}-negative"] = Case(getattr(xp, name), [(2, 3)], -1.7, -1.3, False)
+    for name in ["atan2", "copysign", "fmod", "hypot", "logaddexp", "make_complex", "nextafter"]:
+        op = getattr(xp, name)
+        cases[name] = Case(op, [(2, 1, 3), (4, 1)], takes_complex=False)
+        cases[f"{name}-scalar-left"] = Case(lambda x, op=op: op(-1.7, x), [(4,)], takes_complex=False)
+        cases[f"{name}-scalar-right"] = Case(lambda x, op=op: op(x, 1.3), [(4,)], takes_complex=False)
+    cases["ldexp"] = Case(lambda x: xp.ldexp(x, xp.asarray([[-2], [3]])), [(3,)], takes_complex=False)
+    cases["ldexp-scalar"] = Case(lambda x: xp.ldexp(x, 2), [(3,)], takes_complex=False)
     for exponent in [-2, 0, 1, 2, 3, 0.5, 1 + 2j]:
         cases[f"pow-{exponent}"] = Case(lambda x, exponent=exponent: x**exponent, [(3,)], 0.4, 2)
     return cases
@@ -210,7 +222,7 @@ CASES = {
 FLAT = {
     **{
         name: Case(getattr(xp, name), [(2, 3)])
-        for name in ["ceil", "floor", "round", "trunc", "isfinite", "isinf", "isnan", "logical_not"]
+        for name in ["ceil", "floor", "round", "trunc", "isfinite", "isinf", "isnan", "logical_not", "signbit"]
     },
     **{
         name: Case(getattr(xp, name), [(2, 1), (3,)])
@@ -235,4 +247,4 @@ FLAT = {
 }
 
 INTEGER_OPS = ["bitwise_invert", "bitwise_and", "bitwise_or", "bitwise_xor", "gcd", "lcm"]
-INTEGER_OPS += ["bitwise_left_shift", "bitwise_right_shift"]
+INTEGER_OPS += ["bitwise_left_shift", "bitwise_right_shift", "threefry"]

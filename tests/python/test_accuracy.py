@@ -1,81 +1,30 @@
 """The ULP bounds of the real functions, over their whole domains."""
 
-import mpmath
 import numpy as np
 import pytest
 
 import fusible as xp
-from helpers import FLOATS, assert_same, special_values
-from oracles import IN_MPMATH, IN_NUMPY, ULP_BOUND, ulp_errors
+from accuracy import arguments, complex_error, ordinary, power_arguments, real_error, worst_against_mpmath
+from helpers import COMPLEX, FLOATS, assert_same, special_values
+from oracles import IN_MPMATH, IN_MPMATH_COMPLEX, IN_NUMPY, ULP_BOUND, arity, ulp_errors
 
 pytestmark = pytest.mark.usefixtures("backend")
 
-UNARY = [name for name in IN_MPMATH if name != "pow"]
-
-
-def arguments(rng, dtype, count):
-    """Floats of every exponent, with more of them where functions change their method or lose digits."""
-    info = np.finfo(dtype)
-    nearby = 1 + rng.choice([-1, 1], count) * 2.0 ** rng.uniform(-info.nmant - 1, -1, count)
-    overflow, underflow = np.log(float(info.max)), np.log(float(info.smallest_subnormal))
-    sizes = np.concatenate(
-        [
-            np.ldexp(rng.uniform(0.5, 1, count), rng.integers(info.minexp - info.nmant, info.maxexp + 1, count)),
-            rng.uniform(0, 1, count),
-            2.0 ** rng.uniform(-12, 5, count),
-            rng.uniform(0, 1 - underflow, count),
-            rng.choice([overflow, underflow, np.log(float(info.tiny))], count) + rng.uniform(-1, 1, count),
-            nearby,
-            nearby * np.pi / 2 * np.round(2 ** rng.uniform(0, 24, count)),
-        ]
-    )
-    return (sizes * rng.choice([-1, 1], sizes.size)).astype(dtype)
-
-
-def power_arguments(rng, dtype, count):
-    """Bases of every size, with exponents that put the result anywhere in the dtype's range."""
-    info = np.finfo(dtype)
-    x = arguments(rng, dtype, count)
-    y = rng.uniform(info.minexp - info.nmant - 2, info.maxexp + 1, x.size) / np.log2(np.abs(x.astype(float)))
-    y = np.where(rng.random(x.size) < 0.3, rng.uniform(-8, 8, x.size), y)
-    return x, np.where(x < 0, np.round(y), y).astype(dtype)
-
-
-def worst_against_mpmath(function, got, values):
-    info = np.finfo(got.dtype)
-    top = mpmath.ldexp(1, info.maxexp)
-    errors = []
-    with mpmath.workprec(120):
-        for result, *point in zip(got.tolist(), *(v.tolist() for v in values), strict=True):
-            exact = function(*map(mpmath.mpf, point))
-            if isinstance(exact, mpmath.mpc):
-                assert np.isnan(result), point
-                continue
-            assert not np.isnan(result), point
-            result, exact = (max(min(v, top), -top) for v in (mpmath.mpf(result), exact))
-            exponent = mpmath.frexp(min(max(abs(exact), float(info.tiny)), float(info.max)))[1]
-            errors.append((float(mpmath.ldexp(abs(result - exact), info.nmant + 1 - exponent)), point))
-    return max(errors)
-
-
-def ordinary(*values):
-    keep = np.all([np.isfinite(v) & (v != 0) for v in values], axis=0)
-    return [v[keep] for v in values]
+UNARY = [name for name in IN_MPMATH if arity(name) == 1]
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
-@pytest.mark.parametrize("name", UNARY)
+@pytest.mark.parametrize("name", IN_MPMATH)
 def test_function_is_within_its_bound_of_mpmath(name, dtype, rng):
-    values = ordinary(np.concatenate([arguments(rng, dtype, 80), special_values(dtype)]))
-    error, point = worst_against_mpmath(IN_MPMATH[name], np.asarray(getattr(xp, name)(*values)), values)
+    error, point = real_error(name, dtype, rng, 1000, 700 if name == "pow" else 300)
     assert error <= ULP_BOUND[name], point
 
 
-@pytest.mark.parametrize("dtype", FLOATS)
-def test_pow_is_within_its_bound_of_mpmath(dtype, rng):
-    values = ordinary(*power_arguments(rng, dtype, 200))
-    error, point = worst_against_mpmath(IN_MPMATH["pow"], np.asarray(xp.pow(*values)), values)
-    assert error <= ULP_BOUND["pow"], point
+@pytest.mark.parametrize("dtype", COMPLEX)
+@pytest.mark.parametrize("name", IN_MPMATH_COMPLEX)
+def test_complex_function_is_within_its_bound_of_mpmath(name, dtype, rng):
+    error, point = complex_error(name, dtype, rng, 15)
+    assert error <= 4, point
 
 
 @pytest.mark.parametrize("name", UNARY)
@@ -105,6 +54,28 @@ def test_scalar_power_is_within_the_bound_of_pow(exponent, dtype, rng):
 def test_function_has_numpys_value_at_zeros_infinities_and_nan(name, dtype):
     x = np.array([0.0, -0.0, np.inf, -np.inf, np.nan] * 9, dtype)
     assert_same(getattr(xp, name)(x), IN_NUMPY[name](x.astype("float64")).astype(dtype), operands=[x])
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("name", ["atan2", "hypot", "logaddexp"])
+def test_function_of_two_has_numpys_value_at_zeros_infinities_and_nan(name, dtype):
+    x, y = (grid.ravel() for grid in np.meshgrid(special_values(dtype), special_values(dtype)))
+    special = ~np.isfinite(x) | ~np.isfinite(y) | (x == 0) & (y == 0)
+    x, y = x[special], y[special]
+    assert_same(getattr(xp, name)(x, y), IN_NUMPY[name](x.astype(float), y).astype(dtype), operands=(x, y))
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_roots_and_logarithms_that_are_whole_are_exact(dtype):
+    info = np.finfo(dtype)
+    twos, tens = np.arange(info.minexp - info.nmant, info.maxexp), np.arange(info.precision + 1)
+    assert_same(xp.exp2(twos.astype(dtype)), np.ldexp(1.0, twos).astype(dtype))
+    assert_same(xp.log2(np.ldexp(1.0, twos).astype(dtype)), twos.astype(dtype))
+    assert_same(xp.log10((10**tens).astype(dtype)), tens.astype(dtype))
+    whole = np.arange(-12, 13).astype(dtype)
+    assert_same(xp.cbrt(whole * whole * whole), whole)
+    assert_same(xp.hypot(3 * whole, 4 * whole), 5 * np.abs(whole))
+    assert_same(xp.lgamma(np.array([1, 2], dtype)), np.zeros(2, dtype))
 
 
 @pytest.mark.parametrize("dtype", FLOATS)

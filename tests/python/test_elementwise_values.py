@@ -45,14 +45,14 @@ def test_integer_ops_match_python_integers(dtype, rng):
     functions = integer_functions(np.iinfo(dtype).bits)
     for name in OPS:
         result = result_dtype(name, *[dtype] * arity(name))
-        if result.kind != "f":
+        if result.kind not in "fc":
             values = operands_for(rng, dtype, arity(name))
             expected = wrapped(map(functions[name], *(v.tolist() for v in values)), result)
             assert_same(getattr(xp, name)(*values), expected, name, operands=values)
 
 
 @pytest.mark.parametrize("dtype", ["int8", "uint8"])
-@pytest.mark.parametrize("name", ["floor_divide", "remainder", "gcd", "lcm", "pow", "bitwise_right_shift"])
+@pytest.mark.parametrize("name", ["floor_divide", "remainder", "fmod", "gcd", "lcm", "pow", "bitwise_right_shift"])
 def test_every_pair_of_bytes_matches_python_integers(name, dtype):
     values = [grid.ravel().astype(dtype) for grid in np.indices((256, 256))]
     expected = wrapped(map(integer_functions(8)[name], *(v.tolist() for v in values)), dtype)
@@ -61,7 +61,7 @@ def test_every_pair_of_bytes_matches_python_integers(name, dtype):
 
 @pytest.mark.parametrize("dtype", INTEGERS)
 def test_division_by_an_integer_scalar_is_exact_around_its_multiples(dtype, rng):
-    info = np.iinfo(dtype)
+    info, fmod = np.iinfo(dtype), integer_functions(64)["fmod"]
     powers = [sign * (2**k + step) for k in range(info.bits) for step in (-1, 0, 1) for sign in (1, -1)]
     divisors = {*special_values(dtype).tolist(), *random_values(rng, dtype, 60).tolist(), *powers}
     for divisor in sorted(d for d in divisors if info.min <= d <= info.max):
@@ -70,6 +70,7 @@ def test_division_by_an_integer_scalar_is_exact_around_its_multiples(dtype, rng)
         values = near + special_values(dtype).tolist()
         x = computed(np.array(values, dtype))
         assert_same(x // divisor, wrapped([v // divisor if divisor else 0 for v in values], dtype), divisor)
+        assert_same(xp.fmod(x, divisor), wrapped([fmod(v, divisor) for v in values], dtype), divisor)
         assert_same(x % divisor, wrapped([v % divisor if divisor else 0 for v in values], dtype), divisor)
 
 
@@ -111,16 +112,21 @@ def test_python_integers_of_any_size_compare_by_their_true_values(dtype):
 def test_float_functions_of_integers_convert_them_first(dtype, rng):
     for name in OPS:
         result = result_dtype(name, *[dtype] * arity(name))
-        if result is not None and result.kind == "f":
+        if result is not None and result.kind in "fc" and name != "ldexp":
             values = operands_for(rng, dtype, arity(name))
             function = getattr(xp, name)
-            assert_same(function(*values), function(*(v.astype(result) for v in values)), name, operands=values)
+            assert_same(
+                function(*values),
+                function(*(v.astype(np.finfo(result).dtype) for v in values)),
+                name,
+                operands=values,
+            )
 
 
 def test_boolean_ops_match_numpy(rng):
     for name in OPS:
         result = result_dtype(name, *["bool"] * arity(name))
-        if result is not None and result.kind != "f":
+        if result is not None and result.kind not in "fc":
             values = operands_for(rng, "bool", arity(name))
             assert_same(getattr(xp, name)(*values), IN_NUMPY[name](*values), name, operands=values)
 
@@ -145,6 +151,8 @@ def test_exact_float_op_matches_numpy_bit_for_bit(name, dtype, rng):
     expected = IN_NUMPY[name](*values)
     if name == "floor_divide":  # the standard's special cases
         expected = np.where(np.isinf(values[0]) | np.isinf(values[1]), values[0] / values[1], expected)
+    if name == "nextafter":  # likewise; NumPy's float16 keeps the first of two zeros
+        expected = np.where(values[0] == values[1], values[1], expected)
     either_zero = name in ("maximum", "minimum")
     assert_same(getattr(xp, name)(*values), expected, operands=values, zero_signs=not either_zero)
 
@@ -153,8 +161,32 @@ def test_exact_float_op_matches_numpy_bit_for_bit(name, dtype, rng):
 def test_division_and_remainder_match_numpy_on_random_bits(dtype, rng):
     x, y = (np.frombuffer(rng.bytes(40_000 * np.dtype(dtype).itemsize), dtype) for _ in range(2))
     x, y = (v[np.isfinite(x) & np.isfinite(y)] for v in (x, y))
-    for name in ("divide", "floor_divide", "remainder"):
+    for name in ("divide", "floor_divide", "remainder", "fmod"):
         assert_same(getattr(xp, name)(x, y), getattr(np, name)(x, y), name, operands=(x, y))
+
+
+def test_nextafter_steps_through_every_float16():
+    x = np.arange(2**16, dtype="uint16").view("float16")
+    for toward in (np.inf, -np.inf, 1.0):
+        assert_same(xp.nextafter(x, toward), np.nextafter(x, toward), operands=[x])
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_ldexp_rounds_once_for_any_exponent(dtype, rng):
+    x = np.concatenate([np.frombuffer(rng.bytes(40_000 * np.dtype(dtype).itemsize), dtype), special_values(dtype)])
+    n = rng.integers(-3 * np.finfo(dtype).maxexp, 3 * np.finfo(dtype).maxexp, x.size)
+    assert_same(xp.ldexp(x, n), np.ldexp(x, n), operands=(x, n))
+    for source, kind in itertools.product([dtype, "int8", "int64"], INTEGERS):
+        x, n = special_values(source)[:, None], special_values(kind)
+        assert_same(xp.ldexp(x, n), IN_NUMPY["ldexp"](x, n), operands=(x, n))
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_sign_bit_of_nan_is_read_and_copied(dtype):
+    x = np.copysign(np.full(70, np.nan, dtype), np.tile([1, -1], 35).astype(dtype))
+    assert xp.signbit(x).tolist() == [False, True] * 35
+    assert xp.copysign(2, x).tolist() == [2, -2] * 35
+    assert xp.signbit(xp.copysign(x, -1)).tolist() == [True] * 70
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
@@ -229,6 +261,35 @@ def test_complex_function_has_numpys_special_cases_and_branch_cuts(name, dtype):
     got, expected = np.asarray(getattr(xp, name)(values)), IN_NUMPY[name](values.astype(complex)).astype(dtype)
     for part in (np.real, np.imag):
         np.testing.assert_allclose(part(got), part(expected), rtol=4 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("dtype", COMPLEX)
+def test_complex_function_has_the_standards_zeros_at_infinity(dtype):
+    b = np.array([0.0, 0.5, 2, 3, 5, 1e30])
+    for re, im in itertools.product([1, -1], repeat=2):
+        got = xp.tanh(xp.make_complex(re * np.inf, im * b).astype(dtype))
+        assert_same(got, np.full(6, complex(re, im * 0.0), dtype))
+    z = np.array([complex(-np.inf, np.nan), complex(-np.inf, -np.nan)], dtype)
+    assert_same(xp.exp(z), np.zeros(2, dtype))
+    assert_same(xp.expm1(z), np.full(2, -1, dtype))
+
+
+@pytest.mark.parametrize("dtype", COMPLEX)
+def test_relative_of_exp_or_log_has_its_special_cases(dtype):
+    z = special_values(dtype)
+    wide, parts = z.astype(complex), IN_NUMPY["make_complex"]
+    log, exp = np.log(wide), np.exp(wide)
+    expected = {
+        "expm1": parts(exp.real - 1, exp.imag),
+        "log1p": np.log(parts(1 + wide.real, wide.imag)),
+        "log2": parts(log.real / np.log(2), log.imag / np.log(2)),
+        "log10": parts(log.real / np.log(10), log.imag / np.log(10)),
+        "exp2": np.exp(parts(wide.real * np.log(2), wide.imag * np.log(2))),
+    }
+    special = ~np.isfinite(z) & ~(np.abs(z.imag) == np.finfo(dtype).max) | (z == 0) | (z == -1)
+    for (name, value), part in itertools.product(expected.items(), (np.real, np.imag)):
+        got, want = part(np.asarray(getattr(xp, name)(z)))[special], part(value.astype(dtype))[special]
+        np.testing.assert_allclose(got, want, rtol=4 * np.finfo(dtype).eps, err_msg=name)
 
 
 @pytest.mark.parametrize("dtype", COMPLEX)

@@ -10,6 +10,7 @@
 #include <cstring>
 
 #include "backend/cpu/complex_math.h"
+#include "backend/cpu/digamma.h"
 #include "backend/cpu/integer_loops.h"
 #include "core/fail.h"
 
@@ -58,7 +59,7 @@ template <class T, int Arity>
 // finite.
 template <class T, int Arity>
 T checked(const Routine& routine, T result, T x, T y) {
-  if (std::isfinite(result)) return result;
+  if (std::isfinite(result) && x >= routine.lowest && x <= routine.highest) return result;
   return static_cast<T>(invoke<double, Arity>(routine.exact, x, y));
 }
 
@@ -85,7 +86,8 @@ FUSIBLE_TARGET_AVX2 void real_vector(const Routine* self, void* lanes, std::int6
     } else {
       result = reinterpret_cast<V (*)(V, V)>(self->fast)(x[i], y[i]);
     }
-    if (any_lane(result * 0 != 0)) [[unlikely]] {
+    if (any_lane((result * 0 != 0) | (x[i] < static_cast<T>(self->lowest)) |
+                 (x[i] > static_cast<T>(self->highest)))) [[unlikely]] {
       for (int lane = 0; lane < width; ++lane)
         result[lane] = checked<T, Arity>(*self, result[lane], x[i][lane], y[i][lane]);
     }
@@ -93,18 +95,33 @@ FUSIBLE_TARGET_AVX2 void real_vector(const Routine* self, void* lanes, std::int6
   }
 }
 
+// libm's own lgamma is up to 7 ULP off for a negative x, and writes to a global.
+double precise_lgamma(double x) {
+  int sign = 0;
+  return static_cast<double>(lgammal_r(x, &sign));
+}
+
 template <class T>
 Routine real_routine(std::string_view name, Type type, int arity, Isa isa) {
-  const Routine::Function exact = find_symbol(std::string(name));
-  if (exact == nullptr) return {};
-  const Routine::Function fast = has_fma() ? find_in_sleef(name, type, isa) : nullptr;
-  if (isa == Isa::portable || fast == nullptr)
-    return {arity == 1 ? real_scalar<T, 1> : real_scalar<T, 2>, fast, exact};
-  return {arity == 1 ? real_vector<T, 1> : real_vector<T, 2>, fast, exact};
+  Routine routine{.fast = has_fma() ? find_in_sleef(name, type, isa) : nullptr,
+                  .exact = find_symbol(std::string(name))};
+  if (routine.exact == nullptr) return {};
+  if (name == "lgamma") {  // SLEEF's cancels near the negative roots
+    routine.exact = reinterpret_cast<Routine::Function>(precise_lgamma);
+    routine.lowest = 0;
+  }
+  if (name == "erfc") routine.highest = is_wide(type) ? 26 : 9;  // past this it loses digits to underflow
+  if (isa == Isa::portable || routine.fast == nullptr) {
+    routine.run = arity == 1 ? real_scalar<T, 1> : real_scalar<T, 2>;
+  } else {
+    routine.run = arity == 1 ? real_vector<T, 1> : real_vector<T, 2>;
+  }
+  return routine;
 }
 
 template <class T>
 Routine float_routine(std::string_view name, Type type, int arity, Isa isa) {
+  if (name == "digamma_reflect") return digamma_routine();
   constexpr std::string_view prefix = "complex_";
   return name.starts_with(prefix) ? complex_routine(name.substr(prefix.size()), type)
                                   : real_routine<T>(name, type, arity, isa);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <limits>
 #include <string_view>
 
 #include "backend/cpu/isa.h"
@@ -16,6 +17,9 @@ struct Routine {
   void (*run)(const Routine* self, void* lanes, std::int64_t count) = nullptr;
   Function fast = nullptr;
   Function exact = nullptr;
+  /// The first arguments for which `fast` is accurate.
+  double lowest = -std::numeric_limits<double>::infinity();
+  double highest = std::numeric_limits<double>::infinity();
 };
 
 /// The routine for a call. Its name is that of a real function of one or two arguments in libm, or of a complex one

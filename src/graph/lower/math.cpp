@@ -39,11 +39,23 @@ Number lower_sin(const Number& x) { return call_either("sin", "complex_sin", x);
 Number lower_sinh(const Number& x) { return call_either("sinh", "complex_sinh", x); }
 Number lower_tan(const Number& x) { return call_either("tan", "complex_tan", x); }
 
-Number lower_exp(const Number& x) { return x.is_complex() ? call_complex("complex_exp", x) : expand_exp(x.re); }
 Number lower_log(const Number& x) { return x.is_complex() ? call_complex("complex_log", x) : expand_log(x.re); }
-Number lower_tanh(const Number& x) { return x.is_complex() ? call_complex("complex_tanh", x) : expand_tanh(x.re); }
 Number lower_sqrt(const Number& x) { return x.is_complex() ? call_complex("complex_sqrt", x) : sqrt(x.re); }
 Number lower_rsqrt(const Number& x) { return lower_reciprocal(lower_sqrt(x)); }
+
+// C leaves the sign of this zero open, and glibc copies it from the NaN. The standard has +0.
+Number lower_exp(const Number& x) {
+  if (!x.is_complex()) return expand_exp(x.re);
+  const Number power = call_complex("complex_exp", x);
+  return {power.re, select(isnan(x.im) & (power.im == 0), 0, power.im)};
+}
+
+// At an infinite real part C gives the zero the sign of sin(2 * im), and the standard that of im.
+Number lower_tanh(const Number& x) {
+  if (!x.is_complex()) return expand_tanh(x.re);
+  const Number value = call_complex("complex_tanh", x);
+  return {value.re, select(isinf(x.re), select(isnan(x.im), 0, copysign(like(x.im, 0), x.im)), value.im)};
+}
 
 // Only exp of something negative is taken, so nothing overflows and the lower tail keeps its digits.
 Number lower_sigmoid(const Number& x) {

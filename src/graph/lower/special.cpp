@@ -1,6 +1,4 @@
 // The error and gamma functions.
-#include <numbers>
-
 #include "graph/lower/expansions.h"
 #include "graph/lower/lower.h"
 
@@ -44,12 +42,11 @@ Number lower_erf(const Number& x) { return call("erf", x.re); }
 Number lower_erfc(const Number& x) { return call("erfc", x.re); }
 Number lower_lgamma(const Number& x) { return call("lgamma", x.re); }
 
+// The library reflects a negative x, since near the roots that takes more than float64.
 Number lower_digamma(const Number& x) {
-  constexpr double pi = std::numbers::pi;
   const Value wide = convert(x.re, Type::f64);
   const Value positive = positive_digamma(select(wide < 0, 1 - wide, wide));
-  const Value reflected = positive - pi / call("tan", pi * (wide - unary(Prim::rint, wide)));
-  return convert(select(wide < 0, select(wide == floor(wide), not_a_number, reflected), positive), x.re.type());
+  return convert(select(wide < 0, call("digamma_reflect", wide, positive), positive), x.re.type());
 }
 
 }  // namespace fusible::detail
