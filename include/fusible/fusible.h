@@ -16,5 +16,6 @@
 #include "fusible/reduction.h"
 #include "fusible/runtime.h"
 #include "fusible/sorting.h"
+#include "fusible/statistics.h"
 #include "fusible/transforms.h"
 #include "fusible/views.h"

@@ -69,7 +69,7 @@ std::int64_t clamped(nb::handle object) {
   return value;
 }
 
-Index to_index_part(nb::handle part) {
+std::optional<Index> to_basic_part(nb::handle part) {
   if (part.is_none()) return newaxis;
   if (part.ptr() == Py_Ellipsis) return ellipsis;
   if (PySlice_Check(part.ptr())) {
@@ -81,8 +81,25 @@ Index to_index_part(nb::handle part) {
     return Slice{start == (is_forward ? 0 : PY_SSIZE_T_MAX) ? std::nullopt : std::optional(start),
                  stop == (is_forward ? PY_SSIZE_T_MAX : PY_SSIZE_T_MIN) ? std::nullopt : std::optional(stop), step};
   }
-  if (is_integer(part)) return clamped(part);
-  throw IndexError("index: got " + class_of(part) + ", but only integers, slices, ... and None are supported");
+  const Array* array = held_array(part);
+  if (array != nullptr && array->is_traced() && !array->peek()) return std::nullopt;
+  return is_integer(part) ? std::optional<Index>(clamped(part)) : std::nullopt;
+}
+
+// As in NumPy, an empty list holds integers.
+Array to_index_array(nb::handle part) {
+  if (!PyBool_Check(part.ptr()) && held_array(part) == nullptr && !is_instance(part, known.numpy_scalar) &&
+      (PySequence_Check(part.ptr()) == 0 || nb::isinstance<nb::str>(part))) {
+    throw IndexError("index: got " + class_of(part) +
+                     ", but only integers, slices, ..., None and arrays of integers or booleans are indices");
+  }
+  try {
+    const Array array = Argument("index", part).array();
+    return is_sequence(part) && array.size() == 0 ? astype(array, DType::int64) : array;
+  } catch (nb::python_error& error) {
+    if (!error.matches(PyExc_TypeError)) throw;
+    throw IndexError(nb::str(error.value()).c_str());
+  }
 }
 
 }  // namespace
@@ -216,11 +233,25 @@ Axes to_axes(const char* function, nb::handle object) {
   return axes;
 }
 
-std::vector<Index> to_index(nb::handle key) {
-  if (!PyTuple_Check(key.ptr())) return {to_index_part(key)};
+std::optional<std::vector<Index>> to_basic_index(nb::handle key) {
+  const bool is_tuple = PyTuple_Check(key.ptr());
+  const Py_ssize_t size = is_tuple ? PyTuple_Size(key.ptr()) : 1;
   std::vector<Index> index;
-  index.reserve(nb::len(key));
-  for (const nb::handle part : nb::borrow<nb::tuple>(key)) index.push_back(to_index_part(part));
+  index.reserve(size);
+  for (Py_ssize_t i = 0; i < size; ++i) {
+    const std::optional<Index> part = to_basic_part(is_tuple ? PyTuple_GetItem(key.ptr(), i) : key);
+    if (!part) return std::nullopt;
+    index.push_back(*part);
+  }
+  return index;
+}
+
+Selectors to_selectors(nb::handle key) {
+  Selectors index;
+  for (const nb::handle part : PyTuple_Check(key.ptr()) ? nb::borrow<nb::tuple>(key) : nb::make_tuple(key)) {
+    const std::optional<Index> basic = to_basic_part(part);
+    index.push_back(basic ? std::visit([](auto value) { return Selector(value); }, *basic) : to_index_array(part));
+  }
   return index;
 }
 

@@ -4,6 +4,7 @@
 #include <fusible/elementwise.h>
 #include <nanobind/nanobind.h>
 
+#include <fusible/indexing.h>
 #include <optional>
 
 // Python objects as the arguments and results of the C++ API. `function` names the caller in an error.
@@ -56,7 +57,9 @@ std::int64_t to_extent(const char* function, nb::handle object);
 /// One of those, or a sequence of them.
 Dims to_dims(const char* function, nb::handle object);
 Axes to_axes(const char* function, nb::handle object);
-std::vector<Index> to_index(nb::handle key);
+/// The index in `x[key]`, or nothing if there is an array in it.
+std::optional<std::vector<Index>> to_basic_index(nb::handle key);
+Selectors to_selectors(nb::handle key);
 
 /// Sets the Python error that matches a C++ one.
 void set_python_error(const std::exception_ptr& error);

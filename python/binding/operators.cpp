@@ -92,14 +92,23 @@ PyObject* compare(PyObject* left, PyObject* right, int how) {
 }
 
 PyObject* get_item(PyObject* self, PyObject* key) {
-  return guarded([&] { return wrap(nb::cast<const Array&>(nb::handle(self))[to_index(key)]); });
+  return guarded([&] {
+    const auto& array = nb::cast<const Array&>(nb::handle(self));
+    const auto basic = to_basic_index(key);
+    return wrap(basic ? array[*basic] : get_at(array, to_selectors(key)));
+  });
 }
 
 int set_item(PyObject* self, PyObject* key, PyObject* value) {
   const nb::object outcome = nb::steal(guarded([&] {
     if (value == nullptr) throw ValueError("del: an array's elements cannot be deleted");
     const auto& array = nb::cast<const Array&>(nb::handle(self));
-    array.set(to_index(key), Argument("assign", value, array.dtype()).operand());
+    const Argument given("assign", value, array.dtype());
+    if (const auto basic = to_basic_index(key)) {
+      array.set(*basic, given.operand());
+    } else {
+      set_at(array, to_selectors(key), given.operand());
+    }
     return nb::none();
   }));
   return outcome.is_valid() ? 0 : -1;

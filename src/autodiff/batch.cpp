@@ -23,11 +23,7 @@ Arrays map_over(const Function& f, const Arrays& arguments, const std::vector<bo
                 std::vector<bool>* varies = nullptr);
 
 Array axis_to_front(const Array& x, std::size_t axis) {
-  if (axis == 0) return x;
-  Dims axes = x.shape();
-  std::iota(axes.begin(), axes.end(), 0);
-  std::rotate(axes.begin(), axes.begin() + axis, axes.begin() + axis + 1);
-  return permute_dims(x, axes);
+  return axis == 0 ? x : permute_dims(x, rotation(x.ndim(), 0, axis, axis + 1));
 }
 
 std::vector<Index> for_each_item(std::vector<Index> index) {

@@ -15,6 +15,8 @@ std::string_view name(const Formula& formula) {
     case NodeKind::power:
     case NodeKind::half_power: return "pow";
     case NodeKind::make_complex: return "complex";
+    case NodeKind::gather: return "take";
+    case NodeKind::concat: return "concat";
     case NodeKind::reduce: return name(formula.reduction());
     case NodeKind::matmul: return "matmul";
   }
@@ -27,6 +29,8 @@ int cost(const Formula& formula) {
     case NodeKind::map: return parts * info(formula.op()).cost;
     case NodeKind::power: return parts * (formula.code + 1) / 2;
     case NodeKind::half_power: return info(Op::sqrt).cost;
+    case NodeKind::gather: return 16;
+    case NodeKind::concat:
     case NodeKind::cast: return 1;
     default: return 0;
   }

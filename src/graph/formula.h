@@ -18,6 +18,8 @@ enum class NodeKind : std::uint8_t {
   power,         ///< its input to a small whole power, by multiplying
   half_power,    ///< its input ** 0.5
   make_complex,  ///< its two inputs as real and imaginary parts
+  gather,        ///< the elements of its second input, a table, at the positions in its first
+  concat,        ///< its inputs, one after another along an axis
   reduce,
   matmul,
 };
@@ -25,7 +27,7 @@ enum class NodeKind : std::uint8_t {
 /// What a node computes from its inputs. It is one word, which goes into a plan's key as it is.
 struct Formula {
   NodeKind kind = NodeKind::data;
-  std::uint8_t code = 0;           ///< the Op, the Reduction or the exponent
+  std::uint8_t code = 0;           ///< the Op, the Reduction, the exponent or the axis
   DType operand = DType::boolean;  ///< the inputs are cast to this first, apart from a condition
   bool laned = false;              ///< whether a reduction has lanes
   std::uint32_t axes = 0;          ///< a bit for each reduced axis
@@ -40,6 +42,12 @@ struct Formula {
   /// Whether each element comes from the same element of each input.
   bool is_elementwise() const { return kind >= NodeKind::cast && kind <= NodeKind::make_complex; }
 
+  /// Whether a pass that reads it can compute it on the way.
+  bool is_fusible() const { return kind >= NodeKind::cast && kind <= NodeKind::concat; }
+  /// Whether this input must be in memory.
+  bool needs_stored(std::size_t input) const {
+    return kind == NodeKind::matmul || (kind == NodeKind::gather && input == 1);
+  }
   /// Whether the elements can be had from nothing, in any order.
   bool is_generated() const { return kind == NodeKind::constant || kind == NodeKind::position; }
 

@@ -1,7 +1,105 @@
+#include "core/fail.h"
+#include "fusible/creation.h"
+#include "fusible/elementwise.h"
+#include "fusible/indexing.h"
 #include "ops/definition.h"
+#include "ops/dtype_rules.h"
+#include "ops/shape_rules.h"
+#include "runtime/evaluate.h"
+#include "runtime/record.h"
 
 namespace fusible {
 
-std::span<const detail::Definition> detail::concat_definitions() { return {}; }
+using namespace detail;
+
+namespace {
+
+constexpr std::size_t node_inputs = 3;
+// Each piece that fuses is a loop of its own in whatever reads it, so more than this are copied at once.
+constexpr std::size_t most_fused_pieces = node_inputs * node_inputs * node_inputs;
+
+Specs infer_concat(const Call& call) {
+  const Shape& first = call.array(0).shape();
+  if (first.empty()) fail<ValueError>("concat: arrays with no axes cannot be joined; use stack");
+  const std::size_t axis = normalize_axis("concat", call.attributes.options[0], first);
+  Shape shape = first;
+  for (const Operand& operand : call.operands.subspan(1)) {
+    const Shape& other = operand.array()->shape();
+    bool fits = other.size() == shape.size();
+    for (std::size_t i = 0; fits && i < shape.size(); ++i) {
+      if (i == axis) continue;
+      fits = may_equal(shape[i], other[i]);
+      if (other[i] >= 0 || shape[i] == unknown_extent) shape[i] = other[i];
+    }
+    if (!fits)
+      fail<ValueError>("concat: shapes {} and {} differ outside axis {}", describe(first), describe(other), axis);
+    if (shape[axis] < 0 || other[axis] < 0) {
+      shape[axis] = unknown_extent;
+    } else if (__builtin_add_overflow(shape[axis], other[axis], &shape[axis])) {
+      fail<ValueError>("concat: the extent of the result overflows 64 bits");
+    }
+  }
+  return {{shape, promote(call.operands)}};
+}
+
+Array joined_lazily(std::span<const Array> pieces, std::size_t axis, DType dtype) {
+  if (pieces.size() == 1) return pieces[0];
+  Arrays groups;
+  Shape shape = pieces[0].shape();
+  shape[axis] = 0;
+  for (std::size_t left = std::min(node_inputs, pieces.size()); left > 0; --left) {
+    const std::size_t size = pieces.size() / left;
+    shape[axis] += groups.emplace_back(joined_lazily(pieces.first(size), axis, dtype)).shape()[axis];
+    pieces = pieces.subspan(size);
+  }
+  return Handle::make(
+      record_whole({NodeKind::concat, static_cast<std::uint8_t>(axis), dtype}, dtype, shape, groups));
+}
+
+Array joined_at_once(const Arrays& pieces, std::size_t axis, const Spec& spec) {
+  Array result = zeros(spec.shape, spec.dtype);
+  std::vector<Index> index(axis + 1, Slice{});
+  std::int64_t start = 0;
+  for (const Array& piece : pieces) {
+    const std::int64_t stop = start + piece.shape()[axis];
+    index.back() = Slice{std::exchange(start, stop), stop};
+    result.set(index, piece);
+  }
+  return result;
+}
+
+Arrays execute_concat(const Call& call, const Specs& results) {
+  const Spec& spec = results[0];
+  if (count(spec.shape) == 0) return {zeros(spec.shape, spec.dtype)};
+  const std::size_t axis = normalize_axis("concat", call.attributes.options[0], spec.shape);
+  Arrays pieces;
+  for (const Operand& operand : call.operands) {
+    if (operand.array()->size() > 0) pieces.push_back(*operand.array());
+  }
+  if (pieces.size() == 1) return {astype(pieces[0], spec.dtype)};
+  const bool is_lazy = pieces.size() <= most_fused_pieces || DryRun::is_active();
+  return {is_lazy ? joined_lazily(pieces, axis, spec.dtype) : joined_at_once(pieces, axis, spec)};
+}
+
+constexpr std::array definitions{Definition{Op::concat,
+                                            "concat",
+                                            Definition::Runs::lazily,
+                                            infer_concat,
+                                            execute_concat,
+                                            1,
+                                            std::numeric_limits<std::size_t>::max(),
+                                            {{{"axis"}}}}};
+
+}  // namespace
+
+std::span<const Definition> detail::concat_definitions() { return definitions; }
+
+Array concat(const std::vector<Array>& arrays, std::optional<std::int64_t> axis) {
+  if (arrays.empty()) fail<ValueError>("concat: it needs at least one array");
+  if (axis) return apply_all(Op::concat, arrays, {*axis})[0];
+  Arrays flat;
+  for (const Array& array : arrays) flat.push_back(reshape(array, {-1}));
+  return apply_all(Op::concat, flat)[0];
+}
 
 }  // namespace fusible

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <numeric>
 #include "core/fail.h"
 #include "core/layout.h"
 #include "core/symbols.h"
@@ -228,6 +229,13 @@ Dims inverse(const Dims& permutation) {
   for (std::size_t axis = 0; axis < permutation.size(); ++axis)
     result[permutation[axis]] = static_cast<std::int64_t>(axis);
   return result;
+}
+
+Dims rotation(std::size_t rank, std::size_t first, std::size_t middle, std::size_t last) {
+  Dims axes = Dims::filled(rank, 0);
+  std::iota(axes.begin(), axes.end(), 0);
+  std::rotate(axes.begin() + first, axes.begin() + middle, axes.begin() + last);
+  return axes;
 }
 
 MatmulShapes matmul_shapes(const Shape& a, const Shape& b) {

@@ -50,6 +50,8 @@ Shape reshaped_shape(const Shape& shape, const Shape& wanted);
 Dims permutation(const Dims& axes, const Shape& shape);
 
 Dims inverse(const Dims& permutation);
+/// The permutation of `rank` axes that puts those from `middle` up to `last` before those from `first`.
+Dims rotation(std::size_t rank, std::size_t first, std::size_t middle, std::size_t last);
 
 struct MatmulShapes {
   Shape batch;

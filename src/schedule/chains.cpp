@@ -23,36 +23,43 @@ bool is_row_local(const Pass& pass, const Access& access, const Graph::Entry& ar
 // Whether what `reader` takes from the chain is written and read row by row.
 bool shares_rows(const Graph& graph, const Chain& chain, const Pass& reader, std::int64_t rows) {
   for (const Stage& stage : chain.stages) {
-    for (const Access& written : stage.pass.accesses) {
+    const Pass& writer = stage.passes[0];
+    for (const Access& written : writer.accesses) {
       if (!written.written) continue;
       const Graph::Entry& array = graph.entries[written.place.id];
       for (const Access& read : reader.accesses) {
         if (read.place != written.place) continue;
-        if (!is_row_local(stage.pass, written, array, rows) || !is_row_local(reader, read, array, rows))
-          return false;
+        if (!is_row_local(writer, written, array, rows) || !is_row_local(reader, read, array, rows)) return false;
       }
     }
   }
   return true;
 }
 
-bool fits_in_blocks(const Pass& pass, std::int64_t rows) {
-  return count(pass.extents) / rows * fewest_rows(pass, rows) <= largest_block;
+// The boxes of a stage have no rows in common.
+std::int64_t rows_of(const Stage& stage) { return stage.passes.size() == 1 ? stage.passes[0].extents[0] : 1; }
+
+std::int64_t elements_of(const Stage& stage) {
+  std::int64_t total = 0;
+  for (const Pass& pass : stage.passes) total += count(pass.extents);
+  return total;
 }
 
-// The number of rows that the chain would have with the pass at its end, or nothing if they should stay apart.
-std::optional<std::int64_t> joined_rows(const Graph& graph, const Chain& chain, const Pass& pass) {
-  for (const std::int64_t rows : {std::gcd(chain.rows, pass.extents[0]), std::int64_t{1}}) {
-    const auto fits = [&](const Stage& stage) { return fits_in_blocks(stage.pass, rows); };
-    if (fits_in_blocks(pass, rows) && std::ranges::all_of(chain.stages, fits) &&
-        shares_rows(graph, chain, pass, rows)) {
+bool fits_in_blocks(const Stage& stage, std::int64_t rows) {
+  return elements_of(stage) / rows * fewest_rows(stage.passes[0], rows) <= largest_block;
+}
+
+// The number of rows that the chain would have with the stage at its end, or nothing if they should stay apart.
+std::optional<std::int64_t> joined_rows(const Graph& graph, const Chain& chain, const Stage& next) {
+  for (const std::int64_t rows : {std::gcd(chain.rows, rows_of(next)), std::int64_t{1}}) {
+    const auto fits = [&](const Stage& stage) { return fits_in_blocks(stage, rows); };
+    if (fits(next) && std::ranges::all_of(chain.stages, fits) && shares_rows(graph, chain, next.passes[0], rows))
       return rows;
-    }
   }
   // Finishing a reduction must not cost the chain its blocks, nor make scratch memory of something large.
   const auto is_small = [&](std::int32_t entry) { return count(graph.entries[entry].shape) <= largest_epilogue; };
   const bool follows_whole = chain.rows == 1 || chain.stages.size() == 1;
-  if (follows_whole && count(pass.extents) <= largest_epilogue &&
+  if (follows_whole && elements_of(next) <= largest_epilogue &&
       std::ranges::all_of(chain.stages.back().outputs, is_small))
     return 1;
   return std::nullopt;
@@ -65,8 +72,10 @@ std::vector<std::int32_t> entries_read(const Graph& graph, const Stage& stage) {
   if (stage.is_matmul) {
     for (const Graph::Input& input : graph.entries[stage.outputs[0]].inputs) entries.push_back(input.entry);
   }
-  for (const Access& access : stage.pass.accesses) {
-    if (!access.written && access.place.kind == Place::Kind::buffer) entries.push_back(access.place.id);
+  for (const Pass& pass : stage.passes) {
+    for (const Access& access : pass.accesses) {
+      if (!access.written && access.place.kind == Place::Kind::buffer) entries.push_back(access.place.id);
+    }
   }
   return entries;
 }
@@ -79,12 +88,12 @@ std::vector<Chain> make_chains(const Graph& graph, std::vector<Stage> stages) {
     for (const std::int32_t entry : entries_read(graph, stage)) home = std::max(home, chain_of[entry]);
     std::optional<std::int64_t> rows;
     if (graph.fusion && home >= 0 && !stage.is_matmul && !chains[home].stages[0].is_matmul) {
-      rows = joined_rows(graph, chains[home], stage.pass);
+      rows = joined_rows(graph, chains[home], stage);
     }
     if (!rows) {
       home = std::ssize(chains);
       chains.emplace_back();
-      rows = stage.is_matmul ? 1 : stage.pass.extents[0];
+      rows = rows_of(stage);
     }
     for (const std::int32_t output : stage.outputs) chain_of[output] = home;
     chains[home].rows = *rows;

@@ -1,22 +1,22 @@
 #pragma once
 
-#include <string_view>
-#include <vector>
-
 #include "schedule/storage.h"
 
-// Gathers stored values into passes, and lowers everything that fuses into them.
+// Gathers stored values into stages, each of which is one loop nest or one matrix product.
 namespace fusible::detail {
 
-/// One pass, or one matrix product. Until buffers are assigned, a place's id is the number of a graph entry.
+/// Until buffers are assigned, a place's id is the number of a graph entry.
 struct Stage {
   std::vector<std::int32_t> outputs;
   bool is_matmul = false;
-  Pass pass;
-  std::vector<std::string_view> ops;  ///< for `explain`
+  std::vector<Pass> passes = {};                        ///< several where a concat cuts the nest into boxes
+  std::vector<std::vector<std::string_view>> ops = {};  ///< of each pass, for `explain`
+
+  /// The formula of one of its reductions, which all have the same axes, or null.
+  const Formula* reduction(const Graph& graph) const;
 };
 
-/// The stages, each after those that it reads.
+/// The stages, each after those that it reads. They have no passes yet.
 std::vector<Stage> make_stages(const Graph& graph, const std::vector<Storage>& storage);
 
 }  // namespace fusible::detail

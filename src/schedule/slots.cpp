@@ -58,17 +58,21 @@ class SlotAssigner {
   bool can_overwrite(const Chain& chain, const Stage& writer, std::int32_t output, std::int32_t input) const {
     const Graph::Entry& result = graph_.entries[output];
     const Graph::Entry& source = graph_.entries[input];
-    if (result.formula.kind >= NodeKind::reduce || source.bytes() != result.bytes() ||
+    if (writer.passes.size() != 1 || result.formula.kind >= NodeKind::reduce || source.bytes() != result.bytes() ||
         itemsize(source.dtype) != itemsize(result.dtype) || is_complex(source.dtype) != is_complex(result.dtype)) {
       return false;
     }
     const Access& written =
-        *std::ranges::find(writer.pass.accesses, Place{Place::Kind::buffer, output}, &Access::place);
+        *std::ranges::find(writer.passes[0].accesses, Place{Place::Kind::buffer, output}, &Access::place);
     const std::int64_t parts = is_complex(source.dtype) ? 2 : 1;
     for (const Stage& stage : chain.stages) {
-      for (const Access& read : stage.pass.accesses) {
-        if (read.place != Place{Place::Kind::buffer, input}) continue;
-        if (&stage != &writer || read.strides != written.strides || read.offset >= parts) return false;
+      for (const Pass& pass : stage.passes) {
+        for (const Access& read : pass.accesses) {
+          if (read.place != Place{Place::Kind::buffer, input}) continue;
+          if (&stage != &writer || read.table || read.strides != written.strides || read.offset < 0 ||
+              read.offset >= parts)
+            return false;
+        }
       }
     }
     return true;
@@ -108,14 +112,16 @@ class SlotAssigner {
         places_[output] = place_output(chain, stage, output, dying, kernel);
         if (places_[output].kind == Place::Kind::buffer) step.bytes_written += graph_.entries[output].bytes();
       }
-      step.ops.push_back(std::move(stage.ops));
+      std::ranges::move(stage.ops, std::back_inserter(step.ops));
     }
     for (const std::int32_t input : dying) spares_.emplace(graph_.entries[input].bytes(), places_[input]);
 
     if (chain.stages[0].is_matmul) {
       step.work = product(chain.stages[0].outputs[0]);
     } else {
-      for (Stage& stage : chain.stages) kernel.passes.push_back(with_places(std::move(stage.pass)));
+      for (Stage& stage : chain.stages) {
+        for (Pass& pass : stage.passes) kernel.passes.push_back(with_places(std::move(pass)));
+      }
       verify(kernel);
       step.work = std::move(kernel);
     }
@@ -124,18 +130,26 @@ class SlotAssigner {
 
   // The most that any one stream takes from the array.
   std::int64_t bytes_touched(const Chain& chain, std::int32_t entry) const {
-    std::int64_t most = 0;
-    const auto consider = [&](const Shape& extents, const Dims& strides) {
+    const auto distinct = [](const Shape& extents, const Dims& strides) {
       std::int64_t elements = 1;
       for (std::size_t axis = 0; axis < extents.size(); ++axis) elements *= strides[axis] != 0 ? extents[axis] : 1;
-      most = std::max(most, elements);
+      return elements;
     };
+    std::int64_t most = 0;
     for (const Stage& stage : chain.stages) {
-      for (const Access& access : stage.pass.accesses) {
-        if (access.place == Place{Place::Kind::buffer, entry}) consider(stage.pass.extents, access.strides);
+      std::int64_t over_boxes = 0;
+      for (const Pass& pass : stage.passes) {
+        std::int64_t in_box = 0;
+        for (const Access& access : pass.accesses) {
+          if (access.place != Place{Place::Kind::buffer, entry}) continue;
+          in_box = std::max(in_box, access.table ? count(pass.extents) : distinct(pass.extents, access.strides));
+        }
+        over_boxes += in_box;
       }
+      most = std::max(most, std::min(over_boxes, count(graph_.entries[entry].shape)));
       for (const Graph::Input& input : graph_.entries[stage.outputs[0]].inputs) {
-        if (stage.is_matmul && input.entry == entry) consider(input.layout.shape, input.layout.strides);
+        if (stage.is_matmul && input.entry == entry)
+          most = std::max(most, distinct(input.layout.shape, input.layout.strides));
       }
     }
     return most * itemsize(graph_.entries[entry].dtype);

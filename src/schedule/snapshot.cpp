@@ -53,7 +53,7 @@ void Snapshot::capture(const Request& request, std::int64_t settings) {
     const bool is_whole = item.offset == 0 && items_[node.mark.index].next_offset < 0;
     write(item, {.wanted = wanted_[index],
                  .escapes = escapes,
-                 .fused_before = node.formula.is_elementwise() && (node.fused_before || request.store_held),
+                 .fused_before = node.formula.is_fusible() && (node.fused_before || request.store_held),
                  .reusable = node.is_data() && !escapes && is_whole && !node.is_shared()});
   }
 }
@@ -129,7 +129,8 @@ Graph::Graph(std::span<const std::int64_t> words) {
       Layout layout = code < 0               ? Layout{reader.dims(), reader.dims(), reader.word()}
                       : shape == entry.shape ? dense(shape)
                                              : broadcast({}, entry.shape);
-      const bool identity = layout.shape == shape && layout.offset == 0 && is_contiguous(layout);
+      const bool identity = formula.kind != NodeKind::concat && !formula.needs_stored(i) && layout.shape == shape &&
+                            layout.offset == 0 && is_contiguous(layout);
       entry.inputs.push_back({index, std::move(layout), identity});
     }
     entries.push_back(std::move(entry));

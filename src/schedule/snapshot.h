@@ -63,7 +63,7 @@ struct Graph {
   struct Input {
     std::int32_t entry;
     Layout layout;  ///< from the reader's domain to positions in the input
-    bool identity;  ///< whether that is the whole input, in its own shape
+    bool identity;  ///< whether each element of the reader takes the same element of the input
 
     friend bool operator==(const Input&, const Input&) = default;
   };

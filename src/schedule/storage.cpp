@@ -13,6 +13,7 @@ constexpr std::int64_t limit_for_one_element = 200;  // back ends hoist it out o
 constexpr std::int64_t limit_in_cache = 6;           // the store would stay in a block of rows
 constexpr std::array<std::int64_t, 3> limit_by_arrays_read{64, 24, 4};
 constexpr std::int64_t longest_cached_row = 1 << 15;
+constexpr std::int64_t deepest_concats = 3;  // each one inside another multiplies the pieces of a pass
 
 std::uint64_t mix(std::uint64_t hash, std::int64_t value) {
   return (std::rotl(hash, 23) ^ static_cast<std::uint64_t>(value)) * 0x9e3779b97f4a7c15;
@@ -44,13 +45,17 @@ struct Expense {
   std::int64_t cost = 0;
   std::int64_t arrays_read = 0;  // not counting broadcast ones
   std::int64_t source_size = 0;  // the most elements in any of them
+  std::int64_t concats = 0;      // how many lie one inside another
   bool flat = true;              // whether every input is read in order, so that any index map composes
   bool replays = false;          // whether leaving it pending would repeat work, or keep a dead array alive
 };
 
 class Chooser {
  public:
-  explicit Chooser(const Graph& graph) : graph_(graph), storage_(graph.entries.size()) {}
+  Chooser(const Graph& graph, std::span<const std::int32_t> forced)
+      : graph_(graph), storage_(graph.entries.size()) {
+    for (const std::int32_t index : forced) storage_[index].stored = true;
+  }
 
   // Storing a value moves its readers to later passes, which can make other values shared, so this repeats.
   std::vector<Storage> run() {
@@ -70,11 +75,12 @@ class Chooser {
       Storage& storage = storage_[index];
       storage.live |= entry.traits.wanted;
       if (!storage.live || entry.is_data()) continue;
-      const bool fusible = entry.formula.is_generated() || (graph_.fusion && entry.formula.is_elementwise());
+      const bool fusible = entry.formula.is_generated() || (graph_.fusion && entry.formula.is_fusible());
       storage.stored |= entry.traits.wanted || !fusible;
-      for (const Graph::Input& input : entry.inputs) {
-        storage_[input.entry].live = true;
-        if (entry.formula.kind == NodeKind::matmul && !in_memory(input.entry)) storage_[input.entry].stored = true;
+      for (std::size_t i = 0; i < entry.inputs.size(); ++i) {
+        const std::int32_t source = entry.inputs[i].entry;
+        storage_[source].live = true;
+        if (entry.formula.needs_stored(i) && !in_memory(source)) storage_[source].stored = true;
       }
     }
   }
@@ -87,13 +93,13 @@ class Chooser {
       const Graph::Entry& entry = graph_.entries[index];
       std::int32_t level = 0;
       for (const Graph::Input& input : entry.inputs) {
-        const bool same_element = input.identity && entry.formula.kind != NodeKind::matmul;
-        level = std::max(level, (same_element ? for_same_element : for_any_use)[input.entry]);
+        level = std::max(level, (input.identity ? for_same_element : for_any_use)[input.entry]);
         for_any_use[index] = std::max(for_any_use[index], for_any_use[input.entry]);
       }
       storage_[index].level = level;
       if (storage_[index].stored) for_any_use[index] = level + 1;
-      for_same_element[index] = entry.formula.kind >= NodeKind::reduce ? level + 1 : level;
+      for_same_element[index] =
+          storage_[index].stored && entry.formula.kind >= NodeKind::concat ? level + 1 : level;
     }
   }
 
@@ -106,7 +112,7 @@ class Chooser {
       const std::int32_t level = is_root ? storage_[index].level : uses[index].level;
       const std::uint64_t own = is_root ? mix(mix(1, level), entry.domain()) : uses[index].context;
       for (const auto& [source, layout, identity] : entry.inputs) {
-        if (!graph_.entries[source].formula.is_elementwise()) continue;
+        if (!graph_.entries[source].formula.is_fusible()) continue;
         Uses& use = uses[source];
         const std::uint64_t context = identity ? own : mix(mix(own, layout.strides), layout.offset);
         if (use.count == 0 || context != use.context) use.count += 1;
@@ -121,30 +127,39 @@ class Chooser {
 
   Expense expense_of(const Graph::Entry& entry, const std::vector<Expense>& known) const {
     constexpr std::int64_t ceiling = 1 << 20;  // shared inputs are counted twice, which can grow exponentially
-    Expense total{.cost = cost(entry.formula), .replays = entry.traits.fused_before};
+    const bool is_concat = entry.formula.kind == NodeKind::concat;
+    Expense total{.cost = cost(entry.formula), .flat = !is_concat, .replays = entry.traits.fused_before};
     for (const auto& [source, layout, identity] : entry.inputs) {
       const Graph::Entry& input = graph_.entries[source];
       Expense part = known[source];
-      if (!input.formula.is_elementwise() || in_memory(source)) {
+      if (!input.formula.is_fusible() || in_memory(source)) {
         part = {.arrays_read = in_memory(source) ? 1 : 0,
                 .source_size = count(input.shape),
                 .replays = input.traits.reusable && input.bytes() == entry.bytes()};
       }
+      total.source_size = std::max(total.source_size, part.source_size);
+      total.concats = std::max(total.concats, part.concats + (is_concat ? 1 : 0));
+      total.replays |= part.replays;
+      if (is_concat) {  // each element comes from one input alone
+        total.cost = std::max(total.cost, part.cost + cost(entry.formula));
+        total.arrays_read = std::max(total.arrays_read, part.arrays_read);
+        continue;
+      }
       total.cost = std::min(total.cost + part.cost, ceiling);
       if (!is_broadcast(layout)) total.arrays_read = std::min(total.arrays_read + part.arrays_read, ceiling);
-      total.source_size = std::max(total.source_size, part.source_size);
       const bool is_uniform = std::ranges::all_of(layout.strides, [](std::int64_t stride) { return stride == 0; });
       total.flat &= is_uniform || (part.flat && is_contiguous(layout));
-      total.replays |= part.replays;
     }
     return total;
   }
 
   static bool should_store(const Graph::Entry& entry, const Uses& use, const Expense& expense) {
     if (use.carried && !expense.flat) return true;
+    const bool is_concat = entry.formula.kind == NodeKind::concat;
+    if (expense.concats > deepest_concats || (expense.concats > 0 && use.count > 1 && !is_concat)) return true;
     // Loop state must be stored, or each iteration would replay a longer chain. A cheap broadcast never is.
-    const bool is_cheap_expansion =
-        count(entry.shape) > 2 * expense.source_size && expense.cost <= limit_by_arrays_read[1];
+    const bool is_cheap_expansion = expense.concats == 0 && count(entry.shape) > 2 * expense.source_size &&
+                                    expense.cost <= limit_by_arrays_read[1];
     if (entry.traits.escapes && expense.replays && !is_cheap_expansion) return true;
     if (count(entry.shape) == 1) return (use.broadcast || use.count > 1) && expense.cost > limit_for_one_element;
     if (use.broadcast && expense.cost > limit_under_broadcast) return true;
@@ -157,7 +172,7 @@ class Chooser {
     std::vector<Expense> expenses(storage_.size());
     for (std::int32_t index = 0; index < graph_.size(); ++index) {
       const Graph::Entry& entry = graph_.entries[index];
-      if (!storage_[index].live || storage_[index].stored || !entry.formula.is_elementwise()) continue;
+      if (!storage_[index].live || storage_[index].stored || !entry.formula.is_fusible()) continue;
       expenses[index] = expense_of(entry, expenses);
       storage_[index].stored = should_store(entry, uses[index], expenses[index]);
       changed |= storage_[index].stored;
@@ -208,8 +223,9 @@ void merge_duplicates(Graph& graph) {
   }
 }
 
-std::vector<Storage> choose_storage(const Graph& graph, const Graph& original) {
-  std::vector<Storage> storage = Chooser(graph).run();
+std::vector<Storage> choose_storage(const Graph& graph, const Graph& original,
+                                    std::span<const std::int32_t> forced) {
+  std::vector<Storage> storage = Chooser(graph, forced).run();
   find_survivors(original, storage);
   return storage;
 }

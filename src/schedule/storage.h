@@ -18,7 +18,8 @@ struct Storage {
 /// Makes readers of a repeated computation read its first occurrence.
 void merge_duplicates(Graph& graph);
 
-/// One Storage for each entry. `original` is the graph before `merge_duplicates`.
-std::vector<Storage> choose_storage(const Graph& graph, const Graph& original);
+/// One Storage for each entry. `original` is the graph before `merge_duplicates`. The `forced` entries are stored.
+std::vector<Storage> choose_storage(const Graph& graph, const Graph& original,
+                                    std::span<const std::int32_t> forced);
 
 }  // namespace fusible::detail

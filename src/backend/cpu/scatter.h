@@ -1,0 +1,29 @@
+#pragma once
+
+#include <span>
+
+#include "core/dtype.h"
+
+namespace fusible::detail::cpu {
+
+/// Writes, or adds, value (i, j) to the element at `outer[i] + inner[j]`, in C order.
+struct Scatter {
+  DType dtype;
+  bool adds;
+  std::byte* target;
+  std::span<const std::int64_t> outer;
+  const std::int64_t* inner;  ///< null for 0, 1, 2, ...
+  std::int64_t inner_count;
+  const std::byte* values;
+  bool repeats_value;  ///< whether there is one value for all
+};
+
+void run(const Scatter& scatter);
+
+/// How many of these booleans are true.
+std::int64_t count_true(std::span<const std::uint8_t> mask);
+
+/// Fills `positions` with `first` plus the position of each true boolean. It must have exactly the room for them.
+void list_true(std::span<const std::uint8_t> mask, std::int64_t first, std::span<std::int64_t> positions);
+
+}  // namespace fusible::detail::cpu
