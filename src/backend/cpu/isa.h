@@ -1,23 +1,48 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 
-// Marks a function that may be called only where `has_avx2` holds.
+// Marks a function that may be called only where `has_avx2` holds, or `has_avx512`.
 #ifdef __x86_64__
 #define FUSIBLE_TARGET_AVX2 [[gnu::target("avx2,fma")]]
+#define FUSIBLE_TARGET_AVX512 [[gnu::target("avx2,fma,avx512f,avx512vl,avx512bw,avx512dq,avx512cd")]]
 #else
 #define FUSIBLE_TARGET_AVX2
+#define FUSIBLE_TARGET_AVX512
 #endif
 
 namespace fusible::detail::cpu {
 
 /// A CPU back end. `portable` uses no vector instructions of its own choosing, and generates no code.
-enum class Isa : std::uint8_t { portable, avx2 };
+enum class Isa : std::uint8_t { portable, avx2, avx512 };
+
+std::string_view name(Isa isa);
+
+/// Whether this CPU and system can run a back end.
+bool is_available(Isa isa);
+
+/// The fastest back end that can run here.
+Isa default_isa();
+
+/// The back end of this name. Throws a ValueError that begins with `source` if there is none, or it cannot run.
+Isa parse_isa(std::string_view source, std::string_view text);
 
 /// Whether this CPU has AVX2, FMA and F16C.
 inline bool has_avx2() {
 #ifdef __x86_64__
   return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("f16c");
+#else
+  return false;
+#endif
+}
+
+/// Whether this CPU also has the parts of AVX-512 that every one since Skylake has.
+inline bool has_avx512() {
+#ifdef __x86_64__
+  return has_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
+         __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+         __builtin_cpu_supports("avx512cd");
 #else
   return false;
 #endif
@@ -39,9 +64,9 @@ inline void finish_streaming() {
 #endif
 }
 
-/// A 32-byte vector for code that the C++ compiler builds. Without AVX2 it becomes narrower operations.
-template <class T>
-using Vector [[gnu::vector_size(32)]] = T;
+/// A vector for code that the C++ compiler builds. Without AVX2 or AVX-512 it becomes narrower operations.
+template <class T, int Bytes = 32>
+using Vector [[gnu::vector_size(Bytes)]] = T;
 
 /// Whether any bit of a 32-byte vector is set.
 template <class V>

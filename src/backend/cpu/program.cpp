@@ -30,11 +30,4 @@ std::shared_ptr<const Program> get_program(const Body& body, const std::vector<b
   return cache->get(key, [&] { return compile(body, repeated, isa); });
 }
 
-bool is_available(Isa isa) {
-#ifdef __x86_64__
-  if (isa == Isa::avx2) return has_avx2() && x86::can_execute_memory();
-#endif
-  return isa == Isa::portable;
-}
-
 }  // namespace fusible::detail::cpu

@@ -53,7 +53,4 @@ std::shared_ptr<const Program> get_program(const Body& body, const std::vector<b
 /// The evaluator that runs anywhere.
 std::unique_ptr<Program> make_portable(const Body& body, const std::vector<bool>& repeated);
 
-/// Whether this CPU and system can run a back end.
-bool is_available(Isa isa);
-
 }  // namespace fusible::detail::cpu

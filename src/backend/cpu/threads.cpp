@@ -1,13 +1,11 @@
 #include "backend/cpu/threads.h"
 
 #include <pthread.h>
-#include <pthreadpool.h>
 
-#include <atomic>
 #include <cstdlib>
-#include <memory>
 #include <utility>
 
+#include "backend/cpu/pool.h"
 #include "core/fail.h"
 #include "core/float_mode.h"
 #include "core/layout.h"
@@ -18,7 +16,7 @@ namespace {
 constexpr std::int64_t page = 4096;
 
 struct Workers {
-  pthreadpool_t pool = nullptr;  // started by the first work that is large enough
+  Pool* pool = nullptr;  // started by the first work that is large enough, and left running at exit
   int count = 1;
   std::byte* scratch = nullptr;
   std::int64_t scratch_each = 0;
@@ -29,26 +27,6 @@ constinit Workers workers;
 
 // A child has none of the parent's threads, so its pool is abandoned and a new one is started when needed.
 [[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] { workers.pool = nullptr; });
-
-struct Job {
-  RangeTask task;
-  const void* context;
-  std::int64_t count;
-  std::atomic<std::int64_t> next = 0;
-};
-
-// Each claim takes a share of what is left, so ranges are long at first and the workers finish together.
-void work(void* argument, std::size_t worker) {
-  Job& job = *static_cast<Job*>(argument);
-  const StandardFloatMode mode;
-  std::int64_t begin = job.next.load(std::memory_order_relaxed);
-  while (begin < job.count) {
-    const std::int64_t end = begin + ceil_div(job.count - begin, std::int64_t{4} * workers.count);
-    if (!job.next.compare_exchange_weak(begin, end, std::memory_order_relaxed)) continue;
-    job.task(job.context, static_cast<int>(worker), begin, end);
-    begin = end;
-  }
-}
 
 }  // namespace
 
@@ -62,7 +40,7 @@ std::byte* reserve_workers(int threads, std::int64_t scratch_bytes, std::int64_t
     workers.scratch_total = total;
   }
   workers.scratch_each = each;
-  if (threads != workers.count) pthreadpool_destroy(std::exchange(workers.pool, nullptr));
+  if (threads != workers.count) delete std::exchange(workers.pool, nullptr);
   workers.count = threads;
   return worker_scratch(threads);
 }
@@ -72,10 +50,10 @@ int worker_count() { return workers.count; }
 std::byte* worker_scratch(int worker) { return workers.scratch + worker * workers.scratch_each; }
 
 void run_in_parallel(std::int64_t count, RangeTask task, const void* context) {
+  const StandardFloatMode mode;
   if (workers.count == 1 || count == 1) return task(context, 0, 0, count);
-  if (workers.pool == nullptr) workers.pool = pthreadpool_create(workers.count);
-  Job job{task, context, count};
-  pthreadpool_parallelize_1d(workers.pool, work, &job, workers.count, 0);
+  if (workers.pool == nullptr) workers.pool = new Pool(workers.count);
+  workers.pool->run(count, task, context);
 }
 
 }  // namespace fusible::detail::cpu

@@ -1,0 +1,104 @@
+#include "backend/cpu/pool.h"
+
+#include <algorithm>
+#include <chrono>
+#include <system_error>
+
+#include "core/float_mode.h"
+#include "core/layout.h"
+
+namespace fusible::detail::cpu {
+namespace {
+
+constexpr std::chrono::microseconds spin_time{400};
+
+void relax() {
+#ifdef __x86_64__
+  __builtin_ia32_pause();
+#endif
+}
+
+}  // namespace
+
+// Yielding between spins gives the core to a thread that has work, which may be the one that is awaited.
+template <class Condition>
+void Pool::Waiters::wait_until(Condition holds) {
+  const auto deadline = std::chrono::steady_clock::now() + spin_time;
+  do {
+    for (int spin = 0; spin < 256; ++spin, relax()) {
+      if (holds()) return;
+    }
+    std::this_thread::yield();
+  } while (std::chrono::steady_clock::now() < deadline);
+  std::unique_lock lock(mutex);
+  asleep += 1;
+  changed.wait(lock, holds);
+  asleep -= 1;
+}
+
+// Taking the mutex waits out a thread that has tested its condition and is not yet asleep.
+void Pool::Waiters::wake() {
+  if (asleep == 0) return;
+  mutex.lock();
+  mutex.unlock();
+  changed.notify_all();
+}
+
+Pool::Pool(int workers) : shares_(workers) {
+  threads_.reserve(workers);
+  try {
+    for (int worker = 1; worker < workers; ++worker) threads_.emplace_back(&Pool::serve, this, worker);
+  } catch (const std::system_error&) {
+    return;
+  }
+}
+
+Pool::~Pool() {
+  stopping_ = true;
+  helpers_.wake();
+  for (std::thread& thread : threads_) thread.join();
+}
+
+void Pool::run(std::int64_t count, RangeTask task, const void* context) {
+  task_ = task;
+  context_ = context;
+  const std::int64_t each = ceil_div(count, std::ssize(shares_));
+  for (std::int64_t worker = 0; worker < std::ssize(shares_); ++worker) {
+    shares_[worker].next.store(worker * each, std::memory_order_relaxed);
+    shares_[worker].end = std::min((worker + 1) * each, count);
+  }
+  state_ += one_job + open;
+  helpers_.wake();
+  work(0);
+  if ((state_ -= open) % open != 0) caller_.wait_until([&] { return state_ % open == 0; });
+}
+
+void Pool::serve(int worker) {
+  const StandardFloatMode mode;
+  for (std::uint64_t last_job = 0;;) {
+    helpers_.wait_until([&] { return stopping_ || state_ / one_job != last_job; });
+    if (stopping_) return;
+    std::uint64_t state = state_;
+    while ((state & open) != 0 && !state_.compare_exchange_weak(state, state + 1)) relax();
+    last_job = state / one_job;
+    if ((state & open) == 0) continue;
+    work(worker);
+    if (--state_ % one_job == 0) caller_.wake();
+  }
+}
+
+// Each claim takes a part of what is left, so ranges are long at first and the workers finish together.
+void Pool::work(int worker) {
+  for (std::size_t i = 0; i < shares_.size(); ++i) {
+    Share& share = shares_[(worker + i) % shares_.size()];
+    std::int64_t begin = share.next.load(std::memory_order_relaxed);
+    while (begin < share.end) {
+      const std::int64_t end = begin + ceil_div(share.end - begin, 3);
+      if (!share.next.compare_exchange_weak(begin, end, std::memory_order_relaxed)) continue;
+      task_(context_, worker, begin, end);
+      begin = end;
+    }
+  }
+}
+
+}  // namespace fusible::detail::cpu
