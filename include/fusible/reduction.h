@@ -8,6 +8,19 @@ namespace fusible {
 /// given.
 Array sum(const Array& x, const Axes& axis = {}, bool keepdims = false, std::optional<DType> dtype = {});
 
+/// The product over `axis`, which is 1 where there are no elements. Dtypes are as for `sum`. Floats are multiplied
+/// one after another, so a zero is not lost to a later overflow.
+Array prod(const Array& x, const Axes& axis = {}, bool keepdims = false, std::optional<DType> dtype = {});
+
+/// The running sums along an axis, added from first to last. Dtypes are as for `sum`. Only a vector needs no axis.
+/// `include_initial` puts a zero in front.
+Array cumulative_sum(const Array& x, std::optional<std::int64_t> axis = {}, std::optional<DType> dtype = {},
+                     bool include_initial = false);
+
+/// Likewise the running products. `include_initial` puts a one in front.
+Array cumulative_prod(const Array& x, std::optional<std::int64_t> axis = {}, std::optional<DType> dtype = {},
+                      bool include_initial = false);
+
 /// The mean over `axis`; NaN where there are no elements. Integers give float64.
 Array mean(const Array& x, const Axes& axis = {}, bool keepdims = false);
 

@@ -52,14 +52,21 @@ void bind_reductions(nb::module_& module, nb::class_<Array>& array) {
   bind_position("argmin", argmin, "The position of the first least element, or of the first NaN.");
   bind_position("argmax", argmax, "The position of the first greatest element, or of the first NaN.");
 
-  def_both(
-      module, array, "sum",
-      [](handle x, handle axis, handle dtype, handle keepdims) {
-        return wrap(sum(Argument("sum", x).array(), to_axes("sum", axis), is_true(keepdims),
-                        to_optional_dtype("sum", dtype)));
-      },
-      axis_arg, nb::kw_only(), nb::arg("dtype") = nb::none(), keepdims_arg,
-      "The sum over the axes, as accurate as pairwise summation. Narrow integers widen to 64 bits.");
+  const auto bind_total = [&](const char* name,
+                              Array (*reduce)(const Array&, const Axes&, bool, std::optional<DType>),
+                              const char* doc) {
+    const auto function = [name, reduce](handle x, handle axis, handle dtype, handle keepdims) {
+      return wrap(reduce(Argument(name, x).array(), to_axes(name, axis), is_true(keepdims),
+                         to_optional_dtype(name, dtype)));
+    };
+    def_both(module, array, name, function, axis_arg, nb::kw_only(), nb::arg("dtype") = nb::none(), keepdims_arg,
+             doc);
+  };
+  bind_total("sum", sum,
+             "The sum over the axes, as accurate as pairwise summation. Narrow integers widen to 64 bits.");
+  bind_total("prod", prod,
+             "The product over the axes; 1 where there are no elements. Narrow integers widen to 64 bits.");
+
   def_both(
       module, array, "matmul",
       [](handle x, handle y) { return wrap(matmul(Argument("matmul", x).array(), Argument("matmul", y).array())); },

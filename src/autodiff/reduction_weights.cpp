@@ -1,7 +1,11 @@
 // The derivative of each reduction. It is written once, for forward and reverse mode.
+#include <bit>
+
 #include "autodiff/rules.h"
 #include "fusible/creation.h"
 #include "fusible/elementwise.h"
+#include "fusible/reduction.h"
+#include "ops/cumulative.h"
 #include "ops/shape_rules.h"
 
 namespace fusible::detail {
@@ -23,12 +27,29 @@ Held reduced_count(const Step& step, double less) {
   return where(freedom > 0, freedom, std::numeric_limits<double>::quiet_NaN());
 }
 
+// For each element, the product of the others. Nothing is divided, so it and its derivatives are right at zeros.
+Array product_of_others(const Step& step, Array x) {
+  const std::uint32_t axes = axis_mask(name(step.op), step.attributes.dims, x.shape());
+  Array others = ones({}, x.dtype());
+  for (std::int64_t axis = -1, bit = std::ssize(x.shape()) - 1; bit >= 0; --axis, --bit) {
+    if ((axes >> bit & 1U) == 0) continue;
+    for (const bool reverse : {false, true}) {
+      const Direction direction{axis, reverse};
+      others = others * delayed(running(Op::cumulative_prod, {x}, direction), direction, 1);
+    }
+    if (std::countr_zero(axes) < bit) x = prod(x, axis, true);
+  }
+  return others;
+}
+
 }  // namespace
 
 // Weights are at least float32, so that a count is never narrowed to float16.
 std::optional<Array> reduction_weights(const Step& step) {
   if (step.op == Op::sum) return std::nullopt;
   const Array x = projected(step.array(0), promote_types(step.array(0).dtype(), DType::float32));
+  if (step.op == Op::prod)
+    return conj(product_of_others(step, projected(x, promote_types(x.dtype(), step.results[0].dtype()))));
   const Attributes along{.dims = step.attributes.dims, .keepdims = true};
   if (step.op == Op::mean) return ones({}, component(x.dtype())) / reduced_count(step, 0);
   const Array result = with_reduced_axes(step, step.results[0]);

@@ -1,13 +1,16 @@
-// The graph can only sum and take minima and maxima. Every other reduction is built from those.
+// The graph can only sum, multiply and take minima and maxima. Every other reduction is built from those.
 #include "fusible/reduction.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "core/fail.h"
 #include "fusible/creation.h"
 #include "fusible/elementwise.h"
-#include "ops/apply.h"
+#include "fusible/indexing.h"
+#include "ops/along_axis.h"
+#include "ops/cumulative.h"
 #include "ops/dtype_rules.h"
 #include "ops/shape_rules.h"
 #include "runtime/record.h"
@@ -19,15 +22,13 @@ using namespace detail;
 namespace {
 
 constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
+constexpr std::int64_t search_block = 1024;
 
 DType accumulator(DType dtype, Reduction reduction) {
   if (is_inexact(dtype)) return promote_types(dtype, DType::float32);
-  return promote_types(dtype, dtype == DType::uint64        ? dtype
-                              : reduction == Reduction::sum ? DType::int64
-                                                            : DType::int32);
+  if (reduction == Reduction::sum || reduction == Reduction::product) return total_dtype(dtype);
+  return dtype == DType::uint64 ? dtype : promote_types(dtype, DType::int32);
 }
-
-Array as(const Array& x, DType dtype) { return x.dtype() == dtype ? x : astype(x, dtype); }
 
 // One choice of axes over one shape. Results keep their reduced axes until `finish`.
 class Reducer {
@@ -48,7 +49,7 @@ class Reducer {
   // stride to the shortest, with lanes unless there are enough results side by side in memory to fill vectors.
   Array fold(const Array& x, Reduction reduction, DType dtype) const {
     check_shape(function_, kept_, dtype);
-    if (x.size() == 0) return zeros(kept_, dtype);
+    if (x.size() == 0) return full(kept_, reduction == Reduction::product ? 1 : 0, dtype);
     const Layout& layout = Handle::layout(x);
     const auto distance = [&](std::int64_t axis) {
       const bool moves = layout.strides[axis] != 0 && shape_[axis] > 1;
@@ -72,12 +73,31 @@ class Reducer {
     return Handle::make(record_whole(formula, dtype, kept_, std::array{Handle::view(x, permute(layout, order))}));
   }
 
-  Array sum(const Array& x, std::optional<DType> wanted) const {
-    const DType own = x.dtype();
-    const DType dtype = wanted.value_or(is_inexact(own) ? own : is_unsigned(own) ? DType::uint64 : DType::int64);
-    check_cast(function_, own, dtype);
-    const DType total = is_unsigned(dtype) ? DType::uint64 : accumulator(dtype, Reduction::sum);
-    return as(fold(wanted ? as(x, dtype) : x, Reduction::sum, total), dtype);
+  Array total(const Array& x, Reduction reduction, std::optional<DType> wanted) const {
+    const DType dtype = wanted.value_or(total_dtype(x.dtype()));
+    check_cast(function_, x.dtype(), dtype);
+    const Array terms = wanted ? in_dtype(x, dtype) : x;
+    const DType wide = accumulator(dtype, reduction);
+    const bool is_float_product = reduction == Reduction::product && is_inexact(dtype) && x.size() > 0;
+    return in_dtype(is_float_product ? float_product(terms, wide) : fold(terms, reduction, wide), dtype);
+  }
+
+  // A tree would make NaN of 0 * 1 * 2 * ... * 999, one of whose branches overflows. So only a real product that
+  // fits one block, which goes from left to right, is left to a fold.
+  Array float_product(const Array& x, DType dtype) const {
+    if (length_ == 1) return astype(x, dtype);
+    if (!is_complex(dtype) && length_ <= reduction_steps) return fold(x, Reduction::product, dtype);
+    // The reduced axes gather where the last of them is.
+    const auto end = static_cast<std::size_t>(std::bit_width(axes_));
+    Dims order;
+    Shape grouped{1, length_, 1};
+    for (const bool reduced : {false, true}) {
+      for (std::size_t axis = 0; axis < shape_.size(); ++axis) {
+        if ((reduces(axis) || axis >= end) == reduced) order.push_back(static_cast<std::int64_t>(axis));
+      }
+    }
+    for (std::size_t axis = 0; axis < shape_.size(); ++axis) grouped[axis < end ? 0 : 2] *= kept_[axis];
+    return reshape(product_in_order(reshape(in_dtype(permute_dims(x, order), dtype), grouped)), kept_);
   }
 
   // In the accumulator's dtype, so that a count is never narrowed to float16.
@@ -98,7 +118,7 @@ class Reducer {
     if (length_ == 0)
       fail<ValueError>("{}: an array of shape {} has no elements along the reduced axes", function_,
                        describe(shape_));
-    if (!is_complex(x.dtype())) return as(fold(x, reduction, accumulator(x.dtype(), reduction)), x.dtype());
+    if (!is_complex(x.dtype())) return in_dtype(fold(x, reduction, accumulator(x.dtype(), reduction)), x.dtype());
     // The best real part, then the best imaginary part among the elements that have it.
     const double worst = reduction == Reduction::min ? INFINITY : -INFINITY;
     const Array re = extreme(where(isnan(x), not_a_number, real(x)), reduction);
@@ -107,14 +127,34 @@ class Reducer {
                                            std::array{Input{&re}, Input{&im}}));
   }
 
+  // Long rows in memory are read once, for the extreme of each block. Only the best block, and what is left after
+  // the last, are then searched.
+  Array position_by_blocks(const Array& x, Reduction reduction) const {
+    const std::int64_t blocks = length_ / search_block;
+    const Array rows = reshape(x, {-1, length_});
+    const Array whole = reshape(rows[{Slice{}, Slice{.stop = blocks * search_block}}], {-1, blocks, search_block});
+    const auto find = reduction == Reduction::min ? argmin : argmax;
+    const Array best = find(reduction == Reduction::min ? min(whole, 2) : max(whole, 2), 1, true);
+    const auto position = [&](const Array& i) {
+      return where(i < search_block, best, blocks - 1) * search_block + i;
+    };
+    const Array candidates = position(arange(search_block + length_ % search_block));
+    return reshape(position(find(take_along_axis(rows, candidates, 1, Bounds::clamp), 1, true)), kept_);
+  }
+
   Array position_of_extreme(const Array& x, Reduction reduction) const {
+    const Layout& layout = Handle::layout(x);
+    if (length_ >= 16 * search_block && x.size() >= 256 * search_block &&
+        Handle::node(x).formula.kind == NodeKind::data && is_contiguous(layout) &&
+        layout.strides[std::bit_width(axes_) - 1] == 1)
+      return position_by_blocks(x, reduction);
     const Array equals = x == extreme(x, reduction);
     const Array found = is_inexact(x.dtype()) ? equals | isnan(x) : equals;
     Shape along = shape_;
     for (std::size_t axis = 0; axis < along.size(); ++axis) along[axis] = reduces(axis) ? along[axis] : 1;
     const DType dtype = length_ <= std::numeric_limits<std::int32_t>::max() ? DType::int32 : DType::int64;
     const Array position = Handle::make(Node::make({.kind = NodeKind::position}, dtype, along));
-    return as(fold(where(found, position, length_), Reduction::min, dtype), DType::int64);
+    return in_dtype(fold(where(found, position, length_), Reduction::min, dtype), DType::int64);
   }
 
   // Whether any element is true. With no elements the fold gives zero, which is false.
@@ -124,16 +164,17 @@ class Reducer {
 
   Array apply(Op op, const Array& x, const Attributes& attributes) const {
     switch (op) {
-      case Op::sum: return sum(x, attributes.dtype);
-      case Op::mean: return as(mean(x), average_dtype(x));
-      case Op::var: return as(variance(x, attributes.correction), component(average_dtype(x)));
-      case Op::std: return as(sqrt(variance(x, attributes.correction)), component(average_dtype(x)));
+      case Op::sum: return total(x, Reduction::sum, attributes.dtype);
+      case Op::prod: return total(x, Reduction::product, attributes.dtype);
+      case Op::mean: return in_dtype(mean(x), average_dtype(x));
+      case Op::var: return in_dtype(variance(x, attributes.correction), component(average_dtype(x)));
+      case Op::std: return in_dtype(sqrt(variance(x, attributes.correction)), component(average_dtype(x)));
       case Op::min: return extreme(x, Reduction::min);
       case Op::max: return extreme(x, Reduction::max);
       case Op::argmin: return position_of_extreme(x, Reduction::min);
       case Op::argmax: return position_of_extreme(x, Reduction::max);
       case Op::all: return logical_not(any(logical_not(x)));
-      default: return any(as(x, DType::boolean));
+      default: return any(in_dtype(x, DType::boolean));
     }
   }
 
@@ -163,6 +204,9 @@ Array detail::execute_reduction(const Call& call) {
 
 Array sum(const Array& x, const Axes& axis, bool keepdims, std::optional<DType> dtype) {
   return apply(Op::sum, {x}, {.dims = axis.list(), .dtype = dtype, .keepdims = keepdims});
+}
+Array prod(const Array& x, const Axes& axis, bool keepdims, std::optional<DType> dtype) {
+  return apply(Op::prod, {x}, {.dims = axis.list(), .dtype = dtype, .keepdims = keepdims});
 }
 Array mean(const Array& x, const Axes& axis, bool keepdims) { return reduce(Op::mean, x, axis, keepdims); }
 Array var(const Array& x, const Axes& axis, bool keepdims, double correction) {

@@ -250,6 +250,11 @@ def test_clip_propagates_nan_from_the_input_and_both_bounds():
     same(xp.clip(x, low, high), [nan, nan, nan, 3] * N, "float32")
 
 
+def test_stable_argsort_treats_both_zeros_as_equal():
+    x = xp.asarray([2.0, 0.0, -0.0, -2.0, 0.0, -0.0], dtype=xp.float32)
+    assert xp.argsort(x, stable=True).tolist() == [3, 1, 2, 4, 5, 0]
+
+
 def test_sign_of_tied_zeros_does_not_depend_on_length():
     for f in (xp.minimum, xp.maximum):  # either sign is allowed, but only one
         got = [f(xp.zeros(n, dtype=xp.float32), xp.full(n, -0.0, dtype=xp.float32)) for n in (1, 5, N)]

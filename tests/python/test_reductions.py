@@ -155,6 +155,22 @@ def test_nan_in_any_position_is_found(dtype, length, backend):
         assert xp.argmin(x, axis).tolist() == xp.argmax(x, axis).tolist() == list(range(length))
 
 
+@pytest.mark.parametrize("dtype", ["bool", "int8", "uint64", "float16", "float32", "complex64"])
+@pytest.mark.parametrize("length", [16_384, 17_001])
+def test_first_extreme_of_a_long_row_is_found_in_any_block(length, dtype):
+    firsts = [0, 1, 1023, 1024, 1025, 5000, 15_359, 15_360, 16_383, length - 2, length - 1] * 2
+    rows = np.arange(len(firsts))
+    winners = [(xp.argmax, 0, 1), (xp.argmin, 1, 0)]
+    if dtype in FLOATS + COMPLEX:
+        winners += [(xp.argmax, np.inf, np.nan), (xp.argmin, -np.inf, np.nan)]
+    for find, rest, winner in winners:
+        values = np.full((len(firsts), length), rest, dtype)
+        values[rows, firsts] = values[::2, -1] = winner
+        x = computed(values)
+        assert find(x, 1).tolist() == find(x.reshape(2, 11, -1), 2, keepdims=True).reshape(-1).tolist() == firsts
+        assert int(find(x[5:])) == 5000
+
+
 @pytest.mark.parametrize("dtype", DTYPES[:-2])
 def test_extreme_of_one_repeated_value_is_that_value(dtype, backend):
     values = special_values(dtype)

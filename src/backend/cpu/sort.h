@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+
+#include "fusible/dtype.h"
+
+// Stable sorts of the rows of a C-ordered matrix. The workers must have been reserved.
+namespace fusible::detail::cpu {
+
+struct Rows {
+  DType dtype;  ///< of 32 bits or more
+  const void* data;
+  std::int64_t count;
+  std::int64_t length;
+};
+
+/// The rough cycles that each element takes.
+inline constexpr std::int64_t sort_cycles = 10;
+
+void sort_rows(const Rows& rows, bool descending, void* to);
+void argsort_rows(const Rows& rows, bool descending, std::int64_t* to);
+
+}  // namespace fusible::detail::cpu
