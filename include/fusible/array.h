@@ -76,7 +76,7 @@ class Array {
   Spec spec() const { return {shape(), dtype_, weak_}; }
   /// Where the array lives.
   Device device() const;
-  /// This array on `device`.
+  /// This array, fixed to `device`: itself if it is there, and otherwise a copy. A trace ignores it.
   Array to_device(const Device& device) const;
 
   /// Basic indexing. The result is a view, except that an integer for every axis gives a 0-d copy.

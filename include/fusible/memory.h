@@ -6,7 +6,7 @@
 
 namespace fusible {
 
-/// Elements in host memory, as they pass between Fusible and other code.
+/// Elements in memory, as they pass between Fusible and other code.
 struct Memory {
   void* data = nullptr;  ///< element (0, 0, ...), aligned for the dtype
   DType dtype = DType::float64;
@@ -14,6 +14,7 @@ struct Memory {
   Dims strides = {};  ///< in elements
   bool writable = true;
   std::shared_ptr<void> owner = nullptr;  ///< keeps `data` alive
+  Device device = {};  ///< on a GPU, the values must be ready for work on its legacy default stream
 };
 
 /// A new array with the values that `memory` has now.
@@ -22,7 +23,12 @@ Array copy_from(const Memory& memory);
 /// An array over `memory`, with no copy. Ops that read it behave as if they ran at once, and writes land at once.
 Array borrow(const Memory& memory);
 
-/// Computes `x` and exposes its elements. Until `owner` is dropped, `x` behaves as a borrowed array does.
+/// Computes `x` and exposes its elements in host memory. Until `owner` is dropped, `x` behaves as a borrowed array
+/// does. An array on a GPU gives a read-only copy.
 Memory share(const Array& x);
+
+/// As `share`, but the elements stay on the array's device. On a GPU, later work on the legacy default stream sees
+/// them, and so does later work on `stream`, a CUstream or cudaStream_t.
+Memory share_on_device(const Array& x, void* stream = nullptr);
 
 }  // namespace fusible

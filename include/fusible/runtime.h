@@ -31,7 +31,9 @@ struct Stats {
   std::int64_t allocations = 0;  ///< array buffers handed out, from the cache or not
   std::int64_t bytes_allocated = 0;
   std::int64_t host_to_device_copies = 0;
-  std::int64_t synchronizations = 0;  ///< waits for a device other than the CPU
+  std::int64_t device_to_host_copies = 0;
+  std::int64_t synchronizations = 0;  ///< waits for a GPU's results
+  std::int64_t host_fallbacks = 0;    ///< ops on a GPU's arrays that were computed on the CPU
   std::int64_t live_bytes = 0;
   std::int64_t cached_bytes = 0;
 };
@@ -39,7 +41,8 @@ struct Stats {
 /// The counters as they stand.
 Stats stats();
 
-/// How many threads run a kernel. The default is FUSIBLE_NUM_THREADS, or else the CPUs that the process may use.
+/// How many threads run a kernel. The default is FUSIBLE_NUM_THREADS, or else the CPUs that the process may use,
+/// or its container's quota if that is less.
 int get_num_threads();
 void set_num_threads(int count);
 
@@ -47,9 +50,15 @@ void set_num_threads(int count);
 bool get_fusion();
 void set_fusion(bool enabled);
 
-/// The CPU back end: "portable" or "avx2". The default is FUSIBLE_CPU, or else the fastest that can run here.
+/// The CPU back end: "portable", "avx2" or "avx512". The default is FUSIBLE_CPU, or else the fastest that can
+/// run here.
 std::string get_cpu_backend();
 void set_cpu_backend(std::string_view name);
+
+/// Whether a GPU's float32 and complex64 matrix products may round their operands to TF32, which has 10 bits of
+/// fraction. It is read when a product is computed. The default is off, unless FUSIBLE_TF32 is 1.
+bool get_tf32();
+void set_tf32(bool allowed);
 
 /// The folder for kernels that are cached on disk: FUSIBLE_CACHE_DIR, or else `fusible` in the user's cache
 /// folder. The CPU back ends compile faster than they could read a file, so they write nothing there.
@@ -67,5 +76,8 @@ struct HostLock {
 
 /// For language bindings. Call it once, before any other thread uses Fusible.
 void set_host_lock(HostLock lock);
+
+/// For language bindings: folders in which NVIDIA's wheels may be installed. Call it before a GPU is named.
+void set_package_folders(std::vector<std::filesystem::path> folders);
 
 }  // namespace fusible

@@ -1,7 +1,50 @@
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include <fusible/runtime.h>
 #include "convert.h"
 
 namespace fusible::python {
+namespace {
 
-void bind_devices(nb::module_& /*module*/) {}
+Device to_device(nb::handle name) { return Device(nb::str(name).c_str()); }
+
+// NVIDIA's wheels may be in any folder that packages are imported from.
+void tell_package_folders() {
+  std::vector<std::filesystem::path> folders;
+  for (const nb::handle entry : nb::module_::import_("sys").attr("path")) {
+    std::filesystem::path folder;
+    if (nb::try_cast(entry, folder) && folder.is_absolute()) folders.push_back(std::move(folder));
+  }
+  set_package_folders(std::move(folders));
+}
+
+}  // namespace
+
+void bind_devices(nb::module_& module) {
+  tell_package_folders();
+  module.def("check_device", [](nb::handle name) { return to_device(name).name(); });
+  module.def(
+      "to_device",
+      [](const Array& x, nb::handle name) {
+        return wrap(x.to_device(name.is_none() ? x.device() : to_device(name)));
+      },
+      nb::arg(), nb::arg().none());
+  module.def("devices", [] {
+    std::vector<std::string> names;
+    for (const Device& device : devices()) names.push_back(device.name());
+    return names;
+  });
+  module.def(
+      "get_default_device", [] { return get_default_device().name(); },
+      "Where a new array goes unless a device is given.");
+  module.def(
+      "set_default_device", [](nb::handle name) { set_default_device(to_device(name)); }, nb::arg("device"),
+      "Overrides FUSIBLE_DEVICE, for every thread.");
+  module.def("get_tf32", get_tf32, "Whether a GPU's float32 matrix products may round their operands to TF32.");
+  module.def("set_tf32", set_tf32, nb::arg("allowed"), "Overrides FUSIBLE_TF32.");
+}
 
 }  // namespace fusible::python

@@ -32,7 +32,9 @@ nb::dict stats_as_dict() {
   totals["allocations"] = now.allocations;
   totals["bytes_allocated"] = now.bytes_allocated;
   totals["host_to_device_copies"] = now.host_to_device_copies;
+  totals["device_to_host_copies"] = now.device_to_host_copies;
   totals["synchronizations"] = now.synchronizations;
+  totals["host_fallbacks"] = now.host_fallbacks;
   totals["live_bytes"] = now.live_bytes;
   totals["cached_bytes"] = now.cached_bytes;
   return totals;
@@ -69,12 +71,11 @@ void bind_runtime(nb::module_& module) {
   module.def("set_num_threads", set_num_threads, nb::arg("count"), "Overrides FUSIBLE_NUM_THREADS.");
   module.def("get_fusion", get_fusion, "Whether ops are fused.");
   module.def("set_fusion", set_fusion, nb::arg("enabled"), "Overrides FUSIBLE_FUSION.");
-  module.def("get_cpu_backend", get_cpu_backend, "The CPU back end: 'portable' or 'avx2'.");
+  module.def("get_cpu_backend", get_cpu_backend, "The CPU back end: 'portable', 'avx2' or 'avx512'.");
   module.def("set_cpu_backend", set_cpu_backend, nb::arg("name"), "Overrides FUSIBLE_CPU.");
   module.def("get_cache_dir", get_cache_dir,
              "The folder for kernels that are cached on disk. The CPU back ends need none.");
   module.def("set_cache_dir", set_cache_dir, nb::arg("folder"), "Overrides FUSIBLE_CACHE_DIR.");
-  module.def("check_device", [](std::string_view name) { return Device(name).name(); });
 }
 
 }  // namespace fusible::python

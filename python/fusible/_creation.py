@@ -18,6 +18,23 @@ def check_device(device: object) -> None:
         _core.check_device(str(device))
 
 
+def placed(array: Array, device: object) -> Array:
+    """A new array, fixed to `device`, or else to that of its operands or the default one."""
+    result: Array = _core.to_device(array, device)
+    return result
+
+
+def moved(function: str, array: Array, device: object, copy: bool | None) -> Array:
+    """`array` on `device`. It is the same object unless it had to move."""
+    if device is None:
+        return array
+    is_there = array.device == _core.check_device(device)
+    if copy is False and not is_there:
+        raise ValueError(f"{function}: moving an array from {array.device} to {device} needs a copy")
+    result = placed(array, device)
+    return array if is_there else result
+
+
 def can_share(source: np.ndarray[Any, Any]) -> bool:
     whole_steps = all(stride % source.itemsize == 0 for stride in source.strides)
     return source.dtype.isnative and source.flags.aligned and whole_steps
@@ -70,8 +87,11 @@ def asarray(
     Other libraries' arrays are copied, unless `copy=False` asks to share their memory. A Fusible array of the
     right dtype is returned as it is, unless `copy=True`.
     """
-    check_device(device)
-    return convert("asarray", obj, dtype, copy)
+    if isinstance(obj, Array):
+        return moved("asarray", convert("asarray", obj, dtype, copy), device, copy)
+    if copy is False:
+        return moved("asarray", convert("asarray", obj, dtype, False), device or "cpu", False)
+    return placed(convert("asarray", obj, dtype, copy), device)
 
 
 def from_dlpack(x: Any, /, *, device: str | None = None, copy: bool | None = None) -> Array:
@@ -85,27 +105,26 @@ def from_dlpack(x: Any, /, *, device: str | None = None, copy: bool | None = Non
 
 def astype(x: Any, dtype: DTypeLike, /, *, copy: bool = True, device: str | None = None) -> Array:
     """`x` in another dtype. Floats saturate when they become integers, and NaN gives 0."""
-    check_device(device)
     array = convert("astype", x, None, None)
-    return array if not copy and array.dtype == np.dtype(dtype) else _core.astype(array, dtype)
+    result = array if not copy and array.dtype == np.dtype(dtype) else _core.astype(array, dtype)
+    return moved("astype", result, device, None)
 
 
 def _filled(function: str, shape: Shape, value: int, dtype: DTypeLike | None, device: str | None) -> Array:
-    check_device(device)
-    return _core.full(function, shape, value, float if dtype is None else dtype)
+    return placed(_core.full(function, shape, value, float if dtype is None else dtype), device)
 
 
 def _filled_like(function: str, x: Any, value: Any, dtype: DTypeLike | None, device: str | None) -> Array:
-    check_device(device)
     if isinstance(x, np.ndarray):
-        return _core.full(function, x.shape, value, x.dtype.newbyteorder("=") if dtype is None else dtype)
-    return _core.full_like(function, convert(function, x, None, None), value, dtype)
+        return placed(
+            _core.full(function, x.shape, value, x.dtype.newbyteorder("=") if dtype is None else dtype), device
+        )
+    return placed(_core.full_like(function, convert(function, x, None, None), value, dtype), device)
 
 
 def full(shape: Shape, fill_value: Any, dtype: DTypeLike | None = None, *, device: str | None = None) -> Array:
     """An array filled with one value, whose dtype is the default."""
-    check_device(device)
-    return _core.full("full", shape, fill_value, dtype)
+    return placed(_core.full("full", shape, fill_value, dtype), device)
 
 
 def zeros(shape: Shape, dtype: DTypeLike | None = None, *, device: str | None = None) -> Array:
@@ -153,8 +172,9 @@ def arange(
     device: str | None = None,
 ) -> Array:
     """The values from `start` up to, but without, `stop`. With one bound, they start at 0."""
-    check_device(device)
-    return _core.arange(0, start, step, dtype) if stop is None else _core.arange(start, stop, step, dtype)
+    return placed(
+        _core.arange(0, start, step, dtype) if stop is None else _core.arange(start, stop, step, dtype), device
+    )
 
 
 def linspace(
@@ -168,8 +188,7 @@ def linspace(
     endpoint: bool = True,
 ) -> Array:
     """`num` evenly spaced values from `start` to `stop`."""
-    check_device(device)
-    return _core.linspace(start, stop, num, bool(endpoint), dtype)
+    return placed(_core.linspace(start, stop, num, bool(endpoint), dtype), device)
 
 
 def eye(
@@ -182,5 +201,6 @@ def eye(
     device: str | None = None,
 ) -> Array:
     """A matrix with ones on the diagonal that lies `k` places right of the main one."""
-    check_device(device)
-    return _core.eye(n_rows, n_rows if n_cols is None else n_cols, k, float if dtype is None else dtype)
+    return placed(
+        _core.eye(n_rows, n_rows if n_cols is None else n_cols, k, float if dtype is None else dtype), device
+    )

@@ -4,9 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from . import _core
+from ._core import Array, get_default_device, get_tf32, set_default_device, set_tf32
 from ._creation import check_device
+from ._methods import method
 
-__all__ = ["__array_namespace_info__"]
+__all__ = ["__array_namespace_info__", "get_default_device", "get_tf32", "set_default_device", "set_tf32"]
 
 _SIGNED = ("int8", "int16", "int32", "int64")
 _UNSIGNED = ("uint8", "uint16", "uint32", "uint64")
@@ -23,6 +26,16 @@ _KINDS = {
 }
 
 
+@method
+def to_device(self: Array, device: str, /, *, stream: None = None) -> Array:
+    """The array on `device`: itself if it is there, and otherwise a copy."""
+    if stream is not None:
+        raise ValueError("to_device: copies are made on the default stream, so stream must be None")
+    is_there = self.device == _core.check_device(device)
+    moved: Array = _core.to_device(self, device)
+    return self if is_there else moved
+
+
 class _Info:
     """The Array API standard's inspection functions."""
 
@@ -32,11 +45,11 @@ class _Info:
 
     def default_device(self) -> str:
         """Where a new array goes unless a device is given."""
-        return "cpu"
+        return str(get_default_device())
 
     def devices(self) -> tuple[str, ...]:
         """The CPU, then each GPU that can be used."""
-        return ("cpu",)
+        return tuple(_core.devices())
 
     def default_dtypes(self, *, device: str | None = None) -> dict[str, np.dtype[Any]]:
         """The dtype that each kind of number takes by default. They are the same on every device."""

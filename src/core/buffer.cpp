@@ -112,33 +112,34 @@ BlockCache& block_cache() {
 
 }  // namespace
 
-Buffer Buffer::allocate(std::int64_t bytes) {
+Buffer Buffer::allocate(std::int64_t bytes, DeviceMemory* memory) {
   Buffer buffer;
+  buffer.memory_ = memory;
   if (bytes <= largest_block) {
-    buffer.capacity_ = size_class(bytes);
-    buffer.data_ = block_cache().take(buffer.capacity_);
+    buffer.capacity_ = memory != nullptr ? round_up(std::max(bytes, cache_line), cache_line) : size_class(bytes);
+    buffer.data_ = memory != nullptr ? memory->take(buffer.capacity_) : block_cache().take(buffer.capacity_);
   }
-  if (buffer.data_ == nullptr) fail<MemoryError>("cannot allocate {} bytes for an array", bytes);
+  if (buffer.data_ == nullptr)
+    fail<MemoryError>("cannot allocate {} bytes for an array on {}", bytes, buffer.device().name());
   counters().allocations += 1;
   counters().bytes_allocated += bytes;
   counters().live_bytes += buffer.capacity_;
   return buffer;
 }
 
-Buffer Buffer::borrow(std::byte* data, std::shared_ptr<void> owner) {
+Buffer Buffer::borrow(std::byte* data, std::shared_ptr<void> owner, DeviceMemory* memory) {
   Buffer buffer;
+  buffer.memory_ = memory;
   buffer.data_ = data;
   buffer.owner_ = std::move(owner);
   return buffer;
 }
 
 void Buffer::release() noexcept {
-  if (borrowed()) {
-    EngineLock::drop_later(std::move(owner_));
-  } else {
-    counters().live_bytes -= capacity_;
-    block_cache().give(data_, capacity_);
-  }
+  counters().live_bytes -= capacity_;
+  if (memory_ != nullptr) return borrowed() ? memory_->drop(std::move(owner_)) : memory_->give(data_, capacity_);
+  if (borrowed()) return EngineLock::drop_later(std::move(owner_));
+  block_cache().give(data_, capacity_);
 }
 
 }  // namespace fusible::detail

@@ -4,7 +4,27 @@
 #include <cstdint>
 #include <memory>
 
+#include "fusible/device.h"
+
 namespace fusible::detail {
+
+/// The memory of a GPU. The host must not touch it.
+class DeviceMemory {
+ public:
+  explicit DeviceMemory(Device device) : device(device) {}
+  DeviceMemory(const DeviceMemory&) = delete;
+  DeviceMemory& operator=(const DeviceMemory&) = delete;
+  virtual ~DeviceMemory() = default;
+
+  /// A block, or null if there is no room.
+  virtual std::byte* take(std::int64_t bytes) = 0;
+  virtual void give(std::byte* block, std::int64_t bytes) noexcept = 0;
+
+  /// Drops the owner of borrowed memory once the work that is queued has stopped reading it.
+  virtual void drop(std::shared_ptr<void> owner) noexcept = 0;
+
+  Device device;
+};
 
 /// The memory behind a computed array. It is either from the caching allocator or borrowed from outside.
 /// Buffers are made and dropped under the engine lock.
@@ -20,13 +40,15 @@ class Buffer {
     if (data_ != nullptr) release();
   }
 
-  /// Uninitialised memory, aligned to a cache line. Throws MemoryError.
-  static Buffer allocate(std::int64_t bytes);
+  /// Uninitialised memory, aligned to a cache line, on the host unless `memory` is given. Throws MemoryError.
+  static Buffer allocate(std::int64_t bytes, DeviceMemory* memory = nullptr);
 
   /// Memory that `owner` keeps alive. The owner is dropped once the engine lock is free.
-  static Buffer borrow(std::byte* data, std::shared_ptr<void> owner);
+  static Buffer borrow(std::byte* data, std::shared_ptr<void> owner, DeviceMemory* memory = nullptr);
 
   std::byte* data() const { return data_; }
+  DeviceMemory* memory() const { return memory_; }
+  Device device() const { return memory_ != nullptr ? memory_->device : Device(); }
   bool borrowed() const { return data_ != nullptr && capacity_ == 0; }
 
  private:
@@ -34,12 +56,14 @@ class Buffer {
     std::swap(data_, other.data_);
     std::swap(capacity_, other.capacity_);
     std::swap(owner_, other.owner_);
+    std::swap(memory_, other.memory_);
   }
   void release() noexcept;
 
   std::byte* data_ = nullptr;
   std::int64_t capacity_ = 0;
   std::shared_ptr<void> owner_;
+  DeviceMemory* memory_ = nullptr;
 };
 
 }  // namespace fusible::detail

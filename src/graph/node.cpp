@@ -58,7 +58,15 @@ NodeRef Node::data(Buffer buffer, DType dtype, const Shape& shape) {
   return node;
 }
 
+NodeRef Node::lend() const {
+  NodeRef alias = data(Buffer::borrow(buffer.data(), nullptr, buffer.memory()), dtype, shape);
+  alias->lent = true;
+  alias->home = home;
+  return alias;
+}
+
 void Node::connect(Node& input, std::unique_ptr<Layout> view) {
+  if (input.home) home = input.home;
   Edge& edge = inputs_[arity_++];
   edge = {&input, this, std::move(view), input.readers_, &input.readers_};
   if (edge.next != nullptr) edge.next->link = &edge.next;

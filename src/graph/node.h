@@ -55,7 +55,10 @@ class Node {
   static NodeRef constant(const Element& value, DType dtype, const Shape& shape);
   static NodeRef data(Buffer buffer, DType dtype, const Shape& shape);
 
-  /// Adds an input, which is read through `view` unless that is null.
+  /// A data node over the same memory as this one, which is taken not to change while anything reads it.
+  NodeRef lend() const;
+
+  /// Adds an input, which is read through `view` unless that is null. An input that has a home passes it on.
   void connect(Node& input, std::unique_ptr<Layout> view);
 
   /// Makes this a data node, and frees the inputs that nothing else needs.
@@ -80,8 +83,9 @@ class Node {
 
   Formula formula;
   DType dtype;
-  bool fused_before = false;  ///< whether a kernel has computed it without storing it
-  bool lent = false;          ///< whether its borrowed memory stays unchanged for as long as anything reads it
+  bool fused_before = false;   ///< whether a kernel has computed it without storing it
+  bool lent = false;           ///< whether its borrowed memory stays unchanged for as long as anything reads it
+  std::optional<Device> home;  ///< the device that it is fixed to, or none if it floats; see runtime/devices.h
   std::int32_t exports = 0;
   Shape shape;
   Element value;  ///< of a constant

@@ -7,6 +7,7 @@
 #include "fusible/elementwise.h"
 #include "ops/apply.h"
 #include "ops/dtype_rules.h"
+#include "ops/placement.h"
 #include "ops/shape_rules.h"
 #include "runtime/record.h"
 
@@ -116,7 +117,7 @@ Array make_eye(const Shape& shape, const Operand& diagonal, DType dtype) {
 Array detail::execute_creation(const Call& call) {
   const Attributes& attributes = call.attributes;
   switch (call.op) {
-    case Op::constant: return *attributes.constant;
+    case Op::constant: return as_constant(*attributes.constant);
     case Op::full_like:
       return make_full(call.array(0).shape(), call.operands[1], attributes.dtype.value_or(call.array(0).dtype()));
     case Op::full: return make_full(attributes.dims.value(), call.operands[0], attributes.dtype);
@@ -133,7 +134,7 @@ Array full(const Shape& shape, const Operand& value, std::optional<DType> dtype)
 // The model is an operand only where its shape cannot be written down.
 Array full_like(const Array& x, const Operand& value, std::optional<DType> dtype) {
   if (has_unknown(x.shape())) return apply(Op::full_like, {x, value}, {.dtype = dtype});
-  return full(x.shape(), value, dtype.value_or(x.dtype()));
+  return placed_like(full(x.shape(), value, dtype.value_or(x.dtype())), {&x, 1});
 }
 
 Array from_scalar(const Scalar& value) {

@@ -3,6 +3,7 @@
 #include "core/fail.h"
 #include "fusible/elementwise.h"
 #include "ops/host.h"
+#include "ops/placement.h"
 #include "ops/shape_rules.h"
 #include "ops/transform.h"
 
@@ -33,7 +34,12 @@ Arrays execute_all(const Call& call) {
   std::optional<EngineLock> lock;
   if (op.runs != Definition::Runs::provided) lock.emplace();
   const TransformScope none(nullptr);
-  if (op.runs == Definition::Runs::lazily) return op.execute(call, results);
+  if (op.runs == Definition::Runs::lazily) {
+    const std::optional<Device> home = common_home(call);
+    Arrays made = op.execute(call, results);
+    for (Array& result : made) result = fixed(std::move(result), home);
+    return made;
+  }
   return through_host(call, [&](const Call& on_host) { return op.execute(on_host, results); });
 }
 

@@ -1,25 +1,58 @@
 #include "ops/host.h"
 
 #include "backend/cpu/threads.h"
+#include "backend/cuda/gpu.h"
 #include "core/counters.h"
+#include "ops/placement.h"
+#include "runtime/devices.h"
 #include "runtime/evaluate.h"
 #include "runtime/record.h"
 #include "runtime/settings.h"
 
 namespace fusible::detail {
 
-Arrays through_host(const Call& call, const std::function<Arrays(const Call&)>& compute) { return compute(call); }
+Arrays through_host(const Call& call, const std::function<Arrays(const Call&)>& compute) {
+  std::optional<Device> home;
+  Device device;
+  Arrays copies;
+  {
+    const EngineLock lock;
+    home = common_home(call);
+    device = home.value_or(default_device());
+    if (device.gpu()) {
+      counters().host_fallbacks += 1;
+      for (const Operand& operand : call.operands) {
+        const Array& x = *operand.array();
+        copies.push_back(Handle::node(x).home ? on_host(x) : x);
+      }
+    }
+  }
+  Arrays results;
+  {
+    const HostScope scope;
+    results = copies.empty()
+                  ? compute(call)
+                  : compute({call.op, std::vector<Operand>(copies.begin(), copies.end()), call.attributes});
+  }
+  const EngineLock lock;
+  for (Array& result : results)
+    result = device.gpu() ? transferred(result, device) : fixed(std::move(result), home);
+  for (const Array& result : results) {
+    if (device.gpu()) Handle::node(result).home = home;
+  }
+  return results;
+}
 
 Array contiguous(const Array& x) {
   if (x.size() == 0 || !is_contiguous(Handle::layout(x))) return writable_copy(x, x.dtype());
-  evaluate(Handle::node(x));
+  compute_on(Handle::node(x), Device());
   return x;
 }
 
 Array writable_copy(const Array& x, DType dtype) {
   if (x.size() == 0) return uninitialized({x.shape(), dtype});
   NodeRef node = record_cast(x, dtype, x.shape());
-  evaluate(*node);
+  compute_on(*node, Device());
   return Handle::make(std::move(node));
 }
 

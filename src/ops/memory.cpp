@@ -3,8 +3,11 @@
 
 #include <cstring>
 
+#include "backend/cuda/gpu.h"
 #include "core/fail.h"
+#include "ops/placement.h"
 #include "ops/transform.h"
+#include "runtime/devices.h"
 #include "runtime/record.h"
 #include "runtime/write.h"
 
@@ -48,22 +51,27 @@ class Export {
 Array borrow(const Memory& memory) {
   Layout layout = checked_layout("borrow", memory);
   const EngineLock lock;
-  if (count(layout.shape) == 0) return Handle::make(Node::constant({}, memory.dtype, layout.shape));
+  const std::optional<Device> home = memory.device.gpu() ? std::optional(memory.device) : std::nullopt;
+  if (count(layout.shape) == 0) return fixed(Handle::make(Node::constant({}, memory.dtype, layout.shape)), home);
   const Span span = span_of(layout);
   layout.offset = -span.first;
-  Buffer buffer =
-      Buffer::borrow(static_cast<std::byte*>(memory.data) + span.first * itemsize(memory.dtype), memory.owner);
+  Buffer buffer = Buffer::borrow(static_cast<std::byte*>(memory.data) + span.first * itemsize(memory.dtype),
+                                 memory.owner, cuda::memory(memory.device));
   const bool writable = memory.writable && !is_broadcast(layout);
-  return Handle::make(Node::data(std::move(buffer), memory.dtype, {span.last - span.first + 1}), std::move(layout),
-                      writable);
+  NodeRef node = Node::data(std::move(buffer), memory.dtype, {span.last - span.first + 1});
+  node->home = home;
+  return Handle::make(std::move(node), std::move(layout), writable);
 }
 
 Array copy_from(const Memory& memory) {
   const Layout layout = checked_layout("asarray", memory);
   const EngineLock lock;
   const std::int64_t bytes = count(layout.shape) * itemsize(memory.dtype);
-  if (bytes == 0 || !is_contiguous(layout))
-    return Handle::make(record_cast(borrow(memory), memory.dtype, layout.shape));
+  if (bytes == 0 || !is_contiguous(layout) || memory.device.gpu()) {
+    const HostScope on_host;
+    return fixed(Handle::make(record_cast(borrow(memory), memory.dtype, layout.shape)),
+                 memory.device.gpu() ? std::optional(memory.device) : std::nullopt);
+  }
   Buffer buffer = Buffer::allocate(bytes);
   std::memcpy(buffer.data(), memory.data, bytes);
   return Handle::make(Node::data(std::move(buffer), memory.dtype, layout.shape));
@@ -72,13 +80,25 @@ Array copy_from(const Memory& memory) {
 Memory share(const Array& array) {
   const Array x = ordinary("share", array);
   const EngineLock lock;
+  if (!device_of(Handle::node(x)).gpu()) return share_on_device(x);
+  Memory memory = share_on_device(on_host(x));
+  memory.writable = false;
+  return memory;
+}
+
+Memory share_on_device(const Array& array, void* stream) {
+  const Array x = ordinary("share", array);
+  const EngineLock lock;
   take_buffer(Handle::cell(x));
+  const Device device = Handle::node(x).buffer.device();
+  if (device.gpu()) cuda::order_before(device, stream);
   return {x.size() > 0 ? Handle::data(x) : Handle::node(x).buffer.data(),
           x.dtype(),
           x.shape(),
           Handle::layout(x).strides,
           Handle::writable(x),
-          std::make_shared<Export>(Handle::node(x))};
+          std::make_shared<Export>(Handle::node(x)),
+          device};
 }
 
 Scalar Array::item() const {
@@ -97,7 +117,7 @@ void Array::read(void* destination, DType dtype) const {
   const EngineLock lock;
   const Array target =
       borrow({.data = destination, .dtype = dtype, .shape = shape(), .strides = dense(shape()).strides});
-  write(target, record_cast(x, dtype, shape()));
+  write(target, record_cast(on_host(x), dtype, shape()));
 }
 
 }  // namespace fusible

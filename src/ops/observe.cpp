@@ -1,4 +1,5 @@
 // The public functions that control and observe evaluation.
+#include "backend/cuda/gpu.h"
 #include "core/counters.h"
 #include "core/fail.h"
 #include "fusible/runtime.h"
@@ -36,7 +37,10 @@ void eval(std::span<const Array> arrays) {
   with_nodes(arrays, [](const Request& request) { evaluate(request); });
 }
 
-void synchronize() { const EngineLock lock; }
+void synchronize() {
+  const EngineLock lock;
+  cuda::synchronize();
+}
 
 std::string explain(std::span<const Array> arrays, bool ir) {
   return with_nodes(arrays, [&](const Request& request) { return describe(plan_for(request), ir); });
@@ -44,7 +48,9 @@ std::string explain(std::span<const Array> arrays, bool ir) {
 
 Stats stats() {
   const EngineLock lock;
-  return counters();
+  Stats totals = counters();
+  totals.cached_bytes += cuda::cached_bytes();
+  return totals;
 }
 
 std::int64_t Array::size() const {
@@ -58,9 +64,5 @@ std::optional<Array> Array::peek() const {
   const std::optional<Array> value = known_value(*this);
   return value && is_traced() ? snapshot(*value) : value;
 }
-
-Device Array::device() const { return {}; }  // NOLINT(readability-convert-member-functions-to-static)
-
-Array Array::to_device(const Device& /*device*/) const { return *this; }
 
 }  // namespace fusible

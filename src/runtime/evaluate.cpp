@@ -4,10 +4,13 @@
 
 #include "backend/cpu/launch.h"
 #include "backend/cpu/threads.h"
+#include "backend/cuda/gpu.h"
+#include "backend/cuda/launch.h"
 #include "core/bounded_cache.h"
 #include "core/counters.h"
 #include "core/float_mode.h"
 #include "core/lock.h"
+#include "runtime/devices.h"
 #include "runtime/settings.h"
 
 namespace fusible::detail {
@@ -16,8 +19,14 @@ namespace {
 constinit DryRun* dry_run = nullptr;
 
 struct PreparedPlan {
-  explicit PreparedPlan(const Snapshot& snapshot) : plan(make_plan(snapshot)) {
+  PreparedPlan(const Snapshot& snapshot, Device device) : plan(make_plan(snapshot)) {
     for (const Plan::Step& step : plan.steps) {
+      if (device.gpu()) {
+        const auto prepare = [&](const auto& work) { return cuda::prepare(work, device, settings().cache_dir); };
+        scratch_bytes =
+            std::max(scratch_bytes, gpu_launches.emplace_back(std::visit(prepare, step.work))->scratch_bytes);
+        continue;
+      }
       const auto prepare = [](const auto& work) { return cpu::prepare(work, settings().isa, settings().threads); };
       const cpu::Launch& launch = *launches.emplace_back(std::visit(prepare, step.work));
       scratch_bytes = std::max(scratch_bytes, launch.scratch_bytes);
@@ -28,6 +37,7 @@ struct PreparedPlan {
 
   Plan plan;
   std::vector<std::unique_ptr<cpu::Launch>> launches;
+  std::vector<std::unique_ptr<cuda::Launch>> gpu_launches;
   std::int64_t scratch_bytes = 0;
   std::int64_t shared_bytes = 0;
   double cycles = 0;
@@ -36,19 +46,23 @@ struct PreparedPlan {
 // Its vectors keep their capacity, so a small evaluation whose plan is known allocates only its results.
 class Evaluator {
  public:
-  const Snapshot& capture(const Request& request) {
+  const Snapshot& capture(const Request& request, Device device) {
     const Settings& now = settings();
-    snapshot_.capture(request, now.threads << 8 | static_cast<int>(now.isa) << 1 | (now.fusion ? 1 : 0));
+    const std::optional<int> gpu = device.gpu();
+    const int back_end = gpu ? ~*gpu : now.threads << 8 | static_cast<int>(now.isa);
+    snapshot_.capture(request, back_end * 2 + (now.fusion ? 1 : 0));
     return snapshot_;
   }
 
-  void run(const Request& request, std::byte* target) {
-    if (capture(request).items().empty()) return;
+  void run(const Request& request, Device device, std::byte* target) {
+    if (capture(request, device).items().empty()) return;
     if (dry_run != nullptr) return pretend();
     const StandardFloatMode mode;
-    const std::shared_ptr<const PreparedPlan> prepared = plans_.get(snapshot_.key(), [&] { return prepare(); });
+    const std::shared_ptr<const PreparedPlan> prepared =
+        plans_.get(snapshot_.key(), [&] { return prepare(device); });
+    if (device.gpu()) return run_on_gpu(*prepared, device, target);
     std::byte* shared = cpu::reserve_workers(settings().threads, prepared->scratch_bytes, prepared->shared_bytes);
-    bind(prepared->plan, target);
+    bind(prepared->plan, nullptr, target);
 
     // Nothing can fail from here on, so buffers may be overwritten.
     if (prepared->cycles > long_run_cycles) EngineLock::release_host();
@@ -58,6 +72,16 @@ class Evaluator {
   }
 
  private:
+  void run_on_gpu(const PreparedPlan& prepared, Device device, std::byte* target) {
+    const cuda::Current current(device);
+    DeviceMemory* memory = cuda::memory(device);
+    const Buffer scratch = prepared.scratch_bytes > 0 ? Buffer::allocate(prepared.scratch_bytes, memory) : Buffer();
+    bind(prepared.plan, memory, target);
+    for (const auto& launch : prepared.gpu_launches)
+      launch->run({buffers_, scalars_, scratch.data(), settings().tf32});
+    hand_over(prepared.plan);
+  }
+
   void pretend() {
     const Plan plan = make_plan(snapshot_);
     dry_run->text += describe(plan, dry_run->with_ir);
@@ -65,15 +89,23 @@ class Evaluator {
     hand_over(plan);
   }
 
-  std::shared_ptr<const PreparedPlan> prepare() const {
+  std::shared_ptr<const PreparedPlan> prepare(Device device) const {
     const auto start = std::chrono::steady_clock::now();
-    auto prepared = std::make_shared<const PreparedPlan>(snapshot_);
+    auto prepared = std::make_shared<const PreparedPlan>(snapshot_, device);
     counters().plans_made += 1;
     counters().compile_seconds += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     return prepared;
   }
 
-  void bind(const Plan& plan, std::byte* target) {
+  // Data that lies on another device moves to this one. Shared memory must stay, so it is copied for this run.
+  std::byte* data_of(Node& node, DeviceMemory* memory) {
+    if (node.buffer.memory() == memory) return node.buffer.data();
+    Buffer& place = node.is_shared() ? owned_[buffers_.size()] : node.buffer;
+    place = copied(node.buffer, 0, node.bytes(), memory);
+    return place.data();
+  }
+
+  void bind(const Plan& plan, DeviceMemory* memory, std::byte* target) {
     const std::span<const Snapshot::Item> items = snapshot_.items();
     scalars_.clear();
     for (const Snapshot::Item& item : items) scalars_.push_back(&item.node->value);
@@ -83,9 +115,9 @@ class Evaluator {
       for (const Plan::Slot& slot : plan.slots) {
         if (slot.source == Plan::Slot::Source::item) {
           const Snapshot::Item& item = items[slot.item];
-          buffers_.push_back(item.node->buffer.data() + item.offset * itemsize(item.node->dtype));
+          buffers_.push_back(data_of(*item.node, memory) + item.offset * itemsize(item.node->dtype));
         } else if (slot.source == Plan::Slot::Source::fresh) {
-          buffers_.push_back((owned_[buffers_.size()] = Buffer::allocate(slot.bytes)).data());
+          buffers_.push_back((owned_[buffers_.size()] = Buffer::allocate(slot.bytes, memory)).data());
         } else {
           buffers_.push_back(target);
         }
@@ -122,7 +154,30 @@ Evaluator& evaluator() {
 
 }  // namespace
 
-void evaluate(const Request& request, std::byte* target) { evaluator().run(request, target); }
+void evaluate(const Request& request, std::byte* target) {
+  if (!cuda::is_in_use()) return evaluator().run(request, Device(), target);
+  std::vector<Node*> roots(request.roots.begin(), request.roots.end());
+  for (auto first = roots.begin(); first != roots.end();) {
+    const Device device = device_of(**first);
+    const auto last =
+        std::stable_partition(first, roots.end(), [&](const Node* root) { return device_of(*root) == device; });
+    Request part = request;
+    part.roots = {first, last};
+    evaluator().run(part, device, target);
+    first = last;
+  }
+}
+
+void evaluate(Node& node) {
+  if (!node.is_data()) evaluate({.roots = std::array{&node}});
+  if (node.buffer.memory() != nullptr) compute_on(node, device_of(node));
+}
+
+void compute_on(Node& node, Device device) {
+  if (!node.is_data()) evaluator().run({.roots = std::array{&node}}, device, nullptr);
+  if (node.buffer.device() != device && dry_run == nullptr)
+    node.buffer = copied(node.buffer, 0, node.bytes(), cuda::memory(device));
+}
 
 DryRun::DryRun(bool with_ir) : with_ir(with_ir) { dry_run = this; }
 
@@ -130,6 +185,6 @@ DryRun::~DryRun() { dry_run = nullptr; }
 
 bool DryRun::is_active() { return dry_run != nullptr; }
 
-Plan plan_for(const Request& request) { return make_plan(evaluator().capture(request)); }
+Plan plan_for(const Request& request) { return make_plan(evaluator().capture(request, Device())); }
 
 }  // namespace fusible::detail

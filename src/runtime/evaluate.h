@@ -12,9 +12,11 @@ inline constexpr double long_run_cycles = 200'000;
 /// must then be dropped, since what it read may be gone. If this throws, nothing has changed.
 void evaluate(const Request& request, std::byte* target = nullptr);
 
-inline void evaluate(Node& node) {
-  if (!node.is_data()) evaluate({.roots = std::array{&node}});
-}
+/// Makes it a data node. If its device is the CPU, its buffer is then in host memory.
+void evaluate(Node& node);
+
+/// Makes it a data node whose buffer is on `device`. Memory that is shared must be there already.
+void compute_on(Node& node, Device device);
 
 /// While one lives, evaluating describes its plan instead of running it, and leaves data nodes with no memory.
 /// So only throw-away nodes may be evaluated. The engine lock must be held throughout.

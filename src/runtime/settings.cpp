@@ -1,15 +1,12 @@
 #include "runtime/settings.h"
 
-#include <sched.h>
-
 #include <charconv>
 #include <cstdlib>
-#include <thread>
 
-#include "backend/cpu/program.h"
 #include "core/fail.h"
 #include "core/lock.h"
 #include "fusible/runtime.h"
+#include "runtime/usable_cpus.h"
 
 namespace fusible {
 
@@ -33,24 +30,19 @@ int parse_threads(std::string_view source, std::string_view text) {
   return count;
 }
 
-int usable_cpus() {
-#ifdef __linux__
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
-#endif
-  return std::clamp(static_cast<int>(std::thread::hardware_concurrency()), 1, most_threads);
+bool parse_flag(const char* name, bool otherwise) {
+  const std::string_view text = variable(name);
+  if (!text.empty() && text != "0" && text != "1") fail<ValueError>("{}: '{}' is not 0 or 1", name, text);
+  return text.empty() ? otherwise : text == "1";
 }
 
-cpu::Isa parse_isa(std::string_view source, std::string_view name) {
-  if (name == "portable") return cpu::Isa::portable;
-  if (name == "avx512")
-    fail<ValueError>("{}: this version has no avx512 back end; use 'avx2' or 'portable'", source);
-  if (name != "avx2") fail<ValueError>("{}: unknown back end '{}'; use 'avx2' or 'portable'", source, name);
-  if (!cpu::is_available(cpu::Isa::avx2)) {
-    fail<ValueError>("{}: 'avx2' needs a CPU with AVX2, FMA and F16C, and a system that allows executable memory",
-                     source);
+Device device_from_environment() {
+  const std::string_view name = variable("FUSIBLE_DEVICE");
+  try {
+    return name.empty() ? Device() : Device(name);
+  } catch (const ValueError& error) {
+    fail<ValueError>("FUSIBLE_DEVICE: {}", error.what());
   }
-  return cpu::Isa::avx2;
 }
 
 std::filesystem::path default_cache_dir() {
@@ -61,13 +53,13 @@ std::filesystem::path default_cache_dir() {
 
 Settings from_environment() {
   const std::string_view threads = variable("FUSIBLE_NUM_THREADS");
-  const std::string_view fusion = variable("FUSIBLE_FUSION");
   const std::string_view isa = variable("FUSIBLE_CPU");
-  if (!fusion.empty() && fusion != "0" && fusion != "1")
-    fail<ValueError>("FUSIBLE_FUSION: '{}' is not 0 or 1", fusion);
-  const cpu::Isa best = cpu::is_available(cpu::Isa::avx2) ? cpu::Isa::avx2 : cpu::Isa::portable;
-  return {threads.empty() ? usable_cpus() : parse_threads("FUSIBLE_NUM_THREADS", threads), fusion != "0",
-          isa.empty() ? best : parse_isa("FUSIBLE_CPU", isa), default_cache_dir()};
+  return {threads.empty() ? std::min(usable_cpus(), most_threads) : parse_threads("FUSIBLE_NUM_THREADS", threads),
+          parse_flag("FUSIBLE_FUSION", true),
+          isa.empty() ? cpu::default_isa() : cpu::parse_isa("FUSIBLE_CPU", isa),
+          default_cache_dir(),
+          device_from_environment(),
+          parse_flag("FUSIBLE_TF32", false)};
 }
 
 }  // namespace
@@ -99,12 +91,32 @@ void set_fusion(bool enabled) {
 
 std::string get_cpu_backend() {
   const EngineLock lock;
-  return settings().isa == cpu::Isa::avx2 ? "avx2" : "portable";
+  return std::string(cpu::name(settings().isa));
 }
 
 void set_cpu_backend(std::string_view name) {
   const EngineLock lock;
-  settings().isa = parse_isa("set_cpu_backend", name);
+  settings().isa = cpu::parse_isa("set_cpu_backend", name);
+}
+
+Device get_default_device() {
+  const EngineLock lock;
+  return settings().device;
+}
+
+void set_default_device(const Device& device) {
+  const EngineLock lock;
+  settings().device = device;
+}
+
+bool get_tf32() {
+  const EngineLock lock;
+  return settings().tf32;
+}
+
+void set_tf32(bool allowed) {
+  const EngineLock lock;
+  settings().tf32 = allowed;
 }
 
 std::filesystem::path get_cache_dir() {

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "backend/cpu/blas.h"
+#include "backend/cuda/gpu.h"
 #include "fusible/runtime.h"
 
 namespace fusible {
@@ -15,10 +16,9 @@ std::string system_info() {
 #endif
   if (features.empty()) features.emplace_back("none that Fusible uses");
   return fmt::format(
-      "version: {}\nCPU features: {}\nCPU back end: {}\nthreads: {}\nfusion: {}\nBLAS: {}\nGPUs: none; this "
-      "version has no CUDA back end\n",
+      "version: {}\nCPU features: {}\nCPU back end: {}\nthreads: {}\nfusion: {}\nBLAS: {}\nGPUs: {}\n",
       FUSIBLE_VERSION, fmt::join(features, " "), get_cpu_backend(), get_num_threads(), get_fusion() ? "on" : "off",
-      detail::cpu::blas_description());
+      detail::cpu::blas_description(), detail::cuda::description());
 }
 
 }  // namespace fusible

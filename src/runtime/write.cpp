@@ -2,7 +2,10 @@
 
 #include <cstring>
 
+#include "backend/cuda/gpu.h"
+#include "runtime/devices.h"
 #include "runtime/evaluate.h"
+#include "runtime/record.h"
 
 namespace fusible::detail {
 namespace {
@@ -37,50 +40,63 @@ bool is_exclusive(const Node& node) {
   return node.is_shared() || (node.handle_count() == 1 && node.reader_count() == 0);
 }
 
+void take_buffer(Cell& cell, Device device) {
+  Node& node = *cell.node;
+  compute_on(node, device);
+  if (is_exclusive(node)) return;
+  NodeRef copy = Node::data(copied(node.buffer, 0, node.bytes(), node.buffer.memory()), node.dtype, node.shape);
+  copy->home = node.home;
+  cell.node = std::move(copy);
+}
+
 // As `take_buffer`, but pending readers are computed now if that is less work than a copy. `spared` may go on
 // reading.
-void prepare_for_write(Cell& cell, const Node* spared) {
+void prepare_for_write(Cell& cell, const Node* spared, Device device) {
   Node& node = *cell.node;
-  evaluate(node);
+  compute_on(node, device);
   if (is_exclusive(node)) return;
   if (node.handle_count() == 1) {
     const std::vector<Node*> readers = holders(std::array{&node}, spared);
     std::int64_t budget = node.bytes() > cheap_copy_bytes ? node.bytes() : 0;
     for (const Node* reader : readers) budget = std::max<std::int64_t>(budget - reader->bytes(), -1);
-    if (budget >= 0) return evaluate({.roots = readers});
+    if (budget >= 0) {
+      evaluate({.roots = readers});
+      return compute_on(node, device);  // a reader on another device may have taken the buffer there
+    }
   }
-  take_buffer(cell);
+  take_buffer(cell, device);
 }
 
 }  // namespace
 
-void take_buffer(Cell& cell) {
-  Node& node = *cell.node;
-  evaluate(node);
-  if (is_exclusive(node)) return;
-  Buffer copy = Buffer::allocate(node.bytes());
-  std::memcpy(copy.data(), node.buffer.data(), node.bytes());
-  cell.node = Node::data(std::move(copy), node.dtype, node.shape);
-}
+void take_buffer(Cell& cell) { take_buffer(cell, device_of(*cell.node)); }
 
 void write(const Array& target, NodeRef value) {
   Cell& cell = Handle::cell(target);
   const Layout& layout = Handle::layout(target);
+  const std::optional<Device> home = cell.node->home ? cell.node->home : value->home;
   if (covers(layout, *cell.node) && !cell.node->is_shared()) {
+    value->home = home;
     cell.node = std::move(value);
     return;
   }
-  prepare_for_write(cell, reads_harmlessly(*value, *cell.node, layout) ? value.get() : nullptr);
+  const Device device = home && !cell.node->is_shared() ? *home : device_of(*cell.node);
+  if (home && *home != device) fail_mixed_devices("assign", device, *home);
+  prepare_for_write(cell, reads_harmlessly(*value, *cell.node, layout) ? value.get() : nullptr, device);
+  cell.node->home = home;
   if (value->is_data()) {
     NodeRef copy = Node::make(Formula::cast(value->dtype), value->dtype, value->shape);
     copy->connect(*value, nullptr);
     value = std::move(copy);
   }
+  value->home = device;
   evaluate({.roots = std::array{value.get()}, .target = &layout}, Handle::data(target));
 }
 
 void write_element(const Array& target, const Element& value) {
-  prepare_for_write(Handle::cell(target), nullptr);
+  if (device_of(Handle::node(target)).gpu())
+    return write(target, Node::constant(value, target.dtype(), target.shape()));
+  prepare_for_write(Handle::cell(target), nullptr, Device());
   std::memcpy(Handle::data(target), value.bytes.data(), itemsize(target.dtype()));
 }
 
@@ -89,7 +105,23 @@ Element read_element(const Array& array) {
   if (node.formula.kind == NodeKind::constant) return node.value;
   evaluate(node);
   Element element;
-  std::memcpy(element.bytes.data(), Handle::data(array), itemsize(array.dtype()));
+  if (node.buffer.memory() != nullptr) {
+    cuda::download(node.buffer.device(), element.bytes.data(), Handle::data(array), itemsize(array.dtype()));
+  } else {
+    std::memcpy(element.bytes.data(), Handle::data(array), itemsize(array.dtype()));
+  }
+  return element;
+}
+
+// The array is stored first, so that a loop over its elements does not compute it again for each.
+NodeRef element_of(const Array& array) {
+  Node& node = Handle::node(array);
+  if (node.formula.kind != NodeKind::constant && device_of(node).gpu()) {
+    evaluate(node);
+    return record_cast(array, array.dtype(), {});
+  }
+  NodeRef element = Node::constant(read_element(array), array.dtype(), {});
+  element->home = node.home;
   return element;
 }
 

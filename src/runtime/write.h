@@ -9,11 +9,14 @@ namespace fusible::detail {
 /// It has the shape and dtype of the target, and nothing else can reach it.
 void write(const Array& target, NodeRef value);
 
-/// Writes the one element of `target`, with no plan.
+/// Writes the one element of `target`. On the CPU that needs no plan.
 void write_element(const Array& target, const Element& value);
 
 /// The one element of `array`, with no plan if it is computed.
 Element read_element(const Array& array);
+
+/// A new 0-d node with the one element of `array`. It does not wait for a GPU.
+NodeRef element_of(const Array& array);
 
 /// Computes the cell's node, and gives the cell a buffer that may be changed. Pending readers keep the old one.
 void take_buffer(Cell& cell);

@@ -1,0 +1,124 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "backend/cuda/library.h"
+
+// The parts of NVIDIA's C interfaces that Fusible calls, declared here so that building needs no toolkit.
+// tests/cuda/declarations.cpp checks each against NVIDIA's headers.
+namespace fusible::detail::cuda {
+
+using Status = int;             ///< CUresult, nvrtcResult or cublasStatus_t; zero is success
+using Opaque = void*;           ///< a context, stream, event, pool, module, function, program or handle
+using Pointer = std::uint64_t;  ///< CUdeviceptr
+
+inline Pointer pointer_of(const std::byte* address) { return reinterpret_cast<Pointer>(address); }
+
+/// The legacy default stream, on which all work is queued. CuPy and PyTorch use it too, unless told otherwise.
+inline constexpr std::nullptr_t default_stream = nullptr;
+
+inline constexpr Status out_of_memory = 2;
+inline constexpr Status not_ready = 600;
+inline constexpr unsigned event_without_timing = 2;
+
+inline constexpr int multiprocessor_count = 16;
+inline constexpr int capability_major = 75;
+inline constexpr int capability_minor = 76;
+inline constexpr int has_memory_pools = 115;
+
+inline constexpr int pool_release_threshold = 4;
+inline constexpr int pool_reserved_bytes = 5;
+inline constexpr int pool_used_bytes = 7;
+
+/// CUmemPoolProps, for ordinary memory on one GPU.
+struct alignas(8) PoolProperties {
+  int allocation_type = 1;
+  int handle_types = 0;
+  int location_type = 1;
+  int device = 0;
+  std::array<std::byte, 72> rest{};
+};
+
+struct Driver {
+  Library library;
+  Status (*init)(unsigned) = library["cuInit"];
+  Status (*version)(int*) = library["cuDriverGetVersion"];
+  Status (*error_name)(Status, const char**) = library["cuGetErrorName"];
+  Status (*error_text)(Status, const char**) = library["cuGetErrorString"];
+  Status (*device_count)(int*) = library["cuDeviceGetCount"];
+  Status (*device)(int*, int) = library["cuDeviceGet"];
+  Status (*device_name)(char*, int, int) = library["cuDeviceGetName"];
+  Status (*device_attribute)(int*, int, int) = library["cuDeviceGetAttribute"];
+  Status (*retain_context)(Opaque*, int) = library["cuDevicePrimaryCtxRetain"];
+  Status (*get_context)(Opaque*) = library["cuCtxGetCurrent"];
+  Status (*set_context)(Opaque) = library["cuCtxSetCurrent"];
+  Status (*create_pool)(Opaque*, const PoolProperties*) = library["cuMemPoolCreate"];
+  Status (*set_pool_attribute)(Opaque, int, void*) = library["cuMemPoolSetAttribute"];
+  Status (*get_pool_attribute)(Opaque, int, void*) = library["cuMemPoolGetAttribute"];
+  Status (*trim_pool)(Opaque, std::size_t) = library["cuMemPoolTrimTo"];
+  Status (*allocate_from_pool)(Pointer*, std::size_t, Opaque, Opaque) = library["cuMemAllocFromPoolAsync"];
+  Status (*free_to_pool)(Pointer, Opaque) = library["cuMemFreeAsync"];
+  Status (*allocate)(Pointer*, std::size_t) = library["cuMemAlloc_v2"];
+  Status (*free)(Pointer) = library["cuMemFree_v2"];
+  Status (*upload)(Pointer, const void*, std::size_t) = library["cuMemcpyHtoD_v2"];
+  Status (*download)(void*, Pointer, std::size_t) = library["cuMemcpyDtoH_v2"];
+  Status (*copy)(Pointer, Pointer, std::size_t, Opaque) = library["cuMemcpyDtoDAsync_v2"];
+  Status (*synchronize)(Opaque) = library["cuStreamSynchronize"];
+  Status (*wait_for_event)(Opaque, Opaque, unsigned) = library["cuStreamWaitEvent"];
+  Status (*create_event)(Opaque*, unsigned) = library["cuEventCreate"];
+  Status (*record_event)(Opaque, Opaque) = library["cuEventRecord"];
+  Status (*query_event)(Opaque) = library["cuEventQuery"];
+  Status (*destroy_event)(Opaque) = library["cuEventDestroy_v2"];
+  Status (*load_module)(Opaque*, const void*) = library["cuModuleLoadData"];
+  Status (*unload_module)(Opaque) = library["cuModuleUnload"];
+  Status (*find_function)(Opaque*, Opaque, const char*) = library["cuModuleGetFunction"];
+  Status (*launch)(Opaque, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Opaque, void**,
+                   void**) = library["cuLaunchKernel"];
+};
+
+struct Nvrtc {
+  Library library;
+  Status (*version)(int*, int*) = library["nvrtcVersion"];
+  const char* (*error_text)(Status) = library["nvrtcGetErrorString"];
+  Status (*architecture_count)(int*) = library["nvrtcGetNumSupportedArchs"];
+  Status (*architectures)(int*) = library["nvrtcGetSupportedArchs"];
+  Status (*create)(Opaque*, const char*, const char*, int, const char* const*,
+                   const char* const*) = library["nvrtcCreateProgram"];
+  Status (*destroy)(Opaque*) = library["nvrtcDestroyProgram"];
+  Status (*compile)(Opaque, int, const char* const*) = library["nvrtcCompileProgram"];
+  Status (*log_size)(Opaque, std::size_t*) = library["nvrtcGetProgramLogSize"];
+  Status (*log)(Opaque, char*) = library["nvrtcGetProgramLog"];
+  Status (*cubin_size)(Opaque, std::size_t*) = library["nvrtcGetCUBINSize"];
+  Status (*cubin)(Opaque, char*) = library["nvrtcGetCUBIN"];
+};
+
+inline constexpr Status blas_out_of_memory = 3;
+inline constexpr int blas_as_is = 0;
+inline constexpr int blas_transposed = 1;
+inline constexpr int blas_default_algorithm = -1;
+
+/// cudaDataType.
+inline constexpr int real_32 = 0;
+inline constexpr int real_64 = 1;
+inline constexpr int complex_32 = 4;
+inline constexpr int complex_64 = 5;
+
+/// cublasComputeType_t.
+inline constexpr int compute_32 = 68;
+inline constexpr int compute_64 = 70;
+inline constexpr int compute_tf32 = 77;
+
+struct Blas {
+  Library library;
+  Status (*create)(Opaque*) = library["cublasCreate_v2"];
+  const char* (*error_text)(Status) = library["cublasGetStatusString"];
+  Status (*multiply)(Opaque, int, int, int, int, int, const void*, const void*, int, int, const void*, int, int,
+                     const void*, void*, int, int, int, int) = library["cublasGemmEx"];
+  Status (*multiply_batch)(Opaque, int, int, int, int, int, const void*, const void*, int, int, long long,
+                           const void*, int, int, long long, const void*, void*, int, int, long long, int, int,
+                           int) = library["cublasGemmStridedBatchedEx"];
+};
+
+}  // namespace fusible::detail::cuda

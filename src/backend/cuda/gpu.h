@@ -1,0 +1,54 @@
+#pragma once
+
+#include <string>
+
+#include "core/buffer.h"
+
+// The GPUs as the runtime sees them. The caller holds the engine lock. A failure of the driver is a DeviceError.
+namespace fusible::detail::cuda {
+
+/// Whether any GPU has been named. Until then, everything is on the CPU.
+inline bool& is_in_use() {
+  static constinit bool in_use = false;
+  return in_use;
+}
+
+/// How many GPUs the driver has, if there is a driver.
+int gpu_count();
+
+/// Why this GPU cannot be used, or nothing if it can.
+std::string what_is_missing(int gpu);
+
+/// The GPUs, or why there are none, for `system_info`. It takes the lock itself.
+std::string description();
+
+/// Makes a GPU's context this thread's, and afterwards puts back the one that another library had there.
+class Current {
+ public:
+  explicit Current(Device device);
+  Current(const Current&) = delete;
+  Current& operator=(const Current&) = delete;
+  ~Current();
+
+ private:
+  void* before_ = nullptr;
+};
+
+/// A GPU's memory pool, or null for the CPU.
+DeviceMemory* memory(Device device);
+
+/// The memory that the pools hold and no array uses.
+std::int64_t cached_bytes();
+
+/// Copies from the host, to the host and within a GPU. Each is done with host memory when it returns.
+void upload(Device device, std::byte* to, const std::byte* from, std::int64_t bytes);
+void download(Device device, std::byte* to, const std::byte* from, std::int64_t bytes);
+void copy(Device device, std::byte* to, const std::byte* from, std::int64_t bytes);
+
+/// Makes later work on another library's stream wait for the work that is queued. The host does not wait.
+void order_before(Device device, void* stream);
+
+/// Waits for each GPU that has been used.
+void synchronize();
+
+}  // namespace fusible::detail::cuda

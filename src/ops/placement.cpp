@@ -1,0 +1,107 @@
+#include "ops/placement.h"
+
+#include "backend/cuda/gpu.h"
+#include "core/fail.h"
+#include "ops/transform.h"
+#include "runtime/evaluate.h"
+#include "runtime/record.h"
+
+namespace fusible {
+
+using namespace detail;
+
+namespace {
+
+// The node behind an array, through any derivatives and batches. A trace may hide it. The array's cell holds it.
+const Node* node_behind(const Array& x) {
+  const Cell* cell = &Handle::cell(x);
+  while (cell->tracer != nullptr && cell->tracer->inner) cell = &Handle::cell(*cell->tracer->inner);
+  return cell->node.get();
+}
+
+// The same values as all of `node`, in a new one with this home.
+NodeRef twin(Node& node, std::optional<Device> home) {
+  const bool is_constant = node.formula.kind == NodeKind::constant;
+  NodeRef copy = is_constant ? Node::constant(node.value, node.dtype, node.shape)
+                             : record_cast(Handle::make(NodeRef(&node)), node.dtype, node.shape);
+  copy->home = home;
+  return copy;
+}
+
+}  // namespace
+
+Array detail::with_home(Array x, std::optional<Device> home) {
+  if (!Handle::is_sole(x) || Handle::node(x).is_shared())
+    return Handle::with_flags(Handle::make(twin(Handle::node(x), home), Handle::layout(x), Handle::writable(x)), x);
+  Handle::node(x).home = home;
+  return x;
+}
+
+Array detail::placed_like(Array x, std::span<const Array> models) {
+  if (x.is_traced() || x.is_weak()) return x;
+  const EngineLock lock;
+  for (const Array& model : models) {
+    if (const Node* node = node_behind(model); node != nullptr && node->home)
+      return fixed(std::move(x), node->home);
+  }
+  return x;
+}
+
+Array detail::transferred(const Array& x, Device device) {
+  Node& node = Handle::node(x);
+  Layout layout = Handle::layout(x);
+  if (x.size() == 0 || node.formula.kind == NodeKind::constant) {
+    NodeRef constant = Node::constant(node.value, x.dtype(), x.shape());
+    constant->home = device;
+    return Handle::with_flags(Handle::make(std::move(constant)), x);
+  }
+  const Span span = span_of(layout);
+  const std::int64_t length = span.last - span.first + 1;
+  if (length > x.size()) {
+    NodeRef packed = record_cast(x, x.dtype(), x.shape());
+    packed->home = device_of(node);
+    return Handle::with_flags(transferred(Handle::make(std::move(packed)), device), x);
+  }
+  evaluate(node);
+  const std::int64_t size = itemsize(x.dtype());
+  NodeRef copy = Node::data(copied(node.buffer, span.first * size, length * size, cuda::memory(device)), x.dtype(),
+                            is_contiguous(layout) ? x.shape() : Shape{length});
+  copy->home = device;
+  layout.offset -= span.first;
+  return Handle::with_flags(Handle::make(std::move(copy), std::move(layout)), x);
+}
+
+// With a GPU as the default, a constant that floated would take a program of the CPU's arrays there.
+Array detail::as_constant(const Array& x) {
+  if (!cuda::is_in_use() || x.is_traced() || Handle::node(x).home != Device() || default_device().gpu()) return x;
+  return with_home(x, std::nullopt);
+}
+
+Device Array::device() const {
+  const EngineLock lock;
+  const Node* node = node_behind(*this);
+  return node != nullptr ? device_of(*node) : default_device();
+}
+
+Array Array::to_device(const Device& device) const {
+  if (innermost_transform(Transform::Kind::trace) != nullptr) return *this;
+  const EngineLock lock;
+  if (is_traced()) {
+    const Node* node = node_behind(*this);
+    if (node == nullptr || node->home.value_or(device) == device) return *this;
+    return ordinary("to_device", *this).to_device(device);
+  }
+  Node& node = Handle::node(*this);
+  if (device_of(node) == device) {
+    node.home = device;
+    return *this;
+  }
+  // What floats and is pending can be computed there to begin with.
+  const bool is_free = !node.home && !node.is_data() && node.formula.kind != NodeKind::constant;
+  Array moved = is_free ? *this : transferred(*this, device);
+  if (is_free || !is_contiguous(Handle::layout(moved)))
+    moved = with_home(Handle::with_flags(Handle::make(record_cast(moved, dtype_, shape())), *this), device);
+  return Handle::with_weak(std::move(moved), false);
+}
+
+}  // namespace fusible

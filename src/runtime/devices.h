@@ -1,0 +1,33 @@
+#pragma once
+
+#include "graph/node.h"
+
+// Which device a node is computed on. The caller holds the engine lock.
+//
+// A node with a home is computed there. One with none floats: it is computed with whatever reads it, or alone on
+// the default device. Where a buffer lies is another matter, since a plan moves its inputs to its own device.
+namespace fusible::detail {
+
+/// The device of a floating node.
+Device default_device();
+
+/// While one lives, this thread's default device is the CPU. It needs no lock.
+class HostScope {
+ public:
+  HostScope();
+  HostScope(const HostScope&) = delete;
+  HostScope& operator=(const HostScope&) = delete;
+  ~HostScope();
+};
+
+inline Device device_of(const Node& node) {
+  if (node.is_shared()) return node.buffer.device();
+  return node.home ? *node.home : default_device();
+}
+
+/// Some bytes of a buffer, in a new one. `memory` is null for the host's.
+Buffer copied(const Buffer& source, std::int64_t first, std::int64_t bytes, DeviceMemory* memory);
+
+[[noreturn]] void fail_mixed_devices(std::string_view function, Device a, Device b);
+
+}  // namespace fusible::detail
