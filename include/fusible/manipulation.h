@@ -30,7 +30,7 @@ Array moveaxis(const Array& x, const Axes& source, const Axes& destination);
 std::vector<Array> unstack(const Array& x, std::int64_t axis = 0);
 
 /// The elements at i along `axis1` and i + `offset` along `axis2`, in a last axis that replaces those two.
-/// It is a read-only view, except under a transform, where it is a new array.
+/// It is a read-only view. Under a transform it is a copy unless the two axes can be reshaped into one.
 Array diagonal(const Array& x, std::int64_t offset = 0, std::int64_t axis1 = -2, std::int64_t axis2 = -1);
 
 /// Arrays of one shape, joined along a new axis of the result. Their dtypes are promoted.
@@ -79,7 +79,7 @@ enum class PadMode : std::uint8_t {
 struct Padding {
   std::int64_t before = 0;
   std::int64_t after = 0;
-  Operand value_before = 0;  ///< a number or a 0-d array, for `PadMode::constant`
+  Operand value_before = 0;  ///< for `PadMode::constant`: a number, or a 0-d array that outlives this
   Operand value_after = 0;
 };
 
