@@ -6,6 +6,7 @@
 #include "core/fail.h"
 #include "fusible/creation.h"
 #include "fusible/elementwise.h"
+#include "ops/placement.h"
 
 namespace fusible::detail {
 
@@ -19,7 +20,8 @@ Arrays filled(const Sparse& values, const Arrays& models) {
   Arrays list;
   for (const Array& model : models) {
     const std::size_t i = list.size();
-    list.push_back(i < values.size() && values[i] ? values[i].value() : Handle::result(zeros_like(model)));
+    list.push_back(i < values.size() && values[i] ? placed_like(values[i].value(), {&model, 1})
+                                                  : Handle::result(zeros_like(model)));
   }
   return list;
 }

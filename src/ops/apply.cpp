@@ -3,6 +3,7 @@
 #include "graph/op_table.h"
 #include "ops/aliasing.h"
 #include "ops/definition.h"
+#include "ops/placement.h"
 #include "ops/transform.h"
 
 namespace fusible::detail {
@@ -69,7 +70,8 @@ Array execute(const Call& call) {
   if (has_definition(call.op)) return std::move(execute_all(call).front());
   const EngineLock lock;
   const TransformScope none(nullptr);
-  return is_elementwise(call.op) ? execute_elementwise(call) : other(call.op).execute(call);
+  const std::optional<Device> home = common_home(call);
+  return fixed(is_elementwise(call.op) ? execute_elementwise(call) : other(call.op).execute(call), home);
 }
 
 Array apply(Op op, std::span<const Operand> operands, const Attributes& attributes) {

@@ -8,6 +8,7 @@
 #include "ops/dtype_rules.h"
 #include "ops/shape_rules.h"
 #include "ops/transform.h"
+#include "runtime/devices.h"
 #include "runtime/record.h"
 #include "runtime/write.h"
 
@@ -31,8 +32,8 @@ void assign_array(const Array& target, const Array& given, bool last_use) {
   if (target.size() == 0 ||
       (&Handle::cell(value) == &Handle::cell(target) && Handle::layout(value) == Handle::layout(target)))
     return;
-  const NodeKind kind = Handle::node(value).formula.kind;
-  if (target.size() == 1 && same_dtype && kind <= NodeKind::constant)
+  const Node& source = Handle::node(value);
+  if (target.size() == 1 && same_dtype && source.formula.kind <= NodeKind::constant && !device_of(source).gpu())
     return write_element(target, read_element(value));
   write(target, record_cast(value, target.dtype(), target.shape()));
 }
@@ -44,7 +45,7 @@ Array detail::execute_index(const Call& call) {
   const std::span<const Index> index = call.attributes.index;
   Array view = Handle::view(x, indexed(Handle::layout(x), index));
   if (view.ndim() > 0 || has_ellipsis(index)) return view;
-  return Handle::result(Handle::make(Node::constant(read_element(view), x.dtype(), {})));
+  return Handle::result(Handle::make(element_of(view)));
 }
 
 Array detail::execute_assign(const Call& call) {

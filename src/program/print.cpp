@@ -9,6 +9,7 @@
 #include "core/fail.h"
 #include "io/files.h"
 #include "ops/definition.h"
+#include "ops/placement.h"
 #include "program/strides.h"
 #include "program/syntax.h"
 #include "runtime/evaluate.h"
@@ -65,8 +66,9 @@ std::string print_index_part(const Index& part) {
 std::string print_constant(const Array& constant) {
   const EngineLock lock;
   const TransformScope none(nullptr);
-  const Array values = ordinary("print", constant);
-  const Layout& layout = Handle::layout(values);
+  const Array original = ordinary("print", constant);
+  const Array values = on_host(original);
+  const Layout& layout = Handle::layout(original);
   const Dims strides = compact_strides(layout);
   const bool is_dense = values.size() == 0 || strides == compact_strides(dense(layout.shape));
   const Shape listed = listed_shape(layout);
@@ -76,8 +78,8 @@ std::string print_constant(const Array& constant) {
   for (std::int64_t i = 0; i < size; ++i) {
     const bool starts_line = size > values_per_line && i % values_per_line == 0;
     text.append(i > 0 ? "," : "").append(starts_line ? "\n      " : i > 0 ? " " : "");
-    text += print_element(Handle::data(values) + offset_of(i, listed, layout.strides) * itemsize(values.dtype()),
-                          values.dtype());
+    const std::int64_t offset = offset_of(i, listed, Handle::layout(values).strides);
+    text += print_element(Handle::data(values) + offset * itemsize(values.dtype()), values.dtype());
   }
   return text.append(is_dense ? "]" : fmt::format("], strides={}", print_dims(strides, describe_extent)));
 }

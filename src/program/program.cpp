@@ -7,6 +7,7 @@
 #include "core/fail.h"
 #include "fusible/creation.h"
 #include "fusible/runtime.h"
+#include "ops/placement.h"
 #include "ops/shape_rules.h"
 #include "program/control.h"
 #include "program/syntax.h"
@@ -73,9 +74,7 @@ Array lent(const Array& x) {
   const EngineLock lock;
   const Node& node = Handle::node(x);
   if (!node.is_shared()) return x;
-  NodeRef alias = Node::data(Buffer::borrow(node.buffer.data(), nullptr), node.dtype, node.shape);
-  alias->lent = true;
-  return Handle::with_flags(Handle::make(std::move(alias), Handle::layout(x), false), x);
+  return Handle::with_flags(Handle::make(node.lend(), Handle::layout(x), false), x);
 }
 
 Array owned(const Array& x) {
@@ -116,6 +115,7 @@ Arrays Program::operator()(const Arrays& arguments) const {
     inputs.push_back(is_direct && !value.is_traced() ? lent(value) : value);
   }
   Arrays results = map_arrays(run(*code_, inputs, bindings), owned);
+  for (Array& result : results) result = placed_like(std::move(result), inputs);
   if (is_direct) {
     Arrays pending = results;
     std::erase_if(pending, [](const Array& result) { return result.is_weak(); });
