@@ -5,9 +5,15 @@ VENV := .venv
 BENCH_PYTHON ?= $(VENV)/bin/python
 
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
-ifneq ($(shell command -v ccache),)
-export CMAKE_CXX_COMPILER_LAUNCHER := ccache
-endif
+# With these, the Python build, the C++ build and the wheels share their objects, so the library compiles once.
+export CMAKE_CXX_COMPILER_LAUNCHER = $(shell command -v ccache)
+export CCACHE_BASEDIR := $(CURDIR)
+export CCACHE_SLOPPINESS := pch_defines,time_macros,include_file_mtime,include_file_ctime
+
+# A newer compiler's warnings must not stop a user's build.
+WARNINGS_AS_ERRORS ?= OFF
+test lint: WARNINGS_AS_ERRORS := ON
+PIP_OPTIONS = --quiet --no-build-isolation --no-deps -Ccmake.define.FUSIBLE_WARNINGS_AS_ERRORS=$(WARNINGS_AS_ERRORS)
 
 CPP_FILES := $(shell find . \( -name '.?*' -o -path ./build -o -path ./dist \) -prune \
                           -o \( -name '*.cpp' -o -name '*.h' \) -print | sort)
@@ -15,7 +21,7 @@ CPP_FILES := $(shell find . \( -name '.?*' -o -path ./build -o -path ./dist \) -
 PACKAGE_SOURCES := pyproject.toml CMakeLists.txt python/CMakeLists.txt \
                    $(shell find cli cmake include src python/binding) $(shell find python/fusible -name '*.py')
 
-.PHONY: demo test lint bench format clean configure-cpp
+.PHONY: demo test lint bench wheel format clean configure-cpp
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 
@@ -25,7 +31,7 @@ demo: build/python/installed $(VENV)/group-demo
 test: system-test build/python/installed $(VENV)/group-demo $(VENV)/group-test configure-cpp
 	cmake --build build/cpp
 	ctest --test-dir build/cpp --output-on-failure --no-tests=error --parallel $(JOBS)
-	$(VENV)/bin/python -m pytest
+	$(VENV)/bin/python -m pytest --numprocesses $(JOBS) --maxprocesses 4 --dist worksteal
 
 # clang-tidy reads the compile commands of both builds, and mypy reads the demo's imports.
 lint: system-lint build/python/installed $(VENV)/group-demo $(VENV)/group-lint configure-cpp
@@ -44,6 +50,12 @@ ifeq ($(filter --only% --libraries%,$(ARGS)),)
 	$(BENCH_PYTHON) bench/training.py
 	$(BENCH_PYTHON) bench/compile_time.py
 endif
+
+# One wheel for Python 3.11, and one on the stable ABI for 3.12 and later. `make wheel-3.12` builds only that.
+wheel: wheel-3.11 wheel-3.12
+
+wheel-%: system-build
+	scripts/build-wheel $* $(PIP_OPTIONS)
 
 format: system-lint $(VENV)/group-lint
 	@echo clang-format-19 -i ...
@@ -71,11 +83,11 @@ $(VENV)/group-%: pyproject.toml $(VENV)/created
 
 build/python/installed: $(VENV)/group-build $(PACKAGE_SOURCES) | system-build
 	@echo "Building the Python package. The first build takes a few minutes."
-	$(VENV)/bin/python -m pip install --quiet --no-build-isolation --no-deps -e . -Cbuild-dir=build/python
+	$(VENV)/bin/python -m pip install $(PIP_OPTIONS) -e . -Cbuild-dir=build/python
 	@touch $@
 
 configure-cpp: system-test
-	cmake -S . -B build/cpp -G Ninja --log-level=WARNING \
+	cmake -S . -B build/cpp -G Ninja --log-level=WARNING -DFUSIBLE_PRECOMPILE_HEADERS=ON \
 	  -DFUSIBLE_BUILD_TESTS=ON -DFUSIBLE_BUILD_EXAMPLES=ON -DFUSIBLE_WARNINGS_AS_ERRORS=ON
 
 include tests/cuda/targets.mk

@@ -1,7 +1,9 @@
 find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS binding/*.cpp)
-nanobind_add_module(_core NOMINSIZE ${sources})
+# STABLE_ABI takes effect only where the wheel asks for it, as `make wheel` does.
+nanobind_add_module(_core NOMINSIZE STABLE_ABI ${sources})
+fusible_precompile(_core <nanobind/nanobind.h>)
 target_link_libraries(_core PRIVATE Fusible::fusible)
 target_compile_options(_core PRIVATE -Wall -Wextra)
 set_target_properties(_core PROPERTIES INSTALL_RPATH "$ORIGIN")

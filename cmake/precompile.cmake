@@ -1,0 +1,9 @@
+# Precompiles these headers, and the standard ones that most files read. Fusible's own are left out, so that editing
+# one rebuilds only the files that include it.
+function(fusible_precompile target)
+  if(FUSIBLE_PRECOMPILE_HEADERS)
+    target_precompile_headers(${target} PRIVATE
+      <algorithm> <array> <atomic> <bit> <cmath> <complex> <cstring> <filesystem> <functional> <map> <memory>
+      <numeric> <optional> <ranges> <span> <string> <unordered_map> <variant> <vector> ${ARGN})
+  endif()
+endfunction()
