@@ -4,13 +4,6 @@
 
 #include <complex>
 
-// The OpenBLAS that Python builds link has a prefix on every symbol.
-#ifdef FUSIBLE_SCIPY_OPENBLAS
-#define FUSIBLE_BLAS(name) scipy_##name
-#else
-#define FUSIBLE_BLAS(name) name
-#endif
-
 namespace fusible::detail::cpu {
 namespace {
 

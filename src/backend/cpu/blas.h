@@ -2,7 +2,13 @@
 
 #include "backend/cpu/program.h"
 
-// The only code that knows which OpenBLAS is linked.
+// The OpenBLAS that Python builds link has a prefix on every symbol.
+#ifdef FUSIBLE_SCIPY_OPENBLAS
+#define FUSIBLE_BLAS(name) scipy_##name
+#else
+#define FUSIBLE_BLAS(name) name
+#endif
+
 namespace fusible::detail::cpu {
 
 /// A matrix whose rows or columns are contiguous. Strides are in elements.

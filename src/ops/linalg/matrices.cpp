@@ -1,0 +1,64 @@
+#include "ops/linalg/matrices.h"
+
+#include "core/fail.h"
+#include "core/layout.h"
+#include "core/symbols.h"
+#include "fusible/creation.h"
+#include "fusible/elementwise.h"
+#include "fusible/indexing.h"
+#include "fusible/linalg.h"
+#include "fusible/reduction.h"
+#include "ops/shape_rules.h"
+
+namespace fusible::detail {
+
+Array in_dtype(const Array& x, DType dtype) { return x.dtype() == dtype && !x.is_weak() ? x : astype(x, dtype); }
+
+Array conjugate(const Array& x) { return is_complex(x.dtype()) ? conj(x) : x; }
+
+Array adjoint(const Array& x) { return matrix_transpose(conjugate(x)); }
+
+Shape stacked(const Array& x, const Dims& inner) {
+  Shape shape(std::span(x.shape()).first(x.ndim() - 2));
+  for (const std::int64_t extent : inner) shape.push_back(extent);
+  return shape;
+}
+
+Array on_diagonal(const Array& x) { return coordinates(x, -2) == coordinates(x, -1); }
+
+Array extent_of(const Array& x, std::int64_t axis) {
+  const std::int64_t extent = x.shape()[normalize_axis("shape", axis, x.shape())];
+  return extent >= 0 ? full({}, extent) : sum(coordinates(x, axis) >= 0);
+}
+
+void check_matrices(std::string_view function, const Array& x) {
+  if (x.ndim() < 2)
+    fail<linalg::LinAlgError>("{}: an array of shape {} has fewer than 2 axes", function, describe(x.shape()));
+}
+
+void check_square(std::string_view function, const Array& x) {
+  check_matrices(function, x);
+  if (!pair_up(rows(x), columns(x)))
+    fail<linalg::LinAlgError>("{}: the matrices of shape {} are not square", function, describe(x.shape()));
+}
+
+bool pair_up(std::int64_t a, std::int64_t b) { return may_equal(a, b) && (a == 1) == (b == 1); }
+
+Array quiet_inverse(const Array& x) { return apply_all(Op::inv, {x}, {1})[0]; }
+
+Array quiet_substitute(const Array& a, const Array& b, bool upper, bool unit_diagonal) {
+  return apply_all(Op::solve_triangular, {a, b}, {upper, unit_diagonal, 1})[0];
+}
+
+Array is_significant(const Array& s, const Array& rtol) {
+  return s > as_column(rtol) * (s.shape().back() == 0 ? s : max(s, -1, true));
+}
+
+Array inverted_above(const Array& s, const Array& rtol) {
+  const Array is_kept = is_significant(s, rtol);
+  return where(is_kept, reciprocal(where(is_kept, s, 1)), 0);
+}
+
+Array orientation(const Array& u, const Array& vh) { return linalg::slogdet(u).sign * linalg::slogdet(vh).sign; }
+
+}  // namespace fusible::detail

@@ -1,0 +1,108 @@
+// Norms. Each is computed in float64, and scaled where a power could overflow or underflow.
+#include <cmath>
+
+#include "core/fail.h"
+#include "core/layout.h"
+#include "fusible/creation.h"
+#include "fusible/elementwise.h"
+#include "fusible/linalg.h"
+#include "fusible/reduction.h"
+#include "ops/linalg/matrices.h"
+#include "ops/shape_rules.h"
+#include "runtime/cell.h"
+
+namespace fusible::linalg {
+
+using namespace detail;
+
+namespace {
+
+bool is_empty_along(const Array& x, const Axes& axes) {
+  const std::uint32_t mask = axis_mask("vector_norm", axes.list(), x.shape());
+  for (std::size_t axis = 0; axis < x.ndim(); ++axis) {
+    if ((mask >> axis & 1U) != 0 && x.shape()[axis] == 0) return true;
+  }
+  return false;
+}
+
+// The greatest of no sizes is 0, as their sum is. There is no least.
+Array extreme(std::string_view function, const Array& sizes, const Axes& axes, bool keepdims, bool greatest) {
+  if (!is_empty_along(sizes, axes)) return (greatest ? max : min)(sizes, axes, keepdims);
+  if (!greatest) fail<ValueError>("{}: this order takes the least of no elements", function);
+  return sum(sizes, axes, keepdims);
+}
+
+Array without_axes(const Array& x, const Axes& axes) {
+  const std::uint32_t mask = axis_mask("vector_norm", axes.list(), x.shape());
+  std::vector<Index> index;
+  index.reserve(x.ndim() + 1);
+  for (std::size_t axis = 0; axis < x.ndim(); ++axis)
+    index.push_back((mask >> axis & 1U) != 0 ? Index(0) : Index(Slice{}));
+  index.emplace_back(ellipsis);
+  return x[index];
+}
+
+Array sum_of_squares(const Array& x, const Axes& axes, const std::optional<Array>& scale) {
+  const auto squared = [&](const Array& part) {
+    return square(scale ? part * *scale : in_dtype(part, DType::float64));
+  };
+  return sum(is_complex(x.dtype()) ? squared(real(x)) + squared(imag(x)) : squared(x), axes, true);
+}
+
+// A power whose derivative at 0 is 0, where it would be infinite.
+Array blunt_power(const Array& x, double exponent) {
+  const Array is_zero = x == 0;
+  const Array base = where(is_zero, 1, x);
+  return where(is_zero, exponent > 0 ? 0.0 : INFINITY, exponent == 0.5 ? sqrt(base) : pow(base, exponent));
+}
+
+// The scale is a power of two, so it changes no bit of a norm that would have been in range without it. The square
+// of a float32 is always in range.
+Array euclidean(const Array& x, const Axes& axes) {
+  if (component(x.dtype()) != DType::float64) return blunt_power(sum_of_squares(x, axes, {}), 0.5);
+  const Array values = stop_gradient(x);
+  const Array size = sum(is_complex(x.dtype()) ? abs(real(values)) + abs(imag(values)) : abs(values), axes, true);
+  const Array scale = where(size > 0x1p500, 0x1p-600, where(size < 0x1p-400, 0x1p600, 1.0));
+  return blunt_power(sum_of_squares(x, axes, scale), 0.5) / scale;
+}
+
+// A norm is homogeneous, so the scale may be a constant to every derivative. A low power is in range as it is, and
+// scaling could lose terms that matter.
+Array general(const Array& sizes, const Axes& axes, double ord) {
+  const auto unscaled = [&](const Array& x) { return blunt_power(sum(blunt_power(x, ord), axes, true), 1 / ord); };
+  if ((ord > -0.5 && ord < 1) || is_empty_along(sizes, axes)) return unscaled(sizes);
+  const Array leading = (ord > 0 ? max : min)(stop_gradient(sizes), axes, true);
+  const Array scale = where(isfinite(leading) & (leading > 0), leading, 1);
+  return unscaled(sizes / scale) * scale;
+}
+
+Array wide_sizes(const Array& x) { return abs(in_dtype(x, promote_types(x.dtype(), DType::float64))); }
+
+}  // namespace
+
+Array vector_norm(const Array& x, const Axes& axis, bool keepdims, double ord) {
+  axis_mask("vector_norm", axis.list(), x.shape());
+  if (std::isnan(ord)) fail<ValueError>("vector_norm: ord cannot be NaN");
+  const Array values = in_dtype(x, inexact(x.dtype()));
+  const DType dtype = component(values.dtype());
+  if (std::isinf(ord)) return extreme("vector_norm", abs(values), axis, keepdims, ord > 0);
+  if (ord == 1) return sum(abs(values), axis, keepdims);
+  if (ord == 0) return astype(sum(values != 0, axis, keepdims), dtype);
+  const Array norm = ord == 2 ? euclidean(values, axis) : general(wide_sizes(values), axis, ord);
+  return keepdims ? in_dtype(norm, dtype) : Handle::result(astype(without_axes(norm, axis), dtype));
+}
+
+Array matrix_norm(const Array& x, MatrixNorm ord, bool keepdims) {
+  using enum MatrixNorm;
+  check_matrices("matrix_norm", x);
+  if (ord == frobenius) return vector_norm(x, {-2, -1}, keepdims);
+  const Array values = in_dtype(x, working(x.dtype()));
+  const bool by_column = ord == max_column_sum || ord == min_column_sum;
+  const bool by_row = ord == max_row_sum || ord == min_row_sum;
+  const Array sizes = by_column || by_row ? sum(abs(values), by_row ? -1 : -2) : svdvals(values);
+  const bool greatest = ord == max_column_sum || ord == max_row_sum || ord == max_singular_value;
+  const Array norm = ord == nuclear ? sum(sizes, -1) : extreme("matrix_norm", sizes, -1, false, greatest);
+  return in_dtype(keepdims ? as_column(as_column(norm)) : norm, component(inexact(x.dtype())));
+}
+
+}  // namespace fusible::linalg

@@ -1,0 +1,93 @@
+#include "ops/linalg/stacks.h"
+
+#include <atomic>
+
+#include "backend/cpu/blas.h"
+#include "backend/cpu/threads.h"
+#include "core/fail.h"
+#include "core/float_mode.h"
+#include "fusible/elementwise.h"
+#include "fusible/linalg.h"
+#include "fusible/views.h"
+#include "ops/host.h"
+#include "runtime/settings.h"
+
+namespace fusible::detail {
+namespace {
+
+constexpr double flops_per_cycle = 8;
+constexpr double cycles_per_call = 500;
+constexpr double threaded_blas_flops = 1e7;  // for less, its threads gain less than their spinning costs ours
+
+cpu::Addresses addresses(const Shape& batch, const Arrays& operands, std::int64_t item) {
+  cpu::Addresses found{};
+  for (std::size_t i = 0; i < operands.size(); ++i) found[i] = elements(operands[i]);
+  for (std::size_t axis = batch.size(); axis-- > 0; item /= batch[axis]) {
+    const std::int64_t position = item % batch[axis];
+    for (std::size_t i = 0; i < operands.size(); ++i) {
+      const Layout& layout = Handle::layout(operands[i]);
+      if (layout.shape[axis] > 1) found[i] += position * layout.strides[axis] * itemsize(operands[i].dtype());
+    }
+  }
+  return found;
+}
+
+}  // namespace
+
+Array in_column_order(const Array& x, DType dtype) { return writable_copy(matrix_transpose(x), dtype); }
+
+Array from_column_order(const Array& transposes, DType dtype) {
+  const Array x = matrix_transpose(transposes);
+  if (x.dtype() == dtype && is_contiguous(Handle::layout(x))) return Handle::view(x, dense(x.shape()));
+  return astype(x, dtype);
+}
+
+Array without_repeats(const Array& x) {
+  Layout layout = Handle::layout(x);
+  for (std::size_t axis = 0; axis + 2 < x.ndim(); ++axis) {
+    if (layout.strides[axis] == 0 && layout.shape[axis] > 1) layout.shape[axis] = 1;
+  }
+  return Handle::view(x, std::move(layout));
+}
+
+cpu::Outcome run_on_stacks(const cpu::Routine& routine, const Shape& batch, const Arrays& operands) {
+  const std::int64_t items = count(batch);
+  const int threads = settings().threads;
+  const double cycles = static_cast<double>(items) * (routine.flops / flops_per_cycle + cycles_per_call);
+  const bool threads_blas = items < threads && routine.flops >= threaded_blas_flops;
+  const bool shares = !threads_blas && items > 1 && cycles >= cpu::parallel_threshold;
+  // A workspace may be as large as a matrix, so it is not the pool's scratch, which is never freed.
+  const std::int64_t each = routine.workspace_bytes;
+  const Array workspaces = uninitialized({{shares ? threads * each : each}, DType::uint8});
+  begin_host_work(cycles);
+
+  std::atomic<cpu::Outcome> worst = cpu::Outcome::done;
+  const auto run = [&](int worker, std::int64_t begin, std::int64_t end) {
+    for (std::int64_t item = begin; item < end; ++item) {
+      const cpu::Outcome outcome =
+          routine.run(addresses(batch, operands, item), elements(workspaces) + worker * each);
+      if (outcome != cpu::Outcome::done) worst = outcome;
+    }
+  };
+  const StandardFloatMode mode;
+  if (threads_blas) {
+    const cpu::ThreadedBlas threaded(threads);
+    run(0, 0, items);
+  } else {
+    const cpu::SerialBlas serial;
+    shares ? cpu::parallel_for(items, run) : run(0, 0, items);
+  }
+  return worst;
+}
+
+void check_outcome(const Call& call, cpu::Outcome outcome) {
+  if (outcome == cpu::Outcome::done) return;
+  constexpr auto faults = std::to_array<std::string_view>(
+      {"", "is singular", "is not positive definite", "holds NaN or infinity", "did not converge"});
+  const Array& x = call.array(0);
+  fail<linalg::LinAlgError>("{}: {} of shape {} {}", name(call.op),
+                            x.ndim() > 2 ? "a matrix in the stack" : "the matrix", describe(x.shape()),
+                            faults[static_cast<std::size_t>(outcome)]);
+}
+
+}  // namespace fusible::detail
