@@ -20,13 +20,17 @@ COMPLEX = ["complex64", "complex128"]
 DTYPES = ["bool", *INTEGERS, *FLOATS, *COMPLEX]
 
 
-def _cpu_has_avx2():
+def _cpu_has(*flags):
     # Asking the system rather than Fusible keeps a broken detection from hiding the generator's tests.
     info = Path("/proc/cpuinfo")
-    return info.exists() and {"avx2", "fma", "f16c"} <= set(info.read_text().split())
+    return info.exists() and set(flags) <= set(info.read_text().split())
 
 
-BACKENDS = ["portable", "avx2"] if _cpu_has_avx2() else ["portable"]
+BACKENDS = ["portable"]
+if _cpu_has("avx2", "fma", "f16c"):
+    BACKENDS.append("avx2")
+if _cpu_has("avx512f", "avx512vl", "avx512bw", "avx512dq", "avx512cd"):
+    BACKENDS.append("avx512")
 
 
 @contextlib.contextmanager

@@ -2,6 +2,7 @@
 
 #include <cblas.h>
 
+#include <algorithm>
 #include <complex>
 
 namespace fusible::detail::cpu {
@@ -65,6 +66,24 @@ void multiply_matrices(DType dtype, const Matrix& a, const Matrix& b, const Matr
       return multiply_complex<std::complex<float>>(FUSIBLE_BLAS(cblas_cgemm), FUSIBLE_BLAS(cblas_cgemv), a, b, c);
     default:
       return multiply_complex<std::complex<double>>(FUSIBLE_BLAS(cblas_zgemm), FUSIBLE_BLAS(cblas_zgemv), a, b, c);
+  }
+}
+
+void dot(DType dtype, std::int64_t count, Address x, std::int64_t x_step, Address y, std::int64_t y_step,
+         Address result) {
+  // BLAS takes the lowest address, whichever way a vector runs.
+  const auto call = [&]<class T>(T /*part*/, auto routine, auto... rest) {
+    const auto lowest = [&](Address first, std::int64_t step) {
+      return pointer_to<T>(first + std::min<std::int64_t>(step, 0) * (count - 1) * itemsize(dtype));
+    };
+    return routine(static_cast<int>(count), lowest(x, x_step), static_cast<int>(x_step), lowest(y, y_step),
+                   static_cast<int>(y_step), rest...);
+  };
+  switch (dtype) {
+    case DType::float32: *pointer_to<float>(result) = call(0.0F, FUSIBLE_BLAS(cblas_sdot)); break;
+    case DType::float64: *pointer_to<double>(result) = call(0.0, FUSIBLE_BLAS(cblas_ddot)); break;
+    case DType::complex64: call(0.0F, FUSIBLE_BLAS(cblas_cdotu_sub), pointer_to(result)); break;
+    default: call(0.0, FUSIBLE_BLAS(cblas_zdotu_sub), pointer_to(result));
   }
 }
 

@@ -23,6 +23,11 @@ struct Matrix {
 /// c = a @ b, where the rows of c are contiguous and every extent fits an int.
 void multiply_matrices(DType dtype, const Matrix& a, const Matrix& b, const Matrix& c);
 
+/// The sum of products of `count` elements, with no conjugate, on this thread. `x` and `y` are the first elements,
+/// and the steps count elements and may be negative. `count` is at most 8192, and each vector's span fits an int.
+void dot(DType dtype, std::int64_t count, Address x, std::int64_t x_step, Address y, std::int64_t y_step,
+         Address result);
+
 /// OpenBLAS's version and the kernels that it chose.
 const char* blas_description();
 

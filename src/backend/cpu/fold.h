@@ -8,10 +8,10 @@ namespace fusible::detail::cpu {
 /// The steps of the reduction order in kernel.h, for one reduction and format. They read values that a Program
 /// has just left in the cache. Strides are in bytes.
 struct Fold {
-  /// Folds `count` rows of `width` elements into one, from first to last. `to` may be the first row.
+  /// Folds `count` rows of `width` elements into one, in blocks and then as a tree. `to` may be the first row.
   void (*columns)(Address to, Address from, std::int64_t stride, std::int64_t count, std::int64_t width);
 
-  /// Folds each of `rows` runs of `length` elements, one block at most, into `reduction_lanes` lanes.
+  /// Folds each of `rows` runs of `length` elements in the same way, into `reduction_lanes` lanes.
   void (*into_lanes)(Address to, Address from, std::int64_t stride, std::int64_t rows, std::int64_t length);
 
   /// Folds the lanes of each of `rows` results into one element. `to` may be `from`.

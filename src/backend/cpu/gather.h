@@ -10,12 +10,18 @@ struct Grid {
   Address address;
   std::int64_t row_stride;
   std::int64_t column_stride;
+
+  Grid transposed() const { return {address, column_stride, row_stride}; }
+  Grid from(std::int64_t row, std::int64_t column) const {
+    return {address + row * row_stride + column * column_stride, row_stride, column_stride};
+  }
 };
 
 /// Copies `rows` by `columns` elements of `size` bytes. The grids must not overlap.
+/// It may read the gaps between elements of `from` that are close together, and writes no gap.
 void copy_grid(Grid to, Grid from, std::int64_t rows, std::int64_t columns, std::int64_t size, Isa isa);
 
-/// Writes each element's "address" in `from` as an integer of `size` bytes. The rows of `to` are contiguous.
-void write_positions(Grid to, Grid from, std::int64_t rows, std::int64_t columns, std::int64_t size);
+/// The same, one element at a time.
+void copy_elements(Grid to, Grid from, std::int64_t rows, std::int64_t columns, std::int64_t size);
 
 }  // namespace fusible::detail::cpu

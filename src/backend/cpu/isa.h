@@ -3,13 +3,11 @@
 #include <cstdint>
 #include <string_view>
 
-// Marks a function that may be called only where `has_avx2` holds, or `has_avx512`.
+// Marks a function that may be called only where `has_avx2` holds.
 #ifdef __x86_64__
 #define FUSIBLE_TARGET_AVX2 [[gnu::target("avx2,fma")]]
-#define FUSIBLE_TARGET_AVX512 [[gnu::target("avx2,fma,avx512f,avx512vl,avx512bw,avx512dq,avx512cd")]]
 #else
 #define FUSIBLE_TARGET_AVX2
-#define FUSIBLE_TARGET_AVX512
 #endif
 
 namespace fusible::detail::cpu {
@@ -65,18 +63,7 @@ inline void finish_streaming() {
 }
 
 /// A vector for code that the C++ compiler builds. Without AVX2 or AVX-512 it becomes narrower operations.
-template <class T, int Bytes = 32>
+template <class T, int Bytes>
 using Vector [[gnu::vector_size(Bytes)]] = T;
-
-/// Whether any bit of a 32-byte vector is set.
-template <class V>
-FUSIBLE_TARGET_AVX2 inline bool any_lane(V vector) {
-  const auto words = reinterpret_cast<Vector<long long>>(vector);
-#ifdef __x86_64__
-  return __builtin_ia32_ptestz256(words, words) == 0;
-#else
-  return (words[0] | words[1] | words[2] | words[3]) != 0;
-#endif
-}
 
 }  // namespace fusible::detail::cpu

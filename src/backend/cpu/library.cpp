@@ -6,12 +6,11 @@
 
 #include <algorithm>
 #include <cmath>
-
-#include <cstring>
+#include <numeric>
 
 #include "backend/cpu/complex_math.h"
 #include "backend/cpu/digamma.h"
-#include "backend/cpu/integer_loops.h"
+#include "backend/cpu/loops/loops.h"
 #include "core/fail.h"
 
 namespace fusible::detail::cpu {
@@ -35,12 +34,12 @@ Routine::Function find_symbol(const std::string& symbol) {
 // The "finz" functions give the same bits at every width. The suffix is the bound on their error, in tenths of a
 // ULP.
 Routine::Function find_in_sleef(std::string_view name, Type type, Isa isa) {
-  const int lanes = isa == Isa::portable ? 1 : 256 / bit_width(type);
+  const int lanes = isa == Isa::portable ? 1 : (isa == Isa::avx2 ? 256 : 512) / bit_width(type);
+  const char* suffix = isa == Isa::portable ? "purecfma" : isa == Isa::avx2 ? "avx2" : "avx512f";
   for (const char* accuracy :
        {std::ranges::count(circular_functions, name) > 0 ? "u35" : "u10", "u05", "u15", ""}) {
-    const Routine::Function found =
-        find_symbol(fmt::format("Sleef_finz_{}{}{}_{}{}", name, is_wide(type) ? 'd' : 'f', lanes, accuracy,
-                                isa == Isa::portable ? "purecfma" : "avx2"));
+    const Routine::Function found = find_symbol(
+        fmt::format("Sleef_finz_{}{}{}_{}{}", name, is_wide(type) ? 'd' : 'f', lanes, accuracy, suffix));
     if (found != nullptr) return found;
   }
   return nullptr;
@@ -55,14 +54,6 @@ template <class T, int Arity>
   }
 }
 
-// SLEEF overflows early in places, as in asinh(1e20f), so libm has the last word on every result that is not
-// finite.
-template <class T, int Arity>
-T checked(const Routine& routine, T result, T x, T y) {
-  if (std::isfinite(result) && x >= routine.lowest && x <= routine.highest) return result;
-  return static_cast<T>(invoke<double, Arity>(routine.exact, x, y));
-}
-
 template <class T, int Arity>
 void real_scalar(const Routine* self, void* lanes, std::int64_t count) {
   T* x = static_cast<T*>(lanes);
@@ -70,28 +61,6 @@ void real_scalar(const Routine* self, void* lanes, std::int64_t count) {
   for (std::int64_t i = 0; i < count; ++i) {
     const T result = self->fast != nullptr ? invoke<T, Arity>(self->fast, x[i], y[i]) : static_cast<T>(NAN);
     x[i] = checked<T, Arity>(*self, result, x[i], y[i]);
-  }
-}
-
-template <class T, int Arity>
-FUSIBLE_TARGET_AVX2 void real_vector(const Routine* self, void* lanes, std::int64_t count) {
-  using V = Vector<T>;
-  constexpr std::int64_t width = sizeof(V) / sizeof(T);
-  V* x = static_cast<V*>(lanes);
-  const V* y = x + (Arity - 1) * count / width;
-  for (std::int64_t i = 0; i < count / width; ++i) {
-    V result;
-    if constexpr (Arity == 1) {
-      result = reinterpret_cast<V (*)(V)>(self->fast)(x[i]);
-    } else {
-      result = reinterpret_cast<V (*)(V, V)>(self->fast)(x[i], y[i]);
-    }
-    if (any_lane((result * 0 != 0) | (x[i] < static_cast<T>(self->lowest)) |
-                 (x[i] > static_cast<T>(self->highest)))) [[unlikely]] {
-      for (int lane = 0; lane < width; ++lane)
-        result[lane] = checked<T, Arity>(*self, result[lane], x[i][lane], y[i][lane]);
-    }
-    x[i] = result;
   }
 }
 
@@ -114,7 +83,7 @@ Routine real_routine(std::string_view name, Type type, int arity, Isa isa) {
   if (isa == Isa::portable || routine.fast == nullptr) {
     routine.run = arity == 1 ? real_scalar<T, 1> : real_scalar<T, 2>;
   } else {
-    routine.run = arity == 1 ? real_vector<T, 1> : real_vector<T, 2>;
+    routine.run = (arity == 1 ? loops_for(isa).unary_real : loops_for(isa).binary_real)[is_wide(type)];
   }
   return routine;
 }
@@ -128,10 +97,31 @@ Routine float_routine(std::string_view name, Type type, int arity, Isa isa) {
 }
 
 template <class T>
+T integer_pow(T base, T exponent) {
+  T product = 1;
+  for (; exponent != 0; base *= base, exponent >>= 1) product *= (exponent & 1) != 0 ? base : 1;
+  return product;
+}
+
+template <class T>
+T integer_divide(T a, T b) {
+  return a / b;
+}
+
+template <class T, T (*Function)(T, T)>
+void integer_scalar(const Routine* /*self*/, void* lanes, std::int64_t count) {
+  T* x = static_cast<T*>(lanes);
+  for (std::int64_t i = 0; i < count; ++i) x[i] = Function(x[i], x[count + i]);
+}
+
+template <class T>
 Routine integer_routine(std::string_view name, Isa isa) {
-  if (name == "gcd") return {isa == Isa::portable ? gcd_scalar<T> : gcd_vector<T>};
-  if (name == "integer_pow") return {integer_pow<T>};
-  return name == "divide" ? Routine{integer_divide<T>} : Routine{};
+  const bool is_scalar = isa == Isa::portable;
+  constexpr std::size_t width = sizeof(T) / 8;
+  if (name == "gcd") return {is_scalar ? integer_scalar<T, std::gcd<T, T>> : loops_for(isa).gcd[width]};
+  if (name == "integer_pow")
+    return {is_scalar ? integer_scalar<T, integer_pow> : loops_for(isa).integer_pow[width]};
+  return name == "divide" ? Routine{integer_scalar<T, integer_divide>} : Routine{};
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <limits>
 #include <string_view>
 
@@ -21,6 +22,15 @@ struct Routine {
   double lowest = -std::numeric_limits<double>::infinity();
   double highest = std::numeric_limits<double>::infinity();
 };
+
+/// SLEEF overflows early in places, as in asinh(1e20f), so libm has the last word on every result that is not
+/// finite, and outside the trusted range.
+template <class T, int Arity>
+T checked(const Routine& routine, T result, T x, T y) {
+  if (std::isfinite(result) && x >= routine.lowest && x <= routine.highest) return result;
+  if constexpr (Arity == 1) return static_cast<T>(reinterpret_cast<double (*)(double)>(routine.exact)(x));
+  return static_cast<T>(reinterpret_cast<double (*)(double, double)>(routine.exact)(x, y));
+}
 
 /// The routine for a call. Its name is that of a real function of one or two arguments in libm, or of a complex one
 /// with "complex_" for its "c", or of one of the loops over integers.

@@ -11,6 +11,7 @@ namespace {
 // A box that transposes is near square, so that both sides use whole cache lines.
 constexpr std::int64_t transposing_columns = 128;
 constexpr std::int64_t transposing_rows = 64;
+constexpr std::int64_t longest_flattened_row = 64;
 
 struct Choice {
   std::size_t vector_axis;
@@ -20,11 +21,12 @@ struct Choice {
 };
 
 Choice evaluate(const Pass& pass, const Shape& extents, std::size_t vector_axis,
-                std::optional<std::size_t> row_axis) {
+                std::optional<std::size_t> row_axis, Isa isa, bool flat = false) {
   Box box{row_axis ? extents[*row_axis] : 1, extents[vector_axis], {}};
   for (const Access& access : pass.accesses)
     box.strides.push_back({row_axis ? access.strides[*row_axis] : 0, access.strides[vector_axis]});
   box.reuse = box_reuse(pass, std::max(vector_axis, row_axis.value_or(0)) + 1, extents.size());
+  box.flat = flat;
 
   std::int64_t staged_bytes = 0;
   bool transposes = false;
@@ -35,27 +37,31 @@ Choice evaluate(const Pass& pass, const Shape& extents, std::size_t vector_axis,
         box.strides[stream].row != 0 && std::abs(box.strides[stream].row) < std::abs(box.strides[stream].column);
   }
   const std::int64_t capacity = box_capacity(staged_bytes);
-  if (transposes) {
+  if (transposes && !flat) {
     box.rows = std::min(box.rows, transposing_rows);
     box.columns = std::min(box.columns, std::max(transposing_columns, capacity / box.rows / 32 * 32));
   } else {
     box.columns = std::min(box.columns, capacity);
     box.rows = std::min(box.rows, capacity / box.columns);
   }
-  const double cycles = box.cycles(pass);
+  const double cycles = box.cycles(pass, isa);
   return {vector_axis, row_axis, std::move(box), cycles};
 }
 
 // Inner axes are tried first, and another pair must be clearly better to win.
-Choice choose_axes(const Pass& pass, const Shape& extents) {
+Choice choose_axes(const Pass& pass, const Shape& extents, Isa isa) {
   const std::size_t rank = extents.size();
-  Choice best = evaluate(pass, extents, rank - 1, rank > 1 ? std::optional(rank - 2) : std::nullopt);
+  Choice best = evaluate(pass, extents, rank - 1, rank > 1 ? std::optional(rank - 2) : std::nullopt, isa);
   constexpr std::int64_t worth_choosing = 2048;  // smaller nests keep to one layout, and so to one program
   if (count(extents) < worth_choosing) return best;
+  if (rank > 1 && extents.back() < longest_flattened_row) {
+    Choice flat = evaluate(pass, extents, rank - 1, rank - 2, isa, true);
+    if (flat.cycles < 0.8 * best.cycles) best = std::move(flat);
+  }
   for (std::size_t vector_axis = rank; vector_axis-- > 0;) {
     for (std::size_t row_axis = rank; row_axis-- > 0;) {
       if (row_axis == vector_axis) continue;
-      Choice choice = evaluate(pass, extents, vector_axis, row_axis);
+      Choice choice = evaluate(pass, extents, vector_axis, row_axis, isa);
       if (choice.cycles < 0.8 * best.cycles) best = std::move(choice);
     }
   }
@@ -111,7 +117,7 @@ class MapSweep final : public Sweep {
 
 std::unique_ptr<Sweep> make_map_sweep(const Pass& pass, const Shape& extents, bool streaming, Isa isa,
                                       ScratchLayout& scratch) {
-  return std::make_unique<MapSweep>(pass, extents, choose_axes(pass, extents), streaming, isa, scratch);
+  return std::make_unique<MapSweep>(pass, extents, choose_axes(pass, extents, isa), streaming, isa, scratch);
 }
 
 }  // namespace fusible::detail::cpu

@@ -139,9 +139,15 @@ void fill(std::byte* slot, std::int64_t count, Type type, const void* bits) {
   });
 }
 
+void count_from(std::int64_t first, std::int64_t step, Type type, const Operands& o) {
+  with_type(type, [&]<class T>(T) {
+    for (std::int64_t i = 0; i < o.count; ++i) static_cast<T*>(o.result)[i] = static_cast<T>(first + i * step);
+  });
+}
+
 class PortableProgram final : public Program {
  public:
-  PortableProgram(Body body, std::vector<bool> repeated) : body_(std::move(body)), repeated_(std::move(repeated)) {
+  PortableProgram(Body body, std::vector<Walk> walks) : body_(std::move(body)), walks_(std::move(walks)) {
     for (const Instr& instr : body_.instrs) {
       const bool calls = instr.prim == Prim::call;
       routines_.push_back(calls ? find_routine(body_, instr, Isa::portable) : Routine{});
@@ -191,7 +197,7 @@ class PortableProgram final : public Program {
     const auto slot = [&](ValueId id) { return id == no_value ? nullptr : tile.scratch + slots_[id] * slot_bytes; };
     const auto element = [&](std::size_t stream) {
       const Cursor& cursor = tile.cursors[stream];
-      const std::int64_t along = repeated_[stream] ? 0 : column * itemsize(body_.streams[stream]);
+      const std::int64_t along = walks_[stream].repeated ? 0 : column * itemsize(body_.streams[stream]);
       return pointer_to(cursor.address + row * cursor.row_stride + along);
     };
     for (ValueId id = 0; id < std::ssize(body_.instrs); ++id) {
@@ -203,9 +209,14 @@ class PortableProgram final : public Program {
         case Prim::constant: fill(slot(id), count, instr.type, &instr.immediate); break;
         case Prim::parameter: fill(slot(id), count, instr.type, &tile.parameters[instr.immediate]); break;
         case Prim::load:
-          widen(body_.streams[instr.immediate],
-                {repeated_[instr.immediate] ? 1 : count, slot(id), {element(instr.immediate)}});
-          if (repeated_[instr.immediate]) fill(slot(id), count, instr.type, slot(id));
+          if (const Walk& walk = walks_[instr.immediate]; walk.position) {
+            const Cursor& cursor = tile.cursors[instr.immediate];
+            count_from(cursor.address + row * cursor.row_stride + column * cursor.step, cursor.step, instr.type, o);
+          } else {
+            widen(body_.streams[instr.immediate],
+                  {walk.repeated ? 1 : count, slot(id), {element(instr.immediate)}});
+            if (walk.repeated) fill(slot(id), count, instr.type, slot(id));
+          }
           break;
         case Prim::gather: {
           const DType format = body_.streams[instr.immediate];
@@ -238,7 +249,7 @@ class PortableProgram final : public Program {
   }
 
   Body body_;
-  std::vector<bool> repeated_;
+  std::vector<Walk> walks_;
   std::vector<Routine> routines_;
   std::vector<std::int64_t> slots_;
   std::int64_t slot_count_ = call_slots;
@@ -246,8 +257,8 @@ class PortableProgram final : public Program {
 
 }  // namespace
 
-std::unique_ptr<Program> make_portable(const Body& body, const std::vector<bool>& repeated) {
-  return std::make_unique<PortableProgram>(body, repeated);
+std::unique_ptr<Program> make_portable(const Body& body, const std::vector<Walk>& walks) {
+  return std::make_unique<PortableProgram>(body, walks);
 }
 
 }  // namespace fusible::detail::cpu

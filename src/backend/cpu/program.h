@@ -22,6 +22,13 @@ T* pointer_to(Address address) {
 struct Cursor {
   Address address;
   std::int64_t row_stride;
+  std::int64_t step = 0;  ///< for a stream of positions, what each column adds
+};
+
+/// How a Program walks a stream along a row.
+struct Walk {
+  bool repeated = false;  ///< whether it is one element, rather than contiguous ones
+  bool position = false;  ///< whether each element is its own "address", and no memory is read
 };
 
 /// One call of a Program. Generated code reads these fields by their offsets.
@@ -47,10 +54,10 @@ class Program {
   virtual std::int64_t scratch_bytes() const { return 0; }
 };
 
-/// The program for a body, from the cache if it is there. `repeated` has a flag for each stream.
-std::shared_ptr<const Program> get_program(const Body& body, const std::vector<bool>& repeated, Isa isa);
+/// The program for a body, from the cache if it is there. `walks` has one for each stream.
+std::shared_ptr<const Program> get_program(const Body& body, const std::vector<Walk>& walks, Isa isa);
 
 /// The evaluator that runs anywhere.
-std::unique_ptr<Program> make_portable(const Body& body, const std::vector<bool>& repeated);
+std::unique_ptr<Program> make_portable(const Body& body, const std::vector<Walk>& walks);
 
 }  // namespace fusible::detail::cpu

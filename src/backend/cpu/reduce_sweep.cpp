@@ -49,18 +49,19 @@ void choose_sizes(const Pass& pass, std::int64_t batch, Chunking& chunking) {
     interleaved |= !access.reduction && across != 0 && across < std::abs(access.strides.back());
   }
   std::int64_t capacity = box_capacity(bytes);
-  if (transposes) capacity = std::clamp(16 * pass.extents.back(), capacity, largest_transposing_chunk);
+  if (transposes) capacity = std::clamp(32 * pass.extents.back(), capacity, largest_transposing_chunk);
   const std::int64_t total = reduced_length(pass);
   const std::int64_t block = block_length(pass);
   std::int64_t results = std::max(capacity / total / 32 * 32, widest_chunk / (interleaved ? 1 : 8));
   if (pass.laned) results = std::max<std::int64_t>(capacity / total, interleaved ? 16 : 1);
   chunking.results = chunking.outer_axis == chunking.batch_axis ? std::min(batch, results) : 1;
-  chunking.length = total * chunking.results <= capacity
-                        ? total
-                        : std::min(total, std::max(capacity / chunking.results / block * block, block));
+  // Chunks are whole branches of the tree: a power of two of blocks, unless one holds everything.
+  const auto blocks = static_cast<std::uint64_t>(std::max<std::int64_t>(capacity / chunking.results / block, 1));
+  const std::int64_t branch = block * static_cast<std::int64_t>(std::bit_floor(blocks));
+  chunking.length = total * chunking.results <= capacity ? total : std::min(total, branch);
 }
 
-Chunking evaluate(const Pass& pass, const Shape& extents, std::size_t batch_axis) {
+Chunking evaluate(const Pass& pass, const Shape& extents, std::size_t batch_axis, Isa isa) {
   const std::size_t last = extents.size() - 1;
   Chunking chunking{};
   chunking.batch_axis = batch_axis;
@@ -80,17 +81,17 @@ Chunking evaluate(const Pass& pass, const Shape& extents, std::size_t batch_axis
 
   Box other = box.transposed();
   const double bias = pass.laned ? 0.8 : 1.25;  // toward the axis along which the chunk is contiguous
-  chunking.along_outer = other.cycles(pass) < bias * box.cycles(pass);
+  chunking.along_outer = other.cycles(pass, isa) < bias * box.cycles(pass, isa);
   chunking.box = chunking.along_outer ? std::move(other) : std::move(box);
   chunking.cycles =
-      chunking.box.cycles(pass) + 0.1 + 100.0 / static_cast<double>(chunking.results * chunking.length);
+      chunking.box.cycles(pass, isa) + 0.1 + 100.0 / static_cast<double>(chunking.results * chunking.length);
   return chunking;
 }
 
-Chunking choose_chunking(const Pass& pass, const Shape& extents) {
-  Chunking best = evaluate(pass, extents, kept_axes(pass) - 1);
+Chunking choose_chunking(const Pass& pass, const Shape& extents, Isa isa) {
+  Chunking best = evaluate(pass, extents, kept_axes(pass) - 1, isa);
   for (std::size_t axis = kept_axes(pass) - 1; axis-- > 0;) {
-    Chunking other = evaluate(pass, extents, axis);
+    Chunking other = evaluate(pass, extents, axis, isa);
     if (other.cycles < 0.8 * best.cycles) best = std::move(other);
   }
   return best;
@@ -132,8 +133,8 @@ class ReduceSweep final : public Sweep {
         tiler_(pass, chunking_.box, isa, scratch),
         corners_(scratch.take(std::ssize(pass.accesses) * std::int64_t{sizeof(Address)})) {
     cycles = chunking_.cycles;
-    const std::int64_t blocks = ceil_div(total_, block_length(pass));
-    const auto depth = static_cast<std::int64_t>(std::bit_width(static_cast<std::uint64_t>(blocks)));
+    const std::int64_t chunks = ceil_div(total_, chunking_.length);
+    const auto depth = static_cast<std::int64_t>(std::bit_width(static_cast<std::uint64_t>(chunks)));
     ScratchLayout part;
     for (std::size_t stream = 0; stream < pass.accesses.size(); ++stream) {
       const std::optional<Reduction> reduction = pass.accesses[stream].reduction;
@@ -226,14 +227,11 @@ class ReduceSweep final : public Sweep {
 
   // Leaves the partial of elements [begin, end) at the bottom of the stack.
   void reduce(Task& task, std::int64_t begin, std::int64_t end) const {
-    const std::int64_t block = block_length(pass_);
     for (std::int64_t first = begin; first < end; first += chunking_.length) {
       const std::int64_t length = std::min(chunking_.length, end - first);
       if (sources_.empty()) fill_chunk(task, first, length);
-      for (std::int64_t at = 0; at < length; at += block) {
-        for (const Output& output : outputs_) fold_block(task, output, first, at, std::min(block, length - at));
-        push(task);
-      }
+      for (const Output& output : outputs_) fold_chunk(task, output, first, length);
+      push(task);
     }
     while (task.height > 1) merge_top(task);
   }
@@ -242,15 +240,14 @@ class ReduceSweep final : public Sweep {
     return address_of(task.scratch) + output.chunk + element * (pass_.laned ? 1 : chunking_.results) * output.size;
   }
 
-  // Folds `length` elements, from `at` in the chunk that starts at element `first`.
-  void fold_block(const Task& task, const Output& output, std::int64_t first, std::int64_t at,
-                  std::int64_t length) const {
-    Address from = in_chunk(task, output, at);
+  // Folds the chunk that starts at element `first`.
+  void fold_chunk(const Task& task, const Output& output, std::int64_t first, std::int64_t length) const {
+    Address from = in_chunk(task, output, 0);
     std::int64_t stride = (pass_.laned ? chunking_.length : chunking_.results) * output.size;
     if (!sources_.empty()) {
       const std::size_t source = sources_[output.stream];
       const std::size_t last = pass_.extents.size() - 1;
-      from = corners(task)[source] + (first + at) * grid_.stride(last, source);
+      from = corners(task)[source] + first * grid_.stride(last, source);
       stride = grid_.stride(pass_.laned ? chunking_.batch_axis : last, source);
     }
     const Address to = partial(task, output, task.height);
@@ -343,7 +340,7 @@ class ReduceSweep final : public Sweep {
 }  // namespace
 
 std::unique_ptr<Sweep> make_reduce_sweep(const Pass& pass, const Shape& extents, Isa isa, ScratchLayout& scratch) {
-  return std::make_unique<ReduceSweep>(pass, extents, choose_chunking(pass, extents), isa, scratch);
+  return std::make_unique<ReduceSweep>(pass, extents, choose_chunking(pass, extents, isa), isa, scratch);
 }
 
 }  // namespace fusible::detail::cpu

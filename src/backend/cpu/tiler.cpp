@@ -7,9 +7,39 @@
 #include "backend/cpu/gather.h"
 
 namespace fusible::detail::cpu {
+namespace {
+
+bool is_position(const Pass& pass, std::size_t stream) {
+  return pass.accesses[stream].place.kind == Place::Kind::position;
+}
+
+// Whether a stream and the next are the two parts of one complex output.
+bool is_pair(const Pass& pass, std::size_t stream) {
+  if (stream + 1 == pass.accesses.size()) return false;
+  const Access& first = pass.accesses[stream];
+  const Access& second = pass.accesses[stream + 1];
+  return first.written && second.written && !first.reduction && first.place == second.place &&
+         first.offset + 1 == second.offset && first.strides == second.strides;
+}
+
+// The cycles to copy one element between a grid with these strides and a stage.
+double staging_cycles(const Box& box, Box::Strides step, std::int64_t size, bool has_vectors) {
+  const auto [row, column] = step;
+  const double each_vector = static_cast<double>(std::max<std::int64_t>(size, 4)) / 16;
+  const bool is_transposed = row == 1 && box.rows > 1;
+  if (has_vectors && box.columns >= 16 && (column == -1 || (column >= 2 && column <= 4))) return each_vector;
+  if (has_vectors && is_transposed && column == 0 && box.columns <= 4) return each_vector;
+  if (has_vectors && is_transposed && column != 0 && std::min(box.rows, box.columns) >= (size < 4 ? 16 : 6))
+    return 1.5 * each_vector;
+  if (column == 1) return 0.1 + 8.0 / static_cast<double>(box.columns);
+  const bool shares_lines = std::abs(column) < 16 || (std::abs(row) == 1 && box.rows >= 8);
+  return shares_lines ? 1.2 : 5;
+}
+
+}  // namespace
 
 std::int64_t stride_unit(const Pass& pass, std::size_t stream) {
-  return pass.accesses[stream].place.kind == Place::Kind::position ? 1 : itemsize(pass.body.streams[stream]);
+  return is_position(pass, stream) ? 1 : itemsize(pass.body.streams[stream]);
 }
 
 Box Box::transposed() const {
@@ -19,30 +49,35 @@ Box Box::transposed() const {
 }
 
 bool Box::is_staged(const Pass& pass, std::size_t stream) const {
-  const std::int64_t step = strides[stream].column;
-  return pass.accesses[stream].place.kind == Place::Kind::position || (columns > 1 && step != 0 && step != 1);
+  const auto [row, column] = strides[stream];
+  if (is_position(pass, stream)) return false;
+  return (columns > 1 && column != 0 && column != 1) || (flat && row != column * columns);
 }
 
-double Box::cycles(const Pass& pass) const {
-  constexpr std::int64_t lanes = 8;
+double Box::cycles(const Pass& pass, Isa isa) const {
+  const std::int64_t lanes = isa == Isa::avx512 ? 16 : 8;
   const auto streams = static_cast<double>(strides.size());
-  const bool is_one_row =
-      std::ranges::all_of(strides, [&](const Strides& step) { return step.row == step.column * columns; });
+  bool is_one_row = true;
+  double staging = 0;
+  for (std::size_t stream = 0; stream < strides.size(); ++stream) {
+    const auto [row, column] = strides[stream];
+    if (!is_staged(pass, stream)) {
+      is_one_row &= row == column * columns;
+      continue;
+    }
+    is_one_row &= flat || row != 0;
+    const double each =
+        staging_cycles(*this, strides[stream], itemsize(pass.body.streams[stream]), isa != Isa::portable);
+    // An input that no row moves is staged once for all the boxes down those rows.
+    const std::int64_t uses = row != 0 ? 1 : flat ? 16 : rows;
+    staging += each / static_cast<double>(uses * (reuse.empty() ? 1 : reuse[stream]));
+  }
   const std::int64_t length = is_one_row ? rows * columns : columns;
   const double per_vector = static_cast<double>(cost(pass.body)) / (length < 4 * lanes ? 2 : 3);
-  const double per_row =
-      6 + streams + (length % lanes != 0 ? 25 : 0) + per_vector * static_cast<double>(ceil_div(length, lanes));
-  double total = (100 + 10 * streams) / static_cast<double>(rows * columns) + per_row / static_cast<double>(length);
-  for (std::size_t stream = 0; stream < strides.size(); ++stream) {
-    if (!is_staged(pass, stream)) continue;
-    const auto [row, column] = strides[stream];
-    const bool in_vectors = pass.accesses[stream].place.kind == Place::Kind::position ||
-                            (row == 1 && rows >= lanes && itemsize(pass.body.streams[stream]) >= 4);
-    const bool shares_lines = std::abs(column) < 16 || (std::abs(row) == 1 && rows >= lanes);
-    const double each = in_vectors ? 0.4 : shares_lines ? 1.2 : 5;
-    total += each / static_cast<double>((row == 0 ? rows : 1) * (reuse.empty() ? 1 : reuse[stream]));
-  }
-  return total;
+  const double tail = length % lanes == 0 ? 0 : isa == Isa::avx512 ? 6 : 25;
+  const double per_row = 6 + streams + tail + per_vector * static_cast<double>(ceil_div(length, lanes));
+  return (100 + 10 * streams) / static_cast<double>(rows * columns) + per_row / static_cast<double>(length) +
+         staging;
 }
 
 Tiler::Tiler(const Pass& pass, const Box& box, Isa isa, ScratchLayout& scratch) : isa_(isa) {
@@ -50,19 +85,22 @@ Tiler::Tiler(const Pass& pass, const Box& box, Isa isa, ScratchLayout& scratch) 
   origins_ = scratch.take(count * std::int64_t{sizeof(Address)});
   cursors_ = scratch.take(count * std::int64_t{sizeof(Cursor)});
   staged_ = scratch.take(count * std::int64_t{sizeof(Staged)});
-  std::vector<bool> repeated;
+  std::vector<Walk> walks;
   for (std::size_t index = 0; index < box.strides.size(); ++index) {
     const Access& access = pass.accesses[index];
     const auto [row, column] = box.strides[index];
     const std::int64_t unit = stride_unit(pass, index);
     const std::int64_t size = itemsize(pass.body.streams[index]);
     const bool staged = box.is_staged(pass, index);
+    const bool expanded = staged && box.flat;
+    const bool follows = index > 0 && streams_.back().parts == 2;
+    const int parts = follows ? 0 : staged && column == 2 && is_pair(pass, index) ? 2 : 1;
     streams_.push_back({row * unit, column * unit, size, staged ? scratch.take(box.rows * box.columns * size) : -1,
-                        access.written, access.place.kind == Place::Kind::position});
-    repeated.push_back(column == 0 && box.columns > 1);
+                        access.written, expanded, parts});
+    walks.push_back({column == 0 && box.columns > 1 && !expanded, is_position(pass, index)});
     scatters_ |= staged && access.written;
   }
-  program_ = get_program(pass.body, repeated, isa);
+  program_ = get_program(pass.body, walks, isa);
   program_scratch_ = scratch.take(program_->scratch_bytes());
 }
 
@@ -75,40 +113,46 @@ void Tiler::run(std::int64_t rows, std::int64_t columns, const std::uint64_t* pa
   const Address* origin = origins(scratch);
   auto* cursors = reinterpret_cast<Cursor*>(scratch + cursors_);
   auto* staged = reinterpret_cast<Staged*>(scratch + staged_);
-  const auto stage_of = [&](const Stream& stream, std::int64_t length) {
-    return Grid{address_of(scratch + stream.stage), length * stream.size, stream.size};
-  };
-
   bool is_one_row = columns > 1;
   for (std::size_t index = 0; index < streams_.size(); ++index) {
     const Stream& stream = streams_[index];
     Cursor& cursor = cursors[index];
     if (stream.stage < 0) {
-      cursor = {origin[index], stream.row_stride};
+      cursor = {origin[index], stream.row_stride, stream.column_stride};
       is_one_row &= stream.row_stride == columns * stream.column_stride;
       continue;
     }
-    const Staged wanted{origin[index], stream.row_stride == 0 ? 1 : rows, stream.column_stride == 0 ? 1 : columns};
-    const Grid stage = stage_of(stream, wanted.columns);
-    cursor = {stage.address, stream.row_stride == 0 ? 0 : stage.row_stride};
-    is_one_row &= (stream.row_stride == 0) == (stream.column_stride == 0);
+    const bool is_shared = stream.row_stride == 0 && !stream.expanded;
+    const Staged wanted{origin[index], is_shared ? 1 : rows, columns};
+    const Grid stage{address_of(scratch + stream.stage), columns * stream.size, stream.size};
+    cursor = {stage.address, is_shared ? 0 : stage.row_stride};
+    is_one_row &= !is_shared;
     if (stream.written || std::exchange(staged[index], wanted) == wanted) continue;
-    const Grid source{wanted.origin, stream.row_stride, stream.column_stride};
-    if (stream.position) {
-      write_positions(stage, source, wanted.rows, wanted.columns, stream.size);
-    } else {
-      copy_grid(stage, source, wanted.rows, wanted.columns, stream.size, isa_);
-    }
+    copy_grid(stage, {wanted.origin, stream.row_stride, stream.column_stride}, wanted.rows, columns, stream.size,
+              isa_);
   }
 
   program_->run({cursors, parameters, is_one_row ? 1 : rows, is_one_row ? rows * columns : columns,
                  streaming && !scatters_ ? 1 : 0, scratch + program_scratch_});
+  if (scatters_) scatter(rows, columns, scratch);
+}
 
-  for (std::size_t index = 0; scatters_ && index < streams_.size(); ++index) {
+void Tiler::scatter(std::int64_t rows, std::int64_t columns, std::byte* scratch) const {
+  for (std::size_t index = 0; index < streams_.size(); ++index) {
     const Stream& stream = streams_[index];
-    if (stream.stage < 0 || !stream.written) continue;
-    copy_grid({origin[index], stream.row_stride, stream.column_stride}, stage_of(stream, columns), rows, columns,
-              stream.size, isa_);
+    if (stream.stage < 0 || !stream.written || stream.parts == 0) continue;
+    const Grid to{origins(scratch)[index], stream.row_stride, stream.column_stride};
+    const Grid stage{address_of(scratch + stream.stage), columns * stream.size, stream.size};
+    if (stream.parts == 1) {
+      copy_grid(to, stage, rows, columns, stream.size, isa_);
+      continue;
+    }
+    const std::int64_t together = to.row_stride == columns * to.column_stride ? rows : 1;
+    for (std::int64_t row = 0; row < rows; row += together) {
+      copy_grid({to.from(row, 0).address, stream.size, to.column_stride},
+                {stage.from(row, 0).address, streams_[index + 1].stage - stream.stage, stream.size}, 2,
+                together * columns, stream.size, isa_);
+    }
   }
 }
 

@@ -31,6 +31,7 @@ struct Box {
   std::int64_t columns;                  ///< along the vector axis
   std::vector<Strides> strides;          ///< for each stream, in elements
   std::vector<std::int64_t> reuse = {};  ///< for each stream, how many boxes in a row read the same elements
+  bool flat = false;  ///< whether streams are staged so that the whole box is one row, which suits short rows
 
   Box transposed() const;
 
@@ -38,7 +39,7 @@ struct Box {
   bool is_staged(const Pass& pass, std::size_t stream) const;
 
   /// The estimated cycles for one element. The choice of vector axis rests on this.
-  double cycles(const Pass& pass) const;
+  double cycles(const Pass& pass, Isa isa) const;
 };
 
 /// Runs a body over boxes with any strides, by gathering and scattering the streams that a Program cannot walk.
@@ -63,7 +64,8 @@ class Tiler {
     std::int64_t size;
     std::int64_t stage;  // its offset in scratch, or -1 if it is not staged
     bool written;
-    bool position;
+    bool expanded;  // whether its stage repeats the elements that a stride of zero shares
+    int parts;      // 2 for a real part that is written along with the next stream, and 0 for that one
   };
   // What a stage holds, so that an input which several boxes share is gathered once.
   struct Staged {
@@ -72,6 +74,8 @@ class Tiler {
     std::int64_t columns;
     friend bool operator==(const Staged&, const Staged&) = default;
   };
+
+  void scatter(std::int64_t rows, std::int64_t columns, std::byte* scratch) const;
 
   std::vector<Stream> streams_;
   std::shared_ptr<const Program> program_;

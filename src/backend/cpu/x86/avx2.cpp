@@ -1,7 +1,6 @@
-#include "backend/cpu/x86/avx2.h"
-
+// What is particular to AVX2. A mask is a vector whose lanes are all ones or all zeros.
 #include "backend/cpu/x86/assembler.h"
-#include "core/fail.h"
+#include "backend/cpu/x86/writer.h"
 
 namespace fusible::detail::cpu::x86 {
 namespace {
@@ -9,136 +8,100 @@ namespace {
 using A = Xbyak::CodeGenerator;
 using O = const Operands&;
 
-Xbyak::Xmm low(const Xbyak::Ymm& reg) { return Xbyak::Xmm(reg.getIdx()); }
+// c ? b : a
+void blend(Assembler& x, O o) { x.vblendvps(o.d, o.a, o.b, o.c); }
+// The even 32-bit words of a and b, interleaved by 128-bit lane.
+void even_words(Assembler& x, O o) { x.vshufps(o.d, o.a, o.b, 0x88); }
+// The 32-bit words of b that a picks.
+void pick_words(Assembler& x, O o) { x.vpermd(o.d, o.a, o.b); }
+// The 64-bit words of a that the immediate picks.
+void pick_quads(Assembler& x, O o) { x.vpermq(o.d, o.a, o.immediate); }
 
-template <auto Mnemonic>
-void unary(Assembler& x, O o) {
-  (x.*Mnemonic)(o.d, o.a);
-}
-
-template <auto Mnemonic>
-void unary_with_immediate(Assembler& x, O o) {
-  (x.*Mnemonic)(o.d, o.a, o.immediate);
-}
-
-template <auto Mnemonic>
-void binary(Assembler& x, O o) {
-  (x.*Mnemonic)(o.d, o.a, o.b);
-}
-
-template <auto Mnemonic>
-void from_low(Assembler& x, O o) {
-  (x.*Mnemonic)(o.d, low(o.a));
-}
-
-template <auto Mnemonic>
-void to_low(Assembler& x, O o) {
-  (x.*Mnemonic)(low(o.d), o.a);
-}
-
-// The instruction overwrites one of its sources, so the form depends on which register the result was given.
-template <auto Form132, auto Form231>
-void fused(Assembler& x, O o) {
-  if (o.d.getIdx() == o.a.getIdx()) return (x.*Form132)(o.d, o.c, o.b);
-  if (o.b.isYMM() && o.d.getIdx() == o.b.getIdx()) return (x.*Form132)(o.d, o.c, o.a);
-  if (o.d.getIdx() != o.c.getIdx()) x.vmovaps(o.d, o.c);
-  (x.*Form231)(o.d, o.a, o.b);
-}
-
-Opcode float_opcode(Prim prim, bool wide) {
-  const auto pick = [&](Encoder single, Encoder twice) { return wide ? twice : single; };
-  const Encoder compare = pick([](Assembler& x, O o) { x.vcmpps(o.d, o.a, o.b, o.immediate); },
-                               [](Assembler& x, O o) { x.vcmppd(o.d, o.a, o.b, o.immediate); });
-  const Encoder round = pick(unary_with_immediate<&A::vroundps>, unary_with_immediate<&A::vroundpd>);
-  constexpr int quiet = 8;  // rounding raises no inexact flag
-  switch (prim) {
-    case Prim::add: return {pick(binary<&A::vaddps>, binary<&A::vaddpd>), 0, true};
-    case Prim::sub: return {pick(binary<&A::vsubps>, binary<&A::vsubpd>)};
-    case Prim::mul: return {pick(binary<&A::vmulps>, binary<&A::vmulpd>), 0, true};
-    case Prim::div: return {pick(binary<&A::vdivps>, binary<&A::vdivpd>)};
-    case Prim::fma:
-      return {pick(fused<&A::vfmadd132ps, &A::vfmadd231ps>, fused<&A::vfmadd132pd, &A::vfmadd231pd>), 0, true};
-    case Prim::sqrt: return {pick(unary<&A::vsqrtps>, unary<&A::vsqrtpd>)};
-    case Prim::min: return {pick(binary<&A::vminps>, binary<&A::vminpd>)};
-    case Prim::max: return {pick(binary<&A::vmaxps>, binary<&A::vmaxpd>)};
-    case Prim::eq: return {compare, 0x00, true};
-    case Prim::ne: return {compare, 0x04, true};
-    case Prim::lt: return {compare, 0x11};
-    case Prim::le: return {compare, 0x12};
-    case Prim::rint: return {round, quiet | 0};
-    case Prim::floor: return {round, quiet | 1};
-    case Prim::ceil: return {round, quiet | 2};
-    case Prim::trunc: return {round, quiet | 3};
-    default: internal_error("a float primitive was not legalized");
-  }
-}
-
-Opcode integer_opcode(Prim prim, Type type) {
+Opcode comparison(Prim prim, Type type) {
   const auto pick = [&](Encoder single, Encoder twice) { return is_wide(type) ? twice : single; };
+  if (is_float(type)) {
+    return {pick([](Assembler& x, O o) { x.vcmpps(o.d, o.a, o.b, o.immediate); },
+                 [](Assembler& x, O o) { x.vcmppd(o.d, o.a, o.b, o.immediate); }),
+            float_immediate(prim), prim == Prim::eq || prim == Prim::ne};
+  }
   const Encoder equal = pick([](Assembler& x, O o) { x.vpcmpeqd(o.d, o.a, o.b); },
                              [](Assembler& x, O o) { x.vpcmpeqq(o.d, o.a, o.b); });
   const Encoder greater = pick([](Assembler& x, O o) { x.vpcmpgtd(o.d, o.a, o.b); },
                                [](Assembler& x, O o) { x.vpcmpgtq(o.d, o.a, o.b); });
+  return prim == Prim::eq ? Opcode{equal, 0, true} : Opcode{greater, 0, false, true};
+}
+
+Opcode opcode_for(Prim prim, Type type) {
+  if (prim >= Prim::eq && prim <= Prim::le) return comparison(prim, type);
+  if (prim >= Prim::floor && prim <= Prim::rint) {
+    return {is_wide(type) ? unary_with_immediate<&A::vroundpd> : unary_with_immediate<&A::vroundps>,
+            float_immediate(prim)};
+  }
   switch (prim) {
-    case Prim::add: return {pick(binary<&A::vpaddd>, binary<&A::vpaddq>), 0, true};
-    case Prim::sub: return {pick(binary<&A::vpsubd>, binary<&A::vpsubq>)};
-    case Prim::mul: return {binary<&A::vpmulld>, 0, true};
-    case Prim::mul_halves: return {binary<&A::vpmuludq>, 0, true};
-    case Prim::min: return {is_signed(type) ? binary<&A::vpminsd> : binary<&A::vpminud>, 0, true};
-    case Prim::max: return {is_signed(type) ? binary<&A::vpmaxsd> : binary<&A::vpmaxud>, 0, true};
     case Prim::bit_and: return {binary<&A::vpand>, 0, true};
     case Prim::bit_or: return {binary<&A::vpor>, 0, true};
     case Prim::bit_xor: return {binary<&A::vpxor>, 0, true};
-    case Prim::shl: return {pick(binary<&A::vpsllvd>, binary<&A::vpsllvq>)};
-    case Prim::shr:
-      return {type == Type::i32 ? binary<&A::vpsravd> : pick(binary<&A::vpsrlvd>, binary<&A::vpsrlvq>)};
-    case Prim::eq: return {equal, 0, true};
-    case Prim::lt: return {greater, 0, false, true};
-    default: internal_error("an integer primitive was not legalized");
+    default: return arithmetic_opcode(prim, type);
   }
 }
+
+class Avx2Writer final : public Writer {
+ public:
+  explicit Avx2Writer(MachineCode& code) : Writer(code, avx2) {}
+
+  Vreg apply(Prim prim, Type type, Vreg a, Vreg b, Vreg c) override {
+    return compute(opcode_for(prim, type), a, b, c);
+  }
+
+  Vreg choose(Vreg condition, const Arm& yes, const Arm& no, bool wide) override {
+    if (no.bits == 0 && yes.bits == ~std::uint64_t{0} >> (wide ? 0 : 32)) return condition;
+    if (no.bits == 0) return apply(Prim::bit_and, Type::u32, condition, yes.reg, no_vreg);
+    if (yes.bits == 0) return compute(binary<&A::vpandn>, condition, no.reg);
+    return compute(blend, no.reg, yes.reg, condition);
+  }
+
+  Parts convert(const Parts& x, Type from, Type to) override {
+    if (!is_wide(from) || is_float(from)) return Writer::convert(x, from, to);
+    const Vreg words = compute(pick_quads, compute(even_words, x.regs[0], x.regs[1]), no_vreg, no_vreg, 0xd8);
+    return {{words, words}, false};
+  }
+
+  Parts resize_mask(const Parts& mask) override {
+    return mask.wide ? convert(mask, Type::i64, Type::i32) : convert(mask, Type::i32, Type::i64);
+  }
+
+  Vreg unpack(Vreg packed, DType format) override {
+    const Vreg lanes = compute(unpacking(format), packed);
+    return format == DType::boolean ? apply(Prim::lt, Type::i32, constant(0), lanes, no_vreg) : lanes;
+  }
+
+  Vreg pack(Vreg lanes, DType format) override {
+    if (format == DType::float16) return compute(pack_half, lanes);
+    if (format == DType::boolean) lanes = apply(Prim::bit_and, Type::u32, lanes, constant(1), no_vreg);
+    if (itemsize(format) == 2) {
+      const Vreg pairs = compute(binary<&A::vpshufb>, lanes, constant(0x0d0c090805040100, true));
+      return compute(pick_quads, pairs, no_vreg, no_vreg, 0x08);
+    }
+    const Vreg quads = compute(binary<&A::vpshufb>, lanes, constant(0x0c080400));
+    return compute(pick_words, constant(0x0000000400000000, true), quads);
+  }
+
+  Vreg existing_lanes(int size, int part) override {
+    if (size < 4) return no_vreg;
+    Vreg& lanes = existing_[size == 4 ? 0 : 1 + part];
+    if (lanes == no_vreg) {
+      const Vreg columns = pattern([&](int i) { return (i + part * avx2.lanes()) / (size / 4); });
+      lanes = apply(Prim::lt, Type::i32, columns, add({.form = Instruction::Form::count}), no_vreg);
+    }
+    return lanes;
+  }
+
+ private:
+  std::array<Vreg, 3> existing_{no_vreg, no_vreg, no_vreg};
+};
 
 }  // namespace
 
-Opcode opcode_for(Prim prim, Type type) {
-  return is_float(type) ? float_opcode(prim, is_wide(type)) : integer_opcode(prim, type);
-}
-
-Encoder shift_by_immediate(Prim prim, Type type) {
-  if (prim == Prim::shl && is_wide(type)) return [](Assembler& x, O o) { x.vpsllq(o.d, o.a, o.immediate); };
-  if (prim == Prim::shl) return [](Assembler& x, O o) { x.vpslld(o.d, o.a, o.immediate); };
-  if (is_wide(type)) return [](Assembler& x, O o) { x.vpsrlq(o.d, o.a, o.immediate); };
-  if (is_signed(type)) return [](Assembler& x, O o) { x.vpsrad(o.d, o.a, o.immediate); };
-  return [](Assembler& x, O o) { x.vpsrld(o.d, o.a, o.immediate); };
-}
-
-Encoder widening(Type from, Type to) {
-  if (to == Type::f64) return from == Type::f32 ? from_low<&A::vcvtps2pd> : from_low<&A::vcvtdq2pd>;
-  return from == Type::u32 ? from_low<&A::vpmovzxdq> : from_low<&A::vpmovsxdq>;
-}
-
-Encoder narrowing(Type to) { return to == Type::f32 ? to_low<&A::vcvtpd2ps> : to_low<&A::vcvttpd2dq>; }
-
-Encoder same_width_conversion(Type to) { return to == Type::f32 ? unary<&A::vcvtdq2ps> : unary<&A::vcvttps2dq>; }
-
-Encoder unpacking(DType format) {
-  switch (format) {
-    case DType::int8: return from_low<&A::vpmovsxbd>;
-    case DType::int16: return from_low<&A::vpmovsxwd>;
-    case DType::uint16: return from_low<&A::vpmovzxwd>;
-    case DType::float16: return from_low<&A::vcvtph2ps>;
-    default: return from_low<&A::vpmovzxbd>;
-  }
-}
-
-const Encoder blend = [](Assembler& x, O o) { x.vblendvps(o.d, o.a, o.b, o.c); };
-const Encoder and_not = binary<&A::vpandn>;
-const Encoder high_half = [](Assembler& x, O o) { x.vextractf128(low(o.d), o.a, 1); };
-const Encoder join_halves = [](Assembler& x, O o) { x.vinsertf128(o.d, o.a, low(o.c), 1); };
-const Encoder even_words = [](Assembler& x, O o) { x.vshufps(o.d, o.a, o.b, 0x88); };
-const Encoder shuffle_bytes = binary<&A::vpshufb>;
-const Encoder pick_words = [](Assembler& x, O o) { x.vpermd(o.d, o.a, o.b); };
-const Encoder pick_quads = [](Assembler& x, O o) { x.vpermq(o.d, o.a, o.immediate); };
-const Encoder pack_half = [](Assembler& x, O o) { x.vcvtps2ph(low(o.d), o.a, 0); };
+std::unique_ptr<Writer> make_avx2_writer(MachineCode& code) { return std::make_unique<Avx2Writer>(code); }
 
 }  // namespace fusible::detail::cpu::x86

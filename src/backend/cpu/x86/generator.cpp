@@ -4,7 +4,6 @@
 
 #include <cstring>
 
-#include <algorithm>
 #include "backend/cpu/x86/machine.h"
 #include "kernel/verifier.h"
 
@@ -54,12 +53,12 @@ class GeneratedProgram final : public Program {
 
 }  // namespace
 
-std::unique_ptr<Program> generate(const Body& body, const std::vector<bool>& repeated, Isa /*isa*/) {
-  if (std::ranges::count(body.instrs, Prim::gather, &Instr::prim) > 0) return nullptr;
-  const Body legal = legalize(body);
+std::unique_ptr<Program> generate(const Body& body, const std::vector<Walk>& walks, Isa isa) {
+  const Target& target = isa == Isa::avx512 ? avx512 : avx2;
+  const Body legal = legalize(body, target);
   verify(legal);
-  MachineCode code = select_instructions(legal, repeated, avx2);
-  const Assembly assembly = assemble(code, avx2);
+  MachineCode code = select_instructions(legal, walks, target);
+  const Assembly assembly = assemble(code, target);
   auto program = std::make_unique<GeneratedProgram>(assembly, std::move(code.routines));
   return program->executable() ? std::move(program) : nullptr;
 }

@@ -6,7 +6,7 @@
 namespace fusible::detail::cpu::x86 {
 
 /// Null if the system refuses executable memory.
-std::unique_ptr<Program> generate(const Body& body, const std::vector<bool>& repeated, Isa isa);
+std::unique_ptr<Program> generate(const Body& body, const std::vector<Walk>& walks, Isa isa);
 
 bool can_execute_memory();
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "backend/cpu/library.h"
-#include "kernel/body.h"
+#include "backend/cpu/program.h"
 
 // What the stages of the x86 generator hand to one another: straight-line instructions on virtual registers.
 namespace fusible::detail::cpu::x86 {
@@ -16,14 +16,19 @@ struct Target {
   Isa isa;
   int vector_bytes;
   int registers;
+  int mask_registers;  ///< that can govern an instruction; with none, masks are vectors
 
   constexpr int lanes() const { return vector_bytes / 4; }
 };
 
-inline constexpr Target avx2{Isa::avx2, 32, 16};
+inline constexpr Target avx2{Isa::avx2, 32, 16, 0};
+inline constexpr Target avx512{Isa::avx512, 64, 32, 7};
 
 using Vreg = std::int32_t;
 inline constexpr Vreg no_vreg = -1;
+
+/// Stands for a stream in a `load` or `repeat` of the elements that the `locate` before it found.
+inline constexpr std::int32_t located = -1;
 
 class Assembler;
 struct Operands;
@@ -33,12 +38,16 @@ using Encoder = void (*)(Assembler&, const Operands&);
 
 struct Instruction {
   enum class Form : std::uint8_t {
-    compute,    ///< `encode`; sources[1] may be left in memory
-    load,       ///< `bytes` from a stream, `offset` past the current column
+    compute,    ///< `encode`; sources[1] may be left in memory, so it is never in a mask register
+    load,       ///< `bytes` from a stream, `offset` past the current column; `immediate` is the size of an element
     store,      ///< likewise, of sources[0]
     repeat,     ///< the first element of a stream's row, of `bytes`, in every lane
     parameter,  ///< likewise for the parameter numbered by `stream`
+    step,       ///< likewise for the step of a stream of positions
+    position,   ///< likewise for the position `offset` columns past the current one
     count,      ///< in a partial block, the number of columns in every 32-bit lane
+    existing,   ///< in a partial block, the lanes that exist, in a mask register
+    locate,     ///< finds a table's elements, whose indices have been `put`; sources[0] is zero if those are a run
     put,        ///< sources[0] into the area for calls, at `offset`
     get,        ///< the reverse
     call,       ///< the routine numbered by `stream`, on `offset` lanes
@@ -46,7 +55,7 @@ struct Instruction {
 
   Form form = Form::compute;
   Vreg result = no_vreg;
-  /// In a partial block, sources[2] of a load or store of a whole vector is the mask of the lanes that exist.
+  /// In a partial block, sources[2] of a load or store is the mask of the lanes that exist, if it can take one.
   std::array<Vreg, 3> sources{no_vreg, no_vreg, no_vreg};
   Encoder encode = nullptr;
   std::int32_t immediate = 0;
@@ -73,11 +82,12 @@ struct MachineCode {
   int unroll = 1;
 
   std::vector<Home> homes;              ///< for each virtual register
+  std::vector<bool> is_mask;            ///< likewise, whether it needs a mask register
   std::vector<std::uint8_t> constants;  ///< whole vectors, one after another
   std::int32_t frame_homes = 0;
   std::vector<Routine> routines;
   std::vector<int> element_bytes;  ///< for each stream
-  std::vector<bool> repeated;
+  std::vector<Walk> walks;
 };
 
 /// Position-independent code, with its constants.
@@ -86,11 +96,11 @@ struct Assembly {
   std::int64_t entry;
 };
 
-/// Rewrites the primitives that AVX2 has no instruction for.
-Body legalize(const Body& body);
+/// Rewrites the primitives that the target has no instruction for.
+Body legalize(const Body& body, const Target& target);
 
 /// Chooses instructions, hoists what does not vary, and unrolls.
-MachineCode select_instructions(const Body& body, const std::vector<bool>& repeated, const Target& target);
+MachineCode select_instructions(const Body& body, const std::vector<Walk>& walks, const Target& target);
 
 /// Allocates registers, and wraps the blocks in the loops of a Program.
 Assembly assemble(const MachineCode& code, const Target& target);

@@ -19,10 +19,12 @@ class Allocator {
       : first_spill_(code.frame_homes),
         next_spill_(code.frame_homes),
         frame_slots_(frame_slots),
-        holders_(target.registers, no_vreg),
-        free_((std::uint64_t{1} << target.registers) - 1) {
+        vectors_((std::uint64_t{1} << target.registers) - 1),
+        masks_(((std::uint64_t{1} << target.mask_registers) - 1) << (Allocated::first_mask + 1)),
+        free_(vectors_ | masks_) {
+    holders_.fill(no_vreg);
     values_.reserve(code.homes.size());
-    for (const Home& home : code.homes) values_.push_back({home});
+    for (const Home& home : code.homes) values_.push_back({home, code.is_mask[values_.size()]});
   }
 
   std::vector<Allocated> run(const Block& block) {
@@ -45,6 +47,7 @@ class Allocator {
  private:
   struct State {
     Home home;
+    bool is_mask;
     std::int32_t next_use = never;
     int reg = no_register;
   };
@@ -59,9 +62,9 @@ class Allocator {
       if (source == no_vreg) continue;
       State& value = values_[source];
       constexpr std::int32_t soon = 4;
-      const bool worth_a_register = later_uses[i] - now <= soon && std::popcount(free_) > 1;
+      const bool worth_a_register = later_uses[i] - now <= soon && std::popcount(free_ & vectors_) > 1;
       if (value.reg == no_register && (i != 1 || worth_a_register)) {
-        assign(source, take_register());
+        assign(source, take_register(source));
         out_.push_back({.kind = Allocated::Kind::reload, .result = value.reg, .memory = value.home});
       }
       allocated.sources[i] = value.reg;
@@ -74,10 +77,12 @@ class Allocator {
       if (instruction.sources[i] == no_vreg) continue;
       State& value = values_[instruction.sources[i]];
       value.next_use = later_uses[i];
-      if (value.next_use == never && value.reg != no_register) freed = release(value.reg);
+      if (value.next_use != never || value.reg == no_register) continue;
+      const int reg = release(value.reg);
+      if (instruction.result != no_vreg && values_[instruction.result].is_mask == value.is_mask) freed = reg;
     }
     if (instruction.result != no_vreg) {
-      allocated.result = freed != no_register ? freed : take_register();
+      allocated.result = freed != no_register ? freed : take_register(instruction.result);
       assign(instruction.result, allocated.result);
     }
     out_.push_back(allocated);
@@ -92,10 +97,12 @@ class Allocator {
   }
 
   // The current instruction's sources have the nearest next use, so one is never taken to load another.
-  int take_register() {
-    if (free_ != 0) return std::countr_zero(free_);
+  int take_register(Vreg vreg) {
+    const std::uint64_t bank = values_[vreg].is_mask ? masks_ : vectors_;
+    if ((free_ & bank) != 0) return std::countr_zero(free_ & bank);
+    const auto holders = std::span(holders_).subspan(std::countr_zero(bank), std::popcount(bank));
     const auto distance = [&](Vreg holder) { return values_[holder].next_use; };
-    const auto reg = static_cast<int>(std::ranges::max_element(holders_, {}, distance) - holders_.begin());
+    const int reg = values_[*std::ranges::max_element(holders, {}, distance)].reg;
     evict(reg);
     return reg;
   }
@@ -133,7 +140,9 @@ class Allocator {
   std::int32_t first_spill_;
   std::int32_t next_spill_;
   std::int32_t& frame_slots_;
-  std::vector<Vreg> holders_;
+  std::array<Vreg, Allocated::first_mask + 8> holders_{};
+  std::uint64_t vectors_;  // a bit for each register of this kind
+  std::uint64_t masks_;
   std::uint64_t free_;  // a bit for each register with no holder
   std::vector<State> values_;
   std::vector<std::int32_t> free_spills_;

@@ -8,6 +8,7 @@ namespace fusible::detail::cpu::x86 {
 struct Allocated {
   enum class Kind : std::uint8_t { instruction, reload, spill };
   static constexpr int in_memory = -1;
+  static constexpr int first_mask = 32;  ///< mask register n has this number plus n; k0 is never given out
 
   Kind kind = Kind::instruction;
   const Instruction* instruction = nullptr;

@@ -1,10 +1,7 @@
-// Instruction selection. A boolean is a mask of all ones or all zeros, as wide as the values that were compared.
+// Instruction selection: which block computes each value, and the instructions that do.
 #include <algorithm>
-#include <cstring>
-#include <map>
 
-#include "backend/cpu/x86/avx2.h"
-#include "backend/cpu/x86/machine.h"
+#include "backend/cpu/x86/writer.h"
 
 namespace fusible::detail::cpu::x86 {
 namespace {
@@ -12,12 +9,6 @@ namespace {
 using Form = Instruction::Form;
 
 enum class Variation : std::uint8_t { none, by_row, by_column };
-
-// The registers of one vector of a value. If every lane is the same, one register serves as both halves.
-struct Parts {
-  std::array<Vreg, 2> regs{no_vreg, no_vreg};
-  bool wide = false;
-};
 
 // Enough independent work to hide the latency of a long chain, without a loop too large to decode quickly.
 int choose_unroll(const Body& body, const std::vector<Variation>& variation) {
@@ -31,14 +22,18 @@ int choose_unroll(const Body& body, const std::vector<Variation>& variation) {
 
 class Selector {
  public:
-  Selector(const Body& body, const std::vector<bool>& repeated, const Target& target)
-      : body_(body), target_(target), routine_of_(body.instrs.size()) {
-    code_.repeated = repeated;
+  Selector(const Body& body, const std::vector<Walk>& walks, const Target& target)
+      : body_(body),
+        target_(target),
+        out_(target.isa == Isa::avx512 ? make_avx512_writer(code_) : make_avx2_writer(code_)),
+        routine_of_(body.instrs.size()),
+        ramps_(walks.size(), no_vreg) {
+    code_.walks = walks;
     for (const DType format : body.streams) code_.element_bytes.push_back(static_cast<int>(itemsize(format)));
     for (const Instr& instr : body.instrs) {
       Variation variation = Variation::none;
       if (instr.prim == Prim::load)
-        variation = repeated[instr.immediate] ? Variation::by_row : Variation::by_column;
+        variation = walks[instr.immediate].repeated ? Variation::by_row : Variation::by_column;
       for (const ValueId arg : instr.args) {
         if (arg != no_value) variation = std::max(variation, variation_[arg]);
       }
@@ -54,6 +49,9 @@ class Selector {
 
   MachineCode run() {
     select_block(code_.once, Variation::none, 1);
+    for (std::int32_t stream = 0; stream < std::ssize(ramps_); ++stream) {
+      if (code_.walks[stream].position && !code_.walks[stream].repeated) ramps_[stream] = keep(select_ramp(stream));
+    }
     select_block(code_.each_row, Variation::by_row, 1);
     select_block(code_.unrolled, Variation::by_column, code_.unroll);
     // Masks cost a long body next to nothing, so it leaves all its last columns to the partial block.
@@ -66,10 +64,9 @@ class Selector {
  private:
   // The copies of an unrolled block are interleaved, so that neighbouring instructions are independent.
   void select_block(Block& block, Variation variation, int copies) {
-    block_ = &block;
+    out_->start(block);
     block.reserve(2 * body_.instrs.size() * (variation == Variation::by_column ? copies : 0));
     copies_ = copies;
-    hoisting_ = variation != Variation::by_column;
     for (ValueId id = 0; id < std::ssize(body_.instrs); ++id) {
       const Instr& instr = body_.instrs[id];
       if (variation_[id] != variation || instr.prim == Prim::second) continue;
@@ -79,7 +76,7 @@ class Selector {
       }
       for (copy_ = 0; copy_ < copies; ++copy_) define(id, select(instr));
     }
-    if (hoisting_) return;
+    if (out_->hoisting()) return;
     for (const Store& store : body_.stores) {
       for (copy_ = 0; copy_ < copies; ++copy_) select_store(store);
     }
@@ -89,97 +86,56 @@ class Selector {
     return values_[id * code_.unroll + (variation_[id] == Variation::by_column ? copy_ : 0)];
   }
 
+  // Saves a hoisted value for the blocks that follow.
+  Vreg keep(Vreg reg) {
+    Home& home = code_.homes[reg];
+    if (home.kind == Home::Kind::none) home = {Home::Kind::frame, code_.frame_homes++};
+    return reg;
+  }
+
   void define(ValueId id, Parts parts) {
-    if (hoisting_) {
-      parts.regs[1] = parts.regs[0];
-      Home& home = code_.homes[parts.regs[0]];
-      if (home.kind == Home::Kind::none) home = {Home::Kind::frame, code_.frame_homes++};
+    if (out_->hoisting()) {
+      if (body_.instrs[id].type == Type::boolean && parts.wide) parts = out_->resize_mask(parts);
+      parts.regs[1] = keep(parts.regs[0]);
     }
     values_[id * code_.unroll + copy_] = parts;
   }
 
-  Vreg add(Instruction instruction) {
-    instruction.result = static_cast<Vreg>(code_.homes.size());
-    code_.homes.emplace_back();
-    block_->push_back(instruction);
-    return instruction.result;
-  }
-
-  Vreg compute(Encoder encode, Vreg a, Vreg b = no_vreg, Vreg c = no_vreg, std::int32_t immediate = 0) {
-    return add({.sources = {a, b, c}, .encode = encode, .immediate = immediate});
-  }
-
-  Vreg compute(const Opcode& opcode, Vreg a, Vreg b, Vreg c = no_vreg) {
-    const bool a_is_in_memory = code_.homes[a].kind != Home::Kind::none;
-    if (opcode.reversed || (opcode.commutes && a_is_in_memory)) std::swap(a, b);
-    return compute(opcode.encode, a, b, c, opcode.immediate);
-  }
-
-  // A constant vector whose 32-bit word i is `word(i)`.
-  template <class Word>
-  Vreg pattern(Word word) {
-    std::vector<std::uint32_t> words(target_.lanes());
-    for (std::size_t i = 0; i < words.size(); ++i) words[i] = static_cast<std::uint32_t>(word(i));
-    const auto [entry, is_new] = patterns_.try_emplace(words, static_cast<Vreg>(code_.homes.size()));
-    if (is_new) {
-      code_.homes.push_back({Home::Kind::constant, static_cast<std::int32_t>(patterns_.size() - 1)});
-      const auto* bytes = reinterpret_cast<const std::uint8_t*>(words.data());
-      code_.constants.insert(code_.constants.end(), bytes, bytes + target_.vector_bytes);
-    }
-    return entry->second;
-  }
-
-  Vreg constant(std::uint64_t bits, bool wide = false) {
-    return pattern([&](std::size_t i) { return wide && i % 2 == 1 ? bits >> 32 : bits; });
-  }
-
-  template <class Make>
-  Parts each_part(bool wide, Make make) {
-    const Vreg first = make(0);
-    return {{first, wide && !hoisting_ ? make(1) : first}, wide};
-  }
-
-  Parts widen(const Parts& x, Encoder encode) {
-    return each_part(
-        true, [&](int part) { return compute(encode, part == 0 ? x.regs[0] : compute(high_half, x.regs[0])); });
-  }
-
-  Parts low_words(const Parts& x) {
-    const Vreg words = compute(pick_quads, compute(even_words, x.regs[0], x.regs[1]), no_vreg, no_vreg, 0xd8);
-    return {{words, words}, false};
-  }
-
-  // A mask that is the same in every lane is right at either width.
-  Parts mask(ValueId id, bool wide) {
+  // A value, at this width if it is a mask. A hoisted mask has a lane for every column, and suits either.
+  Parts operand(ValueId id, bool wide) {
     const Parts& parts = value(id);
     if (parts.wide == wide || variation_[id] != Variation::by_column) return {parts.regs, wide};
-    return wide ? widen(parts, widening(Type::i32, Type::i64)) : low_words(parts);
+    return out_->resize_mask(parts);
   }
 
-  bool is_constant(ValueId id, std::uint64_t bits) const {
-    return body_.instrs[id].prim == Prim::constant && body_.instrs[id].immediate == bits;
+  std::optional<std::uint64_t> constant_bits(ValueId id) const {
+    const Instr& instr = body_.instrs[id];
+    return instr.prim == Prim::constant ? std::optional(instr.immediate) : std::nullopt;
   }
 
   Parts select(const Instr& instr) {
     const bool wide = is_wide(instr.type);
+    const auto number = static_cast<std::int32_t>(instr.immediate);
     switch (instr.prim) {
       case Prim::constant: {
-        const Vreg reg = constant(instr.type == Type::boolean ? -instr.immediate : instr.immediate, wide);
+        const Vreg reg =
+            instr.type == Type::boolean ? out_->constant_mask(number != 0) : out_->constant(instr.immediate, wide);
         return {{reg, reg}, wide};
       }
       case Prim::parameter: {
         const DType format = instr.type == Type::boolean ? DType::boolean : wide ? DType::uint64 : DType::uint32;
-        return select_load(Form::parameter, static_cast<std::int32_t>(instr.immediate), format);
+        return select_load(Form::parameter, number, format);
       }
       case Prim::load:
-        return select_load(hoisting_ ? Form::repeat : Form::load, static_cast<std::int32_t>(instr.immediate),
-                           body_.streams[instr.immediate]);
+        if (code_.walks[number].position) return select_position(number, instr.type);
+        return select_load(out_->hoisting() ? Form::repeat : Form::load, number, body_.streams[number]);
+      case Prim::gather: return select_gather(number, value(instr.args[0]));
       case Prim::bitcast: return value(instr.args[0]);
-      case Prim::convert: return select_convert(value(instr.args[0]), body_.instrs[instr.args[0]].type, instr.type);
+      case Prim::convert: return out_->convert(value(instr.args[0]), body_.instrs[instr.args[0]].type, instr.type);
       case Prim::select: return select_choice(instr);
       case Prim::round_half:
-        return each_part(false, [&](int) {
-          return compute(unpacking(DType::float16), compute(pack_half, value(instr.args[0]).regs[0]));
+        return out_->each_part(false, [&](int) {
+          return out_->unpack(out_->pack(value(instr.args[0]).regs[0], DType::float16), DType::float16);
         });
       default: return select_arithmetic(instr);
     }
@@ -193,96 +149,102 @@ class Selector {
     return false;
   }
 
+  Vreg shift(Prim prim, Type type, Vreg x, std::uint64_t count) {
+    return out_->compute(shift_by_immediate(prim, type), x, no_vreg, no_vreg, static_cast<std::int32_t>(count));
+  }
+
   Parts select_arithmetic(const Instr& instr) {
     const Type type = body_.instrs[instr.args[0]].type;
     const bool wide = type == Type::boolean ? mask_width(instr.args) : is_wide(type);
     std::array<Parts, 3> x;
-    for (std::size_t i = 0; i < x.size() && instr.args[i] != no_value; ++i) x[i] = mask(instr.args[i], wide);
-    if ((instr.prim == Prim::shl || instr.prim == Prim::shr) &&
-        body_.instrs[instr.args[1]].prim == Prim::constant) {
-      const auto count = static_cast<std::int32_t>(body_.instrs[instr.args[1]].immediate);
-      return each_part(wide, [&](int part) {
-        return compute(shift_by_immediate(instr.prim, type), x[0].regs[part], no_vreg, no_vreg, count);
-      });
-    }
-    const Opcode opcode = opcode_for(instr.prim, type);
-    return each_part(wide,
-                     [&](int part) { return compute(opcode, x[0].regs[part], x[1].regs[part], x[2].regs[part]); });
+    for (std::size_t i = 0; i < x.size() && instr.args[i] != no_value; ++i) x[i] = operand(instr.args[i], wide);
+    const bool shifts = instr.prim == Prim::shl || instr.prim == Prim::shr;
+    const std::optional<std::uint64_t> count = shifts ? constant_bits(instr.args[1]) : std::nullopt;
+    return out_->each_part(wide, [&](int part) {
+      if (count) return shift(instr.prim, type, x[0].regs[part], *count);
+      return out_->apply(instr.prim, type, x[0].regs[part], x[1].regs[part], x[2].regs[part]);
+    });
   }
 
   Parts select_choice(const Instr& instr) {
     const bool wide = instr.type == Type::boolean ? mask_width(instr.args) : is_wide(instr.type);
-    const Parts condition = mask(instr.args[0], wide);
-    const Parts yes = mask(instr.args[1], wide);
-    const Parts no = mask(instr.args[2], wide);
-    const bool else_zero = is_constant(instr.args[2], 0);
-    if (else_zero && is_constant(instr.args[1], ~std::uint64_t{0} >> (wide ? 0 : 32))) return condition;
-    return each_part(wide, [&](int part) {
-      if (else_zero) return compute(opcode_for(Prim::bit_and, Type::u32), condition.regs[part], yes.regs[part]);
-      if (is_constant(instr.args[1], 0)) return compute(and_not, condition.regs[part], no.regs[part]);
-      return compute(blend, no.regs[part], yes.regs[part], condition.regs[part]);
+    const Parts condition = operand(instr.args[0], wide);
+    const Parts yes = operand(instr.args[1], wide);
+    const Parts no = operand(instr.args[2], wide);
+    return out_->each_part(wide, [&](int part) {
+      return out_->choose(condition.regs[part], {yes.regs[part], constant_bits(instr.args[1])},
+                          {no.regs[part], constant_bits(instr.args[2])}, wide);
     });
   }
 
-  Parts select_convert(const Parts& x, Type from, Type to) {
-    if (is_wide(to)) return widen(x, widening(from, to));
-    if (is_wide(from) && is_integer(from)) return low_words(x);
-    return each_part(false, [&](int) {
-      if (!is_wide(from)) return compute(same_width_conversion(to), x.regs[0]);
-      const Vreg first = compute(narrowing(to), x.regs[0]);
-      return compute(join_halves, first, no_vreg, compute(narrowing(to), x.regs[1]));
+  // Each lane's position, less that of the register's first.
+  Vreg select_ramp(std::int32_t stream) {
+    const int size = code_.element_bytes[stream];
+    const Vreg step = out_->add({.form = Form::step, .stream = stream, .bytes = size});
+    const Vreg lanes = out_->lane_numbers(size == 8, 0);
+    if (size == 4) return out_->apply(Prim::mul, Type::u32, step, lanes);
+    const Vreg low = out_->apply(Prim::mul_halves, Type::u64, step, lanes);
+    const Vreg high = out_->apply(Prim::mul_halves, Type::u64, shift(Prim::shr, Type::u64, step, 32), lanes);
+    return out_->apply(Prim::add, Type::u64, low, shift(Prim::shl, Type::u64, high, 32));
+  }
+
+  Parts select_position(std::int32_t stream, Type type) {
+    return out_->each_part(is_wide(type), [&](int part) {
+      const Vreg first = out_->add({.form = Form::position,
+                                    .stream = stream,
+                                    .offset = (2 * copy_ + part) * target_.lanes() / 2,
+                                    .bytes = code_.element_bytes[stream]});
+      return out_->hoisting() ? first : out_->apply(Prim::add, type, first, ramps_[stream]);
     });
+  }
+
+  void put(Vreg reg, int vector) {
+    out_->append({.form = Form::put, .sources = {reg, no_vreg, no_vreg}, .offset = vector * target_.vector_bytes});
+  }
+
+  Parts select_gather(std::int32_t table, const Parts& index) {
+    Vreg strays = no_vreg;
+    put(index.regs[0], 0);
+    if (!out_->hoisting()) {
+      put(index.regs[1], 1);
+      const Vreg first = out_->compute(first_quad, index.regs[0]);
+      const Parts gaps = out_->each_part(true, [&](int part) {
+        const Vreg start = out_->apply(Prim::sub, Type::u64, index.regs[part], out_->lane_numbers(true, part));
+        return out_->apply(Prim::bit_xor, Type::u64, start, first);
+      });
+      strays = out_->apply(Prim::bit_or, Type::u64, gaps.regs[0], gaps.regs[1]);
+    }
+    out_->append({.form = Form::locate, .sources = {strays, no_vreg, no_vreg}, .stream = table});
+    return select_load(out_->hoisting() ? Form::repeat : Form::load, located, body_.streams[table]);
   }
 
   // One part of the current copy, on its way to or from a stream.
   Instruction transfer(Form form, std::int32_t stream, int size, int part) {
-    Instruction move{.form = form, .stream = stream, .bytes = size};
-    if (hoisting_) return move;
+    Instruction move{.form = form, .immediate = size, .stream = stream, .bytes = size};
+    if (out_->hoisting()) return move;
     move.bytes = std::min(size * target_.lanes(), target_.vector_bytes);
-    move.offset = copy_ * size * target_.lanes() + part * target_.vector_bytes;
-    if (block_ == &code_.partial && size >= 4) move.sources[2] = existing_lanes(size, part);
+    move.offset = (stream == located ? 0 : copy_ * size * target_.lanes()) + part * target_.vector_bytes;
+    if (out_->partial()) move.sources[2] = out_->existing_lanes(size, part);
     return move;
-  }
-
-  Vreg existing_lanes(int size, int part) {
-    Vreg& lanes = existing_lanes_[size == 4 ? 0 : 1 + part];
-    if (lanes == no_vreg) {
-      const Vreg columns = pattern(
-          [&](std::size_t i) { return (i + static_cast<std::size_t>(part * target_.lanes())) / (size / 4); });
-      lanes = compute(opcode_for(Prim::lt, Type::i32), columns, add({.form = Form::count}));
-    }
-    return lanes;
   }
 
   Parts select_load(Form form, std::int32_t stream, DType format) {
     const auto size = static_cast<int>(itemsize(format));
-    return each_part(size == 8, [&](int part) {
-      const Vreg packed = add(transfer(form, stream, size, part));
-      const Vreg lanes = size < 4 ? compute(unpacking(format), packed) : packed;
-      return format == DType::boolean ? compute(opcode_for(Prim::lt, Type::i32), constant(0), lanes) : lanes;
+    return out_->each_part(size == 8, [&](int part) {
+      const Vreg packed = out_->add(transfer(form, stream, size, part));
+      return size < 4 ? out_->unpack(packed, format) : packed;
     });
-  }
-
-  Vreg pack(Vreg lanes, DType format) {
-    if (format == DType::float16) return compute(pack_half, lanes);
-    if (format == DType::boolean) lanes = compute(opcode_for(Prim::bit_and, Type::u32), lanes, constant(1));
-    if (itemsize(format) == 2) {
-      const Vreg pairs = compute(shuffle_bytes, lanes, constant(0x0d0c090805040100, true));
-      return compute(pick_quads, pairs, no_vreg, no_vreg, 0x08);
-    }
-    const Vreg quads = compute(shuffle_bytes, lanes, constant(0x0c080400));
-    return compute(pick_words, constant(0x0000000400000000, true), quads);
   }
 
   void select_store(const Store& store) {
     const DType format = body_.streams[store.stream];
     const auto size = static_cast<int>(itemsize(format));
-    const Parts parts = mask(store.value, size == 8);
+    const Parts parts = operand(store.value, size == 8);
     for (int part = 0; part < (size == 8 ? 2 : 1); ++part) {
-      const Vreg packed = size < 4 ? pack(parts.regs[0], format) : parts.regs[part];
+      const Vreg packed = size < 4 ? out_->pack(parts.regs[0], format) : parts.regs[part];
       Instruction move = transfer(Form::store, store.stream, size, part);
       move.sources[0] = packed;
-      block_->push_back(move);
+      out_->append(move);
     }
   }
 
@@ -291,23 +253,19 @@ class Selector {
     const Instr& instr = body_.instrs[id];
     const bool wide = is_wide(instr.type);
     const int parts = wide ? 2 : 1;
-    const auto offset = [&](int argument, int part) {
-      return ((argument * copies_ + copy_) * parts + part) * target_.vector_bytes;
-    };
+    const auto vector = [&](int argument, int part) { return (argument * copies_ + copy_) * parts + part; };
     for (int argument = 0; argument < 4 && instr.args[argument] != no_value; ++argument) {
       for (copy_ = 0; copy_ < copies_; ++copy_) {
-        for (int part = 0; part < parts; ++part) {
-          const Vreg source = value(instr.args[argument]).regs[part];
-          block_->push_back(
-              {.form = Form::put, .sources = {source, no_vreg, no_vreg}, .offset = offset(argument, part)});
-        }
+        for (int part = 0; part < parts; ++part)
+          put(value(instr.args[argument]).regs[part], vector(argument, part));
       }
     }
-    block_->push_back({.form = Form::call, .stream = routine_of_[id], .offset = copies_ * target_.lanes()});
+    out_->append({.form = Form::call, .stream = routine_of_[id], .offset = copies_ * target_.lanes()});
     const auto fetch = [&](ValueId result, int index) {
       for (copy_ = 0; copy_ < copies_; ++copy_) {
-        define(result,
-               each_part(wide, [&](int part) { return add({.form = Form::get, .offset = offset(index, part)}); }));
+        define(result, out_->each_part(wide, [&](int part) {
+          return out_->add({.form = Form::get, .offset = vector(index, part) * target_.vector_bytes});
+        }));
       }
     };
     fetch(id, 0);
@@ -320,21 +278,19 @@ class Selector {
   const Body& body_;
   const Target& target_;
   MachineCode code_;
+  std::unique_ptr<Writer> out_;
   std::vector<Variation> variation_;
   std::vector<std::int32_t> routine_of_;
+  std::vector<Vreg> ramps_;    // for each stream of positions
   std::vector<Parts> values_;  // for each value, each copy
-  std::map<std::vector<std::uint32_t>, Vreg> patterns_;
-  std::array<Vreg, 3> existing_lanes_{no_vreg, no_vreg, no_vreg};
-  Block* block_ = nullptr;
-  bool hoisting_ = false;
   int copies_ = 1;
   int copy_ = 0;
 };
 
 }  // namespace
 
-MachineCode select_instructions(const Body& body, const std::vector<bool>& repeated, const Target& target) {
-  return Selector(body, repeated, target).run();
+MachineCode select_instructions(const Body& body, const std::vector<Walk>& walks, const Target& target) {
+  return Selector(body, walks, target).run();
 }
 
 }  // namespace fusible::detail::cpu::x86

@@ -21,28 +21,6 @@
 namespace fusible::detail::cpu {
 namespace {
 
-// Whole pages, filled with a pattern, between two that fault when they are touched.
-class GuardedPages {
- public:
-  explicit GuardedPages(std::int64_t bytes)
-      : size_(round_up(bytes + 1, page_)),
-        mapping_(mmap(nullptr, size_ + 2 * page_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) {
-    if (mapping_ == MAP_FAILED || mprotect(begin(), size_, PROT_READ | PROT_WRITE) != 0) throw std::bad_alloc();
-    std::memset(begin(), 0x5a, size_);
-  }
-  GuardedPages(const GuardedPages&) = delete;
-  GuardedPages& operator=(const GuardedPages&) = delete;
-  ~GuardedPages() { munmap(mapping_, size_ + 2 * page_); }
-
-  std::byte* begin() const { return static_cast<std::byte*>(mapping_) + page_; }
-  std::byte* end() const { return begin() + size_; }
-
- private:
-  std::int64_t page_ = sysconf(_SC_PAGESIZE);
-  std::int64_t size_;
-  void* mapping_;
-};
-
 template <class T>
 T sample_float(std::mt19937_64& random) {
   using Limits = std::numeric_limits<T>;
@@ -96,6 +74,10 @@ std::vector<std::vector<std::uint64_t>> run(const Program& program, const Body& 
     const GuardedPages& pages = streams.emplace_back(bytes);
     std::byte* first = trial.guard_before ? pages.begin() : pages.end() - bytes;
     cursors.push_back({address_of(first), row_length * size});
+    if (trial.positions[stream]) {
+      const auto number = [&] { return static_cast<std::int64_t>(random()) >> (size == 8 ? 20 : 48); };
+      cursors.back() = {number(), number(), trial.repeated[stream] ? 0 : number()};
+    }
     if (std::ranges::count(body.stores, stream, &Store::stream) > 0) continue;
     for (std::int64_t offset = 0; offset < bytes; offset += size) {
       const std::uint64_t bits = sample(body.streams[stream], random);
@@ -123,15 +105,38 @@ std::vector<std::vector<std::uint64_t>> run(const Program& program, const Body& 
 
 }  // namespace
 
-std::vector<Isa> generating_isas() { return is_available(Isa::avx2) ? std::vector{Isa::avx2} : std::vector<Isa>{}; }
+GuardedPages::GuardedPages(std::int64_t bytes)
+    : page_(sysconf(_SC_PAGESIZE)),
+      size_(round_up(bytes + 1, page_)),
+      mapping_(mmap(nullptr, size_ + 2 * page_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) {
+  if (mapping_ == MAP_FAILED || mprotect(begin(), size_, PROT_READ | PROT_WRITE) != 0) throw std::bad_alloc();
+  std::memset(begin(), 0x5a, size_);
+}
+
+GuardedPages::~GuardedPages() { munmap(mapping_, size_ + 2 * page_); }
+
+std::vector<Isa> available_isas() {
+  std::vector isas{Isa::portable, Isa::avx2, Isa::avx512};
+  std::erase_if(isas, [](Isa isa) { return !is_available(isa); });
+  return isas;
+}
+
+std::vector<Isa> generating_isas() {
+  std::vector<Isa> isas = available_isas();
+  std::erase(isas, Isa::portable);
+  return isas;
+}
 
 ::testing::AssertionResult agree(const Body& body, Isa isa, const Trial& trial) {
   verify(body);
   Trial full = trial;
   full.repeated.resize(body.streams.size());
+  full.positions.resize(body.streams.size());
+  std::vector<Walk> walks(body.streams.size());
+  for (std::size_t i = 0; i < walks.size(); ++i) walks[i] = {full.repeated[i], full.positions[i]};
   const EngineLock lock;
-  const std::shared_ptr<const Program> generated = get_program(body, full.repeated, isa);
-  const std::unique_ptr<Program> portable = make_portable(body, full.repeated);
+  const std::shared_ptr<const Program> generated = get_program(body, walks, isa);
+  const std::unique_ptr<Program> portable = make_portable(body, walks);
   const Program& candidate = *generated;
   const Program& reference = *portable;
   if (typeid(candidate) == typeid(reference)) return ::testing::AssertionFailure() << "no code is generated";

@@ -103,7 +103,7 @@ TEST(PortableProgram, WalksRowsAndRepeatsAnElementAlongEach) {
   const Value x = input(b, DType::int8);
   const Value per_row = input(b, DType::int32);
   output(x * per_row + b.parameter({0, DType::int32, Parameter::Part::real}));
-  const std::unique_ptr<Program> program = make_portable(b.finish(), {false, true, false});
+  const std::unique_ptr<Program> program = make_portable(b.finish(), {{}, {.repeated = true}, {}});
 
   std::array<std::int8_t, 6> matrix{1, -2, 3, 4, 5, -6};
   std::array<std::int32_t, 2> factors{10, 100};
@@ -118,7 +118,7 @@ TEST(PortableProgram, WalksRowsAndRepeatsAnElementAlongEach) {
 TEST(ProgramCache, GivesOneProgramForEachBodyAndLayout) {
   const EngineLock lock;
   const auto get = [](DType to, bool repeated) {
-    return get_program(conversion(DType::int8, to), {repeated, false}, Isa::portable);
+    return get_program(conversion(DType::int8, to), {{.repeated = repeated}, {}}, Isa::portable);
   };
   const auto program = get(DType::int32, false);
   EXPECT_EQ(get(DType::int32, false), program);
@@ -163,6 +163,47 @@ TEST_P(Generated, AgreesOnConstantsAndParameters) {
   }
 }
 
+TEST_P(Generated, CountsPositions) {
+  for (const DType format : {DType::int32, DType::int64}) {
+    for (const bool repeated : {false, true}) {
+      for (const std::int64_t columns : {1, 7, 16, 333}) {
+        const Trial trial{.rows = 3, .columns = columns, .repeated = {repeated}, .positions = {true}};
+        EXPECT_TRUE(agree(conversion(format, format), GetParam(), trial));
+      }
+    }
+  }
+}
+
+TEST_P(Generated, MixesMasksOfBothWidths) {
+  for (int repeats = 0; repeats < 8; ++repeats) {
+    Builder b;
+    const Value narrow = input(b, DType::float32);
+    const Value wide = input(b, DType::int64);
+    const Value flag = input(b, DType::boolean);
+    const Value mixed = select(wide < 0, narrow < 1, flag) ^ (~(wide == 1) & (narrow > -2));
+    output(mixed);
+    output(select(mixed, wide, 5));
+    output(select(wide > 0, narrow, 0));
+    const std::vector repeated{(repeats & 1) != 0, (repeats & 2) != 0, (repeats & 4) != 0};
+    EXPECT_TRUE(agree(b.finish(), GetParam(), {.rows = 20, .columns = 157, .repeated = repeated}));
+  }
+}
+
+TEST_P(Generated, ExtendsNarrowIntegersWhereverHighBitsMatter) {
+  for (const DType format : {DType::int8, DType::int16, DType::int32}) {
+    for (const int unused : {16, 24, 28}) {
+      Builder b;
+      const Value x = input(b, DType::int32);
+      const auto extended = [&](Value value) { return (value << unused) >> unused; };
+      b.store(b.add_stream(format), extended(extended(x * 3) + x));
+      b.store(b.add_stream(format), ((x * 5) & (0xffffffff >> unused)) - x);
+      b.store(b.add_stream(format), extended(x * 7) >> 3);
+      b.store(b.add_stream(format), select(extended(x * 9) < 0, max(extended(x * 11), 2), extended(x * 13)));
+      EXPECT_TRUE(agree(b.finish(), GetParam()));
+    }
+  }
+}
+
 TEST_P(Generated, AgreesOnLibraryCalls) {
   const auto calling = [](DType format, std::string_view function, int arity, int results) {
     Builder b;
@@ -189,7 +230,7 @@ TEST_P(Generated, AgreesOnLibraryCalls) {
 TEST_P(Generated, TouchesNothingBeyondEitherEndOfAStream) {
   for (const DType format : stream_formats()) {
     for (const Body& body : {conversion(format, format), conversion(DType::float64, format)}) {
-      for (std::int64_t columns = 1; columns <= 70; ++columns) {
+      for (std::int64_t columns = 1; columns <= 140; ++columns) {
         ASSERT_TRUE(agree(body, GetParam(), {.rows = 2, .columns = columns})) << name(format);
         ASSERT_TRUE(agree(body, GetParam(), {.columns = columns, .guard_before = true})) << name(format);
       }
@@ -201,7 +242,7 @@ TEST_P(Generated, TouchesNothingBeyondEitherEndOfAStream) {
 TEST_P(Generated, StreamsItsStoresAtEveryAlignment) {
   for (const DType format : stream_formats()) {
     const Body body = conversion(format, format);
-    for (std::int64_t columns = 512; columns < 544; ++columns) {
+    for (std::int64_t columns = 512; columns < 576; ++columns) {
       ASSERT_TRUE(agree(body, GetParam(), {.rows = 2, .columns = columns, .streaming = true})) << name(format);
     }
   }
@@ -209,7 +250,7 @@ TEST_P(Generated, StreamsItsStoresAtEveryAlignment) {
 
 TEST_P(Generated, SpillsWhenValuesOutnumberRegisters) {
   for (const DType format : {DType::int32, DType::uint64, DType::float32, DType::float64}) {
-    for (const int count : {3, 7, 8, 15, 16, 17, 60}) {
+    for (const int count : {3, 7, 8, 15, 16, 17, 33, 60}) {
       EXPECT_TRUE(agree(crowded(format, count), GetParam(), {.rows = 2, .columns = 203}));
       EXPECT_TRUE(agree(crowded(format, count), GetParam(), {.rows = 9, .columns = 43, .repeated = {false, true}}));
     }

@@ -1,0 +1,154 @@
+#pragma once
+
+#include "backend/cpu/loops/loops.h"
+
+namespace fusible::detail::cpu {
+
+/// The functions of a Fold.
+template <class Simd, class T, Reduction R>
+struct FoldSteps {
+  using V = Vector<T, Simd::bytes>;
+  static constexpr std::int64_t size = sizeof(T);
+  static constexpr std::int64_t width = Simd::bytes / size;
+
+  static constexpr T identity() {
+    using Limits = std::numeric_limits<T>;
+    if (R == Reduction::sum) return 0;
+    if (R == Reduction::product) return 1;
+    if (R == Reduction::min) return Limits::has_infinity ? Limits::infinity() : Limits::max();
+    return Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
+  }
+
+  // U is T or a vector of it. A NaN on either side wins.
+  template <class U>
+  [[gnu::always_inline]] static U combine(U total, U x) {
+    if constexpr (R == Reduction::sum) {
+      return total + x;
+    } else if constexpr (R == Reduction::product) {
+      return total * x;
+    } else {
+      total = (R == Reduction::min ? x < total : x > total) ? x : total;
+      return x != x ? x : total;  // NOLINT(misc-redundant-expression)
+    }
+  }
+
+  [[gnu::always_inline]] static V load(Address address) {
+    V x;
+    std::memcpy(&x, pointer_to(address), sizeof x);
+    return x;
+  }
+
+  // The first `count` elements, of any number, and then the identity.
+  [[gnu::always_inline]] static V load_some(Address address, std::int64_t count) {
+    if (count >= width) return load(address);
+    if (count <= 0) return V{} + identity();
+    const V x = Simd::template load_first<V>(address, count * size);
+    if constexpr (R == Reduction::sum) return x;
+    V lane;
+    for (int i = 0; i < width; ++i) lane[i] = static_cast<T>(i);
+    return lane < static_cast<T>(count) ? x : V{} + identity();
+  }
+
+  // Folds `rows` rows of N vectors, and one more that has only `rest` elements. If `Ragged`, a row is only `length`
+  // elements. The tree is a binary counter: the stack has a partial for each set bit of the number of blocks.
+  template <int N, bool Ragged = false>
+  [[gnu::always_inline]] static void tree(Address to, Address from, std::int64_t stride, std::int64_t rows,
+                                          std::int64_t rest = 0, std::int64_t length = 0) {
+    V stack[32][N];
+    V totals[N];
+    int height = 0;
+    for (std::uint64_t blocks = 1;; ++blocks) {
+      for (V& total : totals) total = V{} + identity();
+      const std::int64_t steps = std::min(rows, reduction_steps);
+      for (std::int64_t step = 0; step < steps; ++step, from += stride) {
+        for (int i = 0; i < N; ++i) {
+          totals[i] = combine(
+              totals[i], Ragged ? Simd::template load_first<V>(from, length * size) : load(from + i * Simd::bytes));
+        }
+      }
+      rows -= steps;
+      if (steps < reduction_steps && rest > 0) {
+        for (int i = 0; i < N; ++i)
+          totals[i] = combine(totals[i], load_some(from + i * Simd::bytes, rest - i * width));
+        rest = 0;
+      }
+      const bool is_last = rows == 0 && rest == 0;
+      for (int carries = is_last ? height : std::countr_zero(blocks); carries > 0; --carries) {
+        height -= 1;
+        for (int i = 0; i < N; ++i) totals[i] = combine(stack[height][i], totals[i]);
+      }
+      if (is_last) break;
+      for (int i = 0; i < N; ++i) stack[height][i] = totals[i];
+      height += 1;
+    }
+    if constexpr (Ragged) return Simd::store_first(to, totals[0], length * size);
+    for (int i = 0; i < N; ++i) std::memcpy(pointer_to(to + i * Simd::bytes), &totals[i], Simd::bytes);
+  }
+
+  static void columns(Address to, Address from, std::int64_t stride, std::int64_t count, std::int64_t length) {
+    std::int64_t i = 0;
+    for (; i + 4 * width <= length; i += 4 * width) tree<4>(to + i * size, from + i * size, stride, count);
+    for (; i + width <= length; i += width) tree<1>(to + i * size, from + i * size, stride, count);
+    if (i < length) tree<1, true>(to + i * size, from + i * size, stride, count, 0, length - i);
+  }
+
+  static void into_lanes(Address to, Address from, std::int64_t stride, std::int64_t rows, std::int64_t length) {
+    constexpr std::int64_t step = reduction_lanes * size;
+    for (std::int64_t row = 0; row < rows; ++row, to += step, from += stride)
+      tree<reduction_lanes / width>(to, from, step, length / reduction_lanes, length % reduction_lanes);
+  }
+
+  static void across_lanes(Address to, Address from, std::int64_t rows) {
+    for (std::int64_t row = 0; row < rows; ++row, from += reduction_lanes * size) {
+      const V total = fold_vectors<reduction_lanes / width>(from);
+      pointer_to<T>(to)[row] = fold_lanes<width / 2>(total, std::make_index_sequence<width>{});
+    }
+  }
+
+  // Pairing lane i with lane i + L/2 first is the same as folding the even ones and the odd ones, and then those
+  // two.
+  template <std::int64_t N>
+  [[gnu::always_inline]] static V fold_vectors(Address first) {
+    if constexpr (N == 1) {
+      return load(first);
+    } else {
+      return combine(fold_vectors<N / 2>(first), fold_vectors<N / 2>(first + reduction_lanes * size / N));
+    }
+  }
+
+  template <std::size_t Distance, std::size_t... I>
+  [[gnu::always_inline]] static T fold_lanes(V lanes, std::index_sequence<I...> all) {
+    if constexpr (Distance == 0) {
+      return lanes[0];
+    } else {
+      const V partners = __builtin_shufflevector(lanes, lanes, (I ^ Distance)...);
+      return fold_lanes<Distance / 2>(combine(lanes, partners), all);
+    }
+  }
+
+  static constexpr Fold fold{columns, into_lanes, across_lanes};
+};
+
+template <class Simd, Reduction R>
+Fold fold_of_format(DType format) {
+  if (format == DType::float32) return FoldSteps<Simd, float, R>::fold;
+  if (format == DType::float64) return FoldSteps<Simd, double, R>::fold;
+  if constexpr (R == Reduction::min || R == Reduction::max) {
+    if (format == DType::int32) return FoldSteps<Simd, std::int32_t, R>::fold;
+    if (format == DType::int64) return FoldSteps<Simd, std::int64_t, R>::fold;
+  }
+  if (itemsize(format) != 8) internal_error("a reduction has an unsupported format");
+  return FoldSteps<Simd, std::uint64_t, R>::fold;
+}
+
+template <class Simd>
+Fold fold_of(Reduction reduction, DType format) {
+  switch (reduction) {
+    case Reduction::sum: return fold_of_format<Simd, Reduction::sum>(format);
+    case Reduction::product: return fold_of_format<Simd, Reduction::product>(format);
+    case Reduction::min: return fold_of_format<Simd, Reduction::min>(format);
+    default: return fold_of_format<Simd, Reduction::max>(format);
+  }
+}
+
+}  // namespace fusible::detail::cpu

@@ -1,0 +1,65 @@
+#pragma once
+
+#include "backend/cpu/x86/assembler.h"
+#include "backend/cpu/x86/registers.h"
+
+namespace fusible::detail::cpu::x86 {
+
+// The general registers of generated code. These survive calls; rax, rcx and rdx are free for any instruction.
+inline constexpr Xbyak::Reg64 cursors = Xbyak::util::rbx;
+inline constexpr Xbyak::Reg64 column = Xbyak::util::r12;
+inline constexpr Xbyak::Reg64 columns = Xbyak::util::r13;
+inline constexpr Xbyak::Reg64 tile = Xbyak::util::r14;
+inline constexpr Xbyak::Reg64 streaming = Xbyak::util::r15;
+
+inline constexpr auto far = Xbyak::CodeGenerator::T_NEAR;
+
+/// How a block moves the elements of streams.
+enum class Mode : std::uint8_t { whole, streaming, partial };
+
+/// Encodes the steps of blocks, which make every access to memory.
+/// The frame has the rows left, the columns of a partial block, a vector to bounce through, calls, then slots.
+class StepEncoder {
+ public:
+  StepEncoder(Assembler& assembler, const MachineCode& code, const Target& target);
+
+  /// No step of this kind takes more.
+  static std::size_t most_bytes(const Allocated& step);
+
+  static Xbyak::Address rows_left() { return Xbyak::util::qword[Xbyak::util::rsp]; }
+  static Xbyak::Address partial_count() { return Xbyak::util::qword[Xbyak::util::rsp + 8]; }
+  static Xbyak::Address cursor(std::size_t stream, std::size_t field = offsetof(Cursor, address)) {
+    return Xbyak::util::qword[cursors + stream * sizeof(Cursor) + field];
+  }
+  int slot(int index) const { return call_area() + (4 * 2 * code_.unroll + index) * target_.vector_bytes; }
+
+  /// Loads the registers that hold the row addresses of the first streams.
+  void load_row_registers();
+
+  void emit(std::span<const Allocated> steps, Mode mode);
+
+ private:
+  int bounce() const { return target_.vector_bytes; }
+  int call_area() const { return 2 * target_.vector_bytes; }
+  Xbyak::Address address(const Home& home) const;
+  Xbyak::Ymm vector(int number) const;
+  Xbyak::RegExp element(const Instruction& move);
+
+  void emit(const Instruction& instruction, const Allocated& step, Mode mode);
+  void emit_broadcast(const Xbyak::Ymm& result, const Xbyak::Operand& source, int bytes);
+  void emit_position(const Instruction& instruction, const Xbyak::Ymm& result);
+  void emit_locate(const Instruction& instruction, const Xbyak::Ymm& strays, Mode mode);
+  void emit_call(const Routine& routine, int lanes);
+  void emit_load(const Instruction& move, const Xbyak::Ymm& result, const Xbyak::Ymm& mask, Mode mode);
+  void emit_store(const Instruction& move, const Xbyak::Ymm& value, const Xbyak::Ymm& mask, Mode mode);
+  template <class To, class From>
+  void move_elements(const To& to, const From& from, int size);
+  void copy_partial(const Xbyak::RegExp& to, const Xbyak::RegExp& from, int size);
+
+  Assembler& x_;
+  const MachineCode& code_;
+  const Target& target_;
+  std::vector<std::int32_t> in_registers_;
+};
+
+}  // namespace fusible::detail::cpu::x86

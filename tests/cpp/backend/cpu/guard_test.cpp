@@ -1,0 +1,172 @@
+// Sanitizers cannot see generated code or masked moves, so these run on memory that lies against a guard page.
+#include <cstring>
+#include <numeric>
+#include <random>
+
+#include "backend/cpu/fold.h"
+#include "backend/cpu/gather.h"
+#include "backend/cpu/harness.h"
+#include "core/lock.h"
+#include "kernel/builder.h"
+
+namespace fusible::detail::cpu {
+namespace {
+
+// Random bytes against one of the guard pages.
+class Guarded {
+ public:
+  Guarded(std::int64_t bytes, bool at_start)
+      : pages_(bytes), data_(at_start ? pages_.begin() : pages_.end() - bytes) {
+    std::minstd_rand random(bytes);
+    std::generate_n(data_, bytes, [&] { return static_cast<std::byte>(random()); });
+  }
+
+  Address address() const { return address_of(data_); }
+  std::byte* data() const { return data_; }
+  std::vector<std::byte> contents() const { return {pages_.begin(), pages_.end()}; }
+  std::int64_t offset_of(Address address) const { return address - address_of(pages_.begin()); }
+
+ private:
+  GuardedPages pages_;
+  std::byte* data_;
+};
+
+using Guards = ::testing::TestWithParam<Isa>;
+INSTANTIATE_TEST_SUITE_P(Cpu, Guards, ::testing::ValuesIn(available_isas()));
+
+// Takes two rows of indices, or two repeated ones, from a table of 150 elements.
+void check_gather(Isa isa, DType format, const std::vector<std::int64_t>& indices, std::int64_t columns,
+                  bool repeated, bool at_start) {
+  Builder b;
+  const Value index = b.load(b.add_stream(DType::int64));
+  const Value element = b.gather(b.add_stream(format), index);
+  b.store(b.add_stream(format), element);
+  const EngineLock lock;
+  const auto program = get_program(b.finish(), {{.repeated = repeated}, {.repeated = true}, {}}, isa);
+
+  const std::int64_t size = itemsize(format);
+  const Guarded table(150 * size, at_start);
+  for (std::int64_t i = 0; i < 150 * size; ++i) table.data()[i] &= std::byte(format == DType::boolean ? 1 : 0xbf);
+  const Guarded stored(std::ssize(indices) * 8, at_start);
+  std::memcpy(stored.data(), indices.data(), indices.size() * 8);
+  const Guarded result(2 * columns * size, at_start);
+  // The table's origin is in a guard page, so a lane that does not exist would fault on index zero.
+  const std::int64_t bias = at_start ? 1 : -150;
+  for (std::size_t i = 0; i < indices.size(); ++i) pointer_to<std::int64_t>(stored.address())[i] += bias;
+  std::array<Cursor, 3> cursors{{{stored.address(), std::ssize(indices) * 4},
+                                 {table.address() - bias * size, 0},
+                                 {result.address(), columns * size}}};
+  const GuardedPages scratch(program->scratch_bytes());
+  program->run({cursors.data(), nullptr, 2, columns, 0, scratch.begin()});
+  for (std::int64_t i = 0; i < 2 * columns; ++i) {
+    const std::int64_t wanted = indices[repeated ? i / columns : i];
+    ASSERT_EQ(std::memcmp(result.data() + i * size, table.data() + wanted * size, size), 0)
+        << name(format) << ", element " << i << " of 2 x " << columns;
+  }
+}
+
+TEST_P(Guards, GathersReadOnlyTheElementsThatAreIndexed) {
+  std::minstd_rand random(1);
+  for (const DType format : {DType::boolean, DType::int8, DType::uint8, DType::int16, DType::uint16, DType::float16,
+                             DType::int32, DType::float32, DType::uint64, DType::float64}) {
+    for (const std::int64_t columns : {1, 2, 7, 8, 9, 15, 16, 17, 31, 33, 64, 75, 129, 150}) {
+      for (const bool at_start : {false, true}) {
+        std::vector<std::int64_t> indices(2 * columns);  // a run at each end of the table
+        std::iota(indices.begin(), indices.begin() + columns, 0);
+        std::iota(indices.begin() + columns, indices.end(), 150 - columns);
+        check_gather(GetParam(), format, indices, columns, false, at_start);
+        indices[random() % indices.size()] = 77;
+        check_gather(GetParam(), format, indices, columns, false, at_start);
+        for (std::int64_t& index : indices) index = random() % 3 == 0 ? random() % 2 * 149 : random() % 150;
+        check_gather(GetParam(), format, indices, columns, false, at_start);
+        check_gather(GetParam(), format, {0, 149}, columns, true, at_start);
+      }
+    }
+  }
+}
+
+// A grid with these strides in elements, whose lowest or highest element touches a guard page.
+struct GuardedGrid {
+  GuardedGrid(std::int64_t rows, std::int64_t columns, std::pair<std::int64_t, std::int64_t> strides,
+              std::int64_t size, bool at_start)
+      : memory(((rows - 1) * std::abs(strides.first) + (columns - 1) * std::abs(strides.second) + 1) * size,
+               at_start),
+        grid{memory.address(), strides.first * size, strides.second * size} {
+    grid = grid.from(strides.first < 0 ? 1 - rows : 0, strides.second < 0 ? 1 - columns : 0);
+  }
+
+  Guarded memory;
+  Grid grid;
+};
+
+void check_copy(Isa isa, const GuardedGrid& to, const GuardedGrid& from, std::int64_t rows, std::int64_t columns,
+                std::int64_t size) {
+  std::vector<std::byte> expected = to.memory.contents();
+  for (std::int64_t i = 0; i < rows * columns; ++i) {
+    std::memcpy(&expected[to.memory.offset_of(to.grid.from(i / columns, i % columns).address)],
+                pointer_to(from.grid.from(i / columns, i % columns).address), size);
+  }
+  copy_grid(to.grid, from.grid, rows, columns, size, isa);
+  ASSERT_EQ(std::memcmp(to.memory.contents().data(), expected.data(), expected.size()), 0)
+      << rows << " x " << columns << " of " << size << " bytes, from strides " << from.grid.row_stride << ", "
+      << from.grid.column_stride << " to " << to.grid.row_stride << ", " << to.grid.column_stride;
+}
+
+TEST_P(Guards, CopiesTouchNothingBeyondAGridAndWriteNoGap) {
+  using Pair = std::pair<std::int64_t, std::int64_t>;
+  for (const std::int64_t size : {1, 2, 4, 8}) {
+    for (const auto& [rows, columns] :
+         {Pair{1, 32}, {2, 48}, {3, 33}, {4, 16}, {7, 21}, {16, 16}, {35, 3}, {18, 37}}) {
+      for (const Pair& strides : {Pair{1, rows},
+                                  {1, rows + 1},
+                                  {columns, -1},
+                                  {-columns, -1},
+                                  {2 * columns, 2},
+                                  {3 * columns + 1, 3},
+                                  {4 * columns, 4},
+                                  {5 * columns, 5},
+                                  {1, 0},
+                                  {0, 1}}) {
+        for (const bool at_start : {false, true}) {
+          const GuardedGrid stage(rows, columns, {columns, 1}, size, at_start);
+          const GuardedGrid strided(rows, columns, strides, size, at_start);
+          check_copy(GetParam(), stage, strided, rows, columns, size);
+          for (std::int64_t i = 0; i < rows * columns * size; ++i) stage.memory.data()[i] ^= std::byte{0xff};
+          if (strides.first * strides.second != 0) check_copy(GetParam(), strided, stage, rows, columns, size);
+        }
+      }
+    }
+  }
+}
+
+template <class T>
+void check_folds(Isa isa, DType format) {
+  for (const std::int64_t length : {1, 3, 8, 15, 17, 31, 32, 33, 70, 511, 512, 513, 1100, 3593}) {
+    const Guarded values(3 * length * std::int64_t{sizeof(T)}, false);
+    T* x = pointer_to<T>(values.address());
+    for (std::int64_t i = 0; i < 3 * length; ++i) x[i] = static_cast<T>(1 + (i * 37 + 11) % 101);
+    for (const Reduction reduction : {Reduction::sum, Reduction::min}) {
+      const auto combine = [&](T a, T b) { return reduction == Reduction::sum ? a + b : std::min(a, b); };
+      const Fold fold = find_fold(reduction, format, isa);
+      const Guarded lanes(3 * reduction_lanes * std::int64_t{sizeof(T)}, false);
+      fold.into_lanes(lanes.address(), values.address(), length * sizeof(T), 3, length);
+      fold.across_lanes(lanes.address(), lanes.address(), 3);
+      for (const T* row : {x, x + length, x + 2 * length})
+        ASSERT_EQ(pointer_to<T>(lanes.address())[(row - x) / length],
+                  std::accumulate(row + 1, row + length, *row, combine));
+      const Guarded totals(length * std::int64_t{sizeof(T)}, false);
+      fold.columns(totals.address(), values.address(), length * sizeof(T), 3, length);
+      for (std::int64_t i = 0; i < length; ++i)
+        ASSERT_EQ(pointer_to<T>(totals.address())[i], combine(combine(x[i], x[length + i]), x[2 * length + i]));
+    }
+  }
+}
+
+TEST_P(Guards, FoldsTouchNothingBeyondTheirRows) {
+  check_folds<float>(GetParam(), DType::float32);
+  check_folds<double>(GetParam(), DType::float64);
+  check_folds<std::int64_t>(GetParam(), DType::int64);
+}
+
+}  // namespace
+}  // namespace fusible::detail::cpu
