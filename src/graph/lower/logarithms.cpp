@@ -3,9 +3,52 @@
 
 #include "graph/lower/expansions.h"
 #include "graph/lower/lower.h"
+#include "graph/lower/ranges.h"
 
 namespace fusible::detail {
 namespace {
+
+Value exp2(Value x) {
+  const Format& format = format_of(x);
+  const Value inside = clamp(x, -format.bias - format.fraction_bits - 2, format.bias + 1);
+  const double shift = shifter(format, 2 * format.bias);
+  const Value shifted = inside + shift;
+  const Value r = inside - (shifted - shift);
+  // (2^r - 1) / r, for |r| <= 1/2
+  const Value slope =
+      horner(r, {0.00015467365, 0.0013400433, 0.0096180355, 0.05550327, 0.2402265, 0.6931472},
+             {4.456675463639861e-10, 7.073902135694472e-09, 1.0178051192117847e-07, 1.3215434544689183e-06,
+              1.5252733856295574e-05, 0.00015403530458701895, 0.001333355814639035, 0.00961812910759275,
+              0.0555041086648217, 0.24022650695910136, 0.6931471805599453});
+  return value_of({bits_of(shifted), r * slope});
+}
+
+// Half of the result is worked out, since the whole scale may overflow where the result does not.
+Value expm1(Value x) {
+  const Format& format = format_of(x);
+  const auto [bits, excess] = reduce_exp(clamp(x, -40, format.exp_highest), format.bias - 1);
+  const Value scale = power_of_two(bits, x);
+  return select(fabs(x) < 0x1p-60, x, 2 * fma(excess, scale, scale - 0.5));
+}
+
+// log(1 + f) * factor, for the excess of a Logarithm. The factor is used to more digits than f has.
+Value log_times(Value f, long double factor) {
+  const double high = is_wide(f.type()) ? static_cast<double>(factor) : static_cast<float>(factor);
+  return fma(f, high, fma(log_tail(f), high, f * static_cast<double>(factor - high)));
+}
+
+Value log2(Value x) {
+  const auto [exponent, f] = reduce_log(x);
+  return exponent + log_times(f, std::numbers::log2e_v<long double>);
+}
+
+// The exponent's product with `high` is exact, so a power of ten gives a whole number.
+Value log10(Value x) {
+  constexpr double high = 0x1.344p-2;
+  constexpr double low = 0x1.3509f79fef312p-18;
+  const auto [exponent, f] = reduce_log(x);
+  return fma(exponent, high, fma(exponent, low, log_times(f, std::numbers::log10e_v<long double>)));
+}
 
 // The second term makes up, to first order, for what rounding 1 + x lost.
 Value log1p(Value x) {
@@ -36,21 +79,17 @@ Number complex_exp2(const Number& z) {
 
 }  // namespace
 
-Number lower_exp2(const Number& x) { return x.is_complex() ? complex_exp2(x) : call("exp2", x.re); }
-Number lower_log2(const Number& x) {
-  return x.is_complex() ? scaled_log(x, std::numbers::log2e) : call("log2", x.re);
-}
-Number lower_log10(const Number& x) {
-  return x.is_complex() ? scaled_log(x, std::numbers::log10e) : call("log10", x.re);
-}
+Number lower_exp2(const Number& x) { return x.is_complex() ? complex_exp2(x) : exp2(x.re); }
+Number lower_log2(const Number& x) { return x.is_complex() ? scaled_log(x, std::numbers::log2e) : log2(x.re); }
+Number lower_log10(const Number& x) { return x.is_complex() ? scaled_log(x, std::numbers::log10e) : log10(x.re); }
 
 // Only the real part cancels. It is expm1(a) * cos(b) - (1 - cos(b)).
 Number lower_expm1(const Number& x) {
-  if (!x.is_complex()) return call("expm1", x.re);
+  if (!x.is_complex()) return expm1(x.re);
   const Number power = lower_exp(x);
   const Value sine = call("sin", 0.5 * x.im);
   const Value versine = 2 * sine * sine;
-  const Value near = fma(call("expm1", x.re), 1 - versine, 0 - versine);
+  const Value near = fma(expm1(x.re), 1 - versine, 0 - versine);
   return {select((fabs(x.re) < 1) & (versine < 0.5), near, power.re - 1), power.im};
 }
 

@@ -31,8 +31,6 @@ Number lower_asin(const Number& x) { return call_either("asin", "complex_asin", 
 Number lower_asinh(const Number& x) { return call_either("asinh", "complex_asinh", x); }
 Number lower_atan(const Number& x) { return call_either("atan", "complex_atan", x); }
 Number lower_atanh(const Number& x) { return call_either("atanh", "complex_atanh", x); }
-Number lower_atan2(const Number& x, const Number& y) { return call("atan2", x.re, y.re); }
-Number lower_cbrt(const Number& x) { return call("cbrt", x.re); }
 Number lower_cos(const Number& x) { return call_either("cos", "complex_cos", x); }
 Number lower_cosh(const Number& x) { return call_either("cosh", "complex_cosh", x); }
 Number lower_sin(const Number& x) { return call_either("sin", "complex_sin", x); }

@@ -1,15 +1,10 @@
 // The error and gamma functions.
 #include "graph/lower/expansions.h"
 #include "graph/lower/lower.h"
+#include "graph/lower/ranges.h"
 
 namespace fusible::detail {
 namespace {
-
-Value horner(Value x, std::initializer_list<double> coefficients) {
-  Value sum = like(x, *coefficients.begin());
-  for (const double coefficient : std::span(coefficients).subspan(1)) sum = fma(sum, x, coefficient);
-  return sum;
-}
 
 // Each polynomial is a Chebyshev fit. The one positive root is factored out, so nothing cancels beside it.
 Value positive_digamma(Value x) {
@@ -38,7 +33,28 @@ Value positive_digamma(Value x) {
 
 }  // namespace
 
-Number lower_erf(const Number& x) { return call("erf", x.re); }
+// The second polynomial is fitted with the weight erfc, since only the error in 1 - erfc counts.
+Number lower_erf(const Number& x) {
+  const Value size = min(is_wide(x.re.type()) ? 6 : 4, fabs(x.re));  // where erf rounds to 1
+  // erf(x) / x - 1, in x^2 up to 1
+  const Value excess = horner(
+      size * size, {7.8824974e-05, -0.0008018855, 0.005189312, -0.026854329, 0.11283597, -0.37612626, 0.12837917},
+      {-7.798543850549947e-10, 1.3721520406351094e-08, -1.6208829856810202e-07, 1.6447471190594618e-06,
+       -1.4924740785377576e-05, 0.00012055295112667001, -0.0008548325982543225, 0.005223977607269946,
+       -0.026866170643256995, 0.1128379167094513, -0.37612638903183543, 0.12837916709551256});
+  // log(erfc(x)), in x - 1
+  const Value logarithm = horner(
+      size - 1, {0.00018655171, -0.0018296357, 0.009895253, -0.041503053, -0.8431178, -2.6389668, -1.8496056},
+      {-4.7841387941070134e-12, 1.1756291244225365e-10, -1.3019201033622317e-09, 8.419664887250823e-09,
+       -3.3013941449174867e-08, 5.7010203325599016e-08, 2.0671940943277644e-07, -2.134585285128484e-06,
+       9.67405896444351e-06, -2.720095113932413e-05, 2.6297375124214334e-05, 0.00023731604488850123,
+       -0.001977901117529822, 0.010033825163216803, -0.04156109802356125, -0.8431072563594868, -2.6389675142347744,
+       -1.8496055099332482});
+  const Exponential rest = reduce_exp(logarithm, format_of(size).bias);
+  const Value scale = power_of_two(rest.exponent_bits, size);
+  return copysign(select(size < 1, fma(size, excess, size), 1 - fma(rest.excess, scale, scale)), x.re);
+}
+
 Number lower_erfc(const Number& x) { return call("erfc", x.re); }
 Number lower_lgamma(const Number& x) { return call("lgamma", x.re); }
 
