@@ -83,6 +83,12 @@ Array trigamma(const Array& argument) {
 // x / hypot(x, y), which is 0 at the origin and stays right where hypot overflows.
 Array cosine(const Array& x, const Array& y) { return projected(sign(make_complex(x, y)), x.dtype()); }
 
+// y / (x^2 + y^2) or -x / (x^2 + y^2). They are the parts of a complex quotient, which scales what would overflow.
+Array angle_slope(const Array& x, const Array& y, bool in_first) {
+  const Array inverse = reciprocal(make_complex(y, x));
+  return projected(in_first ? real(inverse) : imag(inverse), x.dtype());
+}
+
 // The share of x in logaddexp. Equal infinities share equally.
 Array share_of_sum(const Array& x, const Array& other) {
   return sigmoid(where(isinf(x) & (x == other), 0, x - other));
@@ -144,7 +150,7 @@ Array holomorphic(const Step& step, const Arrays& operands, std::size_t operand,
     case Op::divide: return first ? v / y : -v * r / y;
     case Op::remainder: return first ? v : -v * floor_divide(x, y);
     case Op::fmod: return first ? v : -v * round((x - r) / y);
-    case Op::atan2: return v * ((first ? cosine(y, x) : -cosine(x, y)) / hypot(x, y));
+    case Op::atan2: return v * angle_slope(x, y, first);
     case Op::copysign: return v * (sign(x) * copysign(1, y));
     case Op::hypot: return v * (first ? cosine(x, y) : cosine(y, x));
     case Op::ldexp: return ldexp(v, step.operands[1]);

@@ -6,7 +6,17 @@ import numpy as np
 import pytest
 
 import fusible as xp
-from helpers import BACKENDS, DTYPES, assert_same, computed, mixed_values, same_everywhere, settings, special_values
+from helpers import (
+    BACKENDS,
+    DTYPES,
+    SIGNED,
+    assert_same,
+    computed,
+    mixed_values,
+    same_everywhere,
+    settings,
+    special_values,
+)
 from oracles import OPS, arity, result_dtype
 
 LONGEST = 70
@@ -79,6 +89,8 @@ def test_scalar_operand_gives_the_same_bits_as_an_array_of_it(name, rng):
     for dtype, position in itertools.product(accepted(name), range(arity(name))):
         if (name, position) == ("pow", 1):
             continue  # some scalar exponents become other ops, and have their own tests
+        if (name, position) == ("ldexp", 0) or (name == "threefry" and dtype in SIGNED):
+            continue  # here the scalar does not take the other operand's dtype
         operands = [computed(mixed_values(rng, dtype, 45)) for _ in range(arity(name))]
         for scalar in special_values(dtype).tolist()[:: 5 if "complex" in dtype else 1]:
             operands[position] = computed(np.full(45, scalar, dtype))
