@@ -32,6 +32,8 @@ target_include_directories(fusible PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR
 target_link_libraries(fusible PRIVATE fusible_dependencies)
 fusible_precompile(fusible <fmt/format.h>)
 set_source_files_properties(src/runtime/system_info.cpp PROPERTIES COMPILE_DEFINITIONS FUSIBLE_VERSION="${PROJECT_VERSION}")
+# Without this, which Highway's own build has, GCC copies a 2 KiB table to the stack for each vector that it sorts.
+set_source_files_properties(src/backend/cpu/vqsort.cpp PROPERTIES COMPILE_OPTIONS -fmerge-all-constants)
 # A product and a sum must round separately, or the back ends would differ.
 target_compile_options(fusible PRIVATE -ffp-contract=off -fno-math-errno -Wall -Wextra -Wno-psabi)
 if(FUSIBLE_WARNINGS_AS_ERRORS)

@@ -1,10 +1,11 @@
 // Set functions. In a sorted array, equal elements make runs.
+#include "core/symbols.h"
 #include "fusible/creation.h"
 #include "fusible/indexing.h"
 #include "fusible/reduction.h"
 #include "fusible/sorting.h"
 #include "ops/along_axis.h"
-#include "ops/transform.h"
+#include "ops/index_arrays.h"
 
 namespace fusible {
 
@@ -17,22 +18,12 @@ constexpr std::int64_t few_members = 16;
 
 Array flattened(const Array& x) { return reshape(x, {is_fixed(x.shape()) ? x.size() : -1}); }
 
-Array known_elements(std::string_view function, const Array& x) {
-  if (!known_value(x)) {
-    fail<TypeError>(
-        "{}: the shape of the result depends on the values of a {}, which has none yet under trace, "
-        "compile or vmap; use sort, whose shape does not",
-        function, to_string(x.spec()));
-  }
-  return flattened(x);
-}
-
 // The runs of equal elements in a sorted vector.
 struct Runs {
-  explicit Runs(const Array& sorted)
-      : is_first(concat({ones({std::min<std::int64_t>(sorted.size(), 1)}, DType::boolean),
+  Runs(std::string_view function, const Array& sorted)
+      : is_first(concat({full_like(sorted[Slice{.stop = 1}], true, DType::boolean),
                          sorted[Slice{.start = 1}] != sorted[Slice{.stop = -1}]})),
-        starts(nonzero(is_first)[0]) {}
+        starts(true_positions(function, is_first)) {}
 
   // A run's first element, from any vector in the same order.
   Array firsts(const Array& vector) const { return take(vector, starts, 0, Bounds::clamp); }
@@ -51,10 +42,10 @@ struct Runs {
 };
 
 UniqueAll unique_by_positions(std::string_view function, const Array& x) {
-  const Array elements = known_elements(function, x);
+  const Array elements = flattened(x);
   const Array order = argsort(elements);
   const Array sorted = take(elements, order, 0, Bounds::clamp);
-  const Runs runs(sorted);
+  const Runs runs(function, sorted);
   return {runs.firsts(sorted), runs.firsts(order), runs.numbers(order, x.shape()), runs.lengths()};
 }
 
@@ -80,13 +71,13 @@ Array is_member(const Operand& x, const Operand& set) {
 Array isin(const Operand& x, const Operand& set, bool invert) { return is_member(x, set) != invert; }
 
 Array unique_values(const Array& x) {
-  const Array sorted = sort(known_elements("unique_values", x));
-  return Runs(sorted).firsts(sorted);
+  const Array sorted = sort(flattened(x));
+  return Runs("unique_values", sorted).firsts(sorted);
 }
 
 UniqueCounts unique_counts(const Array& x) {
-  const Array sorted = sort(known_elements("unique_counts", x));
-  const Runs runs(sorted);
+  const Array sorted = sort(flattened(x));
+  const Runs runs("unique_counts", sorted);
   return {runs.firsts(sorted), runs.lengths()};
 }
 

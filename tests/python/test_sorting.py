@@ -54,7 +54,7 @@ def test_sorts_match_numpy_on_every_axis_and_layout(dtype, rng):
 @pytest.mark.parametrize("dtype", WIDE)
 def test_rows_of_every_short_length_are_sorted_apart(dtype, rng):
     for length in [*range(1, 70), 127, 128, 129, 255, 256, 257, 511, 513, 2047, 2049]:
-        check_sorts(mixed_values(rng, dtype, (3, length)))
+        check_sorts(mixed_values(rng, dtype, (150 if length < 20 else 3, length)))
 
 
 @pytest.mark.parametrize("threads", [1, 2, 5])
@@ -72,11 +72,11 @@ def test_patterns_that_defeat_simple_pivots_are_sorted(dtype, rng):
         check_sorts(values.astype(dtype))
 
 
-@pytest.mark.parametrize("length", [6, 1000, 70_000])
-def test_argsort_tells_apart_keys_that_differ_only_in_their_last_bits(length, rng):
-    low = rng.integers(0, 4, length) + (rng.integers(0, 2, length) << 12)
-    check_sorts(rng.choice([-(2**63), 5, 2**63 - 2**13], length) + low)
-    check_sorts(rng.choice([-1.0, 1.0], length) * (1 + low * 2.0**-52))
+@pytest.mark.parametrize("shape", [(300, 2), (50, 6), (3, 1000), (70_000,)], ids=str)
+def test_argsort_tells_apart_keys_that_differ_only_in_their_last_bits(shape, rng):
+    low = rng.integers(0, 4, shape) + (rng.integers(0, 2, shape) << 12)
+    check_sorts(rng.choice([-(2**63), 5, 2**63 - 2**13], shape) + low)
+    check_sorts(rng.choice([-1.0, 1.0], shape) * (1 + low * 2.0**-52))
 
 
 @pytest.mark.parametrize("dtype", FLOATS)

@@ -29,7 +29,7 @@ auto vectorised(Work work) {
   return has_avx2() ? with_avx2(work) : work();
 }
 
-// The threads that work on one row: the caller alone, or all of them.
+// The threads that work on a group of rows: the caller alone, or all of them.
 struct Team {
   bool is_everyone = false;
 
@@ -44,10 +44,10 @@ struct Team {
     is_everyone ? share_out(count, count, some) : some(0, count);
   }
 
-  // Everyone halves the keys until there are a few parts for each thread.
+  // Everyone takes just one row, and halves its keys until there are a few parts for each thread.
   template <class Key>
-  void sort(std::span<Key> keys) const {
-    if (!is_everyone) return sort_keys(keys);
+  void sort(std::span<Key> keys, std::int64_t length) const {
+    if (!is_everyone) return sort_keys(keys, length);
     std::array<std::span<Key>, 256> parts{keys};
     std::int64_t count = 1;
     for (; count < std::min<std::int64_t>(4 * worker_count(), parts.size()); count *= 2) {
@@ -60,7 +60,7 @@ struct Team {
       });
     }
     parallel_for(count, [&](int /*worker*/, std::int64_t begin, std::int64_t end) {
-      for (std::int64_t i = begin; i < end; ++i) sort_keys(parts[i]);
+      for (std::int64_t i = begin; i < end; ++i) sort_keys(parts[i], parts[i].size());
     });
   }
 };
@@ -111,38 +111,57 @@ void restore_ties(const T* from, std::span<KeyOf<T>> sorted, Coding<T> coding) {
   refill(ascending(std::numeric_limits<T>::infinity()) + 1, std::numeric_limits<Key>::max());
 }
 
-// Sorts `count` neighbouring rows.
+// Whether a sort could reorder elements that are equal: whether any is -0.0 or NaN.
 template <class T>
-void sort_some(const T* from, std::int64_t count, std::int64_t length, bool descending, void* to, Team team) {
-  using Key = KeyOf<T>;
-  const Coding<T> coding{descending ? -1 : 0};
-  Key* keys = static_cast<Key*>(to);
-  team.each(count * length, [=](std::int64_t i) { keys[i] = coding.encode(std::bit_cast<Key>(from[i])); });
-  for (std::int64_t first = 0; first < count * length; first += length) {
-    const std::span row(keys + first, length);
-    team.sort(row);
-    if constexpr (std::is_floating_point_v<T>) restore_ties(from + first, row, coding);
-  }
-  if (descending || !std::is_same_v<T, Key>)
-    team.each(count * length, [=](std::int64_t i) { keys[i] = coding.decode(keys[i]); });
+bool has_unlike_ties(std::span<const T> elements) {
+  return vectorised([=] {
+    KeyOf<T> found = 0;
+    for (const T x : elements)
+      found |= KeyOf<T>{std::isnan(x)} | KeyOf<T>{std::bit_cast<KeyOf<T>>(x) == std::bit_cast<KeyOf<T>>(-T{0})};
+    return found != 0;
+  });
 }
 
-// Sorts the positions in one row. Each is packed under its element's key, which also makes the order stable. Where
-// a key is too long for that, its low bits are dropped, and the few positions that then tie are sorted again.
+template <class T>
+void sort_group(std::span<const T> rows, std::int64_t length, bool descending, void* to, Team team) {
+  using Key = KeyOf<T>;
+  const Coding<T> coding{descending ? -1 : 0};
+  const std::span keys(static_cast<Key*>(to), rows.size());
+  team.each(std::ssize(keys), [=](std::int64_t i) { keys[i] = coding.encode(std::bit_cast<Key>(rows[i])); });
+  team.sort(keys, length);
+  if constexpr (std::is_floating_point_v<T>) {
+    // One look at a group costs less than a search of each of its many rows.
+    if (std::ssize(rows) == length || has_unlike_ties(rows)) {
+      for (std::size_t at = 0; at < keys.size(); at += length)
+        restore_ties(&rows[at], keys.subspan(at, length), coding);
+    }
+  }
+  if (descending || !std::is_same_v<T, Key>)
+    team.each(std::ssize(keys), [=](std::int64_t i) { keys[i] = coding.decode(keys[i]); });
+}
+
+// Sorts the positions in a group of rows. Each is packed under its element's key, which also makes the order
+// stable. Where keys are too long for that, they lose their low bits, and the few positions that tie are sorted
+// again.
 template <class T>
 class PositionSort {
  public:
-  PositionSort(const T* row, std::int64_t length, bool descending)
-      : row_(row), flip_(descending ? -1 : 0), position_bits_(std::bit_width<std::uint64_t>(length - 1)) {}
+  PositionSort(std::span<const T> rows, bool descending)
+      : rows_(rows), flip_(descending ? -1 : 0), position_bits_(std::bit_width(rows.size() - 1)) {}
 
-  void sort_all(std::span<std::int64_t> words, Team team) const {
-    sort(words, team, [](std::int64_t i) { return i; });
+  void sort_group(std::int64_t length, std::int64_t* to, Team team) const {
+    sort(std::span(to, rows_.size()), length, team, [](std::int64_t i) { return i; });
+    vectorised([=, size = std::ssize(rows_)] {
+      for (std::int64_t first = length; first < size; first += length) {
+        for (std::int64_t i = first; i < first + length; ++i) to[i] -= first;
+      }
+    });
   }
 
  private:
   using Limits = std::numeric_limits<KeyOf<T>>;
 
-  std::int64_t key_at(std::int64_t position) const { return key_of(row_[position]) ^ flip_; }
+  std::int64_t key_at(std::int64_t position) const { return key_of(rows_[position]) ^ flip_; }
 
   // Bounds on the keys. They are measured only if whole keys do not fit beside the positions.
   template <class Position>
@@ -161,7 +180,7 @@ class PositionSort {
 
   // The positions ascend.
   template <class Position>
-  void sort(std::span<std::int64_t> words, Team team, Position position) const {
+  void sort(std::span<std::int64_t> words, std::int64_t length, Team team, Position position) const {
     const std::int64_t count = std::ssize(words);
     std::int64_t* const to = words.data();
     const auto [least, greatest] = bounds(count, position);
@@ -173,8 +192,10 @@ class PositionSort {
       const auto high = static_cast<std::int64_t>((key_at(position(i)) - base) << unused_bits);
       to[i] = ((high ^ std::numeric_limits<std::int64_t>::min()) & ~mask) | position(i);
     });
-    team.sort(words);
-    if (unused_bits < position_bits_) break_ties(words, mask, team);
+    team.sort(words, length);
+    if (unused_bits < position_bits_) {
+      for (std::int64_t at = 0; at < count; at += length) break_ties(words.subspan(at, length), mask, team);
+    }
     team.each(count, [=](std::int64_t i) { to[i] &= mask; });
   }
 
@@ -183,7 +204,7 @@ class PositionSort {
     for (auto first = words.begin(); (first = std::adjacent_find(first, words.end(), tie)) != words.end();) {
       const auto last = std::find_if_not(first, words.end(), [&](std::int64_t word) { return tie(word, *first); });
       const std::span run(first, last);
-      sort(run, {team.is_everyone && std::ssize(run) >= shortest_split}, Packed{run.data(), mask});
+      sort(run, std::ssize(run), {team.is_everyone && std::ssize(run) >= shortest_split}, Packed{run.data(), mask});
       first = last;
     }
   }
@@ -194,7 +215,7 @@ class PositionSort {
     std::int64_t operator()(std::int64_t i) const { return words[i] & mask; }
   };
 
-  const T* row_;
+  std::span<const T> rows_;
   KeyOf<T> flip_;
   int position_bits_;
 };
@@ -205,7 +226,7 @@ void for_groups(const Rows& rows, const Task& task) {
   const int workers = worker_count();
   const bool is_shared = workers > 1 && rows.length >= 2 * shortest_split && rows.count < 4 * workers;
   const std::int64_t apart = is_shared ? rows.count - rows.count % workers : rows.count;
-  const std::int64_t group = std::max<std::int64_t>(1, 2048 / rows.length);
+  const std::int64_t group = std::bit_floor<std::uint64_t>(std::max<std::int64_t>(1, 2048 / rows.length));
   share_out(apart, apart * rows.length * sort_cycles, [&](std::int64_t begin, std::int64_t end) {
     for (std::int64_t row = begin; row < end; row += group) task(row, std::min(group, end - row), Team{});
   });
@@ -214,15 +235,11 @@ void for_groups(const Rows& rows, const Task& task) {
 
 template <class T>
 void sort_reals(const Rows& rows, bool descending, void* to, bool gives_positions) {
-  const T* from = static_cast<const T*>(rows.data);
-  const std::int64_t length = rows.length;
   for_groups(rows, [&](std::int64_t first, std::int64_t count, Team team) {
-    if (!gives_positions)
-      return sort_some(from + first * length, count, length, descending, static_cast<T*>(to) + first * length,
-                       team);
-    for (std::int64_t at = first * length; at < (first + count) * length; at += length)
-      PositionSort(from + at, length, descending)
-          .sort_all(std::span(static_cast<std::int64_t*>(to) + at, length), team);
+    const std::int64_t at = first * rows.length;
+    const std::span group(static_cast<const T*>(rows.data) + at, count * rows.length);
+    if (!gives_positions) return sort_group(group, rows.length, descending, static_cast<T*>(to) + at, team);
+    PositionSort(group, descending).sort_group(rows.length, static_cast<std::int64_t*>(to) + at, team);
   });
 }
 
