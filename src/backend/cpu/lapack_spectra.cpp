@@ -1,6 +1,7 @@
 // The routines that iterate: eigenvalues and singular values.
 #include <algorithm>
 #include <cmath>
+#include <span>
 
 #include "backend/cpu/lapack_calls.h"
 
