@@ -21,7 +21,7 @@ CPP_FILES := $(shell find . \( -name '.?*' -o -path ./build -o -path ./dist \) -
 PACKAGE_SOURCES := pyproject.toml CMakeLists.txt python/CMakeLists.txt \
                    $(shell find cli cmake include src python/binding) $(shell find python/fusible -name '*.py')
 
-.PHONY: demo test lint bench wheel format clean configure-cpp
+.PHONY: demo test lint bench wheel api format clean configure-cpp
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 
@@ -40,6 +40,7 @@ lint: system-lint build/python/installed $(VENV)/group-demo $(VENV)/group-lint c
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/mypy
+	$(VENV)/bin/python scripts/check_layers.py
 	@echo scripts/clang-tidy ...
 	@JOBS=$(JOBS) scripts/clang-tidy $(filter %.cpp,$(CPP_FILES))
 
@@ -56,6 +57,10 @@ wheel: wheel-3.11 wheel-3.12
 
 wheel-%: system-build
 	scripts/build-wheel $* $(PIP_OPTIONS)
+
+# Writes the type stubs, docs/reference.md and the lists of public names. Run it after adding to the API.
+api: build/python/installed $(VENV)/group-api
+	$(VENV)/bin/python scripts/update_api.py
 
 format: system-lint $(VENV)/group-lint
 	@echo clang-format-19 -i ...

@@ -1,45 +1,637 @@
-# What the package's own Python files use of the extension module. Its other names come from the op table.
+# Written by `make api`. Do not edit.
+# mypy: disable-error-code="override"
+from collections.abc import Iterator
+from collections.abc import Sequence
+from numpy.typing import DTypeLike
+from types import ModuleType
 from typing import Any
-
+from typing import SupportsIndex
+from typing import TypeAlias
+import collections.abc
 import numpy as np
+import os
+import pathlib
+
+_Operand: TypeAlias = Array | complex | np.ndarray[Any, Any] | np.generic | Sequence[Any]
+_Dims: TypeAlias = SupportsIndex | Sequence[SupportsIndex | str]
 
 elementwise_names: list[str]
 
-class Array:
-    @property
-    def shape(self) -> tuple[int, ...]: ...
-    @property
-    def dtype(self) -> np.dtype[Any]: ...
-    @property
-    def ndim(self) -> int: ...
-    @property
-    def size(self) -> int: ...
-    @property
-    def device(self) -> str: ...
-    def copy(self) -> Array: ...
-    def item(self) -> Any: ...
-    def __getitem__(self, key: Any, /) -> Array: ...
-    def __getattr__(self, name: str) -> Any: ...
-
-class Spec: ...
-
-class Program:
-    @property
-    def argument_names(self) -> list[str]: ...
-    def explain(self, *, ir: bool = False) -> str: ...
-
-def from_scalar(value: complex, /) -> Array: ...
-def peek(x: Array, /) -> Array | None: ...
-def full_like(function: str, x: Array, value: Any, dtype: Any, /) -> Array: ...
-def copy_from(source: np.ndarray[Any, Any], /) -> Array: ...
-def borrow(source: np.ndarray[Any, Any], /) -> Array: ...
-def share(x: Array, /) -> np.ndarray[Any, Any]: ...
-def full(function: str, shape: Any, value: Any, dtype: Any, /) -> Array: ...
-def arange(start: Any, stop: Any, step: Any, dtype: Any, /) -> Array: ...
-def linspace(start: Any, stop: Any, count: int, endpoint: bool, dtype: Any, /) -> Array: ...
-def eye(rows: int, columns: int, diagonal: int, dtype: Any, /) -> Array: ...
-def astype(x: Array, dtype: Any, /) -> Array: ...
-def reshape(x: Any, shape: Any, *, copy: bool | None = None) -> Array: ...
-def permute_dims(x: Any, axes: Any) -> Array: ...
-def check_device(name: str, /) -> str: ...
+# The package's own files use more of this module. Those names are not public.
 def __getattr__(name: str) -> Any: ...
+
+class Array:
+    """An n-dimensional array with NumPy's semantics, computed when it is first read. Make one with asarray."""
+    @property
+    def T(self) -> Array:
+        """A view with the axes reversed."""
+    def __abs__(self, /) -> Array: ...
+    def __add__(self, other: _Operand, /) -> Array: ...
+    def __and__(self, other: _Operand, /) -> Array: ...
+    def __array__(self, dtype: DTypeLike | None=None, copy: bool | None=None) -> np.ndarray[Any, Any]: ...
+    def __array_function__(self, function: Any, types: object, arguments: tuple[Any, ...], options: dict[str, Any], /) -> Any: ...
+    def __array_namespace__(self, /, *, api_version: str | None=None) -> ModuleType: ...
+    def __array_ufunc__(self, ufunc: np.ufunc, how: str, /, *inputs: Any, **options: Any) -> Any: ...
+    def __bool__(self) -> bool: ...
+    def __complex__(self) -> complex: ...
+    def __contains__(self, value: Any) -> bool: ...
+    def __copy__(self) -> Array: ...
+    def __deepcopy__(self, memo: object) -> Array: ...
+    def __divmod__(self, other: _Operand, /) -> tuple[Array, Array]: ...
+    def __dlpack__(self, /, *, stream: None=None, max_version: tuple[int, int] | None=None, dl_device: tuple[int, int] | None=None, copy: bool | None=None) -> Any: ...
+    def __dlpack_device__(self) -> tuple[int, int]: ...
+    def __eq__(self, other: object, /) -> Array: ...
+    def __float__(self) -> float: ...
+    def __floordiv__(self, other: _Operand, /) -> Array: ...
+    def __format__(self, spec: str) -> str: ...
+    def __ge__(self, other: _Operand, /) -> Array: ...
+    def __getitem__(self, index: Any, /) -> Array: ...
+    def __gt__(self, other: _Operand, /) -> Array: ...
+    def __hash__(self) -> int: ...
+    def __iadd__(self, other: _Operand, /) -> Array: ...
+    def __iand__(self, other: _Operand, /) -> Array: ...
+    def __ifloordiv__(self, other: _Operand, /) -> Array: ...
+    def __ilshift__(self, other: _Operand, /) -> Array: ...
+    def __imatmul__(self, other: _Operand, /) -> Array: ...
+    def __imod__(self, other: _Operand, /) -> Array: ...
+    def __imul__(self, other: _Operand, /) -> Array: ...
+    def __index__(self) -> int: ...
+    def __int__(self) -> int: ...
+    def __invert__(self, /) -> Array: ...
+    def __ior__(self, other: _Operand, /) -> Array: ...
+    def __ipow__(self, other: _Operand, /) -> Array: ...
+    def __irshift__(self, other: _Operand, /) -> Array: ...
+    def __isub__(self, other: _Operand, /) -> Array: ...
+    def __iter__(self) -> Iterator[Array]: ...
+    def __itruediv__(self, other: _Operand, /) -> Array: ...
+    def __ixor__(self, other: _Operand, /) -> Array: ...
+    def __le__(self, other: _Operand, /) -> Array: ...
+    def __len__(self) -> int: ...
+    def __lshift__(self, other: _Operand, /) -> Array: ...
+    def __lt__(self, other: _Operand, /) -> Array: ...
+    def __matmul__(self, other: _Operand, /) -> Array: ...
+    def __mod__(self, other: _Operand, /) -> Array: ...
+    def __mul__(self, other: _Operand, /) -> Array: ...
+    def __ne__(self, other: object, /) -> Array: ...
+    def __neg__(self, /) -> Array: ...
+    def __or__(self, other: _Operand, /) -> Array: ...
+    def __pos__(self, /) -> Array: ...
+    def __pow__(self, other: _Operand, /) -> Array: ...
+    def __radd__(self, other: _Operand, /) -> Array: ...
+    def __rand__(self, other: _Operand, /) -> Array: ...
+    def __rdivmod__(self, other: _Operand, /) -> tuple[Array, Array]: ...
+    def __repr__(self) -> str: ...
+    def __reversed__(self) -> Iterator[Array]: ...
+    def __rfloordiv__(self, other: _Operand, /) -> Array: ...
+    def __rlshift__(self, other: _Operand, /) -> Array: ...
+    def __rmatmul__(self, other: _Operand, /) -> Array: ...
+    def __rmod__(self, other: _Operand, /) -> Array: ...
+    def __rmul__(self, other: _Operand, /) -> Array: ...
+    def __ror__(self, other: _Operand, /) -> Array: ...
+    def __round__(self, ndigits: int | None=None) -> Any: ...
+    def __rpow__(self, other: _Operand, /) -> Array: ...
+    def __rrshift__(self, other: _Operand, /) -> Array: ...
+    def __rshift__(self, other: _Operand, /) -> Array: ...
+    def __rsub__(self, other: _Operand, /) -> Array: ...
+    def __rtruediv__(self, other: _Operand, /) -> Array: ...
+    def __rxor__(self, other: _Operand, /) -> Array: ...
+    def __setitem__(self, index: Any, value: _Operand, /) -> None: ...
+    def __str__(self) -> str: ...
+    def __sub__(self, other: _Operand, /) -> Array: ...
+    def __truediv__(self, other: _Operand, /) -> Array: ...
+    def __xor__(self, other: _Operand, /) -> Array: ...
+    def abs(self, /) -> Array:
+        """The absolute value, or the modulus of a complex number."""
+    def acos(self, /) -> Array:
+        """The inverse cosine."""
+    def acosh(self, /) -> Array:
+        """The inverse hyperbolic cosine."""
+    def add(self, x2: _Operand, /) -> Array:
+        """x1 + x2."""
+    def all(self, axis: _Dims | None=None, *, keepdims: bool=False) -> Array:
+        """Whether every element along the axes is nonzero."""
+    def any(self, axis: _Dims | None=None, *, keepdims: bool=False) -> Array:
+        """Whether some element along the axes is nonzero."""
+    def argmax(self, axis: _Dims | None=None, *, keepdims: bool=False) -> Array:
+        """The position of the first greatest element, or of the first NaN."""
+    def argmin(self, axis: _Dims | None=None, *, keepdims: bool=False) -> Array:
+        """The position of the first least element, or of the first NaN."""
+    def asin(self, /) -> Array:
+        """The inverse sine."""
+    def asinh(self, /) -> Array:
+        """The inverse hyperbolic sine."""
+    def astype(self, dtype: Any, *, copy: bool=True) -> Array:
+        """The array in another dtype. Floats saturate when they become integers, and NaN gives 0."""
+    def atan(self, /) -> Array:
+        """The inverse tangent."""
+    def atan2(self, x2: _Operand, /) -> Array:
+        """The angle in [-pi, pi] of the point with ordinate x1 and abscissa x2."""
+    def atanh(self, /) -> Array:
+        """The inverse hyperbolic tangent."""
+    def bitwise_and(self, x2: _Operand, /) -> Array:
+        """x1 & x2."""
+    def bitwise_invert(self, /) -> Array:
+        """Every bit flipped: ~x."""
+    def bitwise_left_shift(self, x2: _Operand, /) -> Array:
+        """x1 << x2; 0 when x2 is negative or past the width."""
+    def bitwise_or(self, x2: _Operand, /) -> Array:
+        """x1 | x2."""
+    def bitwise_right_shift(self, x2: _Operand, /) -> Array:
+        """x1 >> x2; 0 or -1 when x2 is negative or past the width."""
+    def bitwise_xor(self, x2: _Operand, /) -> Array:
+        """x1 ^ x2."""
+    def cbrt(self, /) -> Array:
+        """The real cube root."""
+    def ceil(self, /) -> Array:
+        """The least whole number that is not below x."""
+    def clip(self, min: _Operand | None=None, max: _Operand | None=None) -> Array:
+        """x limited to the bounds that are given, in the dtype of x. NaN in any operand gives NaN."""
+    def conj(self, /) -> Array:
+        """The complex conjugate."""
+    def copy(self) -> Array:
+        """A new C-ordered array with the same values."""
+    def copysign(self, x2: _Operand, /) -> Array:
+        """The magnitude of x1 with the sign bit of x2."""
+    def cos(self, /) -> Array:
+        """The cosine of an angle in radians."""
+    def cosh(self, /) -> Array:
+        """The hyperbolic cosine."""
+    @property
+    def device(self) -> str:
+        """The name of the array's device."""
+    def digamma(self, /) -> Array:
+        """The derivative of lgamma."""
+    def divide(self, x2: _Operand, /) -> Array:
+        """x1 / x2, a true division."""
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The type of the elements, as a numpy.dtype."""
+    def equal(self, x2: _Operand, /) -> Array:
+        """x1 == x2."""
+    def erf(self, /) -> Array:
+        """The error function."""
+    def erfc(self, /) -> Array:
+        """1 - erf(x), accurate in the upper tail."""
+    def exp(self, /) -> Array:
+        """e to the power x."""
+    def exp2(self, /) -> Array:
+        """2 to the power x."""
+    def expm1(self, /) -> Array:
+        """exp(x) - 1, accurate near zero."""
+    def floor(self, /) -> Array:
+        """The greatest whole number that is not above x."""
+    def floor_divide(self, x2: _Operand, /) -> Array:
+        """x1 // x2, rounded down. An integer divided by 0 gives 0."""
+    def fma(self, x2: _Operand, x3: _Operand, /) -> Array:
+        """x1 * x2 + x3, rounded once for real floats."""
+    def fmod(self, x2: _Operand, /) -> Array:
+        """The remainder with the sign of x1. An integer modulo 0 gives 0."""
+    def gcd(self, x2: _Operand, /) -> Array:
+        """The greatest common divisor of abs(x1) and abs(x2)."""
+    def greater(self, x2: _Operand, /) -> Array:
+        """x1 > x2."""
+    def greater_equal(self, x2: _Operand, /) -> Array:
+        """x1 >= x2."""
+    def hypot(self, x2: _Operand, /) -> Array:
+        """sqrt(x1**2 + x2**2), with no overflow or underflow on the way."""
+    def isfinite(self, /) -> Array:
+        """Whether x is neither infinite nor NaN."""
+    def isinf(self, /) -> Array:
+        """Whether x is infinite."""
+    def isnan(self, /) -> Array:
+        """Whether x is NaN."""
+    def item(self) -> Any:
+        """The one element, as a Python number."""
+    def lcm(self, x2: _Operand, /) -> Array:
+        """The least common multiple of abs(x1) and abs(x2)."""
+    def ldexp(self, x2: _Operand, /) -> Array:
+        """x1 * 2**x2 for an integer x2, rounded once."""
+    def less(self, x2: _Operand, /) -> Array:
+        """x1 < x2."""
+    def less_equal(self, x2: _Operand, /) -> Array:
+        """x1 <= x2."""
+    def lgamma(self, /) -> Array:
+        """The logarithm of the absolute value of the gamma function."""
+    def log(self, /) -> Array:
+        """The natural logarithm."""
+    def log10(self, /) -> Array:
+        """The logarithm to base 10."""
+    def log1p(self, /) -> Array:
+        """log(1 + x), accurate near zero."""
+    def log2(self, /) -> Array:
+        """The logarithm to base 2."""
+    def logaddexp(self, x2: _Operand, /) -> Array:
+        """log(exp(x1) + exp(x2)), with no overflow on the way."""
+    def logical_and(self, x2: _Operand, /) -> Array:
+        """Whether both are nonzero."""
+    def logical_not(self, /) -> Array:
+        """Whether x is zero."""
+    def logical_or(self, x2: _Operand, /) -> Array:
+        """Whether either is nonzero."""
+    def logical_xor(self, x2: _Operand, /) -> Array:
+        """Whether exactly one is nonzero."""
+    @property
+    def mT(self) -> Any:
+        """A view with the last two axes swapped."""
+    def make_complex(self, x2: _Operand, /) -> Array:
+        """The complex number with exactly these real and imaginary parts."""
+    def matmul(self, y: _Operand) -> Array:
+        """x @ y: the matrix product over the last two axes, with the others broadcast."""
+    def max(self, axis: _Dims | None=None, *, keepdims: bool=False) -> Array:
+        """The greatest element along the axes; NaN if there is one."""
+    def maximum(self, x2: _Operand, /) -> Array:
+        """The greater of the two; NaN if either is."""
+    def mean(self, axis: _Dims | None=None, *, keepdims: bool=False) -> Array:
+        """The mean over the axes; NaN where there are no elements. Integers give float64."""
+    def min(self, axis: _Dims | None=None, *, keepdims: bool=False) -> Array:
+        """The least element along the axes; NaN if there is one."""
+    def minimum(self, x2: _Operand, /) -> Array:
+        """The lesser of the two; NaN if either is."""
+    def multiply(self, x2: _Operand, /) -> Array:
+        """x1 * x2."""
+    @property
+    def ndim(self) -> int:
+        """The number of axes."""
+    def negative(self, /) -> Array:
+        """-x."""
+    def nextafter(self, x2: _Operand, /) -> Array:
+        """The next float after x1 in the direction of x2."""
+    def not_equal(self, x2: _Operand, /) -> Array:
+        """x1 != x2."""
+    def positive(self, /) -> Array:
+        """+x."""
+    def pow(self, x2: _Operand, /) -> Array:
+        """x1 ** x2. Integer powers are exact and wrap."""
+    def prod(self, axis: _Dims | None=None, *, dtype: DTypeLike | None=None, keepdims: bool=False) -> Array:
+        """The product over the axes; 1 where there are no elements. Narrow integers widen to 64 bits."""
+    def recip(self, /) -> Array:
+        """Another name for reciprocal."""
+    def reciprocal(self, /) -> Array:
+        """1 / x, so integers give floats."""
+    def remainder(self, x2: _Operand, /) -> Array:
+        """x1 % x2, with the sign of x2. An integer modulo 0 gives 0."""
+    def reshape(self, *shape: Any, copy: bool | None=None) -> Array:
+        """The same elements in C order with another shape. A view where strides allow."""
+    def round(self, /) -> Array:
+        """The nearest whole number; ties go to the even one."""
+    def rsqrt(self, /) -> Array:
+        """1 / sqrt(x)."""
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The extent of each axis."""
+    def sigmoid(self, /) -> Array:
+        """1 / (1 + exp(-x)), accurate in both tails."""
+    def sign(self, /) -> Array:
+        """-1, 0 or 1; x / abs(x) for a complex number."""
+    def signbit(self, /) -> Array:
+        """Whether the sign bit is set, as it is in -0.0."""
+    def sin(self, /) -> Array:
+        """The sine of an angle in radians."""
+    def sinh(self, /) -> Array:
+        """The hyperbolic sine."""
+    @property
+    def size(self) -> int:
+        """The number of elements."""
+    def sqrt(self, /) -> Array:
+        """The square root."""
+    def square(self, /) -> Array:
+        """x * x."""
+    def std(self, axis: _Dims | None=None, *, correction: float=0.0, keepdims: bool=False) -> Array:
+        """The square root of var."""
+    def subtract(self, x2: _Operand, /) -> Array:
+        """x1 - x2."""
+    def sum(self, axis: _Dims | None=None, *, dtype: DTypeLike | None=None, keepdims: bool=False) -> Array:
+        """The sum over the axes, as accurate as pairwise summation. Narrow integers widen to 64 bits."""
+    def tan(self, /) -> Array:
+        """The tangent of an angle in radians."""
+    def tanh(self, /) -> Array:
+        """The hyperbolic tangent."""
+    def threefry(self, x2: _Operand, /) -> Array:
+        """The Threefry-2x32-20 hash, as a uint64, of the counter x2 under the key x1."""
+    def to_device(self, device: str, /, *, stream: None=None) -> Array:
+        """The array on `device`: itself if it is there, and otherwise a copy."""
+    def tolist(self) -> Any:
+        """The elements as nested lists of Python numbers."""
+    def transpose(self, *axes: Any) -> Array:
+        """A view with the axes in this order, or reversed if none is given."""
+    def trunc(self, /) -> Array:
+        """x without its fraction."""
+    def var(self, axis: _Dims | None=None, *, correction: float=0.0, keepdims: bool=False) -> Array:
+        """The sum of squared deviations from the mean, over count - correction; NaN unless that is positive."""
+    def where(self, x2: _Operand, x3: _Operand, /) -> Array:
+        """x2 where x1 is true, and x3 elsewhere."""
+class ParseError(ValueError):
+    """A program's text is wrong at this `line` and `column`."""
+    line: int
+    column: int
+class Program:
+    """A traced function, which prints, parses and runs. Make one with trace."""
+    def __call__(self, *arrays: Any) -> Any:
+        """Runs the program on arrays that fit its specs."""
+    def __eq__(self, arg: Program, /) -> bool: ...
+    def __hash__(self) -> int: ...
+    def __repr__(self) -> str: ...
+    def __str__(self) -> str: ...
+    @property
+    def argument_names(self) -> list[str]:
+        """The name of each argument."""
+    @property
+    def argument_specs(self) -> list[Spec]:
+        """The spec of each argument."""
+    def eliminate_common_subexpressions(self) -> Program:
+        """The program with each repeated op done once."""
+    def eliminate_dead_code(self) -> Program:
+        """The program without the ops that no result needs."""
+    def explain(self, sizes: collections.abc.Mapping[str, int]={}, *, ir: bool=False) -> str:
+        """The fused plan, as text. A symbolic extent that is not in sizes is taken to be 1000."""
+    def fold_constants(self) -> Program:
+        """The program with ops on constants replaced by their values."""
+    @staticmethod
+    def load(file: str | os.PathLike[str]) -> Program:
+        """Reads a program from a file."""
+    def optimize(self) -> Program:
+        """The program after all three passes. None changes a bit of any result."""
+    @staticmethod
+    def parse(text: str) -> Program:
+        """Reads the text that str gives. Nothing in it is run."""
+    @property
+    def result_specs(self) -> list[Spec]:
+        """The spec of each result."""
+    def save(self, file: str | os.PathLike[str]) -> None:
+        """Writes the text, with its constants. A failure leaves an old file whole."""
+    def to_dot(self) -> str:
+        """A drawing, in Graphviz's language."""
+class Spec:
+    """The shape and dtype of a program's argument or result. Make one with spec."""
+    def __eq__(self, arg: Spec, /) -> bool: ...
+    def __hash__(self) -> int: ...
+    def __repr__(self) -> str: ...
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The type of the elements."""
+    @property
+    def shape(self) -> tuple[int | str | None, ...]:
+        """Each extent: a number, a name, or None if it is unknown."""
+    @property
+    def weak(self) -> bool:
+        """Whether it is a Python number, which takes the dtype of the arrays beside it."""
+def abs(x: _Operand, /) -> Array:
+    """The absolute value, or the modulus of a complex number."""
+def acos(x: _Operand, /) -> Array:
+    """The inverse cosine."""
+def acosh(x: _Operand, /) -> Array:
+    """The inverse hyperbolic cosine."""
+def add(x1: _Operand, x2: _Operand, /) -> Array:
+    """x1 + x2."""
+def add_at(x: _Operand, index: Any, value: _Operand, /) -> None:
+    """Adds value to x[index] in place, once for each time that an element is selected."""
+def all(x: _Operand, axis: _Dims | None=None, *, keepdims: bool=False) -> Array:
+    """Whether every element along the axes is nonzero."""
+def any(x: _Operand, axis: _Dims | None=None, *, keepdims: bool=False) -> Array:
+    """Whether some element along the axes is nonzero."""
+def arange(arg0: Any, arg1: Any, arg2: Any, arg3: Any, /) -> Array: ...
+def argmax(x: _Operand, axis: _Dims | None=None, *, keepdims: bool=False) -> Array:
+    """The position of the first greatest element, or of the first NaN."""
+def argmin(x: _Operand, axis: _Dims | None=None, *, keepdims: bool=False) -> Array:
+    """The position of the first least element, or of the first NaN."""
+def asin(x: _Operand, /) -> Array:
+    """The inverse sine."""
+def asinh(x: _Operand, /) -> Array:
+    """The inverse hyperbolic sine."""
+def astype(arg0: Array | None, arg1: Any, /) -> Array: ...
+def atan(x: _Operand, /) -> Array:
+    """The inverse tangent."""
+def atan2(x1: _Operand, x2: _Operand, /) -> Array:
+    """The angle in [-pi, pi] of the point with ordinate x1 and abscissa x2."""
+def atanh(x: _Operand, /) -> Array:
+    """The inverse hyperbolic tangent."""
+def bitwise_and(x1: _Operand, x2: _Operand, /) -> Array:
+    """x1 & x2."""
+def bitwise_invert(x: _Operand, /) -> Array:
+    """Every bit flipped: ~x."""
+def bitwise_left_shift(x1: _Operand, x2: _Operand, /) -> Array:
+    """x1 << x2; 0 when x2 is negative or past the width."""
+def bitwise_or(x1: _Operand, x2: _Operand, /) -> Array:
+    """x1 | x2."""
+def bitwise_right_shift(x1: _Operand, x2: _Operand, /) -> Array:
+    """x1 >> x2; 0 or -1 when x2 is negative or past the width."""
+def bitwise_xor(x1: _Operand, x2: _Operand, /) -> Array:
+    """x1 ^ x2."""
+def borrow(arg: Any, /) -> Array: ...
+def broadcast_to(x: _Operand, shape: _Dims) -> Array:
+    """A read-only view of x, repeated to fill the shape."""
+def cbrt(x: _Operand, /) -> Array:
+    """The real cube root."""
+def ceil(x: _Operand, /) -> Array:
+    """The least whole number that is not below x."""
+def check_device(arg: Any, /) -> str: ...
+def clip(x: _Operand, min: _Operand | None=None, max: _Operand | None=None) -> Array:
+    """x limited to the bounds that are given, in the dtype of x. NaN in any operand gives NaN."""
+def concat(arrays: Any, /, *, axis: _Dims | None=0) -> Array:
+    """The arrays joined along an axis, or with axis=None, all their elements in C order."""
+def conj(x: _Operand, /) -> Array:
+    """The complex conjugate."""
+def copy_from(arg: Any, /) -> Array: ...
+def copysign(x1: _Operand, x2: _Operand, /) -> Array:
+    """The magnitude of x1 with the sign bit of x2."""
+def cos(x: _Operand, /) -> Array:
+    """The cosine of an angle in radians."""
+def cosh(x: _Operand, /) -> Array:
+    """The hyperbolic cosine."""
+def digamma(x: _Operand, /) -> Array:
+    """The derivative of lgamma."""
+def divide(x1: _Operand, x2: _Operand, /) -> Array:
+    """x1 / x2, a true division."""
+def equal(x1: _Operand, x2: _Operand, /) -> Array:
+    """x1 == x2."""
+def erf(x: _Operand, /) -> Array:
+    """The error function."""
+def erfc(x: _Operand, /) -> Array:
+    """1 - erf(x), accurate in the upper tail."""
+def eval(*arrays: Any) -> None:
+    """Computes these arrays together and stores them. No result depends on calling it."""
+def exp(x: _Operand, /) -> Array:
+    """e to the power x."""
+def exp2(x: _Operand, /) -> Array:
+    """2 to the power x."""
+def expm1(x: _Operand, /) -> Array:
+    """exp(x) - 1, accurate near zero."""
+def eye(arg0: Any, arg1: Any, arg2: Any, arg3: Any, /) -> Array: ...
+def floor(x: _Operand, /) -> Array:
+    """The greatest whole number that is not above x."""
+def floor_divide(x1: _Operand, x2: _Operand, /) -> Array:
+    """x1 // x2, rounded down. An integer divided by 0 gives 0."""
+def fma(x1: _Operand, x2: _Operand, x3: _Operand, /) -> Array:
+    """x1 * x2 + x3, rounded once for real floats."""
+def fmod(x1: _Operand, x2: _Operand, /) -> Array:
+    """The remainder with the sign of x1. An integer modulo 0 gives 0."""
+def from_scalar(arg: Any, /) -> Array: ...
+def full(arg0: str | None, arg1: Any, arg2: Any, arg3: Any, /) -> Array: ...
+def full_like(arg0: str | None, arg1: Array | None, arg2: Any, arg3: Any, /) -> Array: ...
+def gcd(x1: _Operand, x2: _Operand, /) -> Array:
+    """The greatest common divisor of abs(x1) and abs(x2)."""
+def get_cache_dir() -> pathlib.Path:
+    """The folder for kernels that are cached on disk. The CPU back ends need none."""
+def get_cpu_backend() -> str:
+    """The CPU back end: 'portable', 'avx2' or 'avx512'."""
+def get_default_device() -> str:
+    """Where a new array goes unless a device is given."""
+def get_fusion() -> bool:
+    """Whether ops are fused."""
+def get_num_threads() -> int:
+    """How many threads run a kernel."""
+def get_tf32() -> bool:
+    """Whether a GPU's float32 matrix products may round their operands to TF32."""
+def greater(x1: _Operand, x2: _Operand, /) -> Array:
+    """x1 > x2."""
+def greater_equal(x1: _Operand, x2: _Operand, /) -> Array:
+    """x1 >= x2."""
+def hypot(x1: _Operand, x2: _Operand, /) -> Array:
+    """sqrt(x1**2 + x2**2), with no overflow or underflow on the way."""
+def imag(x: _Operand, /) -> Array:
+    """The imaginary part."""
+def isfinite(x: _Operand, /) -> Array:
+    """Whether x is neither infinite nor NaN."""
+def isinf(x: _Operand, /) -> Array:
+    """Whether x is infinite."""
+def isnan(x: _Operand, /) -> Array:
+    """Whether x is NaN."""
+def lcm(x1: _Operand, x2: _Operand, /) -> Array:
+    """The least common multiple of abs(x1) and abs(x2)."""
+def ldexp(x1: _Operand, x2: _Operand, /) -> Array:
+    """x1 * 2**x2 for an integer x2, rounded once."""
+def less(x1: _Operand, x2: _Operand, /) -> Array:
+    """x1 < x2."""
+def less_equal(x1: _Operand, x2: _Operand, /) -> Array:
+    """x1 <= x2."""
+def lgamma(x: _Operand, /) -> Array:
+    """The logarithm of the absolute value of the gamma function."""
+def linspace(arg0: Any, arg1: Any, arg2: Any, arg3: bool | None, arg4: Any, /) -> Array: ...
+def load(file: str | os.PathLike[str]) -> Array:
+    """Reads a .npy file. It refuses one that is pickled or truncated."""
+def log(x: _Operand, /) -> Array:
+    """The natural logarithm."""
+def log10(x: _Operand, /) -> Array:
+    """The logarithm to base 10."""
+def log1p(x: _Operand, /) -> Array:
+    """log(1 + x), accurate near zero."""
+def log2(x: _Operand, /) -> Array:
+    """The logarithm to base 2."""
+def logaddexp(x1: _Operand, x2: _Operand, /) -> Array:
+    """log(exp(x1) + exp(x2)), with no overflow on the way."""
+def logical_and(x1: _Operand, x2: _Operand, /) -> Array:
+    """Whether both are nonzero."""
+def logical_not(x: _Operand, /) -> Array:
+    """Whether x is zero."""
+def logical_or(x1: _Operand, x2: _Operand, /) -> Array:
+    """Whether either is nonzero."""
+def logical_xor(x1: _Operand, x2: _Operand, /) -> Array:
+    """Whether exactly one is nonzero."""
+def make_complex(x1: _Operand, x2: _Operand, /) -> Array:
+    """The complex number with exactly these real and imaginary parts."""
+def matmul(x: _Operand, y: _Operand) -> Array:
+    """x @ y: the matrix product over the last two axes, with the others broadcast."""
+def matrix_transpose(x: _Operand) -> Array:
+    """A view with the last two axes swapped."""
+def max(x: _Operand, axis: _Dims | None=None, *, keepdims: bool=False) -> Array:
+    """The greatest element along the axes; NaN if there is one."""
+def maximum(x1: _Operand, x2: _Operand, /) -> Array:
+    """The greater of the two; NaN if either is."""
+def mean(x: _Operand, axis: _Dims | None=None, *, keepdims: bool=False) -> Array:
+    """The mean over the axes; NaN where there are no elements. Integers give float64."""
+def min(x: _Operand, axis: _Dims | None=None, *, keepdims: bool=False) -> Array:
+    """The least element along the axes; NaN if there is one."""
+def minimum(x1: _Operand, x2: _Operand, /) -> Array:
+    """The lesser of the two; NaN if either is."""
+def multiply(x1: _Operand, x2: _Operand, /) -> Array:
+    """x1 * x2."""
+def negative(x: _Operand, /) -> Array:
+    """-x."""
+def nextafter(x1: _Operand, x2: _Operand, /) -> Array:
+    """The next float after x1 in the direction of x2."""
+def nonzero(x: _Operand, /) -> tuple[Array, ...]:
+    """For each axis, the coordinates of the nonzero elements in C order."""
+def not_equal(x1: _Operand, x2: _Operand, /) -> Array:
+    """x1 != x2."""
+def peek(arg: Array, /) -> Array | None: ...
+def permute_dims(x: _Operand, axes: _Dims) -> Array:
+    """A view whose axis i is axis axes[i] of x."""
+def positive(x: _Operand, /) -> Array:
+    """+x."""
+def pow(x1: _Operand, x2: _Operand, /) -> Array:
+    """x1 ** x2. Integer powers are exact and wrap."""
+def prod(x: _Operand, axis: _Dims | None=None, *, dtype: DTypeLike | None=None, keepdims: bool=False) -> Array:
+    """The product over the axes; 1 where there are no elements. Narrow integers widen to 64 bits."""
+def real(x: _Operand, /) -> Array:
+    """The real part."""
+def recip(x: _Operand, /) -> Array:
+    """Another name for reciprocal."""
+def reciprocal(x: _Operand, /) -> Array:
+    """1 / x, so integers give floats."""
+def remainder(x1: _Operand, x2: _Operand, /) -> Array:
+    """x1 % x2, with the sign of x2. An integer modulo 0 gives 0."""
+def reshape(x: _Operand, shape: _Dims, *, copy: bool | None=None) -> Array:
+    """The same elements in C order with another shape, in which one extent may be -1. A view where strides allow."""
+def result_type(*args: Any) -> np.dtype[Any]:
+    """The dtype that arithmetic on these arrays, dtypes and Python scalars gives."""
+def round(x: _Operand, /) -> Array:
+    """The nearest whole number; ties go to the even one."""
+def rsqrt(x: _Operand, /) -> Array:
+    """1 / sqrt(x)."""
+def set_cache_dir(folder: str | os.PathLike[str]) -> None:
+    """Overrides FUSIBLE_CACHE_DIR."""
+def set_cpu_backend(name: str) -> None:
+    """Overrides FUSIBLE_CPU."""
+def set_default_device(device: Any) -> None:
+    """Overrides FUSIBLE_DEVICE, for every thread."""
+def set_fusion(enabled: bool) -> None:
+    """Overrides FUSIBLE_FUSION."""
+def set_num_threads(count: int) -> None:
+    """Overrides FUSIBLE_NUM_THREADS."""
+def set_tf32(allowed: bool) -> None:
+    """Overrides FUSIBLE_TF32."""
+def share(arg: Array, /) -> np.ndarray[Any, Any]: ...
+def sigmoid(x: _Operand, /) -> Array:
+    """1 / (1 + exp(-x)), accurate in both tails."""
+def sign(x: _Operand, /) -> Array:
+    """-1, 0 or 1; x / abs(x) for a complex number."""
+def signbit(x: _Operand, /) -> Array:
+    """Whether the sign bit is set, as it is in -0.0."""
+def sin(x: _Operand, /) -> Array:
+    """The sine of an angle in radians."""
+def sinh(x: _Operand, /) -> Array:
+    """The hyperbolic sine."""
+def spec(shape: _Dims, dtype: DTypeLike) -> Spec:
+    """Describes an argument for trace. A string in the shape is a symbolic extent."""
+def sqrt(x: _Operand, /) -> Array:
+    """The square root."""
+def square(x: _Operand, /) -> Array:
+    """x * x."""
+def stats() -> dict[str, float]:
+    """Running totals of kernels and allocations, and the bytes that are held now."""
+def std(x: _Operand, axis: _Dims | None=None, *, correction: float=0.0, keepdims: bool=False) -> Array:
+    """The square root of var."""
+def subtract(x1: _Operand, x2: _Operand, /) -> Array:
+    """x1 - x2."""
+def sum(x: _Operand, axis: _Dims | None=None, *, dtype: DTypeLike | None=None, keepdims: bool=False) -> Array:
+    """The sum over the axes, as accurate as pairwise summation. Narrow integers widen to 64 bits."""
+def synchronize() -> None:
+    """Waits for every device."""
+def take(x: _Operand, indices: _Operand, /, *, axis: _Dims | None=None, mode: str='raise') -> Array:
+    """The elements at these indices along an axis, or in C order if there is none.
+
+    With mode='clip', an index below 0 or past the end becomes the first or the last, and nothing is checked."""
+def take_along_axis(x: _Operand, indices: _Operand, /, *, axis: _Dims=-1, mode: str='raise') -> Array:
+    """For each position of indices, the element of x there, but with that index along the axis. mode is as in take."""
+def tan(x: _Operand, /) -> Array:
+    """The tangent of an angle in radians."""
+def tanh(x: _Operand, /) -> Array:
+    """The hyperbolic tangent."""
+def threefry(x1: _Operand, x2: _Operand, /) -> Array:
+    """The Threefry-2x32-20 hash, as a uint64, of the counter x2 under the key x1."""
+def trunc(x: _Operand, /) -> Array:
+    """x without its fraction."""
+def var(x: _Operand, axis: _Dims | None=None, *, correction: float=0.0, keepdims: bool=False) -> Array:
+    """The sum of squared deviations from the mean, over count - correction; NaN unless that is positive."""
+def where(x1: _Operand, x2: _Operand, x3: _Operand, /) -> Array:
+    """x2 where x1 is true, and x3 elsewhere."""
