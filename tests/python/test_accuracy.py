@@ -94,6 +94,14 @@ def test_scalar_power_has_the_special_cases_of_pow(exponent, dtype):
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
+def test_first_power_and_powers_of_two_are_exact(dtype, rng):
+    info, x = np.finfo(dtype), arguments(rng, dtype, 5000)
+    assert_same(xp.pow(x, np.ones_like(x)), x)
+    n = np.arange(info.minexp - info.nmant, info.maxexp)
+    assert_same(2 ** xp.asarray(n, dtype=dtype), np.ldexp(1.0, n).astype(dtype))
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
 def test_whole_powers_that_are_representable_are_exact(dtype):
     pairs = [(x, y) for x in range(-12, 13) for y in range(12) if abs(x**y) <= 2 / float(np.finfo(dtype).eps)]
     x, y = np.array(pairs, dtype).T

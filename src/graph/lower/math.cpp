@@ -1,4 +1,4 @@
-// Powers, roots and transcendental functions. Most are calls of the back end's library.
+// Powers, roots and transcendental functions. Complex ones are calls of the back end's library.
 #include "graph/lower/expansions.h"
 #include "graph/lower/lower.h"
 
@@ -9,8 +9,8 @@ Number call_complex(std::string_view function, const Number& z) {
   return both_results(z.re.builder->call(function, {z.re, z.im}));
 }
 
-Number call_either(std::string_view real, std::string_view complex, const Number& x) {
-  return x.is_complex() ? call_complex(complex, x) : Number(call(real, x.re));
+Number either_form(Value (*real)(Value), std::string_view complex, const Number& x) {
+  return x.is_complex() ? call_complex(complex, x) : Number(real(x.re));
 }
 
 // A negative exponent truncates the true value, which leaves something only of 1 and -1.
@@ -25,20 +25,20 @@ Value integer_power(Value x, Value y) {
 
 }  // namespace
 
-Number lower_acos(const Number& x) { return call_either("acos", "complex_acos", x); }
-Number lower_acosh(const Number& x) { return call_either("acosh", "complex_acosh", x); }
-Number lower_asin(const Number& x) { return call_either("asin", "complex_asin", x); }
-Number lower_asinh(const Number& x) { return call_either("asinh", "complex_asinh", x); }
-Number lower_atan(const Number& x) { return call_either("atan", "complex_atan", x); }
-Number lower_atanh(const Number& x) { return call_either("atanh", "complex_atanh", x); }
-Number lower_cos(const Number& x) { return call_either("cos", "complex_cos", x); }
-Number lower_cosh(const Number& x) { return call_either("cosh", "complex_cosh", x); }
-Number lower_sin(const Number& x) { return call_either("sin", "complex_sin", x); }
-Number lower_sinh(const Number& x) { return call_either("sinh", "complex_sinh", x); }
-Number lower_tan(const Number& x) { return call_either("tan", "complex_tan", x); }
+Number lower_acos(const Number& x) { return either_form(expand_acos, "complex_acos", x); }
+Number lower_acosh(const Number& x) { return either_form(expand_acosh, "complex_acosh", x); }
+Number lower_asin(const Number& x) { return either_form(expand_asin, "complex_asin", x); }
+Number lower_asinh(const Number& x) { return either_form(expand_asinh, "complex_asinh", x); }
+Number lower_atan(const Number& x) { return either_form(expand_atan, "complex_atan", x); }
+Number lower_atanh(const Number& x) { return either_form(expand_atanh, "complex_atanh", x); }
+Number lower_cos(const Number& x) { return x.is_complex() ? call_complex("complex_cos", x) : call("cos", x.re); }
+Number lower_cosh(const Number& x) { return either_form(expand_cosh, "complex_cosh", x); }
+Number lower_sin(const Number& x) { return x.is_complex() ? call_complex("complex_sin", x) : call("sin", x.re); }
+Number lower_sinh(const Number& x) { return either_form(expand_sinh, "complex_sinh", x); }
+Number lower_tan(const Number& x) { return x.is_complex() ? call_complex("complex_tan", x) : call("tan", x.re); }
 
-Number lower_log(const Number& x) { return x.is_complex() ? call_complex("complex_log", x) : expand_log(x.re); }
-Number lower_sqrt(const Number& x) { return x.is_complex() ? call_complex("complex_sqrt", x) : sqrt(x.re); }
+Number lower_log(const Number& x) { return either_form(expand_log, "complex_log", x); }
+Number lower_sqrt(const Number& x) { return either_form(sqrt, "complex_sqrt", x); }
 Number lower_rsqrt(const Number& x) { return lower_reciprocal(lower_sqrt(x)); }
 
 // C leaves the sign of this zero open, and glibc copies it from the NaN. The standard has +0.
@@ -63,10 +63,9 @@ Number lower_sigmoid(const Number& x) {
 }
 
 Number lower_pow(const Number& x, const Number& y) {
-  Builder& builder = *x.re.builder;
-  if (x.is_complex()) return both_results(builder.call("complex_pow", {x.re, x.im, y.re, y.im}));
+  if (x.is_complex()) return both_results(call("complex_pow", x.re, x.im, y.re, y.im));
   if (is_integer(x.dtype)) return integer_power(x.re, y.re);
-  return x.dtype == DType::float64 ? builder.call("pow", {x.re, y.re}) : expand_pow(x.re, y.re);
+  return expand_pow(x.re, y.re);
 }
 
 Number lower_power(const Number& x, int exponent) {

@@ -4,26 +4,44 @@
 #include <numbers>
 
 namespace fusible::detail {
+namespace {
 
-Value horner(Value x, Polynomial coefficients) {
-  Value sum = like(x, *coefficients.begin());
-  for (const double coefficient : std::span(coefficients).subspan(1)) sum = fma(sum, x, coefficient);
-  return sum;
-}
+// x = n * ln2_high + high, exactly.
+struct Split {
+  Value exponent_bits;
+  Value n;
+  Value high;
+};
 
-Exponential reduce_exp(Value x, int offset) {
+Split split(Value x, int offset) {
   const Format& format = format_of(x);
   const Value shifted = fma(x, std::numbers::log2e, shifter(format, offset));
   const Value n = shifted - shifter(format, offset);
-  const Value r = fma(n, -format.ln2_low, fma(n, -format.ln2_high, x));
-  // (exp(r) - 1 - r) / r^2, for |r| <= ln(2) / 2
-  const Value tail =
-      is_wide(x.type())
-          ? horner(r, {2.4999020489452222e-08, 2.763000664081122e-07, 2.7557588973820066e-06,
-                       2.4801493906182587e-05, 0.00019841269504969363, 0.001388888894269159, 0.008333333333494218,
-                       0.041666666666534555, 0.16666666666666416, 0.500000000000001})
-          : horner(r, {0.0013819806, 0.008366169, 0.04166808, 0.16666548, 0.49999997});
-  return {bits_of(shifted), fma(r * r, tail, r)};
+  return {bits_of(shifted), n, fma(n, -format.ln2_high, x)};
+}
+
+// (exp(r) - 1 - r) / r^2, for |r| <= ln(2) / 2
+Value exp_tail(Value r) {
+  return horner(r, {0.0013819806, 0.008366169, 0.04166808, 0.16666548, 0.49999997},
+                {2.4999020489452222e-08, 2.763000664081122e-07, 2.7557588973820066e-06, 2.4801493906182587e-05,
+                 0.00019841269504969363, 0.001388888894269159, 0.008333333333494218, 0.041666666666534555,
+                 0.16666666666666416, 0.500000000000001});
+}
+
+}  // namespace
+
+Exponential reduce_exp(Value x, int offset) {
+  const auto [bits, n, high] = split(x, offset);
+  const Value r = fma(n, -format_of(x).ln2_low, high);
+  return {bits, fma(r * r, exp_tail(r), r)};
+}
+
+Exponential reduce_exp(Value x, Value correction, int offset) {
+  const auto [bits, n, high] = split(x, offset);
+  const Value low = fma(n, -twice.ln2_low, correction);
+  const Value r = high + low;
+  const Value lost = (high - r) + low;
+  return {bits, r + fma(r * r, exp_tail(r), fma(lost, r, lost))};
 }
 
 // The scale is applied in two halves, so that neither overflows and a subnormal result rounds properly.

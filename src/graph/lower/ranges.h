@@ -3,8 +3,9 @@
 #include <cmath>
 
 #include "graph/lower/number.h"
+#include "kernel/polynomial.h"
 
-// What the math functions that are written in primitives share: polynomials, and reductions to a small range.
+// What the math functions that are written in primitives share: the float formats, and reductions to a small range.
 namespace fusible::detail {
 
 struct Format {
@@ -22,16 +23,6 @@ inline constexpr Format twice{52, 1023, 0x1.62e42feep-1, 0x1.a39ef35793c76p-33, 
 
 inline const Format& format_of(Value x) { return is_wide(x.type()) ? twice : single; }
 inline Value bits_of(Value x) { return bitcast(x, unsigned_type(x.type())); }
-
-/// A polynomial's coefficients, with the highest power first.
-using Polynomial = std::initializer_list<double>;
-
-Value horner(Value x, Polynomial coefficients);
-
-/// One of two polynomials, by the type of `x`.
-inline Value horner(Value x, Polynomial for_f32, Polynomial for_f64) {
-  return horner(x, is_wide(x.type()) ? for_f64 : for_f32);
-}
 
 /// Keeps NaN, because min and max then give their second operand.
 inline Value clamp(Value x, double low, double high) { return min(high, max(low, x)); }
@@ -51,6 +42,9 @@ struct Exponential {
 };
 
 Exponential reduce_exp(Value x, int offset);
+
+/// `reduce_exp` of an f64 plus a small correction, with no rounding on the way to the excess.
+Exponential reduce_exp(Value x, Value correction, int offset);
 
 /// The value of an Exponential whose offset is twice the bias.
 Value value_of(const Exponential& power);
