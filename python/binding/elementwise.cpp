@@ -53,8 +53,12 @@ void bind_elementwise(nb::module_& module, nb::class_<Array>& array) {
 #undef FUSIBLE_TERNARY
   bind_op(module, array, "recip", Op::reciprocal, 1, "Another name for reciprocal.");
 
-  def_both(module, array, "clip", clip, nb::arg("min") = nb::none(), nb::arg("max") = nb::none(),
-           "x limited to the bounds that are given, in the dtype of x. NaN in any operand gives NaN.");
+  const auto low = nb::arg("min") = nb::none();
+  const auto high = nb::arg("max") = nb::none();
+  const char* clip_doc = "x limited to the bounds that are given, in the dtype of x. NaN in any operand gives NaN.";
+  module.def("clip", clip, nb::arg().none(), low, high, nb::sig("def clip(x, /, min=None, max=None) -> Array"),
+             clip_doc);
+  array.def("clip", clip, low, high, clip_doc);
   module.def(
       "result_type",
       [](const nb::args& items) {
@@ -72,6 +76,7 @@ void bind_elementwise(nb::module_& module, nb::class_<Array>& array) {
         }
         return wrap(result_type(operands));
       },
+      nb::sig("def result_type(*arrays_and_dtypes)"),
       "The dtype that arithmetic on these arrays, dtypes and Python scalars gives.");
 }
 
