@@ -38,9 +38,9 @@ Arrays execute_running(const Call& call, const Specs& results) {
   if (x.size() == 0) return {uninitialized(results[0])};
   const DType dtype = working_dtype(x.dtype());
   // Terms that must be computed or copied first go straight into the result.
-  const bool is_ready =
-      dtype == x.dtype() && Handle::node(x).formula.kind == NodeKind::data && is_contiguous(Handle::layout(x));
-  const Array totals = is_ready ? uninitialized(results[0]) : writable_copy(x, dtype);
+  const bool is_ready = dtype == x.dtype() && Handle::node(x).is_data() && is_contiguous(Handle::layout(x));
+  const Array terms = is_ready ? contiguous(x) : writable_copy(x, dtype);
+  const Array totals = is_ready ? uninitialized(results[0]) : terms;
   std::optional<Array> factors;
   if (call.operands.size() > 1) factors = contiguous(in_dtype(call.array(1), dtype));
   const std::size_t axis = axis_of(call);
@@ -49,7 +49,7 @@ Arrays execute_running(const Call& call, const Specs& results) {
   begin_host_work(cycles_per_element * static_cast<double>(x.size()));
   cpu::run({.dtype = dtype,
             .to = elements(totals),
-            .from = elements(is_ready ? x : totals),
+            .from = elements(terms),
             .factors = factors ? elements(*factors) : nullptr,
             .outer = x.size() / (length * inner),
             .length = length,

@@ -144,9 +144,8 @@ class Reducer {
 
   Array position_of_extreme(const Array& x, Reduction reduction) const {
     const Layout& layout = Handle::layout(x);
-    if (length_ >= 16 * search_block && x.size() >= 256 * search_block &&
-        Handle::node(x).formula.kind == NodeKind::data && is_contiguous(layout) &&
-        layout.strides[std::bit_width(axes_) - 1] == 1)
+    if (length_ >= 16 * search_block && x.size() >= 256 * search_block && Handle::node(x).is_data() &&
+        is_contiguous(layout) && layout.strides[std::bit_width(axes_) - 1] == 1)
       return position_by_blocks(x, reduction);
     const Array equals = x == extreme(x, reduction);
     const Array found = is_inexact(x.dtype()) ? equals | isnan(x) : equals;
