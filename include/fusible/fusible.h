@@ -17,5 +17,6 @@
 #include "fusible/runtime.h"
 #include "fusible/sorting.h"
 #include "fusible/statistics.h"
+#include "fusible/strides.h"
 #include "fusible/transforms.h"
 #include "fusible/views.h"

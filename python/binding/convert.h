@@ -66,6 +66,8 @@ void set_python_error(const std::exception_ptr& error);
 
 // Each file of the binding adds its part of the module.
 std::vector<PyType_Slot> operator_slots();
+void add_number_slots(std::vector<PyType_Slot>& slots);
+void bind_attributes(nb::module_& module, nb::class_<Array>& array);
 void bind_elementwise(nb::module_& module, nb::class_<Array>& array);
 void bind_reductions(nb::module_& module, nb::class_<Array>& array);
 void bind_creation(nb::module_& module);

@@ -23,7 +23,6 @@ NB_MODULE(_core, module) {
   array.attr("__module__") = "fusible";
   prepare_conversions(module);
 
-  array.def_prop_ro("shape", [](const Array& x) { return wrap(x.shape()); }, "The extent of each axis.");
   array.def_prop_ro(
       "dtype", [](const Array& x) { return wrap(x.dtype()); }, "The type of the elements, as a numpy.dtype.");
   array.def_prop_ro("ndim", &Array::ndim, "The number of axes.");
@@ -32,6 +31,7 @@ NB_MODULE(_core, module) {
   array.def("copy", [](const Array& x) { return wrap(x.copy()); }, "A new C-ordered array with the same values.");
   array.def("item", [](const Array& x) { return wrap(x.item()); }, "The one element, as a Python number.");
 
+  bind_attributes(module, array);
   bind_elementwise(module, array);
   bind_reductions(module, array);
   bind_creation(module);

@@ -150,6 +150,7 @@ std::vector<PyType_Slot> operator_slots() {
   add_operator<Op::bitwise_xor>(slots, Py_nb_xor, Py_nb_inplace_xor);
   add_operator<Op::bitwise_left_shift>(slots, Py_nb_lshift, Py_nb_inplace_lshift);
   add_operator<Op::bitwise_right_shift>(slots, Py_nb_rshift, Py_nb_inplace_rshift);
+  add_number_slots(slots);
   slots.push_back({0, nullptr});
   return slots;
 }

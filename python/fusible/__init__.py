@@ -40,7 +40,6 @@ from ._core import (
     set_fusion,
     set_num_threads,
     spec,
-    stats,
     std,
     sum,
     synchronize,
@@ -66,6 +65,7 @@ from ._creation import (
 )
 from ._devices import *
 from ._dtypes import *
+from ._fallback import *
 from ._manipulation import *
 from ._products import *
 from ._programs import compile, explain, save, trace

@@ -1,14 +1,22 @@
-"""The methods of Array that only arrange arguments or speak one of Python's protocols."""
+"""The methods of Array that only arrange arguments or speak one of Python's protocols.
 
+The common calls go straight to the extension module. The rest of NumPy's calling habits are in `fusible.numpy`,
+which is imported when one is first used.
+"""
+
+import functools
+import importlib
+import math
 import sys
 from collections.abc import Callable, Iterator
-from types import ModuleType
+from types import GenericAlias, ModuleType
 from typing import Any, TypeVar
 
 import numpy as np
 
 from . import _core, _creation
 from ._core import Array
+from ._fallback import DTYPES, call_numpy
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -20,66 +28,154 @@ def method(function: Function) -> Function:
     return function
 
 
-def _attribute(function: Function) -> Function:
-    setattr(Array, function.__name__, property(function))
+def _attribute(function: Function, setter: Callable[[Array, Any], None] | None = None) -> Function:
+    setattr(Array, function.__name__, property(function, setter))
     return function
+
+
+def _add(name: str, doc: str | None, function: Callable[..., Any]) -> None:
+    function.__name__, function.__doc__ = name, doc
+    method(function)
+
+
+@functools.cache
+def numpy_module(part: str = "") -> Any:
+    """`fusible.numpy`, or a module of it."""
+    return importlib.import_module("fusible.numpy" + part)
 
 
 def _one_or_several(arguments: tuple[Any, ...]) -> Any:
     return arguments[0] if len(arguments) == 1 else arguments
 
 
-def _number(function: str, x: Array) -> Any:
-    if x.ndim != 0:
-        raise TypeError(f"{function}: only a 0-d array is a number, and this has shape {x.shape}")
-    return x.item()
-
-
 def _numpy_scalar(function: str, x: Array) -> Any:
-    return x.dtype.type(_number(function, x))
+    return x.dtype.type(_core.number(function, x))
+
+
+# ---- the layout
+
+
+def is_contiguous(x: Array) -> bool:
+    """Whether the elements follow each other in C order. With a symbolic extent, that is not known."""
+    if not all(isinstance(extent, int) for extent in x.shape):
+        return False
+    step = x.dtype.itemsize
+    for extent, stride in zip(reversed(x.shape), reversed(_core.strides(x)), strict=True):
+        if extent > 1 and stride != step:
+            return 0 in x.shape
+        step *= extent
+    return True
+
+
+@_attribute
+def itemsize(self: Array) -> int:
+    """The bytes in one element."""
+    return self.dtype.itemsize
+
+
+@_attribute
+def nbytes(self: Array) -> int:
+    """The bytes in all the elements, whether or not they have been computed."""
+    return self.size * self.dtype.itemsize
+
+
+@_attribute
+def strides(self: Array) -> tuple[int, ...]:
+    """The step along each axis, in bytes."""
+    return _core.strides(self)
+
+
+@_attribute
+def flags(self: Array) -> Any:
+    """Whether the array is contiguous and writable, under NumPy's names."""
+    return numpy_module("._array").Flags(self)
+
+
+@method
+def __sizeof__(self: Array) -> int:
+    # Schedulers decide what to spill by this, so pending elements count, and repeated ones count once.
+    stored = (
+        extent if stride else min(extent, 1) for extent, stride in zip(self.shape, strides(self), strict=True)
+    )
+    return object.__sizeof__(self) + math.prod(stored) * self.dtype.itemsize
 
 
 # ---- views and copies
 
 
 @_attribute
-def T(self: Array) -> Array:
-    """A view with the axes reversed."""
-    return _core.permute_dims(self, range(self.ndim)[::-1])
-
-
-@_attribute
-def mT(self: Array) -> Any:
+def mT(self: Array) -> Array:
     """A view with the last two axes swapped."""
     return _core.matrix_transpose(self)
+
+
+def _add_part(name: str, doc: str) -> None:
+    def get(self: Array, is_private: bool) -> Any:
+        if name == "real" and self.dtype.kind != "c":
+            return self
+        if _core.is_scalar(self) or (is_private and self.dtype.kind == "c"):  # nobody can tell this from a view
+            return getattr(_core, name)(self)
+        return numpy_module("._array").part(name, self)
+
+    def assign(self: Array, value: Any) -> None:
+        numpy_module("._array").set_part(name, self, value)
+
+    setattr(Array, name, property(_core.with_privacy(get), assign, doc=doc))
+
+
+_add_part("real", "A view of the real parts. `fusible.real` gives a new array instead, which fuses.")
+_add_part("imag", "A view of the imaginary parts. `fusible.imag` gives a new array instead, which fuses.")
+
+
+def flat(self: Array) -> Any:
+    """The elements in C order, to iterate over, index or assign to."""
+    return numpy_module("._array").flatiter(self)
+
+
+_attribute(flat, lambda self, value: flat(self).__setitem__(slice(None), value))
 
 
 @method
 def transpose(self: Array, *axes: Any) -> Array:
     """A view with the axes in this order, or reversed if none is given."""
     order = _one_or_several(axes) if axes else None
-    return T(self) if order is None else _core.permute_dims(self, order)
+    return self.T if order is None else _core.permute_dims(self, order)
 
 
 @method
-def reshape(self: Array, *shape: Any, copy: bool | None = None) -> Array:
-    """The same elements in C order with another shape. A view where strides allow."""
+def reshape(self: Array, *shape: Any, order: str = "C", copy: bool | None = None) -> Array:
+    """The same elements in C order, or in Fortran's, with another shape. A view where strides allow."""
+    if order != "C":
+        return numpy_module().reshape(self, _one_or_several(shape), order, copy=copy)
     return _core.reshape(self, _one_or_several(shape), copy=copy)
 
 
 @method
-def astype(self: Array, dtype: Any, *, copy: bool = True) -> Array:
+def astype(
+    self: Array, dtype: Any, order: str = "K", casting: str = "unsafe", subok: bool = True, copy: bool = True
+) -> Array:
     """The array in another dtype. Floats saturate when they become integers, and NaN gives 0."""
-    return _creation.astype(self, dtype, copy=copy)
+    if order == "K" and casting == "unsafe" and self.dtype.kind != "c" and np.dtype(dtype) in DTYPES:
+        return self if not copy and self.dtype == np.dtype(dtype) else _core.astype(self, dtype)
+    return numpy_module("._array").astype(self, dtype, order, casting, subok, copy)
+
+
+_copy, _item = Array.copy, Array.item
 
 
 @method
-def to_device(self: Array, device: str, /, *, stream: None = None) -> Array:
-    """The array on `device`."""
-    _core.check_device(str(device))
-    if stream is not None:
-        raise ValueError("to_device: the CPU has no streams")
-    return self
+def copy(self: Array, order: str = "C") -> Array:
+    """A new array with the same values, in C order or in Fortran's."""
+    return _copy(self) if order == "C" else numpy_module().copy(self, order)
+
+
+@method
+def item(self: Array, *position: Any) -> Any:
+    """The one element, or the one at a flat position or an index, as a Python number."""
+    if not position:
+        return _item(self)
+    index = _one_or_several(position)
+    return _item(self[index] if isinstance(index, tuple) else flat(self)[index])
 
 
 @method
@@ -99,28 +195,77 @@ def __array_namespace__(self: Array, /, *, api_version: str | None = None) -> Mo
     return sys.modules["fusible"]
 
 
-# ---- as a sequence
+setattr(Array, "__class_getitem__", classmethod(GenericAlias))  # noqa: B010  (for `ndarray[...]` in annotations)
+
+# ---- NumPy's other methods
+
+
+def _add_reduction(name: str) -> None:
+    direct = getattr(_core, name)
+
+    def reduce(self: Array, axis: Any = None, *rest: Any, **options: Any) -> Any:
+        if rest or (options and options.keys() != {"keepdims"}):
+            return getattr(numpy_module(), name)(self, axis, *rest, **options)
+        return direct(self, axis=axis, **options)
+
+    _add(name, f"`fusible.numpy.{name}` of this array, with NumPy's arguments.", reduce)
+
+
+def _add_delegate(name: str, part: str = "", doc: str | None = None) -> None:
+    def delegate(self: Array, *arguments: Any, **options: Any) -> Any:
+        return getattr(numpy_module(part), name)(self, *arguments, **options)
+
+    _add(name, doc or f"`fusible.numpy.{name}` of this array, with NumPy's arguments.", delegate)
+
+
+def _add_borrowed(name: str, is_computation: bool) -> None:
+    reason = "Fusible does not have this method" if is_computation else None
+
+    def borrowed(self: Array, *arguments: Any, **options: Any) -> Any:
+        return call_numpy(name, lambda x, *a, **k: getattr(x, name)(*a, **k), (self, *arguments), options, reason)
+
+    _add(name, f"NumPy's `ndarray.{name}`, on shared memory.", borrowed)
+
+
+for _name in ("all", "any", "argmax", "argmin", "max", "mean", "min", "std", "sum", "var"):
+    _add_reduction(_name)
+for _name in (
+    *("argpartition", "argsort", "choose", "clip", "cumprod", "cumsum", "diagonal", "dot", "nonzero", "prod"),
+    *("put", "ravel", "repeat", "round", "searchsorted", "squeeze", "swapaxes", "take", "trace"),
+):
+    _add_delegate(_name)
+for _name, _doc in {
+    "compress": "The slices along an axis where a condition holds.",
+    "fill": "Sets every element to one value.",
+    "flatten": "A new vector of the elements.",
+    "setflags": "With `write=False`, makes this handle read-only.",
+    "sort": "Sorts along an axis, in place.",
+    "view": "A view of the same bytes, by default with the same dtype.",
+}.items():
+    _add_delegate(_name, "._array", _doc)
+for _name in ("byteswap", "partition", "tobytes", "tofile"):
+    _add_borrowed(_name, is_computation=not _name.startswith("to"))
 
 
 @method
-def __len__(self: Array) -> int:
-    if self.ndim == 0:
-        raise TypeError("len: a 0-d array has no length")
-    if not isinstance(self.shape[0], int):
-        raise TypeError(f"len: the length of a traced array of shape {self.shape} is not a number; loop with scan")
-    return self.shape[0]
+def conjugate(self: Array) -> Array:
+    """The complex conjugate."""
+    return _core.conj(self)
+
+
+# ---- as a sequence
 
 
 @method
 def __iter__(self: Array) -> Iterator[Array]:
     if self.ndim == 0:
         raise TypeError("iter: a 0-d array cannot be iterated over")
-    return (self[i] for i in range(__len__(self)))
+    return map(self.__getitem__, range(len(self)))
 
 
 @method
 def __reversed__(self: Array) -> Iterator[Array]:
-    return (self[i] for i in reversed(range(__len__(self))))
+    return map(self.__getitem__, reversed(range(len(self))))
 
 
 @method
@@ -131,46 +276,31 @@ def __contains__(self: Array, value: Any) -> bool:
 @method
 def tolist(self: Array) -> Any:
     """The elements as nested lists of Python numbers."""
-    return self.item() if self.ndim == 0 else _core.share(self).tolist()
+    return _item(self) if self.ndim == 0 else _core.share(self).tolist()
 
 
 # ---- as a number
 
 
 @method
-def __bool__(self: Array) -> bool:
-    if self.size != 1:
-        raise ValueError(f"bool: the truth of an array of shape {self.shape} is ambiguous; use any() or all()")
-    return bool(
-        (_core.not_equal(self, 0) if _core.is_traced(self) else self).item()
-    )  # a truth value has no gradient to lose
-
-
-@method
-def __int__(self: Array) -> int:
-    return int(_number("int", _core.trunc(self) if _core.is_traced(self) else self))
-
-
-@method
-def __float__(self: Array) -> float:
-    return float(_number("float", self))
-
-
-@method
 def __complex__(self: Array) -> complex:
-    return complex(_number("complex", self))
+    return complex(_core.number("complex", self))
 
 
 @method
-def __index__(self: Array) -> int:
-    if self.dtype.kind not in "iu":
-        raise TypeError(f"index: an array of {self.dtype} is not an integer")
-    return int(_number("index", self))
+def __trunc__(self: Array) -> int:
+    return int(self)
+
+
+@method
+def is_integer(self: Array) -> bool:
+    """Whether a 0-d array is a whole number."""
+    return float(self).is_integer()
 
 
 @method
 def __hash__(self: Array) -> int:
-    value = _number("hash", self)
+    value = _core.number("hash", self)
     return hash(value) if value == value else id(self)
 
 

@@ -1,0 +1,383 @@
+"""Making arrays."""
+
+import operator
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+import fusible as xp
+
+from .. import _core
+from .._core import Array
+from .._creation import convert
+from .._methods import is_contiguous
+from ._dispatch import (
+    NUMBERS,
+    ArrayLike,
+    DTypeLike,
+    array_of,
+    cast_to,
+    converted,
+    count_to,
+    dtype_of,
+    filled,
+    flattened,
+    implements,
+    operand,
+    optional_dtype,
+    require,
+)
+
+__all__ = [
+    "arange", "array", "asanyarray", "asarray", "ascontiguousarray", "asfortranarray", "astype", "copy", "diag",
+    "diagflat", "empty", "empty_like", "eye", "from_dlpack", "fromiter", "full", "full_like", "identity",
+    "linspace", "logspace", "ones", "ones_like", "tri", "tril", "triu", "vander", "zeros", "zeros_like",
+]  # fmt: skip
+
+Shape: TypeAlias = int | Sequence[int]
+
+
+def is_fortran(function: str, order: str | None, model: Array | None = None) -> bool:
+    """Whether `order` asks for Fortran's. "K" gives C's, as for every new result."""
+    letter = (order or "C").upper()
+    if letter not in ("C", "F") and (model is None or letter not in ("A", "K")):
+        raise ValueError(f"{function}: order cannot be {order!r}")
+    if letter == "A" and model is not None:
+        return is_contiguous(model.T) and not is_contiguous(model)
+    return letter == "F"
+
+
+def _placed(x: Array, fortran: bool, device: Any = None) -> Array:
+    """A new array in the order and on the device that were asked for."""
+    x = x if device is None else x.to_device(device)
+    return x.T.copy().T if fortran else x
+
+
+@implements
+def array(
+    object: Any,
+    dtype: DTypeLike = None,
+    *,
+    copy: bool | None = True,
+    order: str | None = "K",
+    subok: bool = False,
+    ndmin: int = 0,
+) -> Array:
+    """A new array from numbers, nested sequences or another array. One of NumPy's is shared if `copy=False`."""
+    if type(object) is Array:
+        x = cast_to(object, dtype)
+        is_new = x is not object
+    else:
+        require(not (subok and isinstance(object, np.ndarray)) or type(object) is np.ndarray, "subclasses")
+        is_new = copy is not False
+        if not is_new:
+            dtype_of(np.asarray(object, dtype, copy=False).dtype)
+        x = converted(object, dtype) if is_new else convert("array", object, dtype, False)
+    fortran = order != "K" and is_fortran("array", order, x)
+    is_in_order = is_contiguous(x.T) if fortran else order not in ("C", "c") or is_contiguous(x)
+    if copy is False and (is_new or not is_in_order):
+        raise ValueError("array: a copy is needed, but copy=False")
+    if fortran and (copy or not is_in_order):
+        x = _placed(x, True)
+    elif not is_in_order or (copy and not is_new) or _core.is_weak(x):
+        x = x.copy()
+    if copy and _core.is_scalar(x):
+        x = _core.full("array", (), x, x.dtype)
+    return x[(*[None] * (ndmin - x.ndim), ...)] if ndmin > x.ndim else x
+
+
+@implements
+def asarray(
+    a: Any, dtype: DTypeLike = None, order: str | None = None, *, device: Any = None, copy: bool | None = None
+) -> Array:
+    """`array`, but one of ours with the right dtype and order is returned as it is."""
+    if type(a) is Array and dtype is None and order is None and device is None and not copy:
+        return a
+    return _placed(array(a, dtype, copy=copy, order=order or "K"), False, device)
+
+
+@implements
+def asanyarray(
+    a: Any, dtype: DTypeLike = None, order: str | None = None, *, device: Any = None, copy: bool | None = None
+) -> Array:
+    """`asarray`, but a masked array or another subclass of NumPy's stays what it is."""
+    return _placed(array(a, dtype, copy=copy, order=order or "K", subok=True), False, device)
+
+
+@implements
+def ascontiguousarray(a: Any, dtype: DTypeLike = None) -> Array:
+    """`asarray` in C order, with at least one axis."""
+    return array(a, dtype, copy=None, order="C", ndmin=1)
+
+
+@implements
+def asfortranarray(a: Any, dtype: DTypeLike = None) -> Array:
+    """`asarray` in Fortran's order, with at least one axis."""
+    return array(a, dtype, copy=None, order="F", ndmin=1)
+
+
+@implements
+def copy(a: Any, order: str = "K", subok: bool = False) -> Array:
+    """A new array with the same values."""
+    return array(a, order=order, subok=subok)
+
+
+@implements
+def astype(x: ArrayLike, dtype: DTypeLike, /, *, copy: bool = True, device: Any = None) -> Array:
+    """`x` in another dtype."""
+    return _placed(array_of(x).astype(dtype, copy=copy), False, device)
+
+
+@implements
+def fromiter(iter: Any, dtype: DTypeLike, count: int = -1) -> Array:
+    """A vector of the values that an iterable gives."""
+    return converted(np.fromiter(iter, dtype_of(dtype), count))
+
+
+@implements
+def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> Array:
+    """An array that shares memory with any DLPack producer."""
+    return xp.from_dlpack(x, device=device, copy=copy)
+
+
+# ---- filled with one value
+
+
+def _filled(function: str, shape: Any, value: Any, dtype: DTypeLike, order: str | None, device: Any) -> Array:
+    x = _core.full(function, shape, value, dtype_of(dtype))
+    return x if order == "C" and device is None else _placed(x, is_fortran(function, order), device)
+
+
+@implements
+def zeros(shape: Shape, dtype: DTypeLike = None, order: str = "C", *, device: Any = None) -> Array:
+    """An array of zeros, float64 by default."""
+    return _filled("zeros", shape, 0, dtype, order, device)
+
+
+@implements
+def ones(shape: Shape, dtype: DTypeLike = None, order: str = "C", *, device: Any = None) -> Array:
+    """An array of ones, float64 by default."""
+    return _filled("ones", shape, 1, dtype, order, device)
+
+
+@implements
+def empty(shape: Shape, dtype: DTypeLike = None, order: str = "C", *, device: Any = None) -> Array:
+    """An array whose values are not specified, float64 by default."""
+    return _filled("empty", shape, 0, dtype, order, device)
+
+
+def _filler(value: ArrayLike, dtype: DTypeLike) -> Any:
+    if type(value) in (bool, int) and (dtype is not None or abs(value) < 2**63):
+        return value
+    return cast_to(array_of(value), dtype)
+
+
+@implements
+def full(
+    shape: Shape, fill_value: ArrayLike, dtype: DTypeLike = None, order: str = "C", *, device: Any = None
+) -> Array:
+    """An array filled with a value, whose dtype is the default."""
+    value = _filler(fill_value, dtype)
+    return _filled("full", shape, value, xp.result_type(value) if dtype is None else dtype, order, device)
+
+
+def _like(function: str, a: Any, value: Any, dtype: DTypeLike, order: str, shape: Any, device: Any) -> Array:
+    model = (
+        array_of(np.broadcast_to(np.zeros((), a.dtype), (1,) * a.ndim)) if type(a) is np.ndarray else array_of(a)
+    )
+    dtype = model.dtype if dtype is None else dtype_of(dtype)
+    if shape is None and type(a) is not np.ndarray:
+        x = _core.full_like(function, model, _filler(value, dtype), dtype)
+    else:
+        x = _core.full(function, a.shape if shape is None else shape, _filler(value, dtype), dtype)
+    return _placed(x, order != "K" and is_fortran(function, order, model), device)
+
+
+@implements
+def zeros_like(
+    a: ArrayLike,
+    dtype: DTypeLike = None,
+    order: str = "K",
+    subok: bool = True,
+    shape: Shape | None = None,
+    *,
+    device: Any = None,
+) -> Array:
+    """Zeros, by default with the shape and dtype of `a`."""
+    return _like("zeros_like", a, 0, dtype, order, shape, device)
+
+
+@implements
+def ones_like(
+    a: ArrayLike,
+    dtype: DTypeLike = None,
+    order: str = "K",
+    subok: bool = True,
+    shape: Shape | None = None,
+    *,
+    device: Any = None,
+) -> Array:
+    """Ones, by default with the shape and dtype of `a`."""
+    return _like("ones_like", a, 1, dtype, order, shape, device)
+
+
+@implements
+def empty_like(
+    prototype: ArrayLike,
+    dtype: DTypeLike = None,
+    order: str = "K",
+    subok: bool = True,
+    shape: Shape | None = None,
+    *,
+    device: Any = None,
+) -> Array:
+    """Unspecified values, by default with the shape and dtype of `prototype`."""
+    return _like("empty_like", prototype, 0, dtype, order, shape, device)
+
+
+@implements
+def full_like(
+    a: ArrayLike,
+    fill_value: ArrayLike,
+    dtype: DTypeLike = None,
+    order: str = "K",
+    subok: bool = True,
+    shape: Shape | None = None,
+    *,
+    device: Any = None,
+) -> Array:
+    """An array filled with a value, by default with the shape and dtype of `a`."""
+    return _like("full_like", a, fill_value, dtype, order, shape, device)
+
+
+# ---- matrices
+
+
+@implements
+def eye(
+    N: int, M: int | None = None, k: int = 0, dtype: DTypeLike = float, order: str = "C", *, device: Any = None
+) -> Array:
+    """A matrix with ones on the diagonal that lies `k` places right of the main one."""
+    return _placed(_core.eye(N, N if M is None else M, k, dtype_of(dtype)), is_fortran("eye", order), device)
+
+
+@implements
+def identity(n: int, dtype: DTypeLike = None) -> Array:
+    """A square matrix with ones on the main diagonal."""
+    return _core.eye(n, n, 0, dtype_of(dtype))
+
+
+@implements
+def tri(N: int, M: int | None = None, k: int = 0, dtype: DTypeLike = float) -> Array:
+    """A matrix with ones on and below the diagonal that lies `k` places right of the main one."""
+    return cast_to(count_to(N)[:, None] + k >= count_to(N if M is None else M), dtype_of(dtype))
+
+
+def _matrices(m: ArrayLike) -> Array:
+    x = array_of(m)
+    return _core.broadcast_to(x, x.shape * 2) if x.ndim == 1 else x
+
+
+@implements
+def tril(m: ArrayLike, k: int = 0) -> Array:
+    """The matrices with zeros above the diagonal that lies `k` places right of the main one."""
+    return xp.tril(_matrices(m), k=k)
+
+
+@implements
+def triu(m: ArrayLike, k: int = 0) -> Array:
+    """The matrices with zeros below the diagonal that lies `k` places right of the main one."""
+    return xp.triu(_matrices(m), k=k)
+
+
+@implements
+def diag(v: ArrayLike, k: int = 0) -> Array:
+    """A matrix with this vector on a diagonal, or a read-only view of a diagonal of this matrix."""
+    x = array_of(v)
+    if x.ndim == 2:
+        return _core.diagonal(x, k, 0, 1)
+    if x.ndim != 1:
+        raise ValueError(f"diag: expected 1 or 2 axes, but got shape {x.shape}")
+    line = xp.concat([x, filled(abs(k), 0, x.dtype)]) if k else x
+    return xp.where(_core.eye(len(line), len(line), k, bool), line[:, None] if k >= 0 else line, False)
+
+
+@implements
+def diagflat(v: ArrayLike, k: int = 0) -> Array:
+    """A matrix with these elements on a diagonal."""
+    return diag(flattened(array_of(v)), k)
+
+
+@implements
+def vander(x: ArrayLike, N: int | None = None, increasing: bool = False) -> Array:
+    """A matrix whose columns are the powers of a vector."""
+    base = array_of(x)
+    if base.ndim != 1:
+        raise ValueError(f"vander: expected a vector, but got shape {base.shape}")
+    base, count = cast_to(base, np.promote_types(base.dtype, int)), len(base) if N is None else N
+    require(count > 0, "a matrix with no columns")
+    factors = _core.broadcast_to(base[:, None], (len(base), count - 1))
+    powers = xp.cumulative_prod(factors, axis=1, include_initial=True)
+    return powers if increasing else powers[:, ::-1].copy()
+
+
+# ---- ranges
+
+
+@implements
+def arange(
+    start: Any = 0, stop: Any = None, step: Any = None, dtype: DTypeLike = None, *, device: Any = None
+) -> Array:
+    """The values from `start` up to, but without, `stop`. With one bound, they start at 0."""
+    bounds = [operand(x) for x in ((0, start) if stop is None else (start, stop)) + (1 if step is None else step,)]
+    require(xp.result_type(*bounds).kind != "c", "complex bounds")
+    if bounds[2] == 0:
+        raise ZeroDivisionError("arange: the step is 0")
+    return _placed(_core.arange(*bounds, optional_dtype(dtype)), False, device)
+
+
+@implements
+def linspace(
+    start: ArrayLike,
+    stop: ArrayLike,
+    num: int = 50,
+    endpoint: bool = True,
+    retstep: bool = False,
+    dtype: DTypeLike = None,
+    axis: int = 0,
+    *,
+    device: Any = None,
+) -> Any:
+    """`num` evenly spaced values from `start` to `stop`, and with `retstep` the space between them."""
+    first, last, num, dtype = operand(start), operand(stop), operator.index(num), optional_dtype(dtype)
+    if num < 0:
+        raise ValueError(f"linspace: cannot make {num} values")
+    working, gaps = xp.result_type(first, last, 1.0), num - 1 if endpoint else num
+    if type(first) in NUMBERS and type(last) in NUMBERS and not retstep and axis == 0:
+        values = _core.linspace(first, last, num, bool(endpoint), None)
+    else:
+        first, last = cast_to(array_of(first), working), cast_to(array_of(last), working)
+        span = last - first
+        step = span / gaps if gaps > 0 else np.nan
+        count = count_to(num)[(..., *[None] * span.ndim)]
+        values = cast_to(count, working) * (step if gaps > 0 else span) + first
+        values = xp.where(count == gaps, last, values) if endpoint and num > 1 else values
+        values = xp.moveaxis(values, 0, axis)
+    values = cast_to(xp.floor(values) if dtype is not None and dtype.kind in "iu" else values, dtype)
+    return (_placed(values, False, device), step) if retstep else _placed(values, False, device)
+
+
+@implements
+def logspace(
+    start: ArrayLike,
+    stop: ArrayLike,
+    num: int = 50,
+    endpoint: bool = True,
+    base: float = 10.0,
+    dtype: DTypeLike = None,
+    axis: int = 0,
+) -> Array:
+    """`base` to the power of each value of `linspace`."""
+    require(np.ndim(base) == 0, "an array of bases")
+    return cast_to(xp.pow(operand(base), linspace(operand(start), stop, num, endpoint, axis=axis)), dtype)

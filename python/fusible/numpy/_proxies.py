@@ -1,0 +1,96 @@
+"""Every name of NumPy's that is not written out here, and the submodules that hold only such names."""
+
+import functools
+import importlib
+import importlib.abc
+import importlib.machinery
+import importlib.util
+import sys
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from .._fallback import call_numpy
+from ._elementwise import COUNTERPARTS
+from ._ufunc import ufunc
+
+_PREFIX = "fusible."
+_MISSING = "Fusible does not have this function"
+
+
+def through_numpy(name: str, function: Callable[..., Any], reason: str | None) -> Callable[..., Any]:
+    """One of NumPy's functions, taking and giving our arrays. A call is a fallback unless `reason` is None."""
+
+    @functools.wraps(function, updated=())
+    def wrapper(*arguments: Any, **options: Any) -> Any:
+        __tracebackhide__ = True
+        return call_numpy(name, function, arguments, options, reason)
+
+    return wrapper
+
+
+def forward(module_name: str) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
+    """The `__getattr__` and `__dir__` that give one of our modules the other names of its namesake in NumPy."""
+    namespace = vars(sys.modules[module_name])
+    original = importlib.import_module(module_name.removeprefix(_PREFIX))
+    # Drawing NumPy's random numbers and checking results are not work that Fusible could have done.
+    reason = None if original.__name__ in ("numpy.random", "numpy.testing") else _MISSING
+    label = original.__name__.partition(".")[2]
+
+    def __getattr__(name: str) -> Any:
+        if name.startswith("_") and name not in ("__all__", "__version__", "_NoValue"):
+            raise AttributeError(f"module {module_name!r} has no attribute {name!r}")
+        value = getattr(original, name)
+        if isinstance(value, ModuleType):
+            if value.__name__ == f"{original.__name__}.{name}":
+                value = importlib.import_module(_PREFIX + value.__name__)
+            elif value.__name__.startswith("numpy."):
+                value = _proxy(f"{module_name}.{name}", value)
+        elif isinstance(value, np.ufunc):
+            value = COUNTERPARTS.get(value) or ufunc(value)
+        elif callable(value) and not isinstance(value, type) and hasattr(value, "__name__") and label != "typing":
+            value = through_numpy(f"{label}.{name}".lstrip("."), value, reason)
+            value.__module__, value.__qualname__ = module_name, name
+        namespace[name] = value
+        return value
+
+    def __dir__() -> list[str]:
+        return sorted({*dir(original), *(name for name in namespace if name.startswith("__"))})
+
+    return __getattr__, __dir__
+
+
+def _proxy(name: str, original: ModuleType) -> ModuleType:
+    """The stand-in for a module that NumPy also offers under another name, as `emath` is."""
+    return sys.modules.setdefault(name, importlib.import_module(_PREFIX + original.__name__))
+
+
+class _Submodules(importlib.abc.MetaPathFinder, importlib.abc.Loader):
+    """Makes `fusible.numpy.x` importable for each `numpy.x`. It is asked last, so our own files come first."""
+
+    def find_spec(self, fullname: str, path: Any, target: Any = None) -> importlib.machinery.ModuleSpec | None:
+        if not fullname.startswith(_PREFIX + "numpy.") or fullname.rpartition(".")[2].startswith("__"):
+            return None
+        original = importlib.util.find_spec(fullname.removeprefix(_PREFIX))
+        if original is None:
+            return None
+        return importlib.machinery.ModuleSpec(
+            fullname, self, is_package=original.submodule_search_locations is not None
+        )
+
+    def exec_module(self, module: ModuleType) -> None:
+        vars(module)["__getattr__"], vars(module)["__dir__"] = forward(module.__name__)
+
+
+sys.meta_path.append(_Submodules())
+
+
+class vectorize(np.vectorize):
+    """NumPy's `vectorize`, taking and giving our arrays. Each call is a fallback."""
+
+    __module__ = "fusible.numpy"
+
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        return call_numpy("vectorize", super().__call__, arguments, options, "it calls Python for each element")

@@ -1,0 +1,156 @@
+"""Sorting, searching and sets."""
+
+from typing import Any
+
+import numpy as np
+
+import fusible as xp
+
+from .._core import Array
+from ._dispatch import (
+    ArrayLike,
+    array_of,
+    cast_to,
+    filled,
+    flattened,
+    implements,
+    real_array_of,
+    require,
+    vector_unless_axis,
+)
+
+__all__ = [
+    "argsort", "intersect1d", "isin", "lexsort", "searchsorted", "setdiff1d", "sort", "union1d", "unique",
+    "unique_all", "unique_counts", "unique_inverse", "unique_values",
+]  # fmt: skip
+
+
+def _check_options(function: str, kind: Any, order: Any, stable: bool | None) -> None:
+    """Every kind is met by a stable sort."""
+    if kind is not None and (stable is not None or str(kind)[:1].lower() not in ("q", "m", "h", "s")):
+        raise ValueError(f"{function}: kind={kind!r} is unknown, or is given along with stable")
+    require(order is None, "fields")
+
+
+@implements
+def sort(
+    a: ArrayLike, axis: int | None = -1, kind: str | None = None, order: Any = None, *, stable: bool | None = None
+) -> Array:
+    """The elements in ascending order along an axis, with NaN last."""
+    _check_options("sort", kind, order, stable)
+    x = real_array_of(a)
+    return xp.sort(flattened(x)) if axis is None else xp.sort(x, axis=axis)
+
+
+@implements
+def argsort(
+    a: ArrayLike, axis: int | None = -1, kind: str | None = None, order: Any = None, *, stable: bool | None = None
+) -> Array:
+    """The positions that sort an axis. Equal elements keep their order."""
+    _check_options("argsort", kind, order, stable)
+    x, axis = vector_unless_axis("argsort", real_array_of(a), axis)
+    return xp.argsort(x, axis=axis)
+
+
+@implements
+def lexsort(keys: Any, axis: int = -1) -> Array:
+    """The positions that sort by the last key, then by the one before it, and so on."""
+    arrays = [real_array_of(key) for key in keys]
+    require(len({key.shape for key in arrays}) == 1 and arrays[0].ndim > 0, "these keys")
+    order = xp.argsort(arrays[0], axis=axis)
+    for key in arrays[1:]:
+        order = xp.take_along_axis(
+            order, xp.argsort(xp.take_along_axis(key, order, axis=axis), axis=axis), axis=axis
+        )
+    return order
+
+
+@implements
+def searchsorted(a: ArrayLike, v: ArrayLike, side: Any = "left", sorter: ArrayLike = None) -> Array:
+    """Where each of `v` would go in a sorted vector."""
+    return xp.searchsorted(
+        real_array_of(a), real_array_of(v), side=side, sorter=None if sorter is None else array_of(sorter)
+    )
+
+
+@implements
+def unique(
+    ar: ArrayLike,
+    return_index: bool = False,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    axis: int | None = None,
+    *,
+    equal_nan: bool = True,
+    sorted: bool = True,
+) -> Any:
+    """The distinct elements in order, and if asked, their first positions, each element's rank and their counts."""
+    x = real_array_of(ar)
+    require(axis is None or (x.ndim == 1 and axis in (0, -1)), "an axis here")
+    order = xp.argsort(flattened(x)) if return_index or return_inverse else None
+    ordered = xp.sort(flattened(x)) if order is None else flattened(x)[order]
+    differs = ordered[1:] != ordered[:-1]
+    differs = differs & ~xp.isnan(ordered[:-1]) if equal_nan else differs
+    is_first = xp.concat([filled(min(x.size, 1), 1, bool), differs])
+    starts = xp.nonzero(is_first)[0]
+    results = [ordered[starts]]
+    if order is not None and return_index:
+        results.append(order[starts])
+    if return_inverse:
+        ranks = filled(x.size, 0, np.int64)
+        ranks[order] = xp.cumulative_sum(is_first) - 1
+        results.append(ranks.reshape(x.shape))
+    if return_counts:
+        results.append(xp.diff(starts, append=filled(1, x.size)))
+    return results[0] if len(results) == 1 else tuple(results)
+
+
+@implements
+def unique_values(x: ArrayLike, /) -> Array:
+    """The distinct elements, with each NaN apart."""
+    return xp.unique_values(array_of(x))
+
+
+@implements
+def unique_counts(x: ArrayLike, /) -> Any:
+    """The distinct elements and how often each comes."""
+    return xp.unique_counts(array_of(x))
+
+
+@implements
+def unique_inverse(x: ArrayLike, /) -> Any:
+    """The distinct elements, and the position among them of each element."""
+    return xp.unique_inverse(array_of(x))
+
+
+@implements
+def unique_all(x: ArrayLike, /) -> Any:
+    """The distinct elements, their first positions, the position among them of each element, and their counts."""
+    return xp.unique_all(array_of(x))
+
+
+@implements
+def isin(element: ArrayLike, test_elements: ArrayLike, assume_unique: bool = False, invert: bool = False) -> Array:
+    """Whether each element is among `test_elements`."""
+    return xp.isin(array_of(element), array_of(test_elements), invert=bool(invert))
+
+
+@implements
+def union1d(ar1: ArrayLike, ar2: ArrayLike) -> Array:
+    """The distinct elements of either array, in order."""
+    return unique(xp.concat([array_of(ar1), array_of(ar2)], axis=None))
+
+
+@implements
+def intersect1d(ar1: ArrayLike, ar2: ArrayLike, assume_unique: bool = False) -> Array:
+    """The distinct elements of both arrays, in order."""
+    x, y = real_array_of(ar1), real_array_of(ar2)
+    distinct = unique(cast_to(x, xp.result_type(x, y)))
+    return distinct[xp.isin(distinct, y)]
+
+
+@implements
+def setdiff1d(ar1: ArrayLike, ar2: ArrayLike, assume_unique: bool = False) -> Array:
+    """The distinct elements of the first array that are not in the second."""
+    distinct = flattened(array_of(ar1)) if assume_unique else unique(real_array_of(ar1))
+    return distinct[xp.isin(distinct, array_of(ar2), invert=True)]

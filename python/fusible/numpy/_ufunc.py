@@ -1,0 +1,259 @@
+"""The class of NumPy's elementwise functions, with their keywords and methods."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import fusible as xp
+
+from .. import _core
+from .._core import Array
+from .._fallback import call_numpy
+from . import _reductions
+from ._dispatch import (
+    NATIVE,
+    NUMBERS,
+    ArrayLike,
+    Axes,
+    DType,
+    DTypeLike,
+    Unsupported,
+    along,
+    array_of,
+    axes_of,
+    axis_of,
+    cast_to,
+    check_cast,
+    deliver,
+    dtype_of,
+    mask_of,
+    operand,
+    reason_to_fall_back,
+    require,
+    target_of,
+)
+
+_REDUCTIONS = {"add": _reductions.sum, "multiply": _reductions.prod}
+_EXTREMES = {"maximum": _reductions.max, "minimum": _reductions.min}
+_TRUTHS = {"logical_and": _reductions.all, "logical_or": _reductions.any}
+_SCANS = {"add": _reductions.cumsum, "multiply": _reductions.cumprod}
+_ASSOCIATIVE = {
+    *("maximum", "minimum", "fmax", "fmin", "logical_and", "logical_or", "logical_xor"),
+    *("bitwise_and", "bitwise_or", "bitwise_xor", "logaddexp", "logaddexp2", "hypot", "gcd", "lcm"),
+}
+_WEAK_TYPES = {"b": np.dtype(bool), "i": int, "f": float, "c": complex}
+
+
+@functools.lru_cache(maxsize=4096)
+def _loop(original: Any, kinds: tuple[Any, ...], result: DType | None, casting: str) -> tuple[DType, ...]:
+    """The dtypes in which NumPy computes for operands of these kinds."""
+    signature = {} if result is None else {"signature": (None,) * original.nin + (result,) * original.nout}
+    dtypes = original.resolve_dtypes(kinds + (None,) * original.nout, casting=casting, **signature)
+    return tuple(map(dtype_of, dtypes[: original.nin]))
+
+
+def _kind(x: Any) -> Any:
+    if type(x) is Array:
+        return _WEAK_TYPES[x.dtype.kind] if _core.is_weak(x) else x.dtype
+    return np.dtype(bool) if type(x) is bool else type(x)
+
+
+def promoted(
+    original: np.ufunc, operands: Any, dtype: DType | None = None, casting: str = "same_kind"
+) -> list[Array]:
+    """Arrays and Python numbers as arrays of the dtypes in which NumPy's ufunc computes."""
+    dtypes = _loop(original, tuple(map(_kind, operands)), dtype, casting)
+    return [
+        _core.full(original.__name__, (), x, wanted)
+        if type(x) in NUMBERS or _core.is_weak(x)
+        else cast_to(x, wanted)
+        for x, wanted in zip(operands, dtypes, strict=True)
+    ]
+
+
+def _or_numpy(method: Callable[..., Any]) -> Callable[..., Any]:
+    """Gives NumPy's ufunc each call that this method cannot take."""
+
+    @functools.wraps(method)
+    def wrapper(self: "ufunc", *arguments: Any, **options: Any) -> Any:
+        reason = "Fusible does not have this function"
+        if self._compute is not None:
+            try:
+                return method(self, *arguments, **options)
+            except (Unsupported, TypeError) as error:
+                reason = reason_to_fall_back(error)
+        name = self.__name__ if method.__name__ == "__call__" else f"{self.__name__}.{method.__name__}"
+        return call_numpy(name, getattr(self._original, method.__name__), arguments, options, reason)
+
+    return wrapper
+
+
+class ufunc:
+    """An elementwise function with NumPy's keywords, and with `reduce`, `accumulate`, `outer` and `at`."""
+
+    __module__ = "fusible.numpy"
+
+    def __init__(self, original: np.ufunc, compute: Any = None) -> None:
+        self._original, self._compute = original, compute
+        self.__name__ = original.__name__
+        self.__doc__ = getattr(compute, "__doc__", None) or f"NumPy's `{original.__name__}`."
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self._original, name)  # nin, nout, identity and the like
+
+    def __repr__(self) -> str:
+        return repr(self._original)
+
+    def __reduce__(self) -> str:
+        return self.__name__
+
+    @_or_numpy
+    def __call__(
+        self,
+        *arguments: Any,
+        out: Any = None,
+        where: ArrayLike = True,
+        casting: str = "same_kind",
+        order: str = "K",
+        dtype: DTypeLike = None,
+        subok: bool = True,
+    ) -> Any:
+        name, nin, nout = self.__name__, self._original.nin, self._original.nout
+        if not nin <= len(arguments) <= nin + nout or (len(arguments) > nin and out is not None):
+            raise TypeError(f"{name}: takes {nin} operands and up to {nout} outputs, each given once")
+        outs = out if isinstance(out, tuple) else (out,) if out is not None else arguments[nin:]
+        if len(outs) > nout:
+            raise ValueError(f"{name}: out has {len(outs)} entries for {nout} results")
+        require(order in ("K", "C"), f"order={order!r}")
+        require(where is True or self._original.signature is None, "where here")
+        operands = [operand(x) for x in arguments[:nin]]
+        if dtype is not None or casting != "same_kind":
+            operands = promoted(self._original, operands, None if dtype is None else dtype_of(dtype), casting)
+        results = self._compute(*operands)
+        if nout == 1:
+            return self._finish(results, outs[0] if outs else None, where, casting)
+        outs += (None,) * (nout - len(outs))
+        return tuple(self._finish(result, out, where, casting) for result, out in zip(results, outs, strict=True))
+
+    def _finish(self, result: Array, out: Any, where: ArrayLike, casting: str) -> Any:
+        if out is None:
+            return (
+                result if where is True else xp.where(mask_of(self.__name__, where, np.shape(where)), result, False)
+            )
+        target = target_of(self.__name__, out)
+        if result.shape != target.shape and self._original.signature is None:
+            result = _core.broadcast_to(result, target.shape)
+        if where is not True:
+            check_cast(self.__name__, result.dtype, target.dtype, casting)
+            result = xp.where(mask_of(self.__name__, where, target.shape), cast_to(result, target.dtype), target)
+        deliver(self.__name__, result, target, casting)
+        return out
+
+    def _foldable(self, array: ArrayLike, dtype: DTypeLike) -> Array:
+        require(self.__name__ in _ASSOCIATIVE, "this function's order of folding")
+        x = cast_to(array_of(array), bool if self.__name__.startswith("logical") and dtype is None else dtype)
+        require(self._compute(x, x).dtype == x.dtype, "a fold that changes the dtype")
+        return x
+
+    @_or_numpy
+    def reduce(
+        self,
+        array: ArrayLike,
+        axis: Axes = 0,
+        dtype: DTypeLike = None,
+        out: Any = None,
+        keepdims: bool = False,
+        initial: Any = None,
+        where: ArrayLike = True,
+    ) -> Array:
+        """Folds the function over the axes."""
+        name, x = self.__name__, array_of(array)
+        out = out[0] if isinstance(out, tuple) else out
+        axis = None if x.ndim == 0 and axis in (0, -1) else axis
+        if name in _REDUCTIONS:
+            return _REDUCTIONS[name](x, axis, dtype, out, keepdims, initial, where)
+        if name in _EXTREMES:
+            return _EXTREMES[name](cast_to(x, dtype), axis, out, keepdims, initial, where)
+        require(initial is None, "initial here")
+        if name in _TRUTHS and dtype in (None, bool):
+            return _TRUTHS[name](x, axis, out, keepdims, where=where)
+        x = self._foldable(x, dtype)
+        axes = axes_of(name, axis, x.ndim)
+        require(where is True and x.size > 0, "where or an empty array here")
+        require(name not in ("hypot", "gcd", "lcm") or (len(axes) == 1 and x.shape[axes[0]] > 1), "these axes")
+        for one in axes:
+            while (count := x.shape[one]) > 1:
+                half = self._compute(along(x, one, slice(count // 2)), along(x, one, slice(-(count // 2), None)))
+                x = (
+                    xp.concat([half, along(x, one, slice(count // 2, count // 2 + 1))], axis=one)
+                    if count % 2
+                    else half
+                )
+        x = (x if keepdims else xp.squeeze(x, axis=axes)).copy()
+        return deliver(name, x if x.ndim else x[()], out, "unsafe")
+
+    def _scan(self, x: Array) -> Array:
+        """The running fold along the first axis, from that of the pairs, in linear work."""
+        result = x.copy()
+        if len(x) > 1:
+            odd = self._scan(self._compute(x[:-1:2], x[1::2]))
+            result[1::2] = odd
+            result[2::2] = self._compute(odd[: (len(x) - 1) // 2], x[2::2])
+        return result
+
+    @_or_numpy
+    def accumulate(self, array: ArrayLike, axis: int = 0, dtype: DTypeLike = None, out: Any = None) -> Array:
+        """The running fold of the function along an axis."""
+        name, x = self.__name__, array_of(array)
+        out = out[0] if isinstance(out, tuple) else out
+        require(x.ndim > 0 and isinstance(axis, int), "this axis")
+        if name in _SCANS:
+            return _SCANS[name](x, axis, dtype, out)
+        x, axis = self._foldable(x, dtype), axis_of(name, axis, x.ndim)
+        return deliver(name, xp.moveaxis(self._scan(xp.moveaxis(x, axis, 0)), 0, axis).copy(), out, "unsafe")
+
+    @_or_numpy
+    def outer(self, a: ArrayLike, b: ArrayLike, /, **options: Any) -> Any:
+        """The function of each element of `a` with each of `b`."""
+        require(self._original.nin == 2 and self._original.signature is None, "outer here")
+        x, y = array_of(a), array_of(b)
+        return self(x[(..., *[None] * y.ndim)], y, **options)
+
+    @_or_numpy
+    def at(self, a: Any, indices: Any, b: ArrayLike = None, /) -> None:
+        """Applies the function in place, once for each time that an element is selected."""
+        require(self.__name__ in ("add", "subtract") and b is not None, "at for this function")
+        target, value = target_of(self.__name__, a), array_of(b)
+        is_weak = type(b) in NUMBERS and xp.result_type(target, b) == target.dtype
+        require(is_weak or np.can_cast(value.dtype, target.dtype), "values of a wider dtype here")
+        value = cast_to(value, target.dtype)
+        xp.add_at(target, indices, value if self.__name__ == "add" else -value)
+
+    @_or_numpy
+    def reduceat(self, *arguments: Any, **options: Any) -> Array:
+        """Folds the function over slices along an axis. NumPy computes it."""
+        raise Unsupported("Fusible does not have this method")
+
+
+def make_ufunc(original: np.ufunc, compute: Callable[..., Any]) -> ufunc:
+    """A ufunc whose plainest calls go straight to `compute`, which takes arrays and Python numbers."""
+    general = ufunc.__call__
+
+    def unary(x: Any, /, *rest: Any, **options: Any) -> Any:
+        if rest or options or type(x) not in NATIVE:
+            return general(made, x, *rest, **options)
+        return compute(x)
+
+    def binary(x: Any, y: Any, /, *rest: Any, **options: Any) -> Any:
+        if rest or options or type(x) not in NATIVE or type(y) not in NATIVE:
+            return general(made, x, y, *rest, **options)
+        return compute(x, y)
+
+    # A class of its own saves binding `self` and looking up `compute` in each call.
+    body = {"__call__": staticmethod(unary if original.nin == 1 else binary), "__module__": ufunc.__module__}
+    made: ufunc = type("ufunc", (ufunc,), body)(original, compute)
+    return made
