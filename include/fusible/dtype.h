@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <complex>
 #include <cstdint>
 #include <string_view>
@@ -32,7 +33,10 @@ inline constexpr int dtype_count = 14;
 std::string_view name(DType dtype);
 
 /// The bytes in one element.
-std::int64_t itemsize(DType dtype);
+constexpr std::int64_t itemsize(DType dtype) {
+  return std::array<std::uint8_t, dtype_count>{
+      1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 4, 8, 8, 16}[static_cast<std::size_t>(dtype)];
+}
 
 /// The dtype that arithmetic on arrays of these two gives, as in NumPy 2.
 DType promote_types(DType a, DType b);

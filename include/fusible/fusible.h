@@ -11,6 +11,7 @@
 #include "fusible/manipulation.h"
 #include "fusible/matmul.h"
 #include "fusible/memory.h"
+#include "fusible/profile.h"
 #include "fusible/program.h"
 #include "fusible/random.h"
 #include "fusible/reduction.h"

@@ -5,7 +5,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
+#include <memory>
 #include <span>
+#include <utility>
 #include <vector>
 
 namespace fusible {
@@ -19,6 +21,19 @@ class Dims {
   using value_type = std::int64_t;
 
   Dims() = default;
+  Dims(const Dims& other) : size_(other.size_), few_(other.few_) {
+    if (other.many_) many_ = std::make_unique<std::vector<std::int64_t>>(*other.many_);
+  }
+  Dims(Dims&& other) noexcept
+      : size_(std::exchange(other.size_, 0)), few_(other.few_), many_(std::move(other.many_)) {}
+  Dims& operator=(const Dims& other) { return *this = Dims(other); }
+  Dims& operator=(Dims&& other) noexcept {
+    few_ = other.few_;
+    many_ = std::move(other.many_);
+    size_ = std::exchange(other.size_, 0);
+    return *this;
+  }
+  ~Dims() = default;
   Dims(std::initializer_list<std::int64_t> values) : Dims(std::span(values.begin(), values.size())) {}
   explicit Dims(std::span<const std::int64_t> values) {
     for (const std::int64_t value : values) push_back(value);
@@ -31,10 +46,10 @@ class Dims {
     return dims;
   }
 
-  std::size_t size() const { return many_.empty() ? count_ : many_.size(); }
+  std::size_t size() const { return size_; }
   bool empty() const { return size() == 0; }
-  std::int64_t* begin() { return many_.empty() ? few_.data() : many_.data(); }
-  const std::int64_t* begin() const { return many_.empty() ? few_.data() : many_.data(); }
+  std::int64_t* begin() { return size_ <= few_.size() ? few_.data() : many_->data(); }
+  const std::int64_t* begin() const { return size_ <= few_.size() ? few_.data() : many_->data(); }
   std::int64_t* end() { return begin() + size(); }
   const std::int64_t* end() const { return begin() + size(); }
   std::int64_t& operator[](std::size_t axis) { return begin()[axis]; }
@@ -43,12 +58,13 @@ class Dims {
   std::int64_t back() const { return end()[-1]; }
 
   void push_back(std::int64_t value) {
-    if (count_ < few_.size()) {
-      few_[count_++] = value;
-      return;
+    if (size_ < few_.size()) {
+      few_[size_] = value;
+    } else {
+      if (!many_) many_ = std::make_unique<std::vector<std::int64_t>>(few_.begin(), few_.end());
+      many_->push_back(value);
     }
-    if (many_.empty()) many_.assign(few_.begin(), few_.end());
-    many_.push_back(value);
+    size_ += 1;
   }
 
   friend bool operator==(const Dims& a, const Dims& b) {
@@ -60,9 +76,9 @@ class Dims {
   }
 
  private:
-  std::array<std::int64_t, 4> few_{};
-  std::size_t count_ = 0;
-  std::vector<std::int64_t> many_;  // holds every value once `few_` is too short
+  std::size_t size_ = 0;
+  std::array<std::int64_t, 5> few_{};
+  std::unique_ptr<std::vector<std::int64_t>> many_;  // holds every value once `few_` is too short
 };
 
 /// An array's extent along each axis.

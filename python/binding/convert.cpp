@@ -16,6 +16,7 @@ struct Known {
   nb::handle axis_error;
   nb::handle parse_error;
   std::array<nb::handle, dtype_count> dtypes;
+  std::array<nb::handle, dtype_count> scalar_types = {};
 };
 Known known;
 
@@ -51,6 +52,15 @@ std::optional<Scalar> weak_scalar(nb::handle handle) {
   return std::nullopt;
 }
 
+// A NumPy scalar as a 0-d array, with no call of Python code.
+std::optional<Array> strong_scalar(nb::handle object) {
+  const auto* found = std::ranges::find(known.scalar_types, object.type().ptr(), &nb::handle::ptr);
+  if (found == known.scalar_types.end()) return std::nullopt;
+  const auto dtype = static_cast<DType>(found - known.scalar_types.begin());
+  if (dtype == DType::float64) return full({}, PyFloat_AsDouble(object.ptr()), dtype);
+  return full({}, weak_scalar(object.attr("item")()).value(), dtype);
+}
+
 bool is_sequence(nb::handle object) { return PyList_Check(object.ptr()) || PyTuple_Check(object.ptr()); }
 
 // Whether __index__ stands for an integer here. A bool means something else, and so does an array with axes.
@@ -64,12 +74,18 @@ bool is_integer(nb::handle object) {
 
 // Too large a number is clamped, and is then out of any range that it is checked against.
 std::int64_t clamped(nb::handle object) {
+  if (PyLong_CheckExact(object.ptr())) {
+    int overflow = 0;
+    const long long small = PyLong_AsLongLongAndOverflow(object.ptr(), &overflow);
+    if (overflow == 0) return small;
+  }
   const Py_ssize_t value = PyNumber_AsSsize_t(object.ptr(), nullptr);
   if (value == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
   return value;
 }
 
 std::optional<Index> to_basic_part(nb::handle part) {
+  if (PyLong_CheckExact(part.ptr())) return clamped(part);
   if (part.is_none()) return newaxis;
   if (part.ptr() == Py_Ellipsis) return ellipsis;
   if (PySlice_Check(part.ptr())) {
@@ -116,8 +132,10 @@ void prepare_conversions(nb::module_& module) {
                                      PyExc_ValueError, nullptr),
            {}};
   module.attr("ParseError") = known.parse_error;
-  for (int i = 0; i < dtype_count; ++i)
+  for (int i = 0; i < dtype_count; ++i) {
     known.dtypes[i] = keep(known.numpy_dtype(std::string(name(static_cast<DType>(i))).c_str()));
+    known.scalar_types[i] = keep(known.dtypes[i].attr("type"));
+  }
 }
 
 Array* held_array(nb::handle object) {
@@ -168,6 +186,9 @@ Argument::Argument(const char* function, nb::handle object, std::optional<DType>
     operand_ = *array;
   } else if (const std::optional<Scalar> scalar = weak_scalar(object)) {
     operand_ = *scalar;
+  } else if (std::optional<Array> number = strong_scalar(object)) {
+    made_ = wrap(*std::move(number));
+    operand_ = *held_array(made_);
   } else {
     const nb::object as = dtype && is_sequence(object) ? wrap(*dtype) : nb::none();
     made_ = nb::module_::import_("fusible._creation").attr("convert")(function, object, as, nb::none());
@@ -233,17 +254,16 @@ Axes to_axes(const char* function, nb::handle object) {
   return axes;
 }
 
-std::optional<std::vector<Index>> to_basic_index(nb::handle key) {
+std::optional<std::span<const Index>> to_basic_index(nb::handle key, std::span<Index> room) {
   const bool is_tuple = PyTuple_Check(key.ptr());
   const Py_ssize_t size = is_tuple ? PyTuple_Size(key.ptr()) : 1;
-  std::vector<Index> index;
-  index.reserve(size);
+  if (size > std::ssize(room)) return std::nullopt;
   for (Py_ssize_t i = 0; i < size; ++i) {
     const std::optional<Index> part = to_basic_part(is_tuple ? PyTuple_GetItem(key.ptr(), i) : key);
     if (!part) return std::nullopt;
-    index.push_back(*part);
+    room[i] = *part;
   }
-  return index;
+  return room.first(size);
 }
 
 Selectors to_selectors(nb::handle key) {

@@ -57,8 +57,8 @@ std::int64_t to_extent(const char* function, nb::handle object);
 /// One of those, or a sequence of them.
 Dims to_dims(const char* function, nb::handle object);
 Axes to_axes(const char* function, nb::handle object);
-/// The index in `x[key]`, or nothing if there is an array in it.
-std::optional<std::vector<Index>> to_basic_index(nb::handle key);
+/// The index in `x[key]`, written into `room`, or nothing if it has an array in it or is too long for that.
+std::optional<std::span<const Index>> to_basic_index(nb::handle key, std::span<Index> room);
 Selectors to_selectors(nb::handle key);
 
 /// Sets the Python error that matches a C++ one.
@@ -78,6 +78,7 @@ void bind_linalg(nb::module_& module);
 void bind_fft(nb::module_& module);
 void bind_random(nb::module_& module);
 void bind_devices(nb::module_& module);
+void bind_profile(nb::module_& module);
 void bind_transforms(nb::module_& module);
 void bind_runtime(nb::module_& module);
 

@@ -18,7 +18,7 @@ NB_MODULE(_core, module) {
 
   const std::vector<PyType_Slot> slots = operator_slots();
   nb::class_<Array> array(
-      module, "Array", nb::type_slots(slots.data()), nb::is_final(),
+      module, "Array", nb::type_slots(slots.data()), nb::is_final(), nb::pooled(),
       "An n-dimensional array with NumPy's semantics, computed when it is first read. Make one with asarray.");
   array.attr("__module__") = "fusible";
   prepare_conversions(module);
@@ -42,6 +42,7 @@ NB_MODULE(_core, module) {
   bind_fft(module);
   bind_random(module);
   bind_devices(module);
+  bind_profile(module);
   bind_transforms(module);
   bind_runtime(module);
 }

@@ -91,10 +91,17 @@ PyObject* compare(PyObject* left, PyObject* right, int how) {
   return apply_binary(ops[how], left, right);
 }
 
+const Array& self_array(PyObject* self) {
+  const Array* array = held_array(self);
+  if (array == nullptr) throw TypeError("index: the array has not been initialised");
+  return *array;
+}
+
 PyObject* get_item(PyObject* self, PyObject* key) {
   return guarded([&] {
-    const auto& array = nb::cast<const Array&>(nb::handle(self));
-    const auto basic = to_basic_index(key);
+    const Array& array = self_array(self);
+    std::array<Index, 6> room;
+    const auto basic = to_basic_index(key, room);
     return wrap(basic ? array[*basic] : get_at(array, to_selectors(key)));
   });
 }
@@ -102,9 +109,10 @@ PyObject* get_item(PyObject* self, PyObject* key) {
 int set_item(PyObject* self, PyObject* key, PyObject* value) {
   const nb::object outcome = nb::steal(guarded([&] {
     if (value == nullptr) throw ValueError("del: an array's elements cannot be deleted");
-    const auto& array = nb::cast<const Array&>(nb::handle(self));
+    const Array& array = self_array(self);
     const Argument given("assign", value, array.dtype());
-    if (const auto basic = to_basic_index(key)) {
+    std::array<Index, 6> room;
+    if (const auto basic = to_basic_index(key, room)) {
       array.set(*basic, given.operand());
     } else {
       set_at(array, to_selectors(key), given.operand());

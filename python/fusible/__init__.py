@@ -68,6 +68,7 @@ from ._dtypes import *
 from ._fallback import *
 from ._manipulation import *
 from ._products import *
+from ._profile import profile
 from ._programs import compile, explain, save, trace
 from ._sorting import *
 from ._statistics import *

@@ -6,28 +6,12 @@
 namespace fusible {
 namespace {
 
-struct Row {
-  std::string_view name;
-  std::int64_t size;
-};
-
-constexpr std::array<Row, dtype_count> rows{{{"bool", 1},
-                                             {"int8", 1},
-                                             {"int16", 2},
-                                             {"int32", 4},
-                                             {"int64", 8},
-                                             {"uint8", 1},
-                                             {"uint16", 2},
-                                             {"uint32", 4},
-                                             {"uint64", 8},
-                                             {"float16", 2},
-                                             {"float32", 4},
-                                             {"float64", 8},
-                                             {"complex64", 8},
-                                             {"complex128", 16}}};
+constexpr std::array<std::string_view, dtype_count> names{"bool",    "int8",    "int16",     "int32",     "int64",
+                                                          "uint8",   "uint16",  "uint32",    "uint64",    "float16",
+                                                          "float32", "float64", "complex64", "complex128"};
 
 // NumPy's "safe" cast, which counts float64 as holding every integer.
-bool holds(DType wide, DType narrow) {
+constexpr bool holds(DType wide, DType narrow) {
   using detail::component;
   using detail::kind;
   if (narrow == DType::boolean) return true;
@@ -38,19 +22,30 @@ bool holds(DType wide, DType narrow) {
   return have > need || (detail::is_inexact(wide) && have == 8);
 }
 
+constexpr DType narrowest_holding(DType a, DType b) {
+  using enum DType;
+  for (const DType type :
+       {boolean, uint8, int8, uint16, int16, uint32, int32, uint64, int64, float16, float32, float64, complex64}) {
+    if (holds(type, a) && holds(type, b)) return type;
+  }
+  return complex128;
+}
+
+constexpr auto promotions = [] {
+  std::array<std::array<DType, dtype_count>, dtype_count> table{};
+  for (int a = 0; a < dtype_count; ++a) {
+    for (int b = 0; b < dtype_count; ++b)
+      table[a][b] = narrowest_holding(static_cast<DType>(a), static_cast<DType>(b));
+  }
+  return table;
+}();
+
 }  // namespace
 
-std::string_view name(DType dtype) { return rows[static_cast<std::size_t>(dtype)].name; }
-
-std::int64_t itemsize(DType dtype) { return rows[static_cast<std::size_t>(dtype)].size; }
+std::string_view name(DType dtype) { return names[static_cast<std::size_t>(dtype)]; }
 
 DType promote_types(DType a, DType b) {
-  if (a == b) return a;
-  using enum DType;
-  constexpr std::array narrowest_first{uint8,  int8,  uint16,  int16,   uint32,  int32,
-                                       uint64, int64, float16, float32, float64, complex64};
-  const auto* found = std::ranges::find_if(narrowest_first, [&](DType t) { return holds(t, a) && holds(t, b); });
-  return found == narrowest_first.end() ? complex128 : *found;
+  return promotions[static_cast<std::size_t>(a)][static_cast<std::size_t>(b)];
 }
 
 std::int64_t detail::lowest(DType dtype) {

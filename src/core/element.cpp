@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 
+#include <optional>
 #include "core/fail.h"
 #include "core/float_mode.h"
 #include "core/half.h"
@@ -89,6 +90,11 @@ Complex approximate(const Scalar& scalar) {
 }
 
 Element encode(const Scalar& scalar, DType dtype, std::string_view function) {
+  if (const auto* real = std::get_if<double>(&scalar.value()); real != nullptr && dtype == DType::float64)
+    return element_of(*real);
+  if (const auto* small = std::get_if<std::int64_t>(&scalar.value());
+      small != nullptr && is_integer(dtype) && range_side(scalar, dtype) == 0)
+    return element_of(*small);
   const StandardFloatMode mode;
   const Complex value = approximate(scalar);
   if (dtype == DType::boolean) return element_of(value != 0.0);
@@ -108,7 +114,9 @@ Element encode(const Scalar& scalar, DType dtype, std::string_view function) {
 }
 
 Scalar decode(const std::byte* address, DType dtype) {
-  const StandardFloatMode mode;
+  std::optional<StandardFloatMode> mode;
+  if (dtype == DType::float16 || component(dtype) == DType::float32)
+    mode.emplace();  // widening could flush a subnormal
   switch (dtype) {
     case DType::boolean: return read<std::uint8_t>(address) != 0;
     case DType::int8: return read<std::int8_t>(address);

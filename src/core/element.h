@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include <cstring>
 #include "core/dtype.h"
 #include "fusible/scalar.h"
 
@@ -16,6 +17,17 @@ namespace fusible::detail {
 struct Element {
   alignas(8) std::array<std::byte, 16> bytes{};
 };
+
+/// `memcpy` of one element, as a single move.
+inline void copy_element(std::byte* to, const std::byte* from, DType dtype) {
+  switch (itemsize(dtype)) {
+    case 1: *to = *from; break;
+    case 2: std::memcpy(to, from, 2); break;
+    case 4: std::memcpy(to, from, 4); break;
+    case 8: std::memcpy(to, from, 8); break;
+    default: std::memcpy(to, from, 16);
+  }
+}
 
 /// The dtype that a scalar has when no array gives it one.
 DType default_dtype(const Scalar& scalar);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 
 namespace fusible::detail {
 
@@ -18,6 +19,12 @@ class EngineLock {
 
   /// Lets other host threads run until the outermost EngineLock ends. Call it before long work.
   static void release_host();
+
+  /// From now on, asks `locate` where a thread's code is each time that it takes the lock. Null stops that.
+  static void watch_callers(std::string (*locate)());
+
+  /// What `locate` said about the thread that holds the lock.
+  static const std::string& caller();
 
   /// Drops `owner` once the lock is free, since a foreign destructor may call back into Fusible.
   static void drop_later(std::shared_ptr<void> owner);

@@ -74,6 +74,9 @@ class Node {
   /// Whether code outside Fusible can write to the buffer. Such a node never has a pending reader.
   bool is_shared() const { return exports > 0 || (buffer.borrowed() && !lent); }
 
+  /// Whether its buffer may be written through its one handle, with nothing else seeing the change.
+  bool is_exclusive() const { return is_shared() || (handles_ == 1 && reader_count_ == 0); }
+
   /// The data nodes that only pending work keeps alive, and their total size.
   static std::vector<Node*> pinned();
   static std::int64_t pinned_bytes();
@@ -87,6 +90,7 @@ class Node {
   bool lent = false;           ///< whether its borrowed memory stays unchanged for as long as anything reads it
   std::optional<Device> home;  ///< the device that it is fixed to, or none if it floats; see runtime/devices.h
   std::int32_t exports = 0;
+  std::int32_t source = 0;  ///< where it was made, while a profile runs
   Shape shape;
   Element value;  ///< of a constant
   Buffer buffer;  ///< of a data node

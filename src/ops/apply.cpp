@@ -4,6 +4,7 @@
 #include "ops/aliasing.h"
 #include "ops/definition.h"
 #include "ops/placement.h"
+#include "ops/shortcuts.h"
 #include "ops/transform.h"
 
 namespace fusible::detail {
@@ -21,7 +22,7 @@ constexpr auto other_ops = std::to_array<OtherOp>({
     {"clip", execute_clip},
     {"astype", execute_astype},
     {"stop_gradient", execute_stop_gradient},
-    {"matmul", execute_matmul},
+    {"matmul", execute_product},
     {"sum", execute_reduction},
     {"prod", execute_reduction},
     {"mean", execute_reduction},
@@ -77,9 +78,14 @@ Array execute(const Call& call) {
 Array apply(Op op, std::span<const Operand> operands, const Attributes& attributes) {
   const Call call{op, operands, attributes};
   bool is_ordinary = innermost_transform() == nullptr && !attributes.weak;
+  bool is_single = is_elementwise(op);
   for (const Operand& operand : operands) {
     const Array* array = operand.array();
     is_ordinary &= array == nullptr || (!array->is_traced() && !array->is_weak());
+    is_single &= array == nullptr || array->ndim() == 0;
+  }
+  if (is_ordinary && is_single) {
+    if (std::optional<Array> result = scalar_op(op, operands)) return *std::move(result);
   }
   if (is_ordinary) return execute(call);
   if (op == Op::assign) return assign_transformed(call);

@@ -101,10 +101,11 @@ Array detail::delayed(const Array& x, Direction direction, const Scalar& first) 
 
 Array detail::product_in_order(const Array& x) {
   const Operand operand = x;
-  return through_host({Op::prod, std::span(&operand, 1), no_attributes}, [](const Call& call) {
+  const Spec spec{{x.shape()[0], x.shape()[2]}, x.dtype()};
+  return compute_at_once({Op::prod, std::span(&operand, 1), no_attributes}, {spec}, [&](const Call& call) {
     const Array factors = contiguous(call.array(0));
     const Shape& shape = factors.shape();
-    const Array products = uninitialized({{shape[0], shape[2]}, factors.dtype()});
+    const Array products = uninitialized(spec);
     begin_host_work(cycles_per_element * static_cast<double>(factors.size()));
     cpu::run({.dtype = factors.dtype(),
               .to = elements(products),

@@ -6,6 +6,8 @@
 #include "ops/placement.h"
 #include "ops/shape_rules.h"
 #include "ops/transform.h"
+#include "runtime/evaluate.h"
+#include "runtime/profiler.h"
 
 namespace fusible::detail {
 
@@ -40,7 +42,27 @@ Arrays execute_all(const Call& call) {
     for (Array& result : made) result = fixed(std::move(result), home);
     return made;
   }
-  return through_host(call, [&](const Call& on_host) { return op.execute(on_host, results); });
+  return compute_at_once(call, results, [&](const Call& on_host) { return op.execute(on_host, results); });
+}
+
+Arrays compute_at_once(const Call& call, const Specs& results, const std::function<Arrays(const Call&)>& compute) {
+  Arrays arrays;
+  if (DryRun::is_active()) {  // arrays have no memory there
+    for (const Operand& operand : call.operands) evaluate(Handle::node(*operand.array()));
+    DryRun::note(fmt::format("{}: runs at once\n", name(call.op)));
+    for (const Spec& result : results) arrays.push_back(Handle::make(Node::data({}, result.dtype, result.shape)));
+    return arrays;
+  }
+  if (!is_profiling) return through_host(call, compute);
+  const Stopwatch stopwatch;
+  arrays = through_host(call, compute);
+  std::int64_t bytes = 0;
+  for (const Operand& operand : call.operands)
+    bytes += operand.array()->size() * itemsize(operand.array()->dtype());
+  for (const Array& result : arrays) bytes += result.size() * itemsize(result.dtype());
+  const EngineLock lock;
+  stopwatch.report_library_call(name(call.op), bytes);
+  return arrays;
 }
 
 Arrays apply_all(Op op, const Arrays& operands, const Options& options) {

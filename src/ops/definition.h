@@ -44,6 +44,9 @@ Specs infer_all(const Call& call);
 /// `execute` for such an op.
 Arrays execute_all(const Call& call);
 
+/// `through_host`, in a form that a profile and a dry run can see.
+Arrays compute_at_once(const Call& call, const Specs& results, const std::function<Arrays(const Call&)>& compute);
+
 /// `apply` for such an op. A 0-d result stands for a scalar.
 Arrays apply_all(Op op, const Arrays& operands, const Options& options = {});
 

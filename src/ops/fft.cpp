@@ -145,10 +145,14 @@ Array transform_axes(std::string_view function, Op last, bool inverse, Array x, 
   for (std::size_t step = 0; step < axes.size(); ++step) {
     const std::size_t i = last == Op::irfft ? step : axes.size() - 1 - step;
     const Op op = i + 1 == axes.size() ? last : Op::fft;
-    std::optional<std::int64_t> n = s ? std::optional((*s)[i]) : std::nullopt;
-    if (n == -1)
-      n = op == Op::irfft ? std::optional(shape[normalize_axis(function, axes[i], shape)]) : std::nullopt;
-    x = transform(function, op, inverse, x, n, axes[i], norm);
+    const std::int64_t given = s ? (*s)[i] : -1;
+    if (given != -1) {
+      x = transform(function, op, inverse, x, given, axes[i], norm);
+    } else if (s && op == Op::irfft) {
+      x = transform(function, op, inverse, x, shape[normalize_axis(function, axes[i], shape)], axes[i], norm);
+    } else {
+      x = transform(function, op, inverse, x, std::nullopt, axes[i], norm);
+    }
   }
   return x;
 }

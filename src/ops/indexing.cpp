@@ -7,9 +7,11 @@
 #include "ops/aliasing.h"
 #include "ops/dtype_rules.h"
 #include "ops/shape_rules.h"
+#include "ops/shortcuts.h"
 #include "ops/transform.h"
 #include "runtime/devices.h"
 #include "runtime/record.h"
+#include "runtime/single.h"
 #include "runtime/write.h"
 
 namespace fusible {
@@ -17,6 +19,8 @@ namespace fusible {
 using namespace detail;
 
 namespace {
+
+bool is_ordinary(const Array& x) { return !x.is_traced() && !x.is_weak(); }
 
 void assign_array(const Array& target, const Array& given, bool last_use) {
   check_cast("assign", given.dtype(), target.dtype());
@@ -33,8 +37,12 @@ void assign_array(const Array& target, const Array& given, bool last_use) {
       (&Handle::cell(value) == &Handle::cell(target) && Handle::layout(value) == Handle::layout(target)))
     return;
   const Node& source = Handle::node(value);
-  if (target.size() == 1 && same_dtype && source.formula.kind <= NodeKind::constant && !device_of(source).gpu())
-    return write_element(target, read_element(value));
+  if (target.size() == 1 && is_at_hand(source)) {
+    const Single element{element_at(source, Handle::layout(value).offset), value.dtype()};
+    return write_element(
+        target,
+        same_dtype ? element.value : compute_single(Formula::cast(target.dtype()), target.dtype(), {&element, 1}));
+  }
   write(target, record_cast(value, target.dtype(), target.shape()));
 }
 
@@ -72,10 +80,18 @@ Array detail::execute_update(const Call& call) {
 }
 
 Array Array::operator[](std::span<const Index> index) const {
+  if (is_ordinary(*this) && innermost_transform() == nullptr) {
+    if (std::optional<Array> element = get_element(*this, index)) return *std::move(element);
+    if (Layout layout = indexed(layout_, index); !layout.shape.empty())
+      return Handle::view(*this, std::move(layout));
+  }
   return apply(Op::index, {*this}, {.index = {index.begin(), index.end()}});
 }
 
 void Array::set(std::span<const Index> index, const Operand& value) const {
+  const bool is_unseen = is_ordinary(*this) && (value.array() == nullptr || is_ordinary(*value.array())) &&
+                         innermost_transform() == nullptr;
+  if (is_unseen && set_element(*this, index, value)) return;
   apply(Op::assign, {*this, value}, {.index = {index.begin(), index.end()}});
 }
 

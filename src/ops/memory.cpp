@@ -104,9 +104,9 @@ Memory share_on_device(const Array& array, void* stream) {
 Scalar Array::item() const {
   if (size() != 1)
     fail<ValueError>("item: an array of shape {} does not have exactly one element", describe(shape()));
-  const Array x = ordinary("item", *this);
+  if (is_traced()) return ordinary("item", *this).item();
   const EngineLock lock;
-  return decode(read_element(x).bytes.data(), dtype_);
+  return decode(read_element(*this).bytes.data(), dtype_);
 }
 
 void Array::read(void* destination, DType dtype) const {

@@ -28,7 +28,7 @@ auto with_nodes(std::span<const Array> arrays, Use use) {
       if (!array.is_traced()) nodes.push_back(&Handle::node(array));
     }
   }
-  return use(Request{.roots = nodes});
+  return use(Request{.roots = nodes, .cause = "eval"});
 }
 
 }  // namespace

@@ -4,7 +4,7 @@
 #include "core/fail.h"
 #include "fusible/creation.h"
 #include "fusible/runtime.h"
-#include "ops/definition.h"
+
 #include "program/code.h"
 #include "runtime/evaluate.h"
 
@@ -44,7 +44,6 @@ class Explainer {
   // Reading one element, writing and control flow all compute their operands first.
   static bool needs_memory(const Code& code, const Instruction& instruction) {
     if (is_control(instruction.op)) return true;
-    if (const Definition* defined = definition(instruction.op)) return defined->runs != Definition::Runs::lazily;
     const Spec& result = code.specs[instruction.first];
     return instruction.op == Op::update || instruction.attributes.weak ||
            (instruction.op == Op::index && result.shape.empty());
@@ -59,7 +58,6 @@ class Explainer {
     }
     eval(operands);
     if (instruction.op == Op::update) dry_run_.text += "update: writes in place\n";
-    if (has_definition(instruction.op)) dry_run_.text += fmt::format("{}: runs at once\n", name(instruction.op));
     const std::size_t shown = instruction.op == Op::custom_vjp ? 1 : instruction.attributes.bodies.size();
     for (std::size_t body = 0; body < shown; ++body) {
       dry_run_.text += fmt::format("{}, body {}:\n", name(instruction.op), body + 1);

@@ -56,7 +56,7 @@ bool should_cut(const Node& node) {
 void release_pinned() {
   std::vector<Node*> roots = holders(Node::pinned());
   std::erase_if(roots, [](const Node* root) { return root->bytes() > Node::pinned_bytes(); });
-  evaluate({.roots = roots});
+  evaluate({.roots = roots, .cause = "pending work held much memory"});
   pinned_threshold = std::max(pinned_limit, 2 * Node::pinned_bytes());
 }
 
@@ -64,7 +64,8 @@ void release_pinned() {
 
 void limit_backlog(Node& node) {
   measure(node);
-  if (should_cut(node)) evaluate({.roots = std::array{&node}, .store_held = true});
+  if (should_cut(node))
+    evaluate({.roots = std::array{&node}, .store_held = true, .cause = "many ops were pending"});
   if (Node::pinned_bytes() > pinned_threshold && !DryRun::is_active()) release_pinned();
   pinned_threshold = std::min(pinned_threshold, std::max(pinned_limit, 2 * Node::pinned_bytes()));
 }

@@ -54,6 +54,14 @@ struct Handle {
     return make(std::move(node), std::move(layout));
   }
 
+  /// A new 0-d array over a node, which stands for a scalar.
+  static Array scalar(NodeRef node) {
+    const DType dtype = node->dtype;
+    Array array(std::make_shared<Cell>(std::move(node)), {}, dtype);
+    array.scalar_ = true;
+    return array;
+  }
+
   static Array traced(std::shared_ptr<const Tracer> tracer, const Spec& spec) {
     Layout layout =
         is_fixed(spec.shape) ? dense(spec.shape) : Layout{spec.shape, Dims::filled(spec.shape.size(), 0)};

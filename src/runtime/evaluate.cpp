@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include <algorithm>
 #include "backend/cpu/launch.h"
 #include "backend/cpu/threads.h"
 #include "backend/cuda/gpu.h"
@@ -11,12 +12,13 @@
 #include "core/float_mode.h"
 #include "core/lock.h"
 #include "runtime/devices.h"
+#include "runtime/profiler.h"
 #include "runtime/settings.h"
 
 namespace fusible::detail {
 namespace {
 
-constinit DryRun* dry_run = nullptr;
+constinit thread_local DryRun* dry_run = nullptr;
 
 struct PreparedPlan {
   PreparedPlan(const Snapshot& snapshot, Device device) : plan(make_plan(snapshot)) {
@@ -55,8 +57,17 @@ class Evaluator {
   }
 
   void run(const Request& request, Device device, std::byte* target) {
-    if (capture(request, device).items().empty()) return;
+    if (std::ranges::all_of(request.roots, &Node::is_data)) return;
+    capture(request, device);
     if (dry_run != nullptr) return pretend();
+    if (!is_profiling) return run_plan(device, target);
+    const Stopwatch stopwatch;
+    run_plan(device, target);
+    stopwatch.report_evaluation(request.cause);
+  }
+
+ private:
+  void run_plan(Device device, std::byte* target) {
     const StandardFloatMode mode;
     const std::shared_ptr<const PreparedPlan> prepared =
         plans_.get(snapshot_.key(), [&] { return prepare(device); });
@@ -66,19 +77,34 @@ class Evaluator {
 
     // Nothing can fail from here on, so buffers may be overwritten.
     if (prepared->cycles > long_run_cycles) EngineLock::release_host();
-    for (const auto& launch : prepared->launches) launch->run({buffers_, scalars_, shared});
+    each_step(prepared->plan,
+              [&](std::size_t step) { prepared->launches[step]->run({buffers_, scalars_, shared}); });
     counters().kernels_launched += std::ssize(prepared->launches);
     hand_over(prepared->plan);
   }
 
- private:
+  template <class Launch>
+  void each_step(const Plan& plan, Launch launch) const {
+    if (!is_profiling) {
+      for (std::size_t step = 0; step < plan.steps.size(); ++step) launch(step);
+      return;
+    }
+    for (std::size_t step = 0; step < plan.steps.size(); ++step) {
+      const Stopwatch stopwatch;
+      launch(step);
+      if (cuda::is_in_use()) synchronize();
+      stopwatch.report_step(plan.steps[step], snapshot_.items()[plan.steps[step].last_item].node->source);
+    }
+  }
+
   void run_on_gpu(const PreparedPlan& prepared, Device device, std::byte* target) {
     const cuda::Current current(device);
     DeviceMemory* memory = cuda::memory(device);
     const Buffer scratch = prepared.scratch_bytes > 0 ? Buffer::allocate(prepared.scratch_bytes, memory) : Buffer();
     bind(prepared.plan, memory, target);
-    for (const auto& launch : prepared.gpu_launches)
-      launch->run({buffers_, scalars_, scratch.data(), settings().tf32});
+    each_step(prepared.plan, [&](std::size_t step) {
+      prepared.gpu_launches[step]->run({buffers_, scalars_, scratch.data(), settings().tf32});
+    });
     hand_over(prepared.plan);
   }
 
@@ -184,6 +210,8 @@ DryRun::DryRun(bool with_ir) : with_ir(with_ir) { dry_run = this; }
 DryRun::~DryRun() { dry_run = nullptr; }
 
 bool DryRun::is_active() { return dry_run != nullptr; }
+
+void DryRun::note(std::string_view line) { dry_run->text += line; }
 
 Plan plan_for(const Request& request) { return make_plan(evaluator().capture(request, Device())); }
 

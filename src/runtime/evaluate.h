@@ -27,7 +27,9 @@ class DryRun {
   DryRun& operator=(const DryRun&) = delete;
   ~DryRun();
 
+  /// Whether this thread is in one.
   static bool is_active();
+  static void note(std::string_view line);
 
   bool with_ir;
   std::string text;

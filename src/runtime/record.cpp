@@ -1,17 +1,21 @@
 #include "runtime/record.h"
 
 #include "runtime/backlog.h"
+#include "runtime/devices.h"
 #include "runtime/evaluate.h"
+#include "runtime/profiler.h"
+#include "runtime/single.h"
 
 namespace fusible::detail {
 namespace {
 
 // Outside code may write to shared memory at any time, so a node that reads it cannot be left pending.
 NodeRef settle(NodeRef node) {
+  if (is_profiling) node->source = current_source();
   bool reads_shared = false;
   for (const Edge& edge : node->inputs()) reads_shared |= edge.input->is_shared();
   if (reads_shared) {
-    evaluate(*node);
+    evaluate({.roots = std::array{node.get()}, .cause = "an operand is shared memory"});
   } else {
     limit_backlog(*node);
   }
@@ -26,11 +30,37 @@ void connect(Node& node, const Array& array) {
   node.connect(input, needs_view ? std::make_unique<Layout>(broadcast(layout, node.shape)) : nullptr);
 }
 
+// A 0-d result is computed at once if that takes no plan. It is then a constant, which reaches kernels by value.
+NodeRef computed_at_once(const Formula& formula, DType dtype, std::span<const Input> inputs) {
+  std::array<Single, 3> singles;
+  std::optional<Device> home;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const auto& [array, value, value_dtype] = inputs[i];
+    if (array == nullptr) {
+      singles[i] = {value, value_dtype};
+      continue;
+    }
+    const Node& node = Handle::node(*array);
+    if (!is_at_hand(node)) return {};
+    singles[i] = {element_at(node, Handle::layout(*array).offset), node.dtype};
+    if (node.home) home = node.home;
+  }
+  if (!home && default_device().gpu()) return {};
+  const bool is_copy = formula.kind == NodeKind::cast && singles[0].dtype == dtype;
+  NodeRef node = Node::constant(
+      is_copy ? singles[0].value : compute_single(formula, dtype, {singles.data(), inputs.size()}), dtype, {});
+  node->home = home;
+  return node;
+}
+
 }  // namespace
 
 NodeRef record_elementwise(const Formula& formula, DType dtype, const Shape& shape, std::span<const Input> inputs) {
   const std::int64_t size = count(shape);
   if (size == 0) return Node::constant({}, dtype, shape);
+  if (shape.empty()) {
+    if (NodeRef known = computed_at_once(formula, dtype, inputs); known.get() != nullptr) return known;
+  }
   NodeRef node = Node::make(formula, dtype, shape);
   for (const auto& [array, value, value_dtype] : inputs) {
     if (array == nullptr) {

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include <numeric>
 #include "backend/cuda/gpu.h"
 #include "runtime/devices.h"
 #include "runtime/evaluate.h"
@@ -23,27 +24,35 @@ bool same_elements(const Layout& a, const Layout& b) {
   return a.offset == b.offset;
 }
 
+// Two columns of a matrix span the same range, but no sum of their steps leads from one to the other.
+bool may_overlap(const Layout& a, const Layout& b) {
+  const Span first = span_of(a);
+  const Span second = span_of(b);
+  if (first.first > second.last || second.first > first.last) return false;
+  std::int64_t step = 0;
+  for (const Layout* layout : {&a, &b}) {
+    for (std::size_t axis = 0; axis < layout->shape.size(); ++axis) {
+      if (layout->shape[axis] > 1) step = std::gcd(step, layout->strides[axis]);
+    }
+  }
+  return step == 0 || (a.offset - b.offset) % step == 0;
+}
+
 // Whether the value's own op reads the target only where that cannot matter: at the element that it is about to
-// write, or outside the range that is written.
+// write, or at one that is not written.
 bool reads_harmlessly(const Node& value, const Node& base, const Layout& written) {
   for (const Edge& edge : value.inputs()) {
     if (edge.input != &base) continue;
     if (!edge.view) return false;
-    const Span read = span_of(*edge.view);
-    const Span write = span_of(written);
-    if (!same_elements(*edge.view, written) && read.first <= write.last && write.first <= read.last) return false;
+    if (!same_elements(*edge.view, written) && may_overlap(*edge.view, written)) return false;
   }
   return true;
-}
-
-bool is_exclusive(const Node& node) {
-  return node.is_shared() || (node.handle_count() == 1 && node.reader_count() == 0);
 }
 
 void take_buffer(Cell& cell, Device device) {
   Node& node = *cell.node;
   compute_on(node, device);
-  if (is_exclusive(node)) return;
+  if (node.is_exclusive()) return;
   NodeRef copy = Node::data(copied(node.buffer, 0, node.bytes(), node.buffer.memory()), node.dtype, node.shape);
   copy->home = node.home;
   cell.node = std::move(copy);
@@ -54,13 +63,13 @@ void take_buffer(Cell& cell, Device device) {
 void prepare_for_write(Cell& cell, const Node* spared, Device device) {
   Node& node = *cell.node;
   compute_on(node, device);
-  if (is_exclusive(node)) return;
+  if (node.is_exclusive()) return;
   if (node.handle_count() == 1) {
     const std::vector<Node*> readers = holders(std::array{&node}, spared);
     std::int64_t budget = node.bytes() > cheap_copy_bytes ? node.bytes() : 0;
     for (const Node* reader : readers) budget = std::max<std::int64_t>(budget - reader->bytes(), -1);
     if (budget >= 0) {
-      evaluate({.roots = readers});
+      evaluate({.roots = readers, .cause = "an operand was overwritten"});
       return compute_on(node, device);  // a reader on another device may have taken the buffer there
     }
   }
@@ -90,7 +99,8 @@ void write(const Array& target, NodeRef value) {
     value = std::move(copy);
   }
   value->home = device;
-  evaluate({.roots = std::array{value.get()}, .target = &layout}, Handle::data(target));
+  evaluate({.roots = std::array{value.get()}, .target = &layout, .cause = "part of an array was written"},
+           Handle::data(target));
 }
 
 void write_element(const Array& target, const Element& value) {

@@ -21,6 +21,17 @@ std::string describe_pass(const Pass& pass, const std::vector<std::string_view>&
 
 }  // namespace
 
+std::string summary(const Plan::Step& step) {
+  if (std::holds_alternative<MatrixProduct>(step.work)) return "matmul";
+  std::vector<std::string_view> names;
+  for (const std::vector<std::string_view>& ops : step.ops) {
+    for (const std::string_view op : ops) {
+      if (std::ranges::count(names, op) == 0) names.push_back(op);
+    }
+  }
+  return names.empty() ? "fill" : fmt::to_string(fmt::join(names, " "));
+}
+
 std::string describe(const Plan& plan, bool with_ir) {
   std::int64_t allocations = 0;
   std::int64_t bytes = 0;

@@ -27,6 +27,7 @@ struct Plan {
   struct Step {
     std::variant<Kernel, MatrixProduct> work;
     std::vector<std::vector<std::string_view>> ops;  ///< for each pass
+    std::int32_t last_item = 0;                      ///< the last that it computes
     std::int64_t bytes_read = 0;
     std::int64_t bytes_written = 0;
   };
@@ -38,6 +39,9 @@ struct Plan {
 
 /// Runs the scheduler's passes, in order.
 Plan make_plan(const Snapshot& snapshot);
+
+/// The names of a step's ops, each once.
+std::string summary(const Plan::Step& step);
 
 /// The text of `explain`.
 std::string describe(const Plan& plan, bool with_ir);

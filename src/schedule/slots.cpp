@@ -97,6 +97,7 @@ class SlotAssigner {
 
   void add_step(Chain& chain) {
     Plan::Step step;
+    step.last_item = chain.stages.back().outputs.back();
     Kernel kernel{.rows = chain.rows, .passes = {}, .temporaries = {}};
     std::vector<std::int32_t> inputs = reads_of(chain);
     for (const Stage& stage : chain.stages) {

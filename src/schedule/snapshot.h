@@ -21,6 +21,7 @@ struct Request {
   std::span<Node* const> roots;
   bool store_held = false;         ///< also store every value on the way that escapes
   const Layout* target = nullptr;  ///< write the one root through this layout into a buffer that the caller has
+  std::string_view cause = "values were needed";  ///< for a profile
 };
 
 /// The pending work behind a request, flattened in dependency order.

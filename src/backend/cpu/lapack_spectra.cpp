@@ -3,6 +3,7 @@
 #include <cmath>
 #include <span>
 
+#include <span>
 #include "backend/cpu/lapack_calls.h"
 
 namespace fusible::detail::cpu {

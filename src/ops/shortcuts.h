@@ -1,0 +1,21 @@
+#pragma once
+
+#include "ops/apply.h"
+
+// The commonest small calls, done with no graph and no plan. Each gives what the general path would, and declines
+// whatever is unusual, errors included. They are for calls that no transform needs to see.
+namespace fusible::detail {
+
+/// An elementwise op on scalars and 0-d arrays whose values are at hand.
+std::optional<Array> scalar_op(Op op, std::span<const Operand> operands);
+
+/// `x[index]` for an integer on every axis.
+std::optional<Array> get_element(const Array& x, std::span<const Index> index);
+
+/// `x[index] = value` for an integer on every axis. It returns whether it was done.
+bool set_element(const Array& x, std::span<const Index> index, const Operand& value);
+
+/// `matmul`, which computes the product of two short vectors at once. The caller holds the engine lock.
+Array execute_product(const Call& call);
+
+}  // namespace fusible::detail
