@@ -40,6 +40,19 @@ def reductions(f):
     return lambda x: (f(x), f(x, axis=0), f(x, axis=-1, keepdims=True), f(x.T, axis=1))
 
 
+def changed(write):
+    def f(x):
+        y = x.copy()
+        write(y, xp.asarray([4, 0, 4]), x[:3])
+        return (y,)
+
+    return f
+
+
+def definite(x):
+    return x.T @ x + xp.eye(4, dtype=x.dtype)
+
+
 # Each takes float32[5, 4], or float32[n, 4].
 CASES = {
     "clip": lambda x: (xp.clip(x, -1, 1), xp.clip(x, min=0), xp.clip(x, max=x[0]), xp.clip(x)),
@@ -49,7 +62,10 @@ CASES = {
     "sum": lambda x: (*reductions(xp.sum)(x), xp.sum(x, axis=()), xp.sum(x, axis=(1, 0), dtype="float64")),
     "var": lambda x: (*reductions(xp.var)(x), xp.var(x, correction=1), xp.var(x, axis=0, correction=0.5)),
     "std": lambda x: (*reductions(xp.std)(x), xp.std(x, correction=-1)),
-    **{name: reductions(getattr(xp, name)) for name in ["mean", "min", "max", "argmin", "argmax", "all", "any"]},
+    **{
+        name: reductions(getattr(xp, name))
+        for name in ["prod", "mean", "min", "max", "argmin", "argmax", "all", "any"]
+    },
     "index": lambda x: (x[1], x[-1, 2], x[::-2, None, 1:3], x[..., 0], x[0, 0, ...], x[:0], x[()], x[-(2**70) :]),
     "reshape": lambda x: (x.reshape(-1), x.T.reshape(2, -1), x.reshape(x.shape[0], 2, 2, copy=True)),
     "permute_dims": lambda x: (x.T, xp.permute_dims(x[None], (-1, 0, 1)), xp.permute_dims(x[0, 0], ())),
@@ -68,6 +84,29 @@ CASES = {
     ),
     "custom_vjp": lambda x: (doubled(x),),
     "update": lambda x: (written(x),),
+    "coordinates": lambda x: (xp.random.permutation(xp.random.key(0), x),),
+    "concat": lambda x: (xp.concat([x, x[1:]]), xp.concat([x, x > 0], axis=-1)),
+    "gather": lambda x: (x[[4, 0, -1]], x[:, [1, 1]]),
+    "scatter": changed(operator.setitem),
+    "scatter_add": changed(xp.add_at),
+    "cumulative_sum": lambda x: (xp.cumulative_sum(x, axis=0), xp.cumulative_sum(x, axis=1, include_initial=True)),
+    "cumulative_prod": lambda x: (xp.cumulative_prod(x, axis=0),),
+    "sort": lambda x: (xp.sort(x), xp.sort(x, axis=0, descending=True)),
+    "argsort": lambda x: (xp.argsort(x), xp.argsort(x, axis=0, descending=True)),
+    "searchsorted": lambda x: tuple(xp.searchsorted(xp.sort(x[:, 0]), x, side=side) for side in ("left", "right")),
+    **{
+        name: lambda x, n=name: (getattr(xp.linalg, n)(definite(x)),) for name in ["cholesky", "det", "inv", "pinv"]
+    },
+    **{
+        name: lambda x, name=name: tuple(getattr(xp.linalg, name)(definite(x)))
+        for name in ["slogdet", "eig", "eigh", "qr", "svd"]
+    },
+    "solve": lambda x: (xp.linalg.solve(definite(x), x.T),),
+    "solve_triangular": lambda x: (xp.grad(lambda a: xp.sum(xp.linalg.cholesky(a)))(definite(x)),),
+    "adjugate": lambda x: (xp.grad(xp.linalg.det)(definite(x)),),
+    "fft": lambda x: (xp.fft.fft(x * 1j), xp.fft.ifft(x * 1j, n=3, axis=0)),
+    "rfft": lambda x: (xp.fft.rfft(x),),
+    "irfft": lambda x: (xp.fft.irfft(x * 1j, n=5),),
 }
 
 
@@ -101,7 +140,7 @@ def test_an_op_survives_tracing_and_text(name, rows, rng):
     shown = "full" if (name, rows) == ("full_like", 5) else name
     assert f"= {shown}(" in str(program)
     assert program.to_dot().startswith("digraph")
-    assert "kernel" in program.explain()
+    assert re.search(f"kernel|{name}: runs at once", program.explain())
 
 
 @pytest.mark.parametrize("rows", [5, "n"])
