@@ -115,6 +115,10 @@ Sparse pull_solve(const Step& step, const Active& active, const Sparse& cotangen
   return {part_read(step, matmul(-g, adjoint(step.results[0]))), g};
 }
 
+Arrays batch_solve(const Batched& batched) {
+  return {solve_system(batched.call.op, batched.operands[0], batched.operands[1], batched.call.attributes.options)};
+}
+
 // The upper factor is the adjoint of the lower one of the adjoint.
 Array as_lower(const Step& step, const Array& x) { return step.attributes.options[0] != 0 ? adjoint(x) : x; }
 
@@ -279,8 +283,8 @@ constexpr auto rules = std::to_array<OpRules>({
     {Op::inv, push_inv, pull_inv},
     {Op::pinv, push_pinv},
     {Op::qr, push_qr},
-    {Op::solve, push_solve, pull_solve},
-    {Op::solve_triangular, push_solve, pull_solve},
+    {Op::solve, push_solve, pull_solve, batch_solve},
+    {Op::solve_triangular, push_solve, pull_solve, batch_solve},
     {Op::svd, push_svd},
 });
 

@@ -235,7 +235,7 @@ def test_rtol_decides_the_rank_of_each_matrix(rng):
 @pytest.mark.parametrize("threads", [1, 3])
 def test_large_matrices_and_long_stacks_are_right_on_any_number_of_threads(threads, rng):
     with settings(threads=threads):
-        for shape in [(300, 300), (500, 3, 3)]:
+        for shape in [(300, 300), (500, 3, 3), (50, 16, 16)]:
             a, b = dominant(rng, "float64", shape), normal(rng, "float64", shape)
             assert_near(linalg.solve(a, b), np.linalg.solve(a, b))
             assert_near(linalg.svdvals(b), np.linalg.svdvals(b))
@@ -254,11 +254,15 @@ def test_a_forked_child_can_use_the_threads_of_blas():
     assert output_of(source, FUSIBLE_NUM_THREADS="2", OPENBLAS_NUM_THREADS="2") == "0.5 0 0.5"
 
 
-def test_a_broadcast_matrix_is_factored_once_and_a_triangle_is_not_copied(rng):
+def test_a_broadcast_matrix_is_not_repeated_and_a_triangle_is_not_copied(rng):
     a, b = computed(dominant(rng, "float64", (64, 64))), computed(normal(rng, "float64", (50, 64, 1)))
+    for solve in [linalg.solve, xp.vmap(linalg.solve, in_axes=(None, 0))]:
+        with counting() as growth:
+            xp.eval(xp.grad(lambda a, solve=solve: xp.sum(solve(a, b)))(a))
+        assert growth["bytes_allocated"] < 8 * 16 * a.size
     with counting() as growth:
-        xp.eval(linalg.solve(a, b), xp.vmap(linalg.solve, in_axes=(None, 0))(a, b))
-    assert growth["bytes_allocated"] < 2 * 8 * (a.size + 2 * b.size)
+        xp.eval(linalg.solve(a[None], b))
+    assert growth["bytes_allocated"] < 8 * 4 * a.size
     with counting() as growth:
         xp.eval(linalg.solve_triangular(a, b[0], upper=True), linalg.solve_triangular(a.T, b[0], upper=True))
     assert growth["bytes_allocated"] < 8 * a.size
@@ -278,5 +282,6 @@ def test_cross_matches_numpy(dtype, rng):
         linalg.cross(xp.ones(3), xp.ones(1))
 
 
-def test_the_most_negative_power_is_taken():
+def test_the_most_negative_powers_are_taken():
+    assert_same(linalg.matrix_power(xp.asarray([[0.0, 1], [1, 0]]), -(2**63) + 2), np.eye(2))
     assert_same(linalg.matrix_power(xp.asarray([[0.0, 1], [1, 0]]), -(2**63) + 1), [[0.0, 1], [1, 0]])

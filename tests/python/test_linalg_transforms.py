@@ -64,6 +64,7 @@ CASES = {
     "slogdet": _matrix(lambda x: _joined(*linalg.slogdet(x))),
     "inv": _matrix(linalg.inv),
     "solve": _matrix(linalg.solve, (2, 1, 3, 3), (2, 3, 2)),
+    "solve-one-matrix": _matrix(linalg.solve, (3, 3), (2, 3, 2)),
     "solve-vector": _matrix(linalg.solve, (2, 3, 3), (3,)),
     "solve_triangular": _triangular(False, False),
     "solve_triangular-upper-unit": _triangular(True, True),

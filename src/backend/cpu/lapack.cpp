@@ -70,6 +70,18 @@ void substitute(int n, int columns, Triangle triangle, const T* a, T* b) {
 
 }  // namespace
 
+Routine solve_routine(DType dtype, std::int64_t n, std::int64_t columns) {
+  return for_dtype(dtype, [n = narrowed(n), columns = narrowed(columns)]<class T>(T) -> Routine {
+    std::int64_t bytes = 0;
+    const Part<int> pivots(bytes, n);
+    return {cube(n) * 2 / 3 + 2.0 * n * n * columns, bytes, [=](const Addresses& x, std::byte* workspace) {
+              const auto solve = FUSIBLE_LAPACK(gesv, gesv);
+              const int info = solve(by_columns, n, columns, as<T>(x[0]), n, pivots.in(workspace), as<T>(x[1]), n);
+              return info == 0 ? Outcome::done : Outcome::singular;
+            }};
+  });
+}
+
 Routine lu_routine(DType dtype, std::int64_t n) {
   return for_dtype(dtype, [n = narrowed(n)]<class T>(T) -> Routine {
     return {cube(n) * 2 / 3, 0,

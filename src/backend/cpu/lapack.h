@@ -17,10 +17,13 @@ enum class Outcome : std::uint8_t { done, singular, indefinite, not_finite, not_
 
 /// A job on matrices of one shape. Threads may run it at once, each with a workspace of its own.
 struct Routine {
-  double flops;
+  double flops;  ///< a rough count, which for a routine that iterates includes its overhead
   std::int64_t workspace_bytes;
   std::function<Outcome(const Addresses& operands, std::byte* workspace)> run;
 };
+
+/// (a, b): a is destroyed, and b becomes the solution.
+Routine solve_routine(DType dtype, std::int64_t n, std::int64_t columns);
 
 /// (a, int32 pivots): a becomes its LU factors. If it is singular, they are still complete.
 Routine lu_routine(DType dtype, std::int64_t n);

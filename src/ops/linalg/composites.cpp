@@ -41,11 +41,9 @@ Array matrix_rank(const Array& x, const std::optional<Operand>& rtol) {
 
 Array pinv(const Array& x, const std::optional<Operand>& rtol) {
   const Array limit = stop_gradient(tolerance("pinv", x, rtol));
-  Shape shape = try_broadcast(limit.shape(), stacked(x)).value();
-  const Array limits = limit.shape() == shape ? limit : broadcast_to(limit, shape);
-  shape.push_back(rows(x));
-  shape.push_back(columns(x));
-  return apply_all(Op::pinv, {x.shape() == shape ? x : broadcast_to(x, shape), limits})[0];
+  const Shape batch = try_broadcast(limit.shape(), stacked(x)).value();
+  return apply_all(Op::pinv,
+                   {with_stack(x, batch), limit.shape() == batch ? limit : broadcast_to(limit, batch)})[0];
 }
 
 Array matrix_power(const Array& x, std::int64_t n) {

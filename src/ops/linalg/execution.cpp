@@ -122,15 +122,20 @@ Arrays execute_solve(const Call& call, const Specs& results) {
   const Array a = without_repeats(call.array(0));
   const DType dtype = working(results[0].dtype);
   const std::int64_t n = rows(a);
-  // In column order, all the right-hand sides of one matrix follow one another.
-  const bool is_one_system = a.size() == n * n && b.size() / n <= std::numeric_limits<int>::max();
+  if (a.shape() == call.array(0).shape()) {
+    const cpu::Routine routine = plan(call, cpu::solve_routine, dtype, n, columns(b));
+    const Array x = in_column_order(b, dtype);
+    run(call, routine, {in_column_order(a, dtype), x});
+    return {from_column_order(x, results[0].dtype)};
+  }
+  // A matrix that is repeated is factored once.
   const cpu::Routine factor = plan(call, cpu::lu_routine, dtype, n);
-  const cpu::Routine solve = plan(call, cpu::lu_solve_routine, dtype, n, is_one_system ? b.size() / n : columns(b));
+  const cpu::Routine solve = plan(call, cpu::lu_solve_routine, dtype, n, columns(b));
   const Array x = in_column_order(b, dtype);
   const Array factors = in_column_order(a, dtype);
   const Array pivots = uninitialized({stacked(a, {n}), DType::int32});
   check_outcome(call, run_on_stacks(factor, stacked(a), {factors, pivots}));
-  run_on_stacks(solve, is_one_system ? Shape() : stacked(b), {factors, pivots, x});
+  run_on_stacks(solve, stacked(b), {factors, pivots, x});
   return {from_column_order(x, results[0].dtype)};
 }
 

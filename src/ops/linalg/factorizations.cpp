@@ -3,6 +3,7 @@
 #include "core/layout.h"
 #include "core/symbols.h"
 #include "fusible/creation.h"
+#include "fusible/elementwise.h"
 #include "fusible/linalg.h"
 #include "ops/linalg/matrices.h"
 #include "ops/linalg/stacks.h"
@@ -109,28 +110,37 @@ constexpr auto definitions = std::to_array<Definition>({
     {Op::svd, "svd", on_host, infer_svd, execute_svd, 1, 1, {{{"vectors", true}, {"full", true}}}},
 });
 
-// Broadcasting is only a view, and the op sees through it to factor each matrix once.
-Array solve_system(Op op, const Array& a, const Array& b, const Options& options) {
+// Stacked right-hand sides of one matrix are more columns. That is one call, and the matrix's gradient one product.
+Array solve_side_by_side(Op op, const Array& a, const Array& b, const Options& options) {
+  const Array vectors = matrix_transpose(b);
+  const Array solution = apply_all(op, {a, matrix_transpose(reshape(vectors, {-1, rows(b)}))}, options)[0];
+  return copy(matrix_transpose(reshape(matrix_transpose(solution), vectors.shape())));
+}
+
+Array solve_stacks(Op op, const Array& a, const Array& b, const Shape& batch, const Options& options) {
+  const std::int64_t size = is_fixed(b.shape()) ? count(b.shape()) : 0;
+  if (a.ndim() == 2 && b.ndim() > 2 && size > 0 && size <= std::numeric_limits<int>::max())
+    return solve_side_by_side(op, a, b, options);
+  const auto widened = [&](const Array& x) {
+    return std::ranges::equal(stacked(x), batch, pair_up) ? x : with_stack(x, batch);
+  };
+  return apply_all(op, {widened(a), widened(b)}, options)[0];
+}
+
+}  // namespace
+
+std::span<const Definition> detail::linalg_definitions() { return definitions; }
+
+Array detail::solve_system(Op op, const Array& a, const Array& b, const Options& options) {
   check_square(name(op), a);
   const bool is_vector = b.ndim() == 1;
   const Array sides = is_vector ? as_column(b) : b;
   const std::optional<Shape> batch = b.ndim() == 0 ? std::nullopt : try_broadcast(stacked(a), stacked(sides));
   if (!batch || !pair_up(rows(a), rows(sides)))
     fail<ValueError>("{}: shapes {} and {} do not align", name(op), describe(a.shape()), describe(b.shape()));
-  const auto widened = [&](const Array& x) {
-    if (std::ranges::equal(stacked(x), *batch, pair_up)) return x;
-    Shape shape = *batch;
-    shape.push_back(rows(x));
-    shape.push_back(columns(x));
-    return broadcast_to(x, shape);
-  };
-  const Array solution = apply_all(op, {widened(a), widened(sides)}, options)[0];
+  const Array solution = solve_stacks(op, a, sides, *batch, options);
   return is_vector ? solution[{ellipsis, 0}] : solution;
 }
-
-}  // namespace
-
-std::span<const Definition> detail::linalg_definitions() { return definitions; }
 
 namespace linalg {
 

@@ -24,6 +24,12 @@ Shape stacked(const Array& x, const Dims& inner) {
   return shape;
 }
 
+Array with_stack(const Array& x, Shape batch) {
+  batch.push_back(rows(x));
+  batch.push_back(columns(x));
+  return batch == x.shape() ? x : broadcast_to(x, batch);
+}
+
 Array on_diagonal(const Array& x) { return coordinates(x, -2) == coordinates(x, -1); }
 
 Array extent_of(const Array& x, std::int64_t axis) {

@@ -28,6 +28,9 @@ inline std::int64_t columns(const Array& x) { return x.shape().back(); }
 /// The axes before the matrix's own, followed by `inner`.
 Shape stacked(const Array& x, const Dims& inner = {});
 
+/// `x` broadcast to have these axes before the matrix's own.
+Array with_stack(const Array& x, Shape batch);
+
 /// Vectors as matrices of one row or one column.
 inline Array as_row(const Array& x) { return x[{ellipsis, newaxis, Slice{}}]; }
 inline Array as_column(const Array& x) { return x[{ellipsis, newaxis}]; }
@@ -45,7 +48,10 @@ void check_square(std::string_view function, const Array& x);
 /// Whether two extents can be summed over together, which they never are by broadcasting.
 bool pair_up(std::int64_t a, std::int64_t b);
 
-/// `inv`, or with `upper` given `solve_triangular`, for derivatives: a singular matrix gives NaN or infinity.
+/// Either solver, on operands that broadcast.
+Array solve_system(Op op, const Array& a, const Array& b, const Options& options);
+
+/// `inv` and `solve_triangular` for derivatives: a singular matrix gives NaN or infinity.
 Array quiet_inverse(const Array& x);
 Array quiet_substitute(const Array& a, const Array& b, bool upper, bool unit_diagonal = false);
 

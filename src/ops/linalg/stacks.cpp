@@ -17,6 +17,7 @@ namespace {
 
 constexpr double flops_per_cycle = 8;
 constexpr double cycles_per_call = 500;
+constexpr double shared_flops = 2000;        // for less, threads mostly wait for the lock of OpenBLAS's allocator
 constexpr double threaded_blas_flops = 1e7;  // for less, its threads gain less than their spinning costs ours
 
 cpu::Addresses addresses(const Shape& batch, const Arrays& operands, std::int64_t item) {
@@ -55,7 +56,8 @@ cpu::Outcome run_on_stacks(const cpu::Routine& routine, const Shape& batch, cons
   const int threads = settings().threads;
   const double cycles = static_cast<double>(items) * (routine.flops / flops_per_cycle + cycles_per_call);
   const bool threads_blas = items < threads && routine.flops >= threaded_blas_flops;
-  const bool shares = !threads_blas && items > 1 && cycles >= cpu::parallel_threshold;
+  const bool shares =
+      !threads_blas && items > 1 && routine.flops >= shared_flops && cycles >= cpu::parallel_threshold;
   // A workspace may be as large as a matrix, so it is not the pool's scratch, which is never freed.
   const std::int64_t each = routine.workspace_bytes;
   const Array workspaces = uninitialized({{shares ? threads * each : each}, DType::uint8});
