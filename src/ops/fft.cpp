@@ -28,13 +28,12 @@ Specs infer_transform(const Call& call) {
   const Array& x = call.array(0);
   const auto [axis, scale, own] = call.attributes.options;
   const std::string_view function = name(call.op);
-  if (axis >= 0) fail<ValueError>("{}: the axis is counted from the end, so it cannot be {}", function, axis);
   if (scale < 0 || scale > static_cast<int>(Scale::length))
     fail<ValueError>("{}: the scale is 0, 1 or 2, not {}", function, scale);
   if (call.op == Op::rfft && is_complex(x.dtype()))
     fail<TypeError>("rfft: it takes a real array, not {}", name(x.dtype()));
   Spec result{x.shape(), complex_dtype(x.dtype())};
-  std::int64_t& extent = result.shape[normalize_axis(function, axis, x.shape())];
+  std::int64_t& extent = result.shape[axis_of(call)];
   if (extent == 0 ||
       (call.op == Op::irfft && (own == 0 ? extent == 1 : own < 0 || !may_equal(own / 2 + 1, extent))))
     fail<ValueError>("{}: axis {} of shape {} has the wrong number of terms", function, axis, describe(x.shape()));
@@ -77,7 +76,7 @@ Arrays execute_transform(const Call& call, const Specs& results) {
   const Array input =
       contiguous(snapshot(in_dtype(x, kind == Kind::rfft ? working(x.dtype()) : complex_dtype(x.dtype()))));
   const Array output = uninitialized(results[0]);
-  const fft::Task task{kind, memory_of(input, false), memory_of(output, true), x.ndim() + axis,
+  const fft::Task task{kind, memory_of(input, false), memory_of(output, true), axis_of(call),
                        kind == Kind::ifft || kind == Kind::irfft ? swapped(norm) : norm};
   begin_host_work(0);
   lock.reset();
@@ -104,11 +103,7 @@ Array resized(const Array& x, std::int64_t n, std::int64_t axis) {
   const std::size_t position = x.ndim() + axis;
   const std::int64_t extent = x.shape()[position];
   if (extent == n) return x;
-  if (extent > n) {
-    std::vector<Index> index(position, Slice{});
-    index.emplace_back(Slice{0, n});
-    return x[index];
-  }
+  if (extent > n) return x[slicing(axis, {0, n})];
   Shape shape = extent == 0 ? x.shape() : Shape::filled(x.ndim(), 1);
   shape[position] = n;
   return extent == 0 ? zeros(shape, x.dtype()) : zero_extended(x, reshape(arange(n), shape), axis);
@@ -125,7 +120,7 @@ Array transform(std::string_view function, Op op, bool inverse, const Array& x, 
     fail<ValueError>("{}: a transform along axis {} of shape {} cannot have length {}", function, axis,
                      describe(x.shape()), n.value_or(0));
   }
-  axis = static_cast<std::int64_t>(position) - std::ssize(x.shape());
+  axis = from_end(function, axis, x);
   const Array input = n ? resized(x, op == Op::irfft ? *n / 2 + 1 : *n, axis) : x;
   const std::int64_t own = op == Op::irfft ? n.value_or(0) : static_cast<std::int64_t>(inverse);
   return apply_all(op, {input}, {axis, scale_of(norm, inverse), own})[0];

@@ -8,6 +8,7 @@ import pytest
 import fusible as xp
 from derivatives import Case, assert_close, check_first_order, check_second_order
 from fusible import fft, linalg
+from helpers import assert_same
 
 
 def _adjoint(x):
@@ -197,3 +198,15 @@ def test_repeated_values_do_not_spoil_derivatives_that_exist(rng):
         assert_close(xp.grad(lambda x, values=values: xp.sum(values(x) ** 2))(x), 2 * x)
     check_first_order(linalg.pinv, [x], rng)
     check_first_order(lambda v: linalg.pinv(linalg.outer(v, v)), [xp.asarray([1.0, 2, -1, 0.5])], rng)
+
+
+def test_a_compiled_function_takes_python_floats_as_the_direct_one_does():
+    x = xp.asarray([[1.0, 0], [0, 1e-3]], dtype="float32")
+
+    def f(x, t):
+        return linalg.pinv(x, rtol=t), linalg.matrix_rank(x, rtol=t), linalg.vector_norm(t), xp.einsum("ij,", x, t)
+
+    compiled = xp.compile(f)
+    for t in 1e-2, 1e-5:
+        for got, want in zip(compiled(x, t), f(x, t), strict=True):
+            assert_same(got, want)

@@ -7,7 +7,7 @@
 
 #include "backend/cpu/lapack_calls.h"
 
-namespace fusible::detail::cpu {
+namespace fusible::detail::lapack {
 namespace {
 
 double cube(double n) { return n * n * n; }
@@ -198,4 +198,4 @@ ThreadedBlas::ThreadedBlas(int threads) : saved_(FUSIBLE_BLAS(openblas_get_num_t
 
 ThreadedBlas::~ThreadedBlas() { FUSIBLE_BLAS(openblas_set_num_threads)(saved_); }
 
-}  // namespace fusible::detail::cpu
+}  // namespace fusible::detail::lapack

@@ -8,7 +8,7 @@
 
 // LAPACK, one matrix at a time. Matrices are dense, have elements, and are in column order unless it says not. The
 // dtype is float32, float64 or complex. A size that LAPACK's 32-bit integers cannot count throws ValueError.
-namespace fusible::detail::cpu {
+namespace fusible::detail::lapack {
 
 /// The address of each of a routine's operands.
 using Addresses = std::array<std::byte*, 4>;
@@ -74,4 +74,4 @@ class ThreadedBlas {
   int saved_;
 };
 
-}  // namespace fusible::detail::cpu
+}  // namespace fusible::detail::lapack

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cmath>
 #include <complex>
+#include <limits>
 #include <tuple>
 
 // NOLINTBEGIN(readability-identifier-naming): LAPACKE chose these names
@@ -15,7 +17,7 @@
 #include "core/fail.h"
 
 // What the files that make Routines share.
-namespace fusible::detail::cpu {
+namespace fusible::detail::lapack {
 
 template <class T>
 using Real = decltype(std::real(T()));
@@ -76,4 +78,4 @@ struct Part {
   std::int64_t offset;
 };
 
-}  // namespace fusible::detail::cpu
+}  // namespace fusible::detail::lapack

@@ -2,11 +2,11 @@
 #include <algorithm>
 #include <cmath>
 #include <span>
+#include <vector>
 
-#include <span>
 #include "backend/cpu/lapack_calls.h"
 
-namespace fusible::detail::cpu {
+namespace fusible::detail::lapack {
 namespace {
 
 Outcome converged(int info) { return info == 0 ? Outcome::done : Outcome::not_converged; }
@@ -171,4 +171,4 @@ Routine svd_routine(DType dtype, std::int64_t m, std::int64_t n, bool vectors, b
   return for_dtype(dtype, [&]<class T>(T) { return singular<T>(narrowed(m), narrowed(n), vectors, full); });
 }
 
-}  // namespace fusible::detail::cpu
+}  // namespace fusible::detail::lapack

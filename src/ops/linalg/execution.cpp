@@ -16,7 +16,7 @@ namespace {
 
 // A routine is made before any operand is copied, so a size that LAPACK cannot take is refused at no cost.
 template <class Make, class... Arguments>
-cpu::Routine plan(const Call& call, Make make, Arguments... arguments) {
+lapack::Routine plan(const Call& call, Make make, Arguments... arguments) {
   try {
     return make(arguments...);
   } catch (const ValueError& error) {
@@ -24,7 +24,7 @@ cpu::Routine plan(const Call& call, Make make, Arguments... arguments) {
   }
 }
 
-void run(const Call& call, const cpu::Routine& routine, const Arrays& operands) {
+void run(const Call& call, const lapack::Routine& routine, const Arrays& operands) {
   check_outcome(call, run_on_stacks(routine, stacked(call.array(0)), operands));
 }
 
@@ -68,7 +68,8 @@ Arrays execute_cholesky(const Call& call, const Specs& results) {
   const Array& x = call.array(0);
   if (x.size() == 0) return nothing(results);
   const DType dtype = working(x.dtype());
-  const cpu::Routine routine = plan(call, cpu::cholesky_routine, dtype, rows(x), call.attributes.options[0] != 0);
+  const lapack::Routine routine =
+      plan(call, lapack::cholesky_routine, dtype, rows(x), call.attributes.options[0] != 0);
   const Array factor = writable_copy(x, dtype);
   run(call, routine, {factor});
   return {in_dtype(factor, results[0].dtype)};
@@ -82,7 +83,7 @@ Arrays execute_det(const Call& call, const Specs& results) {
     return values;
   }
   const DType dtype = working(x.dtype());
-  const cpu::Routine routine = plan(call, cpu::determinant_routine, dtype, rows(x), call.op == Op::slogdet);
+  const lapack::Routine routine = plan(call, lapack::determinant_routine, dtype, rows(x), call.op == Op::slogdet);
   Arrays operands{in_column_order(x, dtype)};
   for (const Spec& result : results) operands.push_back(room(result));
   run(call, routine, operands);
@@ -94,9 +95,9 @@ Arrays execute_inv(const Call& call, const Specs& results) {
   const Array& x = call.array(0);
   if (x.size() == 0) return nothing(results);
   const DType dtype = working(x.dtype());
-  const cpu::Routine routine = plan(call, cpu::inverse_routine, dtype, rows(x));
+  const lapack::Routine routine = plan(call, lapack::inverse_routine, dtype, rows(x));
   const Array inverse = room(results[0]);
-  const cpu::Outcome outcome = run_on_stacks(routine, stacked(x), {in_column_order(x, dtype), inverse});
+  const lapack::Outcome outcome = run_on_stacks(routine, stacked(x), {in_column_order(x, dtype), inverse});
   if (call.attributes.options[0] == 0) check_outcome(call, outcome);
   return {in_dtype(inverse, results[0].dtype)};
 }
@@ -123,14 +124,14 @@ Arrays execute_solve(const Call& call, const Specs& results) {
   const DType dtype = working(results[0].dtype);
   const std::int64_t n = rows(a);
   if (a.shape() == call.array(0).shape()) {
-    const cpu::Routine routine = plan(call, cpu::solve_routine, dtype, n, columns(b));
+    const lapack::Routine routine = plan(call, lapack::solve_routine, dtype, n, columns(b));
     const Array x = in_column_order(b, dtype);
     run(call, routine, {in_column_order(a, dtype), x});
     return {from_column_order(x, results[0].dtype)};
   }
   // A matrix that is repeated is factored once.
-  const cpu::Routine factor = plan(call, cpu::lu_routine, dtype, n);
-  const cpu::Routine solve = plan(call, cpu::lu_solve_routine, dtype, n, columns(b));
+  const lapack::Routine factor = plan(call, lapack::lu_routine, dtype, n);
+  const lapack::Routine solve = plan(call, lapack::lu_solve_routine, dtype, n, columns(b));
   const Array x = in_column_order(b, dtype);
   const Array factors = in_column_order(a, dtype);
   const Array pivots = uninitialized({stacked(a, {n}), DType::int32});
@@ -146,11 +147,11 @@ Arrays execute_solve_triangular(const Call& call, const Specs& results) {
   const DType dtype = working(results[0].dtype);
   Array a = without_repeats(call.array(0));
   const bool by_columns = !has_dense_matrices(a) && has_dense_matrices(matrix_transpose(a));
-  const cpu::Routine routine = plan(call, cpu::triangular_routine, dtype, rows(a), columns(b),
-                                    cpu::Triangle{upper != 0, unit_diagonal != 0, !by_columns});
+  const lapack::Routine routine = plan(call, lapack::triangular_routine, dtype, rows(a), columns(b),
+                                       lapack::Triangle{upper != 0, unit_diagonal != 0, !by_columns});
   a = contiguous(in_dtype(by_columns ? matrix_transpose(a) : a, dtype));
   const Array x = writable_copy(b, dtype);
-  const cpu::Outcome outcome = run_on_stacks(routine, stacked(b), {a, x});
+  const lapack::Outcome outcome = run_on_stacks(routine, stacked(b), {a, x});
   if (quiet == 0) check_outcome(call, outcome);
   return {in_dtype(x, results[0].dtype)};
 }
@@ -160,7 +161,7 @@ Arrays execute_qr(const Call& call, const Specs& results) {
   if (x.size() == 0) return {identities(results[0]), zeros_as(results[1])};
   const DType dtype = working(x.dtype());
   const std::int64_t kept = results[0].shape.back();
-  const cpu::Routine routine = plan(call, cpu::qr_routine, dtype, rows(x), columns(x), kept);
+  const lapack::Routine routine = plan(call, lapack::qr_routine, dtype, rows(x), columns(x), kept);
   const Array a = in_column_order(x, dtype);
   const Array q = kept == columns(x) ? a : room_in_column_order(results[0]);
   const Array r = room(results[1]);
@@ -172,7 +173,7 @@ Arrays execute_eigh(const Call& call, const Specs& results) {
   const Array& x = call.array(0);
   if (x.size() == 0) return nothing(results);
   const DType dtype = working(x.dtype());
-  const cpu::Routine routine = plan(call, cpu::eigh_routine, dtype, rows(x), results.size() > 1);
+  const lapack::Routine routine = plan(call, lapack::eigh_routine, dtype, rows(x), results.size() > 1);
   const Array a = in_column_order(x, dtype);
   const Array values = room(results[0]);
   run(call, routine, {a, values});
@@ -184,7 +185,7 @@ Arrays execute_eig(const Call& call, const Specs& results) {
   const Array& x = call.array(0);
   if (x.size() == 0) return nothing(results);
   const DType dtype = working(x.dtype());
-  const cpu::Routine routine = plan(call, cpu::eig_routine, dtype, rows(x), results.size() > 1);
+  const lapack::Routine routine = plan(call, lapack::eig_routine, dtype, rows(x), results.size() > 1);
   Arrays operands{in_column_order(x, dtype)};
   for (const Spec& result : results) operands.push_back(room(result));
   run(call, routine, operands);
@@ -199,8 +200,8 @@ Arrays execute_svd(const Call& call, const Specs& results) {
     return vectors ? Arrays{zeros_as(results[0]), identities(results[1]), identities(results[2])}
                    : nothing(results);
   const DType dtype = working(x.dtype());
-  const cpu::Routine routine =
-      plan(call, cpu::svd_routine, dtype, rows(x), columns(x), vectors, vectors && call.attributes.options[1] != 0);
+  const lapack::Routine routine = plan(call, lapack::svd_routine, dtype, rows(x), columns(x), vectors,
+                                       vectors && call.attributes.options[1] != 0);
   Arrays operands{in_column_order(x, dtype), room(results[0])};
   for (std::size_t i = 1; i < results.size(); ++i) operands.push_back(room_in_column_order(results[i]));
   run(call, routine, operands);
@@ -213,7 +214,7 @@ Arrays execute_svd(const Call& call, const Specs& results) {
 Arrays execute_pinv(const Call& call, const Specs& results) {
   const Array x = in_dtype(call.array(0), working(results[0].dtype));
   if (x.size() == 0) return nothing(results);
-  if (!std::get<bool>(all(isfinite(x)).item().value())) check_outcome(call, cpu::Outcome::not_finite);
+  if (!std::get<bool>(all(isfinite(x)).item().value())) check_outcome(call, lapack::Outcome::not_finite);
   const auto [u, s, vh] = linalg::svd(x, false);
   return {in_dtype(matmul(adjoint(vh) * as_row(inverted_above(s, call.array(1))), adjoint(u)), results[0].dtype)};
 }

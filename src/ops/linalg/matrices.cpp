@@ -12,8 +12,6 @@
 
 namespace fusible::detail {
 
-Array in_dtype(const Array& x, DType dtype) { return x.dtype() == dtype && !x.is_weak() ? x : astype(x, dtype); }
-
 Array conjugate(const Array& x) { return is_complex(x.dtype()) ? conj(x) : x; }
 
 Array adjoint(const Array& x) { return matrix_transpose(conjugate(x)); }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/dtype.h"
+#include "ops/along_axis.h"
 #include "ops/definition.h"
 
 // What the linear algebra functions, the Fourier transforms and their derivatives share. All of it takes traced
@@ -12,9 +13,6 @@ constexpr DType inexact(DType dtype) { return is_inexact(dtype) ? dtype : DType:
 
 /// The dtype that it is computed in.
 inline DType working(DType dtype) { return promote_types(inexact(dtype), DType::float32); }
-
-/// `x`, cast only if it must be.
-Array in_dtype(const Array& x, DType dtype);
 
 /// The conjugate, with no op for a real `x`.
 Array conjugate(const Array& x);

@@ -20,8 +20,8 @@ constexpr double cycles_per_call = 500;
 constexpr double shared_flops = 2000;        // for less, threads mostly wait for the lock of OpenBLAS's allocator
 constexpr double threaded_blas_flops = 1e7;  // for less, its threads gain less than their spinning costs ours
 
-cpu::Addresses addresses(const Shape& batch, const Arrays& operands, std::int64_t item) {
-  cpu::Addresses found{};
+lapack::Addresses addresses(const Shape& batch, const Arrays& operands, std::int64_t item) {
+  lapack::Addresses found{};
   for (std::size_t i = 0; i < operands.size(); ++i) found[i] = elements(operands[i]);
   for (std::size_t axis = batch.size(); axis-- > 0; item /= batch[axis]) {
     const std::int64_t position = item % batch[axis];
@@ -51,7 +51,7 @@ Array without_repeats(const Array& x) {
   return Handle::view(x, std::move(layout));
 }
 
-cpu::Outcome run_on_stacks(const cpu::Routine& routine, const Shape& batch, const Arrays& operands) {
+lapack::Outcome run_on_stacks(const lapack::Routine& routine, const Shape& batch, const Arrays& operands) {
   const std::int64_t items = count(batch);
   const int threads = settings().threads;
   const double cycles = static_cast<double>(items) * (routine.flops / flops_per_cycle + cycles_per_call);
@@ -63,17 +63,17 @@ cpu::Outcome run_on_stacks(const cpu::Routine& routine, const Shape& batch, cons
   const Array workspaces = uninitialized({{shares ? threads * each : each}, DType::uint8});
   begin_host_work(cycles);
 
-  std::atomic<cpu::Outcome> worst = cpu::Outcome::done;
+  std::atomic<lapack::Outcome> worst = lapack::Outcome::done;
   const auto run = [&](int worker, std::int64_t begin, std::int64_t end) {
     for (std::int64_t item = begin; item < end; ++item) {
-      const cpu::Outcome outcome =
+      const lapack::Outcome outcome =
           routine.run(addresses(batch, operands, item), elements(workspaces) + worker * each);
-      if (outcome != cpu::Outcome::done) worst = outcome;
+      if (outcome != lapack::Outcome::done) worst = outcome;
     }
   };
   const StandardFloatMode mode;
   if (threads_blas) {
-    const cpu::ThreadedBlas threaded(threads);
+    const lapack::ThreadedBlas threaded(threads);
     run(0, 0, items);
   } else {
     const cpu::SerialBlas serial;
@@ -82,8 +82,8 @@ cpu::Outcome run_on_stacks(const cpu::Routine& routine, const Shape& batch, cons
   return worst;
 }
 
-void check_outcome(const Call& call, cpu::Outcome outcome) {
-  if (outcome == cpu::Outcome::done) return;
+void check_outcome(const Call& call, lapack::Outcome outcome) {
+  if (outcome == lapack::Outcome::done) return;
   constexpr auto faults = std::to_array<std::string_view>(
       {"", "is singular", "is not positive definite", "holds NaN or infinity", "did not converge"});
   const Array& x = call.array(0);

@@ -18,10 +18,10 @@ Array without_repeats(const Array& x);
 
 /// Runs the routine for each position of `batch`. Each operand is computed, and has those leading axes or 1 for
 /// one. The outcome is `done` only if all are.
-cpu::Outcome run_on_stacks(const cpu::Routine& routine, const Shape& batch, const Arrays& operands);
+lapack::Outcome run_on_stacks(const lapack::Routine& routine, const Shape& batch, const Arrays& operands);
 
 /// Throws LinAlgError unless the outcome is `done`.
-void check_outcome(const Call& call, cpu::Outcome outcome);
+void check_outcome(const Call& call, lapack::Outcome outcome);
 
 /// Each computes one op, once its operands are checked.
 Arrays execute_adjugate(const Call& call, const Specs& results);
