@@ -89,9 +89,9 @@ class KernelLaunch final : public Launch {
         run_rows(arguments, block * block_, worker, worker_scratch(worker) + frame_);
     };
     if (cycles >= parallel_threshold) {
-      parallel_for(ceil_div(kernel_.rows, block_), run_blocks);
+      parallel_for(ceil_div(rows_of(arguments), block_), run_blocks);
     } else {
-      run_blocks(0, 0, ceil_div(kernel_.rows, block_));
+      run_blocks(0, 0, ceil_div(rows_of(arguments), block_));
     }
   }
 
@@ -102,6 +102,9 @@ class KernelLaunch final : public Launch {
     bool parallel;
   };
 
+  std::int64_t rows_of(const Arguments& arguments) const {
+    return arguments.rows > 0 ? arguments.rows : kernel_.rows;
+  }
   bool is_blocked() const { return block_ < kernel_.rows; }
 
   std::uint64_t* parameters(const Arguments& arguments, std::size_t index) const {
@@ -111,7 +114,7 @@ class KernelLaunch final : public Launch {
   // A frame holds the temporaries of one block, which start at its first row.
   void run_rows(const Arguments& arguments, std::int64_t first, int worker, std::byte* frame) const {
     auto* bases = reinterpret_cast<Address*>(frame + bases_);
-    const std::int64_t rows = std::min(block_, kernel_.rows - first);
+    const std::int64_t rows = std::min(block_, rows_of(arguments) - first);
     for (std::size_t index = 0; index < stages_.size(); ++index) {
       const Pass& pass = kernel_.passes[index];
       const std::int64_t per_row = pass.extents[0] / kernel_.rows;

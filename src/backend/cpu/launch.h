@@ -13,7 +13,8 @@ namespace fusible::detail::cpu {
 struct Arguments {
   std::span<std::byte* const> buffers;
   std::span<const Element* const> scalars;
-  std::byte* shared;  ///< memory for the step, of its `shared_bytes`
+  std::byte* shared;      ///< memory for the step, of its `shared_bytes`
+  std::int64_t rows = 0;  ///< if not zero, only this many of a kernel's rows are run
 };
 
 /// A kernel or a matrix product, ready to run. It refers to what it was made from, which must outlive it.
