@@ -4,6 +4,7 @@
 
 #include <fusible/matmul.h>
 #include "convert.h"
+#include "scalars.h"
 
 namespace fusible::python {
 namespace {
@@ -33,6 +34,7 @@ bool repeats_sequence(nb::handle count, nb::handle sequence) {
 
 PyObject* apply_binary(Op op, PyObject* left, PyObject* right) {
   return guarded([&]() -> nb::object {
+    if (PyObject* result = quick_binary(op, left, right)) return nb::steal(result);
     if (!is_operand(left) || !is_operand(right)) return nb::not_implemented();
     if (op == Op::multiply && (repeats_sequence(left, right) || repeats_sequence(right, left)))
       return nb::not_implemented();
@@ -100,6 +102,7 @@ const Array& self_array(PyObject* self) {
 PyObject* get_item(PyObject* self, PyObject* key) {
   return guarded([&] {
     const Array& array = self_array(self);
+    if (PyObject* element = quick_get(array, key)) return nb::steal(element);
     std::array<Index, 6> room;
     const auto basic = to_basic_index(key, room);
     return wrap(basic ? array[*basic] : get_at(array, to_selectors(key)));
@@ -110,6 +113,7 @@ int set_item(PyObject* self, PyObject* key, PyObject* value) {
   const nb::object outcome = nb::steal(guarded([&] {
     if (value == nullptr) throw ValueError("del: an array's elements cannot be deleted");
     const Array& array = self_array(self);
+    if (quick_set(array, key, value)) return nb::none();
     const Argument given("assign", value, array.dtype());
     std::array<Index, 6> room;
     if (const auto basic = to_basic_index(key, room)) {

@@ -93,6 +93,9 @@ struct Handle {
     return array;
   }
 
+  /// Gives a 0-d array the dtype that its node has now.
+  static void retype(Array& array) { array.dtype_ = node(array).dtype; }
+
   static Cell& cell(const Array& array) { return *array.cell_; }
   static Node& node(const Array& array) { return *array.cell_->node; }
   static const Layout& layout(const Array& array) { return array.layout_; }

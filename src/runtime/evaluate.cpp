@@ -9,6 +9,7 @@
 #include "backend/cuda/launch.h"
 #include "core/bounded_cache.h"
 #include "core/counters.h"
+#include "core/fail.h"
 #include "core/float_mode.h"
 #include "core/lock.h"
 #include "runtime/devices.h"
@@ -29,6 +30,8 @@ struct PreparedPlan {
             std::max(scratch_bytes, gpu_launches.emplace_back(std::visit(prepare, step.work))->scratch_bytes);
         continue;
       }
+      if (snapshot.length() > 0 && std::get<Kernel>(step.work).rows != snapshot.stretched_length())
+        internal_error("a stretched kernel does not have a row for each element");
       const auto prepare = [](const auto& work) { return cpu::prepare(work, settings().isa, settings().threads); };
       const cpu::Launch& launch = *launches.emplace_back(std::visit(prepare, step.work));
       scratch_bytes = std::max(scratch_bytes, launch.scratch_bytes);
@@ -48,17 +51,17 @@ struct PreparedPlan {
 // Its vectors keep their capacity, so a small evaluation whose plan is known allocates only its results.
 class Evaluator {
  public:
-  const Snapshot& capture(const Request& request, Device device) {
+  const Snapshot& capture(const Request& request, Device device, bool may_stretch = false) {
     const Settings& now = settings();
     const std::optional<int> gpu = device.gpu();
     const int back_end = gpu ? ~*gpu : now.threads << 8 | static_cast<int>(now.isa);
-    snapshot_.capture(request, back_end * 2 + (now.fusion ? 1 : 0));
+    snapshot_.capture(request, back_end * 2 + (now.fusion ? 1 : 0), may_stretch);
     return snapshot_;
   }
 
   void run(const Request& request, Device device, std::byte* target) {
     if (std::ranges::all_of(request.roots, &Node::is_data)) return;
-    capture(request, device);
+    capture(request, device, !device.gpu() && dry_run == nullptr && !is_profiling);
     if (dry_run != nullptr) return pretend();
     if (!is_profiling) return run_plan(device, target);
     const Stopwatch stopwatch;
@@ -77,8 +80,9 @@ class Evaluator {
 
     // Nothing can fail from here on, so buffers may be overwritten.
     if (prepared->cycles > long_run_cycles) EngineLock::release_host();
-    each_step(prepared->plan,
-              [&](std::size_t step) { prepared->launches[step]->run({buffers_, scalars_, shared}); });
+    each_step(prepared->plan, [&](std::size_t step) {
+      prepared->launches[step]->run({buffers_, scalars_, shared, snapshot_.length()});
+    });
     counters().kernels_launched += std::ssize(prepared->launches);
     hand_over(prepared->plan);
   }
@@ -143,7 +147,9 @@ class Evaluator {
           const Snapshot::Item& item = items[slot.item];
           buffers_.push_back(data_of(*item.node, memory) + item.offset * itemsize(item.node->dtype));
         } else if (slot.source == Plan::Slot::Source::fresh) {
-          buffers_.push_back((owned_[buffers_.size()] = Buffer::allocate(slot.bytes, memory)).data());
+          const std::int64_t length = snapshot_.length();
+          const std::int64_t bytes = length > 0 ? slot.bytes / snapshot_.stretched_length() * length : slot.bytes;
+          buffers_.push_back((owned_[buffers_.size()] = Buffer::allocate(bytes, memory)).data());
         } else {
           buffers_.push_back(target);
         }

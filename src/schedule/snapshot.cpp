@@ -1,5 +1,5 @@
-// The key is a list of words: the settings, whether there is a target and its strides, then for each item its
-// formula, a header, its shape and its inputs.
+// The key is a list of words: the settings, whether it is stretched and has a target, the target's strides, then
+// for each item its formula, a header, its shape and its inputs.
 #include "schedule/snapshot.h"
 
 #include <bit>
@@ -7,6 +7,8 @@
 
 namespace fusible::detail {
 namespace {
+
+constexpr std::int64_t longest_stretched = 1 << 16;  // beyond this, planning costs little beside running
 
 struct Header {
   std::uint16_t dtype;
@@ -32,7 +34,7 @@ class Reader {
 
 }  // namespace
 
-void Snapshot::capture(const Request& request, std::int64_t settings) {
+void Snapshot::capture(const Request& request, std::int64_t settings, bool may_stretch) {
   items_.clear();
   words_.clear();
   stack_.clear();
@@ -43,8 +45,12 @@ void Snapshot::capture(const Request& request, std::int64_t settings) {
     if (!root->is_data()) wanted_[root->mark.index] = true;
   }
 
+  length_ = may_stretch ? common_length() : 0;
+  stretched_length_ =
+      length_ > 0 ? static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(length_))) : 0;
+
   words_.push_back(settings);
-  words_.push_back(request.target != nullptr ? 1 : 0);
+  words_.push_back((request.target != nullptr ? 1 : 0) + (length_ > 0 ? 2 : 0));
   if (request.target != nullptr) write(request.target->strides);
   for (std::size_t index = 0; index < items_.size(); ++index) {
     const Item& item = items_[index];
@@ -92,6 +98,29 @@ std::int32_t Snapshot::data_item(Node& node, std::int64_t offset) {
   return index;
 }
 
+// The length of every pending value, if all are short vectors that read each other element for element. Else zero.
+std::int64_t Snapshot::common_length() const {
+  const Shape& shape = items_.back().node->shape;
+  if (shape.size() != 1 || shape[0] < 2 || shape[0] > longest_stretched) return 0;
+  for (std::size_t index = 0; index < items_.size(); ++index) {
+    const Node& node = *items_[index].node;
+    const NodeKind kind = node.formula.kind;
+    if (kind == NodeKind::data || (kind == NodeKind::constant && !wanted_[index])) continue;
+    if (kind > NodeKind::gather || node.shape != shape) return 0;
+    for (const Edge& edge : node.inputs()) {
+      if (edge.view && !edge.input->is_data()) return 0;
+    }
+  }
+  return shape[0];
+}
+
+// In a stretched key, all that matters of another shape is that it is not that of the pending values.
+void Snapshot::write_shape(const Shape& shape) {
+  if (length_ == 0 || shape.empty()) return write(shape);
+  words_.push_back(1);
+  words_.push_back(stretched_length_ + (shape.size() == 1 && shape[0] == length_ ? 0 : 1));
+}
+
 void Snapshot::write(const Dims& dims) {
   words_.push_back(static_cast<std::int64_t>(dims.size()));
   for (const std::int64_t value : dims) words_.push_back(value);
@@ -102,13 +131,13 @@ void Snapshot::write(const Item& item, Traits traits) {
   words_.push_back(std::bit_cast<std::int64_t>(node.formula));
   words_.push_back(std::bit_cast<std::int64_t>(
       Header{static_cast<std::uint16_t>(node.dtype), static_cast<std::uint16_t>(node.inputs().size()), traits}));
-  write(node.shape);
+  write_shape(node.shape);
   for (const Edge& edge : node.inputs()) {
     const bool is_data = edge.input->is_data();
     const std::int64_t index = is_data ? data_item(*edge.input, offset_of(edge)) : edge.input->mark.index;
     words_.push_back(edge.view ? ~index : index);
     if (!edge.view) continue;
-    write(edge.view->shape);
+    write_shape(edge.view->shape);
     write(edge.view->strides);
     words_.push_back(is_data ? 0 : edge.view->offset);
   }
@@ -117,7 +146,7 @@ void Snapshot::write(const Item& item, Traits traits) {
 Graph::Graph(std::span<const std::int64_t> words) {
   Reader reader(words);
   fusion = (reader.word() & 1) != 0;
-  if (reader.word() != 0) target = Layout{{}, reader.dims(), 0};
+  if ((reader.word() & 1) != 0) target = Layout{{}, reader.dims(), 0};
   while (!reader.done()) {
     const auto formula = std::bit_cast<Formula>(reader.word());
     const auto header = std::bit_cast<Header>(reader.word());

@@ -38,7 +38,14 @@ class Snapshot {
   };
 
   /// Replaces the contents. `settings` is whatever else distinguishes plans; its lowest bit turns fusion on.
-  void capture(const Request& request, std::int64_t settings);
+  /// With `may_stretch`, elementwise work on short vectors has the key of a length that is rounded up, so that a
+  /// loop over ever new lengths makes few plans. Each kernel then has a row for each element, and only `length`
+  /// must be run.
+  void capture(const Request& request, std::int64_t settings, bool may_stretch = false);
+
+  /// The real length, and the one in the key. Both are zero unless the key was stretched.
+  std::int64_t length() const { return length_; }
+  std::int64_t stretched_length() const { return stretched_length_; }
 
   std::span<const Item> items() const { return items_; }
   std::span<const std::int64_t> words() const { return words_; }
@@ -49,7 +56,9 @@ class Snapshot {
  private:
   void collect(std::span<Node* const> roots);
   std::int32_t data_item(Node& node, std::int64_t offset);
+  std::int64_t common_length() const;
   void write(const Dims& dims);
+  void write_shape(const Shape& shape);
   void write(const Item& item, Traits traits);
 
   std::vector<Item> items_;
@@ -57,6 +66,8 @@ class Snapshot {
   std::vector<std::pair<Node*, std::size_t>> stack_;
   std::vector<bool> wanted_;
   std::uint64_t walk_ = 0;
+  std::int64_t length_ = 0;
+  std::int64_t stretched_length_ = 0;
 };
 
 /// A snapshot's key, decoded for the scheduler. Entry i is item i.

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import fusible as xp
-from helpers import DTYPES
+from helpers import DTYPES, settings
 
 
 def plans_run(action):
@@ -120,4 +120,43 @@ def test_a_column_is_written_from_another_with_one_kernel(rng):
 
     add_columns(a)
     assert plans_run(lambda: add_columns(x)) == (1, 0)
+    np.testing.assert_array_equal(x, a)
+
+
+def test_scalars_that_are_kept_never_change():
+    x = xp.asarray(np.arange(100))
+    kept = [x[i] * 0.5 for i in range(100)]
+    views = [x[i][None] for i in range(100)]
+    pending = [x * x[i] for i in range(100)]
+    shared = [np.asarray(x[i] > 50) for i in range(100)]
+    for i in range(100):
+        written = x[i] + 1
+        written[...] = xp.sum(x)
+        assert int(written) == 4950
+    assert [float(value) for value in kept] == [i * 0.5 for i in range(100)]
+    assert [view.tolist() for view in views] == [[i] for i in range(100)]
+    assert [int(value[1]) for value in pending] == list(range(100))
+    assert [bool(value) for value in shared] == [i > 50 for i in range(100)]
+
+
+@pytest.mark.parametrize("fusion", [True, False])
+@pytest.mark.parametrize("dtype", ["int8", "float32", "complex128"])
+def test_a_loop_over_ever_longer_vectors_makes_few_plans(dtype, fusion, backend, rng):
+    a, b = rng.integers(0, 5, (2, 300, 300)).astype(dtype)
+    x, y = xp.asarray(a), xp.asarray(b)
+    order = rng.permutation(300)
+
+    def triangle(m, p, q, order):
+        totals = []
+        for n in range(1, 300):
+            p[:n, n] += q[n, n:0:-1] * 2 - q[0][order[:n]]
+            held = q[n, :n] + 1
+            totals.append((held * held - m.ones(n, dtype=dtype))[n // 2])
+        return totals
+
+    plans = xp.stats()["plans_made"]
+    with settings(fusion=fusion):
+        got = triangle(xp, x, y, xp.asarray(order))
+    assert xp.stats()["plans_made"] - plans < 60
+    np.testing.assert_array_equal(got, triangle(np, a, b, order))
     np.testing.assert_array_equal(x, a)

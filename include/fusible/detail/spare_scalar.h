@@ -1,0 +1,26 @@
+#pragma once
+
+#include "fusible/array.h"
+
+// For Fusible's own Python binding, and no part of the API. A loop over elements drops each scalar as soon as it
+// has made the next, so the binding keeps a few, and has them overwritten instead of freed and made again.
+namespace fusible::detail {
+
+enum class Overwrite : std::uint8_t {
+  done,
+  declined,  ///< the call must take the general path
+  in_use,    ///< something else can see the spare, which must be given up
+};
+
+Array make_spare_scalar();
+
+/// Makes `spare` the result of an elementwise op on scalars and 0-d arrays.
+Overwrite overwrite_with_op(Array& spare, Op op, std::span<const Operand> operands);
+
+/// Makes `spare` the element of `x` at these coordinates.
+Overwrite overwrite_with_element(Array& spare, const Array& x, std::span<const std::int64_t> index);
+
+/// Writes that element of `x`, and returns true, unless that must take the general path.
+bool write_element(const Array& x, std::span<const std::int64_t> index, const Operand& value);
+
+}  // namespace fusible::detail
