@@ -65,8 +65,10 @@ def array(
     ndmin: int = 0,
 ) -> Array:
     """A new array from numbers, nested sequences or another array. One of NumPy's is shared if `copy=False`."""
+    if type(object) is list and copy and order == "K" and ndmin == 0:
+        return converted(object, dtype)
     if type(object) is Array:
-        x = cast_to(object, dtype)
+        x = cast_to(array_of(object), dtype)
         is_new = x is not object
     else:
         require(not (subok and isinstance(object, np.ndarray)) or type(object) is np.ndarray, "subclasses")
@@ -80,7 +82,7 @@ def array(
         raise ValueError("array: a copy is needed, but copy=False")
     if fortran and (copy or not is_in_order):
         x = _placed(x, True)
-    elif not is_in_order or (copy and not is_new) or _core.is_weak(x):
+    elif not is_in_order or (copy and not is_new):
         x = x.copy()
     if copy and _core.is_scalar(x):
         x = _core.full("array", (), x, x.dtype)
@@ -93,7 +95,7 @@ def asarray(
 ) -> Array:
     """`array`, but one of ours with the right dtype and order is returned as it is."""
     if type(a) is Array and dtype is None and order is None and device is None and not copy:
-        return a
+        return array_of(a)
     return _placed(array(a, dtype, copy=copy, order=order or "K"), False, device)
 
 

@@ -143,6 +143,8 @@ def converted(x: Any, dtype: DTypeLike = None) -> Array:
             return xp.stack([cast_to(part, dtype) if type(part) is Array else converted(part, dtype) for part in x])
         x = [part.dtype.type(part.item()) if type(part) is Array else part for part in x]
     values = np.asarray(x, dtype)
+    if values.base is None and values.dtype in DTYPES and 0 < values.ndim <= MAX_RANK:  # native and aligned
+        return _core.copy_from(values)
     dtype_of(values.dtype if values.dtype.isnative else values.dtype.newbyteorder("="))
     require(values.ndim <= MAX_RANK, f"more than {MAX_RANK} axes")
     return convert("array", values, None, None)
@@ -151,7 +153,7 @@ def converted(x: Any, dtype: DTypeLike = None) -> Array:
 def array_of(x: ArrayLike) -> Array:
     """An operand as an array. One with habits of its own, such as a masked array or a table, goes to NumPy."""
     if type(x) is Array:
-        return x
+        return _core.full("array", (), x, None) if _core.is_weak(x) else x
     if type(x) not in _PLAIN and not isinstance(x, np.generic):
         raise Unsupported(f"Fusible does not support operands of type {type(x).__name__}")
     return converted(x)

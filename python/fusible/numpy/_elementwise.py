@@ -9,6 +9,7 @@ import numpy as np
 import fusible as xp
 
 from .._core import Array
+from ._dispatch import operand
 from ._ufunc import make_ufunc, promoted, ufunc
 
 __all__ = [
@@ -127,7 +128,7 @@ def _composite(function: Callable[..., Any]) -> ufunc:
     original = getattr(np, function.__name__)
 
     def compute(*operands: Any) -> Any:
-        return function(*promoted(original, operands))
+        return function(*promoted(original, [operand(x) for x in operands]))
 
     compute.__doc__ = function.__doc__
     return _direct(original, compute)
@@ -167,7 +168,6 @@ isfinite = _direct(np.isfinite, xp.isfinite)
 isinf = _direct(np.isinf, xp.isinf)
 isnan = _direct(np.isnan, xp.isnan)
 lcm = _direct(np.lcm, xp.lcm)
-ldexp = _direct(np.ldexp, xp.ldexp)
 left_shift = _direct(np.left_shift, xp.bitwise_left_shift)
 less = _direct(np.less, xp.less)
 less_equal = _direct(np.less_equal, xp.less_equal)
@@ -214,6 +214,12 @@ def conjugate(x: Array) -> Array:
 def reciprocal(x: Array) -> Array:
     """1 / x, which for integers is truncated."""
     return xp.reciprocal(x) if x.dtype.kind in "fc" else xp.where(xp.abs(x) == 1, x, 0)
+
+
+@_composite
+def ldexp(x: Array, exponent: Array) -> Array:
+    """x * 2**exponent."""
+    return xp.ldexp(x, exponent)
 
 
 @_composite

@@ -31,7 +31,7 @@ def dot(a: ArrayLike, b: ArrayLike, out: Any = None) -> Array:
     if x.ndim and 0 < y.ndim <= 2:
         product = x @ y
     else:
-        product = xp.tensordot(x, y, axes=((-1,), (-2,))) if x.ndim and y.ndim else x * y
+        product = xp.tensordot(x, y, axes=((-1,), (-2,))) if x.ndim and y.ndim else array_of(x) * array_of(y)
     if out is None:
         return product
     if getattr(out, "dtype", product.dtype) != product.dtype:

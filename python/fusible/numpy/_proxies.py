@@ -40,7 +40,7 @@ def forward(module_name: str) -> tuple[Callable[[str], Any], Callable[[], list[s
     label = original.__name__.partition(".")[2]
 
     def __getattr__(name: str) -> Any:
-        if name.startswith("_") and name not in ("__all__", "__version__", "_NoValue"):
+        if name.startswith("_") and name not in ("__all__", "__array_namespace_info__", "__version__", "_NoValue"):
             raise AttributeError(f"module {module_name!r} has no attribute {name!r}")
         value = getattr(original, name)
         if isinstance(value, ModuleType):

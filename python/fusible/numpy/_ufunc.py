@@ -10,7 +10,7 @@ import fusible as xp
 
 from .. import _core
 from .._core import Array
-from .._fallback import call_numpy
+from .._fallback import DTYPES, call_numpy
 from . import _reductions
 from ._dispatch import (
     NATIVE,
@@ -43,6 +43,7 @@ _ASSOCIATIVE = {
     *("maximum", "minimum", "fmax", "fmin", "logical_and", "logical_or", "logical_xor"),
     *("bitwise_and", "bitwise_or", "bitwise_xor", "logaddexp", "logaddexp2", "hypot", "gcd", "lcm"),
 }
+_DIRECT = NATIVE | {dtype.type for dtype in DTYPES}
 _WEAK_TYPES = {"b": np.dtype(bool), "i": int, "f": float, "c": complex}
 
 
@@ -121,6 +122,7 @@ class ufunc:
         order: str = "K",
         dtype: DTypeLike = None,
         subok: bool = True,
+        axis: int | None = None,
     ) -> Any:
         name, nin, nout = self.__name__, self._original.nin, self._original.nout
         if not nin <= len(arguments) <= nin + nout or (len(arguments) > nin and out is not None):
@@ -133,7 +135,8 @@ class ufunc:
         operands = [operand(x) for x in arguments[:nin]]
         if dtype is not None or casting != "same_kind":
             operands = promoted(self._original, operands, None if dtype is None else dtype_of(dtype), casting)
-        results = self._compute(*operands)
+        require(axis is None or name == "vecdot", "an axis here")
+        results = self._compute(*operands) if axis is None else self._compute(*operands, axis=axis)
         if nout == 1:
             return self._finish(results, outs[0] if outs else None, where, casting)
         outs += (None,) * (nout - len(outs))
@@ -240,16 +243,16 @@ class ufunc:
 
 
 def make_ufunc(original: np.ufunc, compute: Callable[..., Any]) -> ufunc:
-    """A ufunc whose plainest calls go straight to `compute`, which takes arrays and Python numbers."""
+    """A ufunc whose plainest calls go straight to `compute`, which takes arrays and numbers."""
     general = ufunc.__call__
 
     def unary(x: Any, /, *rest: Any, **options: Any) -> Any:
-        if rest or options or type(x) not in NATIVE:
+        if rest or options or type(x) not in _DIRECT:
             return general(made, x, *rest, **options)
         return compute(x)
 
     def binary(x: Any, y: Any, /, *rest: Any, **options: Any) -> Any:
-        if rest or options or type(x) not in NATIVE or type(y) not in NATIVE:
+        if rest or options or type(x) not in _DIRECT or type(y) not in _DIRECT:
             return general(made, x, y, *rest, **options)
         return compute(x, y)
 
