@@ -5,6 +5,8 @@ set_target_properties(fusible_cli PROPERTIES OUTPUT_NAME fusible)
 target_link_libraries(fusible_cli PRIVATE Fusible::fusible CLI11::CLI11)
 target_compile_definitions(fusible_cli PRIVATE FUSIBLE_VERSION="${PROJECT_VERSION}")
 target_compile_options(fusible_cli PRIVATE -Wall -Wextra)
+# It only reads arguments, and optimising CLI11 fully takes longer than any file of the library.
+target_compile_options(fusible_cli PRIVATE $<$<CONFIG:Release>:-O0>)
 
 if(SKBUILD AND FUSIBLE_PORTABLE_WHEEL)
   # Such a wheel cannot know the way from bin/ to its libraries, so the program stays beside them.

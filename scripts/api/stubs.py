@@ -25,7 +25,7 @@ _Dims: TypeAlias = SupportsIndex | Sequence[SupportsIndex | str]
 
 elementwise_names: list[str]
 
-# The package's own files use more of this module. Those names are not public.
+# Its submodules are private, and are not declared.
 def __getattr__(name: str) -> Any: ...
 """
 _IMPORTS = {
@@ -50,12 +50,6 @@ _RESULTS = {
     "stats": "dict[str, float]",
     "share": "np.ndarray[Any, Any]",
 }
-
-# The functions that are declared though they are not public, so that the package's own files are checked better.
-_PRIVATE = (
-    *("arange", "astype", "borrow", "check_device", "copy_from", "eye", "from_scalar", "full", "full_like"),
-    *("linspace", "peek", "share"),
-)
 
 _OPERATORS = {
     **dict.fromkeys(("__abs__", "__invert__", "__neg__", "__pos__"), "(self, /) -> Array"),
@@ -170,9 +164,7 @@ def _is_in_core(value: Any) -> bool:
 
 def core() -> str:
     """The text of _core.pyi."""
-    exported = (value for module in surface.modules() for value in surface.names(module).values())
-    declared = {value.__name__: value for value in exported if _is_in_core(value)}
-    declared |= {name: getattr(_core, name) for name in _PRIVATE}
+    declared = {name: value for name, value in vars(_core).items() if callable(value)}
     stub = _Stub()
     parts = [
         stub.cls(value) if inspect.isclass(value) else stub.function(name, value)
