@@ -19,12 +19,11 @@ Arrays through_host(const Call& call, const std::function<Arrays(const Call&)>& 
     const EngineLock lock;
     home = common_home(call);
     device = home.value_or(default_device());
-    if (device.gpu()) {
-      counters().host_fallbacks += 1;
-      for (const Operand& operand : call.operands) {
-        const Array& x = *operand.array();
-        copies.push_back(Handle::node(x).home ? on_host(x) : x);
-      }
+    counters().host_fallbacks += device.gpu() ? 1 : 0;
+    for (const Operand& operand : call.operands.first(cuda::is_in_use() ? call.operands.size() : 0)) {
+      const Array& x = *operand.array();
+      Node& node = Handle::node(copies.emplace_back(Handle::node(x).home ? on_host(x) : x));
+      if (node.is_data()) compute_on(node, Device());  // an earlier plan may have taken it to a GPU
     }
   }
   Arrays results;

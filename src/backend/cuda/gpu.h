@@ -34,6 +34,17 @@ class Current {
   void* before_ = nullptr;
 };
 
+/// For destructors. A forked child, a failed GPU or a driver that has shut down has nothing left to release.
+template <class Work>
+void quietly(Device device, Work work) noexcept {
+  try {
+    const Current current(device);
+    work();
+  } catch (const std::exception&) {
+    return;
+  }
+}
+
 /// A GPU's memory pool, or null for the CPU.
 DeviceMemory* memory(Device device);
 

@@ -28,17 +28,6 @@ Event mark() {
   return event;
 }
 
-// For destructors. A forked child, a failed GPU or a driver that has shut down has nothing left to release.
-template <class Work>
-void quietly(Device device, Work work) noexcept {
-  try {
-    const Current current(device);
-    work();
-  } catch (const std::exception&) {
-    return;
-  }
-}
-
 class Pool final : public DeviceMemory {
  public:
   explicit Pool(Device gpu) : DeviceMemory(gpu) {

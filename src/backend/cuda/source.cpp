@@ -1,0 +1,30 @@
+#include "backend/cuda/source.h"
+
+#include <algorithm>
+
+#include "backend/cuda/prelude.h"
+#include "backend/cuda/writer.h"
+
+namespace fusible::detail::cuda {
+
+Source write_source(const Grid& grid, const std::vector<Temporary>& temporaries) {
+  Source source;
+  std::string members;
+  bool has_complex = false;
+  for (const Sweep& sweep : grid.sweeps) {
+    source.text += source.text.empty() ? "  {\n" : "  __syncthreads();\n  {\n";
+    Writer writer(sweep, temporaries, source, members);
+    (sweep.pass.reduced == 0 ? write_map : write_reduction)(writer);
+    source.text += "  }\n";
+    has_complex |= std::ranges::any_of(sweep.pass.body.functions, is_complex_function);
+  }
+  const bool is_indirect = source.has_indirect_arguments();
+  source.text = fmt::format(
+      "constexpr int block_threads = {};\nconstexpr int tree_levels = {};\n{}{}\nstruct Arguments {{\n{}}};\n\n"
+      "extern \"C\" __global__ void __launch_bounds__(block_threads) {}(const Arguments{}) {{\n{}{}}}\n",
+      block_threads, tree_levels, prelude, has_complex ? complex_prelude : "", members, kernel_name,
+      is_indirect ? "* __restrict__ given" : " a", is_indirect ? "  const Arguments& a = *given;\n" : "", source.text);
+  return source;
+}
+
+}  // namespace fusible::detail::cuda
