@@ -4,6 +4,7 @@
 #include <nanobind/stl/optional.h>
 
 #include "convert.h"
+#include "dlpack.h"
 
 namespace fusible::python {
 namespace {
@@ -48,16 +49,6 @@ nb::object named(const char* function, Make make) {
   } catch (const OverflowError& error) {
     throw OverflowError(renamed(error));
   }
-}
-
-nb::dlpack::dtype dlpack_dtype(DType dtype) {
-  using enum nb::dlpack::dtype_code;
-  const auto code = dtype == DType::boolean   ? Bool
-                    : dtype <= DType::int64   ? Int
-                    : dtype <= DType::uint64  ? UInt
-                    : dtype <= DType::float64 ? Float
-                                              : Complex;
-  return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * itemsize(dtype)), 1};
 }
 
 template <class... Constraints>

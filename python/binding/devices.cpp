@@ -5,6 +5,7 @@
 
 #include <fusible/runtime.h>
 #include "convert.h"
+#include "dlpack.h"
 
 namespace fusible::python {
 namespace {
@@ -25,6 +26,7 @@ void tell_package_folders() {
 
 void bind_devices(nb::module_& module) {
   tell_package_folders();
+  bind_dlpack(module);
   module.def("check_device", [](nb::handle name) { return to_device(name).name(); });
   module.def(
       "to_device",

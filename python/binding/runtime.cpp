@@ -40,7 +40,16 @@ nb::dict stats_as_dict() {
   return totals;
 }
 
-void* release_gil() { return PyGILState_Check() != 0 && nb::is_alive() ? PyEval_SaveThread() : nullptr; }
+// PyGILState_Check is outside the stable ABI. From 3.12, a thread has a current state only while it holds the GIL.
+bool holds_gil() {
+#ifdef Py_LIMITED_API
+  return PyThreadState_GetDict() != nullptr;
+#else
+  return PyGILState_Check() != 0;
+#endif
+}
+
+void* release_gil() { return nb::is_alive() && holds_gil() ? PyEval_SaveThread() : nullptr; }
 
 // Python ends a daemon thread that asks for the GIL during exit by unwinding its stack, which would abort in the
 // destructor that this is called from. Such a thread sleeps instead.

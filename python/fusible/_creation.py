@@ -11,6 +11,9 @@ from ._core import Array
 
 Shape: TypeAlias = int | Sequence[int]
 
+DL_CPU, DL_CUDA, DL_CUDA_HOST, DL_CUDA_MANAGED = 1, 2, 3, 13  # DLPack's kinds of device
+LEGACY_STREAM = 1
+
 
 def check_device(device: object) -> None:
     """Raises unless `device` is None or names a device that exists."""
@@ -94,13 +97,30 @@ def asarray(
     return placed(convert("asarray", obj, dtype, copy), device)
 
 
+def _imported(x: Any, device: str | None, copy: bool | None) -> Array:
+    kind = x.__dlpack_device__()[0] if hasattr(x, "__dlpack_device__") else DL_CPU
+    always: dict[str, Any] = {"stream": LEGACY_STREAM} if kind in (DL_CUDA, DL_CUDA_MANAGED) else {}
+    newer: dict[str, Any] = {"max_version": (1, 0), "copy": False if copy is False else None}
+    if not always and kind not in (DL_CPU, DL_CUDA_HOST) and device == "cpu":
+        newer["dl_device"] = DL_CPU, 0
+    try:
+        capsule = x.__dlpack__(**always, **newer)
+    except TypeError:  # a producer from before DLPack 1.0
+        capsule = x.__dlpack__(**always)
+    try:
+        array: Array = _core.from_capsule(capsule)
+    except ValueError:  # the memory is not aligned
+        if kind != DL_CPU or copy is False:
+            raise
+        array = asarray(np.from_dlpack(x), device="cpu")
+    return array
+
+
 def from_dlpack(x: Any, /, *, device: str | None = None, copy: bool | None = None) -> Array:
-    """An array that shares memory with any DLPack producer, or a copy of it if `copy=True`."""
-    check_device(device)
-    if isinstance(x, Array):
-        return x.copy() if copy else x[...]
-    source = np.from_dlpack(x, copy=False if copy is False else None)
-    return convert("from_dlpack", source, None, not can_share(source) if copy is None else copy)
+    """An array that shares memory with any DLPack producer. It is a copy if `copy=True` or it changes device."""
+    shared = x[...] if isinstance(x, Array) else _imported(x, device, copy)
+    array = moved("from_dlpack", shared, device, copy)
+    return array.copy() if copy and array is shared else array
 
 
 def astype(x: Any, dtype: DTypeLike, /, *, copy: bool = True, device: str | None = None) -> Array:

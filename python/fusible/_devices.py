@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _core
+from . import _core, _dlpack  # noqa: F401 (it adds methods to Array)
 from ._core import Array, get_default_device, get_tf32, set_default_device, set_tf32
 from ._creation import check_device
 from ._methods import method

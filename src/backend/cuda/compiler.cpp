@@ -33,7 +33,8 @@ std::string compile(const std::string& source, std::span<const char* const> opti
     return bytes;
   };
   if (const Status status = nvrtc().compile(program, static_cast<int>(options.size()), options.data()); status != 0)
-    fail<DeviceError>("NVRTC failed: {}\n{}", nvrtc().error_text(status), fetch(nvrtc().log_size, nvrtc().log).c_str());
+    fail<DeviceError>("NVRTC failed: {}\n{}", nvrtc().error_text(status),
+                      fetch(nvrtc().log_size, nvrtc().log).c_str());
   counters().kernels_compiled += 1;
   return fetch(nvrtc().cubin_size, nvrtc().cubin);
 }
@@ -72,14 +73,16 @@ Module::~Module() {
 }
 
 void Module::launch(std::int64_t blocks, std::int64_t shared_bytes, void* argument) const {
-  if (blocks > std::numeric_limits<int>::max()) fail<DeviceError>("a kernel of {} blocks is too large for a GPU", blocks);
+  if (blocks > std::numeric_limits<int>::max())
+    fail<DeviceError>("a kernel of {} blocks is too large for a GPU", blocks);
   check(driver().launch(function_, static_cast<unsigned>(blocks), 1, 1, block_threads, 1, 1,
                         static_cast<unsigned>(shared_bytes), default_stream, &argument, nullptr),
         "launching a kernel");
   counters().kernels_launched += 1;
 }
 
-std::shared_ptr<const Module> get_module(const std::string& source, Device device, const std::filesystem::path& cache) {
+std::shared_ptr<const Module> get_module(const std::string& source, Device device,
+                                         const std::filesystem::path& cache) {
   static auto* modules = new BoundedCache<const Module>(32 << 20);  // never destroyed: it is used during exit
   return modules->get(device.name() + source, [&] {
     EngineLock::release_host();

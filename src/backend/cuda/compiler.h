@@ -27,6 +27,7 @@ class Module {
 };
 
 /// The module for a source: from memory, from the folder `cache`, or else from NVRTC.
-std::shared_ptr<const Module> get_module(const std::string& source, Device device, const std::filesystem::path& cache);
+std::shared_ptr<const Module> get_module(const std::string& source, Device device,
+                                         const std::filesystem::path& cache);
 
 }  // namespace fusible::detail::cuda

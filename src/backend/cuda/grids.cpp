@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::int64_t warp = 32;
 constexpr std::int64_t most_leaves = 1 << (tree_levels - 1);
-constexpr std::int64_t resident_blocks = 8;  // on one multiprocessor
+constexpr std::int64_t resident_blocks = 8;                            // on one multiprocessor
 constexpr std::int64_t usual_block = block_threads * reduction_steps;  // elements
 constexpr std::int64_t small_pass = 2 * usual_block;  // one block runs this in about the time of a launch
 constexpr std::int64_t small_finish = 16 * usual_block;
@@ -28,7 +28,8 @@ void reorder(Pass& pass, const Dims& axes) {
   pass.extents = permute({pass.extents, pass.extents}, axes).shape;
 }
 
-// Neighbouring threads should touch neighbouring memory. A map follows what it writes, and a reduction what it reads.
+// Neighbouring threads should touch neighbouring memory. A map follows what it writes, and a reduction what it
+// reads.
 void sort_kept_axes(Pass& pass) {
   const auto reach = [&](const Access& access) {
     const bool leads = access.written == (pass.reduced == 0) && access.place.kind != Place::Kind::position;
@@ -74,7 +75,9 @@ void arrange(Sweep& sweep, std::int64_t results, std::int64_t threads, bool in_o
   sweep.leaves = power_of_two(ceil_div(sweep.leaf_count(), rows));
 }
 
-bool fits_one_chunk(const Sweep& sweep) { return sweep.leaf_count() * sweep.lanes() <= block_threads * most_leaves; }
+bool fits_one_chunk(const Sweep& sweep) {
+  return sweep.leaf_count() * sweep.lanes() <= block_threads * most_leaves;
+}
 
 // Gives each block `rows` of the `all_rows` into which axis 0 divides.
 void share_by_rows(Sweep& sweep, std::int64_t rows, std::int64_t all_rows) {

@@ -14,7 +14,8 @@ std::uint64_t word_for(const Argument& argument, const Arguments& given) {
   switch (argument.kind) {
     case Argument::Kind::buffer: return pointer_of(given.buffers[argument.id]) + argument.value;
     case Argument::Kind::scratch: return pointer_of(given.scratch) + argument.value;
-    case Argument::Kind::scalar: return parameter_bits(argument.parameter, *given.scalars[argument.parameter.scalar]);
+    case Argument::Kind::scalar:
+      return parameter_bits(argument.parameter, *given.scalars[argument.parameter.scalar]);
     default: return argument.value;
   }
 }

@@ -29,7 +29,8 @@ Lanes open_flat(Writer& out) {
   const std::string flag = can_be_vectors(out) ? out.vector_flag(fits) : "false";
   out.line("const I end = least(block * {0} + {0}, {1}), apart = {2} ? 1 : block_threads;", span,
            out.number(count(extents)), flag);
-  out.line("for (I i = block * {} + thread * ({} ? {} : 1); i < end; i += {} * block_threads) {{", span, flag, width, width);
+  out.line("for (I i = block * {} + thread * ({} ? {} : 1); i < end; i += {} * block_threads) {{", span, flag,
+           width, width);
   const std::string coordinates = out.coordinates("j", extents);
   return {"const I j = i; " + coordinates, "const I j = i + k * apart; " + coordinates, "i + k * apart < end",
           can_be_vectors(out) ? fmt::format("{} && i + {} <= end", flag, width) : ""};
@@ -67,7 +68,8 @@ void move(Writer& out, const Lanes& lanes, const std::vector<std::size_t>& strea
         continue;
       }
       out.unrolled(width);
-      assign(fmt::format("e{}.at[k]", stream), out.element(stream, fmt::format("{} + k * {}", out.offset(stream), step)));
+      assign(fmt::format("e{}.at[k]", stream),
+             out.element(stream, fmt::format("{} + k * {}", out.offset(stream), step)));
       out.line("}}");
     }
     out.line("}} else {{");
@@ -75,7 +77,8 @@ void move(Writer& out, const Lanes& lanes, const std::vector<std::size_t>& strea
   out.unrolled(width);
   out.line("if ({}) {{", lanes.exists);
   out.line("{}", lanes.each);
-  for (const std::size_t stream : streams) assign(fmt::format("e{}.at[k]", stream), out.element(stream, out.offset(stream)));
+  for (const std::size_t stream : streams)
+    assign(fmt::format("e{}.at[k]", stream), out.element(stream, out.offset(stream)));
   out.line("}}");
   out.line("}}");
   if (!lanes.is_vector.empty()) out.line("}}");

@@ -1,6 +1,6 @@
 // A pass with reductions, in the order of kernel/kernel.h. A thread folds leaves and combines them as a tree. The
-// rows of its block continue that tree through shared memory, and last a warp combines its lanes. Every group on the
-// way is a power of two, and what is missing from one counts as the identity, which changes no bit.
+// rows of its block continue that tree through shared memory, and last a warp combines its lanes. Every group on
+// the way is a power of two, and what is missing from one counts as the identity, which changes no bit.
 #include <algorithm>
 #include <bit>
 
@@ -36,7 +36,8 @@ class ReductionWriter {
   // How many steps of a leaf are loaded before the first is used. More hide latency, and cost registers and code.
   int batch() const {
     std::int64_t weight = cost(out_.pass.body) / 5;
-    for (const std::size_t stream : out_.loads) weight += varies(stream) ? itemsize(out_.pass.body.streams[stream]) : 0;
+    for (const std::size_t stream : out_.loads)
+      weight += varies(stream) ? itemsize(out_.pass.body.streams[stream]) : 0;
     return sweep_.pairwise || weight <= 16 ? 16 : weight <= 32 ? 8 : weight <= 96 ? 4 : 1;
   }
 
@@ -52,9 +53,11 @@ class ReductionWriter {
     out_.line("const I end = least(begin + {}, {});", span, out_.number(results));
     out_.line("const I first_leaf = (chunk * (block_threads >> shift) + (thread >> shift)) * {};", each);
     out_.line("for (I base = begin; base < end; base += (1 << shift) / {}) {{", sweep_.lanes());
-    out_.line("const I result = base + (thread & ((1 << shift) - 1)) / {}, inside = least(result, end - 1);", sweep_.lanes());
+    out_.line("const I result = base + (thread & ((1 << shift) - 1)) / {}, inside = least(result, end - 1);",
+              sweep_.lanes());
     const std::string all = out_.number(sweep_.leaf_count());
-    out_.line("const int leaves = result < end && first_leaf < {0} ? (int)least({0} - first_leaf, {1}) : 0;", all, each);
+    out_.line("const int leaves = result < end && first_leaf < {0} ? (int)least({0} - first_leaf, {1}) : 0;", all,
+              each);
     out_.line("{}", out_.coordinates("inside", sweep_.kept()));
     for (const std::size_t stream : out_.loads) {
       if (!varies(stream))
@@ -62,7 +65,8 @@ class ReductionWriter {
     }
     for (const std::size_t stream : folds_) {
       constexpr auto names = std::to_array<std::string_view>({"Sum", "Min", "Max", "Product"});
-      const auto reduction = static_cast<std::size_t>(out_.pass.accesses[stream].reduction.value_or(Reduction::sum));
+      const auto reduction =
+          static_cast<std::size_t>(out_.pass.accesses[stream].reduction.value_or(Reduction::sum));
       out_.line("typedef {}<{}> Fold{};", names.at(reduction), out_.format(stream), stream);
       out_.line("Tree<Fold{0}> tree{0};", stream);
     }
@@ -82,7 +86,8 @@ class ReductionWriter {
       out_.line("}}");
     };
 
-    for (const std::size_t stream : folds_) out_.line("{0} t{1} = Fold{1}::identity();", out_.format(stream), stream);
+    for (const std::size_t stream : folds_)
+      out_.line("{0} t{1} = Fold{1}::identity();", out_.format(stream), stream);
     out_.line("#pragma unroll 1");
     out_.line("for (int step = 0; step < {}; step += {}) {{", reduction_steps, steps);
     out_.line("const I i = ((first_leaf + leaf) * {} + step) * {} + lane;", reduction_steps, sweep_.lanes());
@@ -97,7 +102,8 @@ class ReductionWriter {
     if (sweep_.pairwise) {
       // Here each output follows the stream that it is a copy of.
       for (const std::size_t stream : folds_)
-        out_.line("t{0} = pairwise<Fold{0}>(e{1}, (length - i + {2}) / {3});", stream, stream - 1, sweep_.lanes() - 1, sweep_.lanes());
+        out_.line("t{0} = pairwise<Fold{0}>(e{1}, (length - i + {2}) / {3});", stream, stream - 1,
+                  sweep_.lanes() - 1, sweep_.lanes());
     } else {
       open_steps();
       compute_step();

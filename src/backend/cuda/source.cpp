@@ -23,7 +23,8 @@ Source write_source(const Grid& grid, const std::vector<Temporary>& temporaries)
       "constexpr int block_threads = {};\nconstexpr int tree_levels = {};\n{}{}\nstruct Arguments {{\n{}}};\n\n"
       "extern \"C\" __global__ void __launch_bounds__(block_threads) {}(const Arguments{}) {{\n{}{}}}\n",
       block_threads, tree_levels, prelude, has_complex ? complex_prelude : "", members, kernel_name,
-      is_indirect ? "* __restrict__ given" : " a", is_indirect ? "  const Arguments& a = *given;\n" : "", source.text);
+      is_indirect ? "* __restrict__ given" : " a", is_indirect ? "  const Arguments& a = *given;\n" : "",
+      source.text);
   return source;
 }
 

@@ -28,7 +28,8 @@ struct Argument {
   Parameter parameter = {};
 };
 
-/// The argument `flag`, which allows vector loads, is cleared unless the argument `address` is a multiple of `bytes`.
+/// The argument `flag`, which allows vector loads, is cleared unless the argument `address` is a multiple of
+/// `bytes`.
 struct Alignment {
   std::size_t flag;
   std::size_t address;

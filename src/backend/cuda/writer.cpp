@@ -95,7 +95,8 @@ void Writer::declare_stream(std::size_t stream, const std::vector<Temporary>& te
   if (access.place.kind == Place::Kind::position) {
     line("const i64 s{} = {};", stream, argument("i64", {.value = access.offset}));
   } else if (access.place.kind == Place::Kind::buffer) {
-    line("{} const s{} = {};", pointer, stream, argument(pointer, {Argument::Kind::buffer, bytes, access.place.id}));
+    line("{} const s{} = {};", pointer, stream,
+         argument(pointer, {Argument::Kind::buffer, bytes, access.place.id}));
   } else if (const auto [is_shared, start] = temporaries[access.place.id]; !is_shared) {
     line("{} const s{} = {};", pointer, stream, argument(pointer, {Argument::Kind::scratch, start + bytes}));
   } else {
@@ -135,8 +136,8 @@ std::string Writer::coordinates(std::string_view index, const Shape& extents, st
     const auto multiplier = static_cast<std::int64_t>((excess << (is_wide_ ? 64 : 32)) / divisor + 1);
     const std::string magic = argument(is_wide_ ? "u64" : "u32", {.value = multiplier});
     const std::string shifted = argument("i32", {.value = shift});
-    text += fmt::format("const I q{0} = quotient({1}, {2}, {3}), c{0} = {1} - q{0} * {4}; ", first_axis + axis, rest,
-                        magic, shifted, number(extents[axis]));
+    text += fmt::format("const I q{0} = quotient({1}, {2}, {3}), c{0} = {1} - q{0} * {4}; ", first_axis + axis,
+                        rest, magic, shifted, number(extents[axis]));
     rest = fmt::format("q{}", first_axis + axis);
   }
   return fmt::format("{}const I c{} = {};", text, first_axis, rest);
@@ -181,14 +182,16 @@ std::string Writer::expression(const Instr& instr) {
     if (arg != no_value) x.push_back(fmt::format("v{}", arg));
   }
   const auto invoke = [&](std::string_view function, bool has_float_form) {
-    return fmt::format("{}{}({})", function, has_float_form && instr.type == Type::f32 ? "f" : "", fmt::join(x, ", "));
+    return fmt::format("{}{}({})", function, has_float_form && instr.type == Type::f32 ? "f" : "",
+                       fmt::join(x, ", "));
   };
   using enum Prim;
   switch (instr.prim) {
     case constant:
       if (instr.type == Type::boolean) return instr.immediate != 0 ? "true" : "false";
       return fmt::format("as_{}(({}){:#x}ull)", type, type_name(unsigned_type(instr.type)), instr.immediate);
-    case parameter: return argument(type, {.kind = Argument::Kind::scalar, .parameter = pass.parameters[instr.immediate]});
+    case parameter:
+      return argument(type, {.kind = Argument::Kind::scalar, .parameter = pass.parameters[instr.immediate]});
     case gather: return widened(pass.body.streams[instr.immediate], element(instr.immediate, x[0]));
     case mul_high: return invoke(is_wide(instr.type) ? "__umul64hi" : "__umulhi", false);
     case mul_halves: return fmt::format("(u64)(u32){} * (u32){}", x[0], x[1]);

@@ -1,0 +1,50 @@
+"""How DLPack consumers see an Array. All of Fusible's work on a GPU is on the legacy default stream."""
+
+from typing import Any
+
+from . import _core
+from ._core import Array
+from ._creation import DL_CPU, DL_CUDA, LEGACY_STREAM
+from ._methods import method
+
+_NO_WAIT = -1
+
+
+@method
+def __dlpack_device__(self: Array) -> tuple[int, int]:
+    kind, _, number = self.device.partition(":")
+    return (DL_CPU, 0) if kind == "cpu" else (DL_CUDA, int(number))
+
+
+def _stream_to_order(stream: int | None, device: str) -> int:
+    """The handle of a stream that must be made to wait, or 0 if there is none."""
+    if stream is None or stream == _NO_WAIT:
+        return 0
+    if device == "cpu":
+        raise ValueError("__dlpack__: the CPU has no streams, so stream must be None")
+    if not isinstance(stream, int) or stream < LEGACY_STREAM:
+        raise ValueError(f"__dlpack__: {stream!r} is not a CUDA stream; the legacy default stream is 1")
+    return 0 if stream == LEGACY_STREAM else stream
+
+
+@method
+def __dlpack__(
+    self: Array,
+    /,
+    *,
+    stream: int | None = None,
+    max_version: tuple[int, int] | None = None,
+    dl_device: tuple[int, int] | None = None,
+    copy: bool | None = None,
+) -> Any:
+    kind, number = __dlpack_device__(self) if dl_device is None else dl_device
+    device = "cpu" if kind == DL_CPU else f"cuda:{number}"
+    if kind not in (DL_CPU, DL_CUDA) or (
+        device != self.device and (copy is False or device not in _core.devices())
+    ):
+        raise BufferError(
+            f"__dlpack__: an array on {self.device} cannot be given to device {dl_device} with {copy=}"
+        )
+    handle = _stream_to_order(stream, device)
+    array = _core.to_device(self, device) if device != self.device else self.copy() if copy else self
+    return _core.to_capsule(array, handle, max_version is not None and max_version[0] >= 1, array is not self)
