@@ -1,1 +1,13 @@
-# The test-only stand-in for the CUDA driver.
+# with_stand_in.py builds the stand-in. This target is never built: it tells clang-tidy how the sources compile.
+file(GLOB stand_in_sources CONFIGURE_DEPENDS stand_in/*.cpp)
+file(GLOB toolkits LIST_DIRECTORIES true ${PROJECT_SOURCE_DIR}/.venv/lib/python*/site-packages)
+list(TRANSFORM toolkits APPEND /nvidia/cu13)
+add_library(cuda_stand_in OBJECT EXCLUDE_FROM_ALL ${stand_in_sources})
+target_compile_features(cuda_stand_in PRIVATE cxx_std_20)
+target_include_directories(cuda_stand_in PRIVATE ${PROJECT_SOURCE_DIR}/src)
+foreach(toolkit ${toolkits} /usr/local/cuda)
+  target_include_directories(cuda_stand_in SYSTEM PRIVATE ${toolkit}/include ${toolkit}/include/cccl)
+endforeach()
+foreach(name SOURCE BUILD COMPILER NVRTC NVRTC_BUILTINS)
+  target_compile_definitions(cuda_stand_in PRIVATE STAND_IN_${name}="${name}")
+endforeach()

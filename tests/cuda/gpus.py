@@ -10,7 +10,8 @@ from helpers import assert_same
 
 xp.ones(1, device="cuda")  # with no GPU this says what is missing, so that the tests cannot pass by skipping
 GPUS = xp.__array_namespace_info__().devices()[1:]
-needs_stand_in = pytest.mark.skipif("CUDA_STAND_IN" not in os.environ, reason="it looks inside the stand-in")
+IS_STAND_IN = "CUDA_STAND_IN" in os.environ
+needs_stand_in = pytest.mark.skipif(not IS_STAND_IN, reason="it looks inside the stand-in")
 needs_two_gpus = pytest.mark.skipif(len(GPUS) < 2, reason="there is one GPU")
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from gpus import GPUS, assert_agrees, on_gpu, results_on
+from gpus import GPUS, IS_STAND_IN, assert_agrees, on_gpu, results_on
 
 import fusible as xp
 from helpers import COMPLEX, DTYPES, FLOATS, assert_same, counting, mixed_values, random_values, special_values
@@ -64,6 +64,7 @@ def test_casts_match_the_cpu(source, rng):
 def test_library_functions_are_close_to_the_cpus(dtype, rng):
     x = np.concatenate([special_values(dtype), random_values(rng, dtype, 300)])
     assert_agrees(lambda x: [xp.sin(x), xp.cos(x), xp.tan(x), xp.erfc(x), xp.lgamma(abs(x))], x, ulps=10)
+    assert_agrees(xp.digamma, np.array([-7.9, -2, -0.1, -0.0, 0.3, 5, -np.inf], dtype), ulps=10)
 
 
 @pytest.mark.parametrize("dtype", COMPLEX)
@@ -88,13 +89,13 @@ def test_complex_functions_are_close_to_the_cpus_and_have_its_special_cases(dtyp
 def test_complex_arithmetic_and_powers(rng):
     z, w = random_values(rng, "complex128", 300), rng.normal(size=300) + 1j * rng.normal(size=300)
     assert_agrees(lambda z, w: [z * w, z / w, z + w, abs(z)], z, w)
-    assert_agrees(lambda z, w: [z**w, z ** xp.round(3 * w.real), xp.sigmoid(w)], z, w, ulps=40)
+    assert_agrees(lambda z, w: [z**w, z ** xp.round(3 * xp.real(w)), xp.sigmoid(w)], z, w, ulps=40)
     assert (on_gpu([1j, 0j]) ** on_gpu([2 + 0j, 0j])).tolist() == [-1, 1]
 
 
 def test_random_numbers_match_the_cpus():
     def draw(x):
-        return x + xp.random.uniform(xp.random.key(3), x.shape)
+        return x + xp.random.uniform(xp.random.key(3, device=x.device), x.shape)
 
     assert_agrees(draw, np.zeros(1001))
 
@@ -108,7 +109,7 @@ def test_every_length_and_alignment_shares_a_kernel(dtype, rng):
     assert_agrees(lambda x: x[:9] + x[1:10], x)
     before = on_gpu(x)
     with counting() as growth:
-        for start, other, length in [(0, 0, 2), (0, 4, 1024), (4, 8, 1027), (1, 4, 2049), (2, 3, 5), (16, 0, 2048)]:
+        for start, other, length in [(0, 1, 2), (0, 4, 1024), (4, 8, 1027), (1, 4, 2049), (2, 3, 5), (16, 0, 2048)]:
             got = before[start : start + length] + before[other : other + length]
             assert_same(got, x[start : start + length] + x[other : other + length])
     assert growth["kernels_compiled"] == 0
@@ -145,7 +146,7 @@ def test_writes_through_views(rng):
 
 def test_positions_beyond_32_bits(rng):
     def far(x):
-        wide = xp.arange(3 * 2**34).reshape(3, -1)[:, 5 :: 2**26]
+        wide = xp.arange(3 * 2**34, device=x.device).reshape(3, -1)[:, 5 :: 2**26]
         return wide + x, xp.sum(wide * x)
 
     assert_agrees(far, rng.integers(-9, 9, (3, 256)))
@@ -178,10 +179,20 @@ def test_reductions_match_the_cpu_bit_for_bit(shape, axis, rng):
     assert_agrees(lambda x: [xp.sum(x, axis=axis), xp.max(x, axis=axis)], x, gpus=GPUS)
 
 
-def test_a_reduction_whose_end_is_itself_cut_into_chunks(rng):
-    """This needs more than 2048 chunks, so the stand-in's small GPU gets there by repeating a row."""
-    x = random_values(rng, "float32", 16)
-    assert_agrees(lambda x: xp.sum(xp.broadcast_to(x, (200_003, 16)) * 1, axis=0), x, gpus=GPUS)
+def test_a_reduction_whose_chunks_are_too_many_for_one_block_to_combine(rng):
+    column, row = random_values(rng, "float32", (32_800, 1)), random_values(rng, "float32", 4100)
+    assert_agrees(lambda column, row: xp.sum(column * row, axis=0), column, row, gpus=GPUS[-1:])
+
+
+@pytest.mark.skipif(IS_STAND_IN, reason="it would take minutes")
+def test_more_than_2_to_the_32_elements(rng):
+    x = on_gpu(rng.integers(0, 100, 70_001, "uint8"))
+    large = x[:, None] ^ x
+    xp.eval(large)
+    assert int(xp.sum(large[-1])) == int(xp.sum(x[-1] ^ x))
+    assert (
+        int(xp.sum(large)) == int(xp.sum(xp.sum(large, axis=0))) == int(xp.sum((x[:, None] ^ x).to_device("cpu")))
+    )
 
 
 @pytest.mark.parametrize("dtype", ["bool", "int8", "uint64", "int64", "float16", "float64"])

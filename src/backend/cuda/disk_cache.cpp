@@ -1,11 +1,13 @@
 // A file is a checksum of the rest, the key, a zero byte and the value. It is named for a hash of the key.
 #include "backend/cuda/disk_cache.h"
 
-#include <algorithm>
-#include <vector>
+#include <fmt/core.h>
 
-#include "core/fail.h"
-#include "io/files.h"
+#include <algorithm>
+#include <fstream>
+#include <random>
+#include <sstream>
+#include <vector>
 
 namespace fusible::detail::cuda {
 namespace {
@@ -35,10 +37,10 @@ void trim(const fs::path& folder) {
   };
   std::vector<Entry> entries;
   std::error_code error;
-  for (const fs::directory_entry& file : fs::directory_iterator(folder)) {
-    if (file.path().filename().native().find(ending) == std::string::npos) continue;
-    const std::uintmax_t bytes = file.file_size(error);
-    if (!error) entries.push_back({file.last_write_time(error), bytes, file.path()});
+  for (fs::directory_iterator file(folder, error); file != fs::directory_iterator(); file.increment(error)) {
+    if (file->path().filename().native().find(ending) == std::string::npos) continue;
+    const std::uintmax_t bytes = file->file_size(error);
+    if (!error) entries.push_back({file->last_write_time(error), bytes, file->path()});
   }
   std::ranges::sort(entries, std::greater(), &Entry::used);
   std::uintmax_t total = 0;
@@ -52,12 +54,9 @@ void trim(const fs::path& folder) {
 
 std::optional<std::string> read_cached(const fs::path& folder, std::string_view key) {
   const fs::path file = file_for(folder, key);
-  std::string bytes;
-  try {
-    bytes = InputFile(file).read_up_to(most_bytes);
-  } catch (const FileError&) {
-    return std::nullopt;
-  }
+  std::ostringstream contents;
+  contents << std::ifstream(file, std::ios::binary).rdbuf();
+  const std::string bytes = std::move(contents).str();
   const std::size_t start = digest_length + key.size() + 1;
   if (bytes.size() <= start || bytes[start - 1] != '\0') return std::nullopt;
   const std::string_view rest = std::string_view(bytes).substr(digest_length);
@@ -70,13 +69,14 @@ std::optional<std::string> read_cached(const fs::path& folder, std::string_view 
 void write_cached(const fs::path& folder, std::string_view key, std::string_view value) {
   static constinit std::uint64_t writes = 0;
   const std::string rest = std::string(key).append(1, '\0').append(value);
-  try {
-    fs::create_directories(folder);
-    replace_file(file_for(folder, key), {digest(rest), rest});
-    if (writes++ % writes_between_trims == 0) trim(folder);
-  } catch (const std::runtime_error&) {
-    return;  // the kernel is compiled again next time
-  }
+  const fs::path file = file_for(folder, key);
+  const fs::path draft = fmt::format("{}.{:x}", file.native(), std::random_device()());
+  std::error_code error;
+  fs::create_directories(folder, error);
+  // Renaming is atomic, so a reader finds a whole file or none.
+  if (std::ofstream(draft, std::ios::binary) << digest(rest) << rest << std::flush) fs::rename(draft, file, error);
+  fs::remove(draft, error);
+  if (writes++ % writes_between_trims == 0) trim(folder);
 }
 
 }  // namespace fusible::detail::cuda

@@ -65,7 +65,9 @@ template <class T> INLINE T integer_pow(T x, T exponent) {
   return product;
 }
 
-INLINE f64 digamma_reflect(f64 x, f64 mirrored) { return mirrored - 3.141592653589793 * cospi(x) / sinpi(x); }
+INLINE f64 digamma_reflect(f64 x, f64 mirrored) {
+  return x < 0 && x != floor(x) ? mirrored - 3.141592653589793 * cospi(x) / sinpi(x) : as_f64(0xfffull << 51);
+}
 
 // ---- reductions
 

@@ -131,7 +131,8 @@ Kernel load(const std::string& source, int gpu) {
                                 << "extern \"C\" Entry entry() { return entry_of(fused); }\n";
     std::ostringstream command;
     command << STAND_IN_COMPILER
-        " -std=c++20 -pipe -w -shared -fPIC -ffp-contract=off -fno-gnu-unique -fno-threadsafe-statics -fno-exceptions -Wl,-Bsymbolic"
+        " -std=c++20 -pipe -w -shared -fPIC -ffp-contract=off -fno-gnu-unique -fno-threadsafe-statics "
+        "-fno-exceptions -Wl,-Bsymbolic"
             << " -fsanitize=alignment,bounds,shift,signed-integer-overflow -fsanitize-undefined-trap-on-error"
             << " -nostdlib -I'" STAND_IN_SOURCE "' '" << own << ".cpp' -lgcc -o '" << own << ".so'";
     require(std::system(command.str().c_str()) == 0, "a kernel must compile for the host");
