@@ -219,10 +219,14 @@ std::optional<DType> to_optional_dtype(const char* function, nb::handle object) 
   return object.is_none() ? std::nullopt : std::optional(to_dtype(function, object));
 }
 
-std::int64_t to_integer(const char* function, nb::handle object) {
+std::int64_t to_offset(const char* function, nb::handle object) {
   if (!is_integer(object)) throw TypeError(function + (": expected an integer, but got " + class_of(object)));
-  const std::int64_t value = clamped(object);
-  if (value == PY_SSIZE_T_MAX || value == PY_SSIZE_T_MIN)
+  return clamped(object);
+}
+
+std::int64_t to_integer(const char* function, nb::handle object) {
+  const std::int64_t value = to_offset(function, object);
+  if ((value == PY_SSIZE_T_MAX || value == PY_SSIZE_T_MIN) && !nb::int_(object).equal(nb::int_(value)))
     throw ValueError(function + std::string(": an integer overflows 64 bits"));
   return value;
 }

@@ -51,6 +51,9 @@ DType to_dtype(const char* function, nb::handle object);
 std::optional<DType> to_optional_dtype(const char* function, nb::handle object);
 std::int64_t to_integer(const char* function, nb::handle object);
 
+/// The number of a diagonal. It may be of any size, since all those outside a matrix are alike.
+std::int64_t to_offset(const char* function, nb::handle object);
+
 /// An integer, or the name of a symbolic extent.
 std::int64_t to_extent(const char* function, nb::handle object);
 
@@ -81,6 +84,9 @@ void bind_devices(nb::module_& module);
 void bind_profile(nb::module_& module);
 void bind_transforms(nb::module_& module);
 void bind_runtime(nb::module_& module);
+
+/// Lets `inspect.signature` and `pickle` take the functions that have a docstring. Call it once all are bound.
+void make_functions_builtin(nb::module_& module);
 
 /// Makes `function` both a function of the module and a method, whose first argument is `x`.
 template <class Function, class... Extra>

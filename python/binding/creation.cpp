@@ -107,7 +107,7 @@ void bind_creation(nb::module_& module) {
   module.def(
       "eye",
       [](handle rows, handle columns, handle diagonal, handle dtype) {
-        return wrap(eye(to_integer("eye", rows), to_integer("eye", columns), to_integer("eye", diagonal),
+        return wrap(eye(to_integer("eye", rows), to_integer("eye", columns), to_offset("eye", diagonal),
                         to_dtype("eye", dtype)));
       },
       any, any, any, any);

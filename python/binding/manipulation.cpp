@@ -123,7 +123,7 @@ void bind_views(nb::module_& module) {
       });
   define(
       module, "diagonal", +[](handle x, handle offset, handle axis1, handle axis2) {
-        return wrap(diagonal(to_array("diagonal", x), to_integer("diagonal", offset), to_integer("diagonal", axis1),
+        return wrap(diagonal(to_array("diagonal", x), to_offset("diagonal", offset), to_integer("diagonal", axis1),
                              to_integer("diagonal", axis2)));
       });
 }
@@ -145,10 +145,8 @@ void bind_copies(nb::module_& module) {
       module, "meshgrid", +[](handle arrays, bool is_xy) {
         return wrap_all(meshgrid(to_array_list("meshgrid", arrays), is_xy ? GridOrder::xy : GridOrder::ij));
       });
-  define(
-      module, "tril", +[](handle x, handle k) { return wrap(tril(to_array("tril", x), to_integer("tril", k))); });
-  define(
-      module, "triu", +[](handle x, handle k) { return wrap(triu(to_array("triu", x), to_integer("triu", k))); });
+  define(module, "tril", +[](handle x, handle k) { return wrap(tril(to_array("tril", x), to_offset("tril", k))); });
+  define(module, "triu", +[](handle x, handle k) { return wrap(triu(to_array("triu", x), to_offset("triu", k))); });
   define(module, "pad", padded);
 }
 

@@ -45,4 +45,5 @@ NB_MODULE(_core, module) {
   bind_profile(module);
   bind_transforms(module);
   bind_runtime(module);
+  make_functions_builtin(module);
 }

@@ -10,6 +10,7 @@
 #include "fusible/creation.h"
 #include "fusible/elementwise.h"
 #include "fusible/indexing.h"
+#include "fusible/reduction.h"
 #include "ops/shape_rules.h"
 #include "ops/slabs.h"
 #include "ops/transform.h"
@@ -21,6 +22,9 @@ using namespace detail;
 namespace {
 
 Array flattened(const Array& x) { return x.ndim() == 1 ? x : reshape(x, {is_fixed(x.shape()) ? x.size() : -1}); }
+
+// An array with no elements that has the dtype and the device of `x`.
+Array empty_beside(const Array& x, const Shape& shape) { return full(shape, any(x), x.dtype()); }
 
 Array rolled(const Array& x, std::int64_t shift, std::size_t axis) {
   const std::int64_t extent = x.shape()[axis];
@@ -54,7 +58,7 @@ Array repeated(std::string_view function, const Array& x, const Dims& times, Cop
       fail<ValueError>("{}: {} copies of shape {} overflow 64 bits", function, times[axis], describe(x.shape()));
   }
   check_spec(function, {shape, x.dtype()});
-  if (is_fixed(shape) && count(shape) == 0) return zeros(shape, x.dtype());
+  if (is_fixed(shape) && count(shape) == 0) return empty_beside(x, shape);
 
   Shape spread;
   Dims added;
@@ -164,7 +168,7 @@ Array repeat(const Array& x, const Array& counts, std::optional<std::int64_t> ax
     if (__builtin_add_overflow(extent, n, &extent)) fail<ValueError>("repeat: the counts' sum overflows 64 bits");
   }
   check_spec("repeat", {shape, x.dtype()});
-  if (is_fixed(shape) && count(shape) == 0) return zeros(shape, x.dtype());
+  if (is_fixed(shape) && count(shape) == 0) return empty_beside(x, shape);
   check_shape("repeat", {extent}, DType::int64);
   std::vector<std::int64_t> sources;
   sources.reserve(extent);

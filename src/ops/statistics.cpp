@@ -12,6 +12,7 @@
 #include "fusible/manipulation.h"
 #include "fusible/reduction.h"
 #include "fusible/transforms.h"
+#include "ops/along_axis.h"
 #include "ops/shape_rules.h"
 #include "ops/slabs.h"
 
@@ -41,8 +42,6 @@ struct Exponents {
       : dtype(is_float(given.dtype()) ? given.dtype() : DType::float64),
         x(checked(function, given, promote_types(dtype, DType::float32))),
         greatest(find_greatest(axis_mask(function, axis.list(), x.shape()), axis)) {}
-
-  Array finish(const Array& result) const { return result.dtype() == dtype ? result : astype(result, dtype); }
 
   DType dtype;     // of the result
   Array x;         // at least float32, so that a sum is never narrowed to float16
@@ -97,7 +96,7 @@ Array logsumexp(const Array& x, const Axes& axis, bool keepdims) {
   // Where every element is -inf, going round log(0) leaves a gradient of 0, which is their softmax.
   const Array is_void = total == 0;
   const Array logarithm = where(is_void, -infinity, log(where(is_void, 1, total)));
-  return exponents.finish(logarithm + (keepdims ? shift : squeeze(shift, axis)));
+  return in_dtype(logarithm + (keepdims ? shift : squeeze(shift, axis)), exponents.dtype);
 }
 
 Array softmax(const Array& x, const Axes& axis) {
@@ -105,7 +104,7 @@ Array softmax(const Array& x, const Axes& axis) {
   const Array shift = where(exponents.greatest == -infinity, 0, exponents.greatest);
   const Array weights = exp(where(exponents.x == infinity, 0, exponents.x - shift));
   const Array total = sum(weights, axis, true);
-  return exponents.finish(weights / where(total == 0, 1, total));
+  return in_dtype(weights / where(total == 0, 1, total), exponents.dtype);
 }
 
 }  // namespace fusible

@@ -114,7 +114,7 @@ def test_the_greatest_rank_has_room_for_repeats():
     assert_same(xp.tile(x[0], (2, *[1] * 28, 2, 2)), np.tile(x[0], (2, *[1] * 28, 2, 2)))
 
 
-@pytest.mark.parametrize("far", [2**31 - 1, 2**31, 2**63 - 2])
+@pytest.mark.parametrize("far", [2**31 - 1, 2**31, 2**63 - 1])
 def test_far_offsets_and_shifts_do_not_overflow(far):
     x = np.arange(1, 13).reshape(3, 4)
     for sign in (1, -1):
@@ -124,6 +124,16 @@ def test_far_offsets_and_shifts_do_not_overflow(far):
         for run in [lambda f: f, xp.compile, lambda f: xp.trace(f, xp.spec(("n", 4), xp.int64))]:
             assert_same(run(lambda y, s=sign * far: xp.roll(y, (s, s), axis=(0, 0)))(x), rolled)
             assert run(lambda y, s=sign * far: diagonal(xp, y, s))(x).shape == (0,)
+
+
+@pytest.mark.parametrize("far", [2**63 - 1, 2**63, 10**30])
+def test_a_diagonal_may_be_numbered_by_any_integer(far):
+    ones, zeros = np.ones((2, 3)), np.zeros((2, 3))
+    for k in (far, -far):
+        assert_same(xp.eye(2, 3, k=k), zeros)
+        assert_same(xp.tril(ones, k=k), ones if k > 0 else zeros)
+        assert_same(xp.triu(ones, k=k), zeros if k > 0 else ones)
+        assert diagonal(xp, ones, k).shape == (0,)
 
 
 @pytest.mark.parametrize("mode", PAD_MODES)
