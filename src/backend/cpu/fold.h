@@ -6,13 +6,15 @@
 namespace fusible::detail::cpu {
 
 /// The steps of the reduction order in kernel.h, for one reduction and format. They read values that a Program
-/// has just left in the cache. Strides are in bytes.
+/// has just left in the cache. Strides are in bytes, and each read prefetches what lies `ahead` bytes further on.
 struct Fold {
   /// Folds `count` rows of `width` elements into one, in blocks and then as a tree. `to` may be the first row.
-  void (*columns)(Address to, Address from, std::int64_t stride, std::int64_t count, std::int64_t width);
+  void (*columns)(Address to, Address from, std::int64_t stride, std::int64_t count, std::int64_t width,
+                  std::int64_t ahead);
 
   /// Folds each of `rows` runs of `length` elements in the same way, into `reduction_lanes` lanes.
-  void (*into_lanes)(Address to, Address from, std::int64_t stride, std::int64_t rows, std::int64_t length);
+  void (*into_lanes)(Address to, Address from, std::int64_t stride, std::int64_t rows, std::int64_t length,
+                     std::int64_t ahead);
 
   /// Folds the lanes of each of `rows` results into one element. `to` may be `from`.
   void (*across_lanes)(Address to, Address from, std::int64_t rows);

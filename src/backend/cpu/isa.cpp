@@ -31,7 +31,9 @@ bool is_available(Isa isa) {
   return isa == Isa::portable;
 }
 
-Isa default_isa() { return is_available(Isa::avx2) ? Isa::avx2 : Isa::portable; }
+Isa default_isa() {
+  return is_available(Isa::avx512) ? Isa::avx512 : is_available(Isa::avx2) ? Isa::avx2 : Isa::portable;
+}
 
 Isa parse_isa(std::string_view source, std::string_view text) {
   const auto* found = std::ranges::find(descriptions, text, &Description::name);

@@ -4,13 +4,12 @@
 #include "backend/cpu/launch.h"
 #include "backend/cpu/sweep.h"
 #include "backend/cpu/threads.h"
+#include "backend/cpu/traffic.h"
 
 namespace fusible::detail::cpu {
 namespace {
 
 constexpr std::int64_t block_elements = 8192;  // of the largest pass; its data then stays in the nearest caches
-constexpr std::int64_t streaming_bytes = 12
-                                         << 20;  // results this large would only push the inputs out of the cache
 
 // How many rows go through the passes together. All of them means that each pass runs whole, on every thread.
 std::int64_t choose_block(const Kernel& kernel, int threads) {
@@ -27,22 +26,6 @@ std::int64_t choose_block(const Kernel& kernel, int threads) {
   return ceil_div(kernel.rows, block) >= std::max(threads, 2) ? block : kernel.rows;
 }
 
-bool should_stream(const Kernel& kernel, std::size_t index) {
-  const Pass& pass = kernel.passes[index];
-  std::int64_t bytes = 0;
-  for (std::size_t stream = 0; stream < pass.accesses.size(); ++stream) {
-    const Access& access = pass.accesses[stream];
-    if (!access.written) continue;
-    for (const Pass& other : std::span(kernel.passes).subspan(index)) {
-      if (std::ranges::any_of(other.accesses,
-                              [&](const Access& read) { return !read.written && read.place == access.place; }))
-        return false;
-    }
-    bytes += count(pass.extents) * itemsize(pass.body.streams[stream]);
-  }
-  return bytes >= streaming_bytes;
-}
-
 class KernelLaunch final : public Launch {
  public:
   KernelLaunch(const Kernel& kernel, Isa isa, int threads)
@@ -57,16 +40,16 @@ class KernelLaunch final : public Launch {
       Shape extents = pass.extents;
       extents[0] = extents[0] / kernel.rows * block_;
       ScratchLayout scratch;
-      std::unique_ptr<Sweep> sweep =
-          pass.reduced > 0 ? make_reduce_sweep(pass, extents, isa, scratch)
-                           : make_map_sweep(pass, extents, should_stream(kernel, index), isa, scratch);
-      const double work = sweep->cycles * static_cast<double>(count(pass.extents));
+      std::unique_ptr<Sweep> sweep = pass.reduced > 0 ? make_reduce_sweep(pass, extents, isa, scratch)
+                                                      : make_map_sweep(pass, extents, isa, scratch);
+      const double work = std::max(sweep->cycles * static_cast<double>(count(pass.extents)), moving_cycles(pass));
       const bool parallel = !is_blocked() && threads > 1 && work >= parallel_threshold;
       cycles += work;
       sweep_scratch = std::max(sweep_scratch, scratch.size());
       if (parallel) sweep_shared = std::max(sweep_shared, sweep->shared_bytes());
       most_streams = std::max(most_streams, pass.accesses.size());
-      stages_.push_back({std::move(sweep), shared.take(std::ssize(pass.parameters) * 8), parallel});
+      stages_.push_back({std::move(sweep), shared.take(std::ssize(pass.parameters) * 8), parallel,
+                         choose_traffic(kernel, index, block_)});
     }
     bases_ = frame.take(static_cast<std::int64_t>(most_streams * sizeof(Address)));
     for (const std::int64_t bytes : kernel.temporaries) temporaries_.push_back(frame.take(bytes * block_));
@@ -100,6 +83,7 @@ class KernelLaunch final : public Launch {
     std::unique_ptr<Sweep> sweep;
     std::int64_t parameters;  // an offset in shared memory
     bool parallel;
+    Traffic traffic;
   };
 
   std::int64_t rows_of(const Arguments& arguments) const {
@@ -127,7 +111,7 @@ class KernelLaunch final : public Launch {
         if (kind == Place::Kind::temporary) bases[stream] += address_of(frame + temporaries_[id]);
       }
       stages_[index].sweep->run({bases, parameters(arguments, index), rows * per_row, stages_[index].parallel,
-                                 worker, arguments.shared + sweep_shared_});
+                                 worker, arguments.shared + sweep_shared_, stages_[index].traffic});
     }
   }
 

@@ -64,7 +64,7 @@ void real_scalar(const Routine* self, void* lanes, std::int64_t count) {
   }
 }
 
-// libm's own lgamma is up to 7 ULP off for a negative x, and writes to a global.
+// The long double form has digits to spare, and unlike lgamma it writes to no global.
 double precise_lgamma(double x) {
   int sign = 0;
   return static_cast<double>(lgammal_r(x, &sign));
@@ -89,8 +89,23 @@ Routine real_routine(std::string_view name, Type type, int arity, Isa isa) {
 }
 
 template <class T>
+void where_flagged(const Routine* self, void* lanes, std::int64_t count) {
+  T* values = static_cast<T*>(lanes);
+  T* x = values + count;
+  const T* flags = x + count;
+  if (std::all_of(flags, flags + count, [](T flag) { return flag == 0; })) return;
+  self->inner(self, x, count);
+  for (std::int64_t i = 0; i < count; ++i) values[i] = flags[i] != 0 ? x[i] : values[i];
+}
+
+template <class T>
 Routine float_routine(std::string_view name, Type type, int arity, Isa isa) {
   if (name == "digamma_reflect") return digamma_routine();
+  if (constexpr std::string_view rare = "rare_"; name.starts_with(rare)) {
+    Routine routine = real_routine<T>(name.substr(rare.size()), type, 1, isa);
+    routine.inner = std::exchange(routine.run, where_flagged<T>);
+    return routine;
+  }
   constexpr std::string_view prefix = "complex_";
   return name.starts_with(prefix) ? complex_routine(name.substr(prefix.size()), type)
                                   : real_routine<T>(name, type, arity, isa);

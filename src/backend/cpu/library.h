@@ -21,6 +21,10 @@ struct Routine {
   /// The first arguments for which `fast` is accurate.
   double lowest = -std::numeric_limits<double>::infinity();
   double highest = std::numeric_limits<double>::infinity();
+  /// What computes the few results of a rare call.
+  decltype(run) inner = nullptr;
+
+  bool is_rare() const { return inner != nullptr; }
 };
 
 /// SLEEF overflows early in places, as in asinh(1e20f), so libm has the last word on every result that is not
@@ -34,6 +38,8 @@ T checked(const Routine& routine, T result, T x, T y) {
 
 /// The routine for a call. Its name is that of a real function of one or two arguments in libm, or of a complex one
 /// with "complex_" for its "c", or of one of the loops over integers.
+/// "rare_f" takes (value, x, flag), and gives f(x) where the flag is not zero and `value` elsewhere. Generated code
+/// skips the call when no flag is set.
 Routine find_routine(const Body& body, const Instr& call, Isa isa);
 
 }  // namespace fusible::detail::cpu

@@ -77,11 +77,9 @@ Dims steps_of(const Choice& choice, std::size_t rank) {
 
 class MapSweep final : public Sweep {
  public:
-  MapSweep(const Pass& pass, const Shape& extents, const Choice& choice, bool streaming, Isa isa,
-           ScratchLayout& scratch)
+  MapSweep(const Pass& pass, const Shape& extents, const Choice& choice, Isa isa, ScratchLayout& scratch)
       : vector_axis_(choice.vector_axis),
         row_axis_(choice.row_axis),
-        streaming_(streaming),
         grid_(pass, extents, steps_of(choice, extents.size())),
         tiler_(pass, choice.box, isa, scratch) {
     cycles = choice.cycles;
@@ -93,10 +91,10 @@ class MapSweep final : public Sweep {
       tiler_.begin(scratch);
       for (std::int64_t box = begin; box < end; ++box) {
         const Dims sizes = grid_.locate(box, invocation, tiler_.origins(scratch));
-        tiler_.run(row_axis_ ? sizes[*row_axis_] : 1, sizes[vector_axis_], invocation.parameters, streaming_,
-                   scratch);
+        tiler_.run(row_axis_ ? sizes[*row_axis_] : 1, sizes[vector_axis_], invocation.parameters,
+                   invocation.traffic, scratch);
       }
-      if (streaming_) finish_streaming();
+      if (invocation.traffic.streaming != 0) finish_streaming();
     };
     if (invocation.parallel) {
       parallel_for(grid_.count(invocation.leading), run_boxes);
@@ -108,16 +106,14 @@ class MapSweep final : public Sweep {
  private:
   std::size_t vector_axis_;
   std::optional<std::size_t> row_axis_;
-  bool streaming_;
   BoxGrid grid_;
   Tiler tiler_;
 };
 
 }  // namespace
 
-std::unique_ptr<Sweep> make_map_sweep(const Pass& pass, const Shape& extents, bool streaming, Isa isa,
-                                      ScratchLayout& scratch) {
-  return std::make_unique<MapSweep>(pass, extents, choose_axes(pass, extents, isa), streaming, isa, scratch);
+std::unique_ptr<Sweep> make_map_sweep(const Pass& pass, const Shape& extents, Isa isa, ScratchLayout& scratch) {
+  return std::make_unique<MapSweep>(pass, extents, choose_axes(pass, extents, isa), isa, scratch);
 }
 
 }  // namespace fusible::detail::cpu

@@ -5,6 +5,7 @@
 #include "backend/cpu/blas.h"
 #include "backend/cpu/fold.h"
 #include "backend/cpu/launch.h"
+#include "backend/cpu/loops/loops.h"
 #include "backend/cpu/threads.h"
 
 namespace fusible::detail::cpu {
@@ -27,6 +28,66 @@ struct Cut {
 Cut cut(std::int64_t extent, std::int64_t pieces) {
   return {extent, std::min(round_up(ceil_div(extent, pieces), 16), longest_piece)};
 }
+
+// The elements from the start of a factor's buffer to one item of its batch.
+std::int64_t offset_of_item(const Layout& layout, std::int64_t item) {
+  std::int64_t offset = layout.offset;
+  for (std::size_t axis = layout.shape.size() - 2; axis-- > 0; item /= layout.shape[axis])
+    offset += item % layout.shape[axis] * layout.strides[axis];
+  return offset;
+}
+
+bool is_small(const MatrixProduct& product) {
+  const auto fits = [](const Layout& layout) {
+    return std::ranges::max(std::span(layout.shape).last(2)) <= SmallProducts::longest;
+  };
+  return !is_complex(product.dtype) && fits(product.left.layout) && fits(product.right.layout);
+}
+
+class SmallLaunch final : public Launch {
+ public:
+  SmallLaunch(const MatrixProduct& product, Isa isa)
+      : product_(product), multiply_(loops_for(isa).small_products[product.dtype == DType::float64 ? 1 : 0]) {
+    const Shape& left = product.left.layout.shape;
+    const std::size_t rank = left.size();
+    items_ = count(left) / (left[rank - 2] * left[rank - 1]);
+    run_length_ = rank > 2 ? left[rank - 3] : 1;
+    cycles = 2.0 * static_cast<double>(count(left) + 10 * items_);
+  }
+
+  void run(const Arguments& arguments) const override {
+    const auto run_items = [&](int /*worker*/, std::int64_t begin, std::int64_t end) {
+      while (begin < end) {
+        const std::int64_t items = std::min(end - begin, run_length_ - begin % run_length_);
+        const Matrix left = matrix(arguments, product_.left, begin);
+        const Matrix right = matrix(arguments, product_.right, begin);
+        const std::int64_t done = begin * left.rows * right.columns * itemsize(product_.dtype);
+        multiply_({items, left, right, step(product_.left), step(product_.right),
+                   address_of(arguments.buffers[product_.result]) + done});
+        begin += items;
+      }
+    };
+    cycles >= parallel_threshold ? parallel_for(items_, run_items) : run_items(0, 0, items_);
+  }
+
+ private:
+  static std::int64_t step(const MatrixProduct::Factor& factor) {
+    const Dims& strides = factor.layout.strides;
+    return strides.size() > 2 ? strides[strides.size() - 3] : 0;
+  }
+
+  Matrix matrix(const Arguments& arguments, const MatrixProduct::Factor& factor, std::int64_t item) const {
+    const Layout& layout = factor.layout;
+    const std::size_t rows = layout.shape.size() - 2;
+    return {address_of(arguments.buffers[factor.buffer]) + offset_of_item(layout, item) * itemsize(product_.dtype),
+            layout.shape[rows], layout.shape.back(), layout.strides[rows], layout.strides.back()};
+  }
+
+  const MatrixProduct& product_;
+  void (*multiply_)(const SmallProducts&);
+  std::int64_t items_ = 0;
+  std::int64_t run_length_ = 0;  // the extent of the last batch axis
+};
 
 class MatmulLaunch final : public Launch {
  public:
@@ -71,7 +132,7 @@ class MatmulLaunch final : public Launch {
     }
     if (target != result) {
       sum_.columns(result, target, result_bytes(), inner_.pieces(),
-                   result_bytes() / itemsize(component(product_.dtype)));
+                   result_bytes() / itemsize(component(product_.dtype)), 0);
     }
   }
 
@@ -83,10 +144,8 @@ class MatmulLaunch final : public Launch {
     const Layout& layout = factor.layout;
     const std::int64_t row_stride = layout.strides[batch_axes_];
     const std::int64_t column_stride = layout.strides.back();
-    std::int64_t offset = layout.offset + row * rows.step * row_stride + column * columns.step * column_stride;
-    for (std::size_t axis = batch_axes_; axis-- > 0; item /= layout.shape[axis]) {
-      offset += item % layout.shape[axis] * layout.strides[axis];
-    }
+    const std::int64_t offset =
+        offset_of_item(layout, item) + row * rows.step * row_stride + column * columns.step * column_stride;
     return {address_of(arguments.buffers[factor.buffer]) + offset * size_, rows.size(row), columns.size(column),
             row_stride, column_stride};
   }
@@ -117,6 +176,7 @@ class MatmulLaunch final : public Launch {
 }  // namespace
 
 std::unique_ptr<Launch> prepare(const MatrixProduct& product, Isa isa, int threads) {
+  if (is_small(product)) return std::make_unique<SmallLaunch>(product, isa);
   return std::make_unique<MatmulLaunch>(product, isa, threads);
 }
 

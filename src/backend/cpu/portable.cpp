@@ -6,6 +6,7 @@
 #include <cstring>
 #include <utility>
 
+#include "backend/cpu/gather.h"
 #include "backend/cpu/library.h"
 #include "backend/cpu/program.h"
 #include "core/fail.h"
@@ -193,11 +194,15 @@ class PortableProgram final : public Program {
     }
   }
 
+  std::int64_t step(std::size_t stream) const {
+    return itemsize(body_.streams[stream]) * (walks_[stream].part != 0 ? 2 : 1);
+  }
+
   void run_columns(const Tile& tile, std::int64_t row, std::int64_t column, std::int64_t count) const {
     const auto slot = [&](ValueId id) { return id == no_value ? nullptr : tile.scratch + slots_[id] * slot_bytes; };
     const auto element = [&](std::size_t stream) {
       const Cursor& cursor = tile.cursors[stream];
-      const std::int64_t along = walks_[stream].repeated ? 0 : column * itemsize(body_.streams[stream]);
+      const std::int64_t along = walks_[stream].repeated ? 0 : column * step(stream);
       return pointer_to(cursor.address + row * cursor.row_stride + along);
     };
     for (ValueId id = 0; id < std::ssize(body_.instrs); ++id) {
@@ -212,6 +217,10 @@ class PortableProgram final : public Program {
           if (const Walk& walk = walks_[instr.immediate]; walk.position) {
             const Cursor& cursor = tile.cursors[instr.immediate];
             count_from(cursor.address + row * cursor.row_stride + column * cursor.step, cursor.step, instr.type, o);
+          } else if (walk.part != 0) {
+            const std::int64_t size = bit_width(instr.type) / 8;
+            copy_elements({address_of(slot(id)), 0, size}, {address_of(element(instr.immediate)), 0, 2 * size}, 1,
+                          count, size);
           } else {
             widen(body_.streams[instr.immediate],
                   {walk.repeated ? 1 : count, slot(id), {element(instr.immediate)}});
@@ -244,7 +253,13 @@ class PortableProgram final : public Program {
       }
     }
     for (const Store& store : body_.stores) {
-      shorten(body_.streams[store.stream], {count, element(store.stream), {slot(store.value)}});
+      const std::int64_t size = itemsize(body_.streams[store.stream]);
+      if (walks_[store.stream].part == 0) {
+        shorten(body_.streams[store.stream], {count, element(store.stream), {slot(store.value)}});
+      } else {
+        copy_elements({address_of(element(store.stream)), 0, 2 * size}, {address_of(slot(store.value)), 0, size}, 1,
+                      count, size);
+      }
     }
   }
 

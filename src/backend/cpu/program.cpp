@@ -1,5 +1,6 @@
 #include "backend/cpu/program.h"
 
+#include "backend/cpu/circular.h"
 #include "core/bounded_cache.h"
 #include "core/counters.h"
 
@@ -25,9 +26,10 @@ std::unique_ptr<Program> compile(const Body& body, const std::vector<Walk>& walk
 std::shared_ptr<const Program> get_program(const Body& body, const std::vector<Walk>& walks, Isa isa) {
   static auto* cache = new BoundedCache<const Program>(4 << 20);  // never destroyed: it is used during exit
   std::string key = fingerprint(body);
-  for (const Walk& walk : walks) key.push_back(static_cast<char>(walk.repeated + 2 * walk.position));
+  static_assert(std::has_unique_object_representations_v<Walk>);
+  key.append(reinterpret_cast<const char*>(walks.data()), walks.size() * sizeof(Walk));
   key.push_back(static_cast<char>(isa));
-  return cache->get(key, [&] { return compile(body, walks, isa); });
+  return cache->get(key, [&] { return compile(expand_circular(body), walks, isa); });
 }
 
 }  // namespace fusible::detail::cpu

@@ -29,6 +29,16 @@ struct Cursor {
 struct Walk {
   bool repeated = false;  ///< whether it is one element, rather than contiguous ones
   bool position = false;  ///< whether each element is its own "address", and no memory is read
+  bool distant = false;   ///< whether it may lie outside the cache, so that reading `ahead` helps
+  /// 1 and 2 for neighbouring streams of 4- or 8-byte elements that alternate in memory, as a complex number's
+  /// parts do. Both are written, or neither.
+  std::uint8_t part = 0;
+};
+
+/// How to treat data that is too large for the caches.
+struct Traffic {
+  std::int64_t streaming = 0;  ///< nonzero if stores should go past the cache
+  std::int64_t ahead = 0;      ///< if not zero, how many columns ahead inputs are prefetched
 };
 
 /// One call of a Program. Generated code reads these fields by their offsets.
@@ -37,11 +47,11 @@ struct Tile {
   const std::uint64_t* parameters;
   std::int64_t rows;
   std::int64_t columns;
-  std::int64_t streaming;  ///< nonzero if stores should go past the cache
+  Traffic traffic;
   std::byte* scratch;
 };
 
-/// A body, ready to run over rows and columns. Along a row, a stream is either contiguous or one repeated element.
+/// A body, ready to run over rows and columns. Along a row, a stream moves as its Walk says.
 /// Everything else about layouts is left to the Tiler, so few programs serve all shapes.
 class Program {
  public:

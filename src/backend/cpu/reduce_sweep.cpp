@@ -215,7 +215,7 @@ class ReduceSweep final : public Sweep {
     task.height -= 1;
     for (const Output& output : outputs_) {
       const Address below = partial(task, output, task.height - 1);
-      output.fold.columns(below, below, output.partial_bytes, 2, task.results * lanes_);
+      output.fold.columns(below, below, output.partial_bytes, 2, task.results * lanes_, 0);
     }
   }
 
@@ -244,17 +244,20 @@ class ReduceSweep final : public Sweep {
   void fold_chunk(const Task& task, const Output& output, std::int64_t first, std::int64_t length) const {
     Address from = in_chunk(task, output, 0);
     std::int64_t stride = (pass_.laned ? chunking_.length : chunking_.results) * output.size;
+    std::int64_t ahead = 0;
     if (!sources_.empty()) {
       const std::size_t source = sources_[output.stream];
       const std::size_t last = pass_.extents.size() - 1;
       from = corners(task)[source] + first * grid_.stride(last, source);
       stride = grid_.stride(pass_.laned ? chunking_.batch_axis : last, source);
+      if (const std::int64_t columns = task.invocation.traffic.ahead; columns != 0)
+        ahead = pass_.laned ? columns * output.size : chunking_.length * stride;
     }
     const Address to = partial(task, output, task.height);
     if (pass_.laned) {
-      output.fold.into_lanes(to, from, stride, task.results, length);
+      output.fold.into_lanes(to, from, stride, task.results, length, ahead);
     } else {
-      output.fold.columns(to, from, stride, length, task.results);
+      output.fold.columns(to, from, stride, length, task.results, ahead);
     }
   }
 
@@ -280,7 +283,7 @@ class ReduceSweep final : public Sweep {
       }
       const std::int64_t outer = lines * task.results;
       tiler_.run(chunking_.along_outer ? inner : outer, chunking_.along_outer ? outer : inner,
-                 task.invocation.parameters, false, task.scratch);
+                 task.invocation.parameters, {0, task.invocation.traffic.ahead}, task.scratch);
       done += lines * inner;
     }
   }

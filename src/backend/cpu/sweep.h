@@ -12,6 +12,7 @@ struct Invocation {
   bool parallel;         ///< whether to use the pool; if not, all work is done by `worker`
   int worker;
   std::byte* shared;  ///< `shared_bytes` of memory for a parallel run
+  Traffic traffic;
 };
 
 /// Walks a pass's loop nest box by box.
@@ -30,9 +31,7 @@ class Sweep {
 };
 
 /// `extents` are those of the pass, with axis 0 cut to the most that one invocation takes.
-/// `streaming` says that the pass's stores should go past the cache.
-std::unique_ptr<Sweep> make_map_sweep(const Pass& pass, const Shape& extents, bool streaming, Isa isa,
-                                      ScratchLayout& scratch);
+std::unique_ptr<Sweep> make_map_sweep(const Pass& pass, const Shape& extents, Isa isa, ScratchLayout& scratch);
 std::unique_ptr<Sweep> make_reduce_sweep(const Pass& pass, const Shape& extents, Isa isa, ScratchLayout& scratch);
 
 /// The boxes that cover the first axes of a loop nest, numbered in C order.

@@ -7,7 +7,7 @@
 namespace fusible::detail::cpu {
 
 /// Estimated cycles of work below which waking other threads costs more than it saves.
-inline constexpr std::int64_t parallel_threshold = 80'000;
+inline constexpr std::int64_t parallel_threshold = 30'000;
 
 /// Makes the pool this large and gives each worker this much scratch, so that running cannot fail.
 /// Returns `shared_bytes` more, which belong to no worker. Throws MemoryError.

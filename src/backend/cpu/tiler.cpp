@@ -13,13 +13,27 @@ bool is_position(const Pass& pass, std::size_t stream) {
   return pass.accesses[stream].place.kind == Place::Kind::position;
 }
 
-// Whether a stream and the next are the two parts of one complex output.
-bool is_pair(const Pass& pass, std::size_t stream) {
-  if (stream + 1 == pass.accesses.size()) return false;
-  const Access& first = pass.accesses[stream];
-  const Access& second = pass.accesses[stream + 1];
-  return first.written && second.written && !first.reduction && first.place == second.place &&
-         first.offset + 1 == second.offset && first.strides == second.strides;
+// Whether each element of a stream lies just after that of the stream before it.
+bool follows(const Pass& pass, std::size_t stream) {
+  if (stream == 0 || stream == pass.accesses.size()) return false;
+  const Access& first = pass.accesses[stream - 1];
+  const Access& second = pass.accesses[stream];
+  return first.offset + 1 == second.offset && first.place == second.place && first.written == second.written &&
+         !first.reduction && first.strides == second.strides &&
+         pass.body.streams[stream - 1] == pass.body.streams[stream];
+}
+
+// Whether the indices of a body's gathers seem to count up along a row, so that each is a plain load.
+bool gathers_runs(const Pass& pass, const Box& box) {
+  bool counts = false;
+  for (std::size_t stream = 0; stream < box.strides.size(); ++stream) {
+    const std::int64_t step = box.strides[stream].column;
+    counts |= is_position(pass, stream) && step == 1;
+    const bool is_index =
+        !is_position(pass, stream) && !pass.accesses[stream].written && is_integer(pass.body.streams[stream]);
+    if (is_index && (step != 0 || box.flat)) return false;
+  }
+  return counts;
 }
 
 // The cycles to copy one element between a grid with these strides and a stage.
@@ -48,9 +62,19 @@ Box Box::transposed() const {
   return box;
 }
 
+std::uint8_t Box::part(const Pass& pass, std::size_t stream) const {
+  const auto [row, column] = strides[stream];
+  if (column != 2 || (flat && row != 2 * columns) || is_position(pass, stream) ||
+      itemsize(pass.body.streams[stream]) < 4)
+    return 0;
+  std::size_t first = stream;
+  while (follows(pass, first)) first -= 1;
+  return (stream - first) % 2 == 1 ? 2 : follows(pass, stream + 1) ? 1 : 0;
+}
+
 bool Box::is_staged(const Pass& pass, std::size_t stream) const {
   const auto [row, column] = strides[stream];
-  if (is_position(pass, stream)) return false;
+  if (is_position(pass, stream) || part(pass, stream) != 0) return false;
   return (columns > 1 && column != 0 && column != 1) || (flat && row != column * columns);
 }
 
@@ -72,6 +96,8 @@ double Box::cycles(const Pass& pass, Isa isa) const {
     const std::int64_t uses = row != 0 ? 1 : flat ? 16 : rows;
     staging += each / static_cast<double>(uses * (reuse.empty() ? 1 : reuse[stream]));
   }
+  if (!gathers_runs(pass, *this))
+    staging += 1.5 * static_cast<double>(std::ranges::count(pass.accesses, true, &Access::table));
   const std::int64_t length = is_one_row ? rows * columns : columns;
   const double per_vector = static_cast<double>(cost(pass.body)) / (length < 4 * lanes ? 2 : 3);
   const double tail = length % lanes == 0 ? 0 : isa == Isa::avx512 ? 6 : 25;
@@ -93,11 +119,11 @@ Tiler::Tiler(const Pass& pass, const Box& box, Isa isa, ScratchLayout& scratch) 
     const std::int64_t size = itemsize(pass.body.streams[index]);
     const bool staged = box.is_staged(pass, index);
     const bool expanded = staged && box.flat;
-    const bool follows = index > 0 && streams_.back().parts == 2;
-    const int parts = follows ? 0 : staged && column == 2 && is_pair(pass, index) ? 2 : 1;
     streams_.push_back({row * unit, column * unit, size, staged ? scratch.take(box.rows * box.columns * size) : -1,
-                        access.written, expanded, parts});
-    walks.push_back({column == 0 && box.columns > 1 && !expanded, is_position(pass, index)});
+                        access.written, expanded});
+    walks.push_back({column == 0 && box.columns > 1 && !expanded, is_position(pass, index),
+                     !staged && !access.written && access.place.kind == Place::Kind::buffer,
+                     box.part(pass, index)});
     scatters_ |= staged && access.written;
   }
   program_ = get_program(pass.body, walks, isa);
@@ -108,7 +134,7 @@ void Tiler::begin(std::byte* scratch) const {
   std::fill_n(reinterpret_cast<Staged*>(scratch + staged_), streams_.size(), Staged{});
 }
 
-void Tiler::run(std::int64_t rows, std::int64_t columns, const std::uint64_t* parameters, bool streaming,
+void Tiler::run(std::int64_t rows, std::int64_t columns, const std::uint64_t* parameters, Traffic traffic,
                 std::byte* scratch) const {
   const Address* origin = origins(scratch);
   auto* cursors = reinterpret_cast<Cursor*>(scratch + cursors_);
@@ -132,27 +158,19 @@ void Tiler::run(std::int64_t rows, std::int64_t columns, const std::uint64_t* pa
               isa_);
   }
 
-  program_->run({cursors, parameters, is_one_row ? 1 : rows, is_one_row ? rows * columns : columns,
-                 streaming && !scatters_ ? 1 : 0, scratch + program_scratch_});
-  if (scatters_) scatter(rows, columns, scratch);
-}
+  program_->run({cursors,
+                 parameters,
+                 is_one_row ? 1 : rows,
+                 is_one_row ? rows * columns : columns,
+                 {scatters_ ? 0 : traffic.streaming, traffic.ahead},
+                 scratch + program_scratch_});
 
-void Tiler::scatter(std::int64_t rows, std::int64_t columns, std::byte* scratch) const {
-  for (std::size_t index = 0; index < streams_.size(); ++index) {
+  for (std::size_t index = 0; scatters_ && index < streams_.size(); ++index) {
     const Stream& stream = streams_[index];
-    if (stream.stage < 0 || !stream.written || stream.parts == 0) continue;
-    const Grid to{origins(scratch)[index], stream.row_stride, stream.column_stride};
-    const Grid stage{address_of(scratch + stream.stage), columns * stream.size, stream.size};
-    if (stream.parts == 1) {
-      copy_grid(to, stage, rows, columns, stream.size, isa_);
-      continue;
-    }
-    const std::int64_t together = to.row_stride == columns * to.column_stride ? rows : 1;
-    for (std::int64_t row = 0; row < rows; row += together) {
-      copy_grid({to.from(row, 0).address, stream.size, to.column_stride},
-                {stage.from(row, 0).address, streams_[index + 1].stage - stream.stage, stream.size}, 2,
-                together * columns, stream.size, isa_);
-    }
+    if (stream.stage < 0 || !stream.written) continue;
+    copy_grid({origin[index], stream.row_stride, stream.column_stride},
+              {address_of(scratch + stream.stage), columns * stream.size, stream.size}, rows, columns, stream.size,
+              isa_);
   }
 }
 

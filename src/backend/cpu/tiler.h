@@ -35,6 +35,9 @@ struct Box {
 
   Box transposed() const;
 
+  /// The stream's `Walk::part`, if a Program can walk it as one of a pair.
+  std::uint8_t part(const Pass& pass, std::size_t stream) const;
+
   /// Whether a stream must pass through scratch memory, since a Program cannot walk it.
   bool is_staged(const Pass& pass, std::size_t stream) const;
 
@@ -54,7 +57,7 @@ class Tiler {
   /// Where the caller puts the address of each stream's first element, before each `run`.
   Address* origins(std::byte* scratch) const { return reinterpret_cast<Address*>(scratch + origins_); }
 
-  void run(std::int64_t rows, std::int64_t columns, const std::uint64_t* parameters, bool streaming,
+  void run(std::int64_t rows, std::int64_t columns, const std::uint64_t* parameters, Traffic traffic,
            std::byte* scratch) const;
 
  private:
@@ -65,7 +68,6 @@ class Tiler {
     std::int64_t stage;  // its offset in scratch, or -1 if it is not staged
     bool written;
     bool expanded;  // whether its stage repeats the elements that a stride of zero shares
-    int parts;      // 2 for a real part that is written along with the next stream, and 0 for that one
   };
   // What a stage holds, so that an input which several boxes share is gathered once.
   struct Staged {
@@ -74,8 +76,6 @@ class Tiler {
     std::int64_t columns;
     friend bool operator==(const Staged&, const Staged&) = default;
   };
-
-  void scatter(std::int64_t rows, std::int64_t columns, std::byte* scratch) const;
 
   std::vector<Stream> streams_;
   std::shared_ptr<const Program> program_;

@@ -143,7 +143,10 @@ struct Copies {
         }
         V v[n];
 #pragma GCC unroll 16
-        for (int i = 0; i < n; ++i) v[i] = load(source.from(0, i).address);
+        for (int i = 0; i < n; ++i) {
+          v[i] = load(source.from(0, i).address);
+          __builtin_prefetch(pointer_to(source.from(0, i + 16).address));  // hardware does not follow long strides
+        }
         transpose_square<1>(v, Lanes{});
 #pragma GCC unroll 16
         for (int i = 0; i < n; ++i) store(target.from(i, 0).address, v[i]);

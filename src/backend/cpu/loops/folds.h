@@ -19,15 +19,16 @@ struct FoldSteps {
     return Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
   }
 
-  // U is T or a vector of it. A NaN on either side wins.
-  template <class U>
-  [[gnu::always_inline]] static U combine(U total, U x) {
+  // A NaN on either side wins.
+  [[gnu::always_inline]] static V combine(V total, V x) {
     if constexpr (R == Reduction::sum) {
       return total + x;
     } else if constexpr (R == Reduction::product) {
       return total * x;
+    } else if constexpr (std::is_integral_v<T>) {
+      return R == Reduction::min ? (x < total ? x : total) : (x > total ? x : total);
     } else {
-      total = (R == Reduction::min ? x < total : x > total) ? x : total;
+      total = R == Reduction::min ? Simd::min(x, total) : Simd::max(x, total);
       return x != x ? x : total;  // NOLINT(misc-redundant-expression)
     }
   }
@@ -53,7 +54,7 @@ struct FoldSteps {
   // elements. The tree is a binary counter: the stack has a partial for each set bit of the number of blocks.
   template <int N, bool Ragged = false>
   [[gnu::always_inline]] static void tree(Address to, Address from, std::int64_t stride, std::int64_t rows,
-                                          std::int64_t rest = 0, std::int64_t length = 0) {
+                                          std::int64_t ahead, std::int64_t rest = 0, std::int64_t length = 0) {
     V stack[32][N];
     V totals[N];
     int height = 0;
@@ -62,6 +63,7 @@ struct FoldSteps {
       const std::int64_t steps = std::min(rows, reduction_steps);
       for (std::int64_t step = 0; step < steps; ++step, from += stride) {
         for (int i = 0; i < N; ++i) {
+          if (i * Simd::bytes % 64 == 0) __builtin_prefetch(pointer_to(from + ahead + i * Simd::bytes), 0, 2);
           totals[i] = combine(
               totals[i], Ragged ? Simd::template load_first<V>(from, length * size) : load(from + i * Simd::bytes));
         }
@@ -85,17 +87,19 @@ struct FoldSteps {
     for (int i = 0; i < N; ++i) std::memcpy(pointer_to(to + i * Simd::bytes), &totals[i], Simd::bytes);
   }
 
-  static void columns(Address to, Address from, std::int64_t stride, std::int64_t count, std::int64_t length) {
+  static void columns(Address to, Address from, std::int64_t stride, std::int64_t count, std::int64_t length,
+                      std::int64_t ahead) {
     std::int64_t i = 0;
-    for (; i + 4 * width <= length; i += 4 * width) tree<4>(to + i * size, from + i * size, stride, count);
-    for (; i + width <= length; i += width) tree<1>(to + i * size, from + i * size, stride, count);
-    if (i < length) tree<1, true>(to + i * size, from + i * size, stride, count, 0, length - i);
+    for (; i + 4 * width <= length; i += 4 * width) tree<4>(to + i * size, from + i * size, stride, count, ahead);
+    for (; i + width <= length; i += width) tree<1>(to + i * size, from + i * size, stride, count, ahead);
+    if (i < length) tree<1, true>(to + i * size, from + i * size, stride, count, ahead, 0, length - i);
   }
 
-  static void into_lanes(Address to, Address from, std::int64_t stride, std::int64_t rows, std::int64_t length) {
+  static void into_lanes(Address to, Address from, std::int64_t stride, std::int64_t rows, std::int64_t length,
+                         std::int64_t ahead) {
     constexpr std::int64_t step = reduction_lanes * size;
     for (std::int64_t row = 0; row < rows; ++row, to += step, from += stride)
-      tree<reduction_lanes / width>(to, from, step, length / reduction_lanes, length % reduction_lanes);
+      tree<reduction_lanes / width>(to, from, step, length / reduction_lanes, ahead, length % reduction_lanes);
   }
 
   static void across_lanes(Address to, Address from, std::int64_t rows) {

@@ -2,6 +2,7 @@
 #include "backend/cpu/loops/loops.h"
 
 #include "backend/cpu/loops/folds.h"
+#include "backend/cpu/loops/products.h"
 
 namespace fusible::detail::cpu {
 namespace {
@@ -20,9 +21,13 @@ struct Portable {
   static void store_first(Address address, V x, std::int64_t count) {
     std::memcpy(pointer_to(address), &x, count);
   }
+
+  static auto min(auto a, auto b) { return a < b ? a : b; }
+  static auto max(auto a, auto b) { return a > b ? a : b; }
 };
 
-constexpr Loops portable_loops{fold_of<Portable>, copy_elements};
+constexpr Loops portable_loops{
+    fold_of<Portable>, copy_elements, {small_products<Portable, float>, small_products<Portable, double>}};
 
 template <std::int64_t Size>
 void copy_each(Grid to, Grid from, std::int64_t rows, std::int64_t columns) {

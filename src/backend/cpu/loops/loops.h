@@ -9,6 +9,7 @@
 #include <limits>
 #include <utility>
 
+#include "backend/cpu/blas.h"
 #include "backend/cpu/fold.h"
 #include "backend/cpu/gather.h"
 #include "backend/cpu/library.h"
@@ -19,15 +20,29 @@
 //   bytes                            the width of a vector
 //   load_first<V>(address, bytes)    a vector's first 32-bit words, then zeros, touching nothing further
 //   store_first(address, v, bytes)   the reverse
+//   min(a, b), max(a, b)             of floats, as the primitives
 //   any(v)                           whether any bit is set
 //   trailing_zeros(v)                for each unsigned lane; for zero, any count below the width
 namespace fusible::detail::cpu {
+
+/// A batch of real matrix products that are so small that calling BLAS would take longer than computing them.
+struct SmallProducts {
+  static constexpr std::int64_t longest = 12;  ///< of any extent
+
+  std::int64_t items;
+  Matrix left;  ///< the first item's
+  Matrix right;
+  std::int64_t left_step;  ///< the elements from one item to the next
+  std::int64_t right_step;
+  Address result;  ///< in C order
+};
 
 struct Loops {
   using Run = decltype(Routine::run);
 
   Fold (*fold)(Reduction reduction, DType format);
   void (*copy)(Grid to, Grid from, std::int64_t rows, std::int64_t columns, std::int64_t size);
+  std::array<void (*)(const SmallProducts&), 2> small_products;  ///< for float32 and float64
 
   // Routines on whole vectors, which the portable back end lacks. Each is for 32 and then 64 bits.
   std::array<Run, 2> unary_real{};

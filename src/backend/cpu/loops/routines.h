@@ -2,6 +2,7 @@
 
 #include "backend/cpu/loops/copies.h"
 #include "backend/cpu/loops/folds.h"
+#include "backend/cpu/loops/products.h"
 
 namespace fusible::detail::cpu {
 
@@ -81,6 +82,7 @@ template <class Simd>
 inline constexpr Loops vector_loops{
     fold_of<Simd>,
     copy_with<Simd>,
+    {small_products<Simd, float>, small_products<Simd, double>},
     {Routines<Simd, float>::template real<1>, Routines<Simd, double>::template real<1>},
     {Routines<Simd, float>::template real<2>, Routines<Simd, double>::template real<2>},
     {Routines<Simd, std::uint32_t>::gcd, Routines<Simd, std::uint64_t>::gcd},

@@ -12,6 +12,9 @@ using Xbyak::Label;
 using Xbyak::Reg64;
 using Steps = std::span<const Allocated>;
 
+constexpr int shortest_streamed_row = 128;
+constexpr int shortest_aligned_row = 512;
+
 class LoopEncoder {
  public:
   LoopEncoder(Assembler& assembler, const MachineCode& code, const Target& target)
@@ -82,21 +85,28 @@ class LoopEncoder {
       if (is_streamable(instruction) && instruction.offset == 0) outputs.push_back(instruction.stream);
     }
     if (outputs.empty()) return;
+    Label aligns;
     Label chosen;
     x_.xor_(streaming, streaming);
-    x_.cmp(columns, 16 * target_.lanes());
+    x_.cmp(columns, shortest_streamed_row);
     x_.jb(top, far);
+    x_.mov(rdx, ptr[tile + offsetof(Tile, traffic) + offsetof(Traffic, streaming)]);
+    x_.test(rdx, rdx);
+    x_.jnz(aligns);
+    x_.cmp(columns, shortest_aligned_row);
+    x_.jb(top, far);
+    x_.L(aligns);
     x_.mov(rcx, StepEncoder::cursor(outputs[0]));
     x_.neg(rcx);
     x_.and_(ecx, target_.vector_bytes - 1);
     x_.shr(ecx, std::countr_zero(static_cast<unsigned>(code_.element_bytes[outputs[0]])));
     for (const std::int32_t stream : outputs) {
       x_.mov(rax, StepEncoder::cursor(stream));
-      x_.lea(rax, ptr[rax + rcx * code_.element_bytes[stream]]);
+      x_.lea(rax, ptr[steps_.indexed(rax, rcx, code_.element_bytes[stream])]);
       x_.test(al, target_.vector_bytes - 1);
       x_.jnz(chosen, far);
     }
-    x_.mov(streaming, ptr[tile + offsetof(Tile, streaming)]);
+    x_.mov(streaming, rdx);
     x_.L(chosen);
     x_.test(ecx, ecx);
     x_.jnz(few, far);
@@ -129,6 +139,7 @@ class LoopEncoder {
     x_.ja(done, far);
     x_.align(16);
     x_.L(loop);
+    steps_.emit_prefetches(width);
     steps_.emit(steps.first(steps.size() - stores.size()), Mode::whole);
     if (!stores.empty()) {
       x_.test(streaming, streaming);
@@ -156,7 +167,7 @@ Assembly assemble(const MachineCode& code, const Target& target) {
   const auto allocate = [&](const Block& block) { return allocate_registers(block, code, target, slots); };
   const std::array blocks{allocate(code.once), allocate(code.each_row), allocate(code.unrolled),
                           allocate(code.single), allocate(code.partial)};
-  std::size_t most_bytes = code.constants.size() + 1024 + 64 * code.walks.size();
+  std::size_t most_bytes = code.constants.size() + 1024 + 512 * code.walks.size();
   for (const auto& block : blocks) {
     for (const Allocated& step : block) most_bytes += StepEncoder::most_bytes(step);
   }

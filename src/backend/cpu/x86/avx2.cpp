@@ -10,10 +10,6 @@ using O = const Operands&;
 
 // c ? b : a
 void blend(Assembler& x, O o) { x.vblendvps(o.d, o.a, o.b, o.c); }
-// The even 32-bit words of a and b, interleaved by 128-bit lane.
-void even_words(Assembler& x, O o) { x.vshufps(o.d, o.a, o.b, 0x88); }
-// The 32-bit words of b that a picks.
-void pick_words(Assembler& x, O o) { x.vpermd(o.d, o.a, o.b); }
 // The 64-bit words of a that the immediate picks.
 void pick_quads(Assembler& x, O o) { x.vpermq(o.d, o.a, o.immediate); }
 
@@ -62,7 +58,8 @@ class Avx2Writer final : public Writer {
 
   Parts convert(const Parts& x, Type from, Type to) override {
     if (!is_wide(from) || is_float(from)) return Writer::convert(x, from, to);
-    const Vreg words = compute(pick_quads, compute(even_words, x.regs[0], x.regs[1]), no_vreg, no_vreg, 0xd8);
+    const Vreg words =
+        compute(pick_quads, compute(alternate_elements(4, 0), x.regs[0], x.regs[1]), no_vreg, no_vreg, 0xd8);
     return {{words, words}, false};
   }
 
@@ -86,18 +83,7 @@ class Avx2Writer final : public Writer {
     return compute(pick_words, constant(0x0000000400000000, true), quads);
   }
 
-  Vreg existing_lanes(int size, int part) override {
-    if (size < 4) return no_vreg;
-    Vreg& lanes = existing_[size == 4 ? 0 : 1 + part];
-    if (lanes == no_vreg) {
-      const Vreg columns = pattern([&](int i) { return (i + part * avx2.lanes()) / (size / 4); });
-      lanes = apply(Prim::lt, Type::i32, columns, add({.form = Instruction::Form::count}), no_vreg);
-    }
-    return lanes;
-  }
-
- private:
-  std::array<Vreg, 3> existing_{no_vreg, no_vreg, no_vreg};
+  Vreg existing_lanes(int size, int part) override { return size < 4 ? no_vreg : existing_words(size, part); }
 };
 
 }  // namespace

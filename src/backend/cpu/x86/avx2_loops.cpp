@@ -31,6 +31,11 @@ struct Avx2 {
     _mm256_maskstore_epi32(pointer_to<int>(address), first(count), reinterpret_cast<__m256i>(x));
   }
 
+  [[gnu::always_inline]] static __m256 min(__m256 a, __m256 b) { return _mm256_min_ps(a, b); }
+  [[gnu::always_inline]] static __m256d min(__m256d a, __m256d b) { return _mm256_min_pd(a, b); }
+  [[gnu::always_inline]] static __m256 max(__m256 a, __m256 b) { return _mm256_max_ps(a, b); }
+  [[gnu::always_inline]] static __m256d max(__m256d a, __m256d b) { return _mm256_max_pd(a, b); }
+
   template <class V>
   [[gnu::always_inline]] static bool any(V x) {
     return _mm256_testz_si256(reinterpret_cast<__m256i>(x), reinterpret_cast<__m256i>(x)) == 0;

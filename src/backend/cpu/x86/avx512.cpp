@@ -90,7 +90,8 @@ class Avx512Writer final : public Writer {
     return compute(itemsize(format) == 2 ? narrowing<&A::vpmovdw> : pack_bytes, lanes);
   }
 
-  Vreg existing_lanes(int /*size*/, int part) override {
+  Vreg existing_lanes(int size, int part) override {
+    if (size > 8) return existing_words(size, part);
     if (existing_[0] == no_vreg) existing_[0] = add({.form = Instruction::Form::existing}, true);
     if (existing_[part] == no_vreg) existing_[part] = make_mask(high_bits, existing_[0]);
     return existing_[part];

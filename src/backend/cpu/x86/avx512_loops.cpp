@@ -29,6 +29,11 @@ struct Avx512 {
     _mm512_mask_storeu_epi32(pointer_to(address), first(count), reinterpret_cast<__m512i>(x));
   }
 
+  [[gnu::always_inline]] static __m512 min(__m512 a, __m512 b) { return _mm512_maskz_min_ps(0xffff, a, b); }
+  [[gnu::always_inline]] static __m512d min(__m512d a, __m512d b) { return _mm512_maskz_min_pd(0xff, a, b); }
+  [[gnu::always_inline]] static __m512 max(__m512 a, __m512 b) { return _mm512_maskz_max_ps(0xffff, a, b); }
+  [[gnu::always_inline]] static __m512d max(__m512d a, __m512d b) { return _mm512_maskz_max_pd(0xff, a, b); }
+
   template <class V>
   [[gnu::always_inline]] static bool any(V x) {
     return _mm512_test_epi32_mask(reinterpret_cast<__m512i>(x), reinterpret_cast<__m512i>(x)) != 0;

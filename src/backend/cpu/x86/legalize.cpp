@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "backend/cpu/x86/machine.h"
-#include "kernel/builder.h"
+#include "kernel/rewrite.h"
 
 namespace fusible::detail::cpu::x86 {
 namespace {
@@ -157,19 +157,12 @@ std::vector<ValueId> needless_extensions(const Body& body) {
 }  // namespace
 
 Body legalize(const Body& body, const Target& target) {
-  const auto rewrite = target.isa == Isa::avx512 ? rewrite_for_avx512 : rewrite_for_avx2;
   const std::vector<ValueId> sources = needless_extensions(body);
-  Builder builder(body);
-  std::vector<Value> values;
-  for (Instr instr : body.instrs) {
-    for (ValueId& arg : instr.args) {
-      if (arg != no_value) arg = values[arg].id;
-    }
-    const ValueId source = sources[values.size()];
-    values.push_back(source != no_value ? values[source] : rewrite(builder, instr));
-  }
-  for (const Store& store : body.stores) builder.store(store.stream, values[store.value]);
-  return builder.finish();
+  std::vector<Value> values(body.instrs.size());
+  return rewrite(body, [&](Builder& builder, const Instr& instr, ValueId id) {
+    const auto legal = target.isa == Isa::avx512 ? rewrite_for_avx512 : rewrite_for_avx2;
+    return values[id] = sources[id] != no_value ? values[sources[id]] : legal(builder, instr);
+  });
 }
 
 }  // namespace fusible::detail::cpu::x86

@@ -50,7 +50,7 @@ struct Instruction {
     locate,     ///< finds a table's elements, whose indices have been `put`; sources[0] is zero if those are a run
     put,        ///< sources[0] into the area for calls, at `offset`
     get,        ///< the reverse
-    call,       ///< the routine numbered by `stream`, on `offset` lanes
+    call,       ///< the routine numbered by `stream`, on `offset` lanes; if sources[0] is zero, it is skipped
   };
 
   Form form = Form::compute;
@@ -86,7 +86,7 @@ struct MachineCode {
   std::vector<std::uint8_t> constants;  ///< whole vectors, one after another
   std::int32_t frame_homes = 0;
   std::vector<Routine> routines;
-  std::vector<int> element_bytes;  ///< for each stream
+  std::vector<int> element_bytes;  ///< for each stream; a pair counts as one element
   std::vector<Walk> walks;
 };
 

@@ -118,6 +118,18 @@ Encoder unpacking(DType format) {
   }
 }
 
+Encoder alternate_elements(int size, int which) {
+  if (size == 8) return interleaving(size, which);
+  if (which == 0) return [](Assembler& x, O o) { x.vshufps(o.d, o.a, o.b, 0x88); };
+  return [](Assembler& x, O o) { x.vshufps(o.d, o.a, o.b, 0xdd); };
+}
+
+Encoder interleaving(int size, int half) {
+  if (size == 8) return half == 0 ? binary<&A::vunpcklpd> : binary<&A::vunpckhpd>;
+  return half == 0 ? binary<&A::vunpcklps> : binary<&A::vunpckhps>;
+}
+
+const Encoder pick_words = [](Assembler& x, O o) { x.vpermd(o.d, o.a, o.b); };
 const Encoder high_half = [](Assembler& x, O o) {
   if (!o.a.isZMM()) return x.vextractf128(low_half(o.d), o.a, 1);
   x.vextractf64x4(low_half(o.d), Xbyak::Zmm(o.a.getIdx()), 1);

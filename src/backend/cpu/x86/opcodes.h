@@ -27,9 +27,16 @@ Encoder conversion(Type from, Type to);
 /// Widens the packed elements of a format that is narrower than 32 bits.
 Encoder unpacking(DType format);
 
+/// Within each 128-bit lane, the first or second of every two elements of a, and then of b.
+Encoder alternate_elements(int size, int which);
+
+/// Within each 128-bit lane, the elements of the first or second half of a and of b, in turn.
+Encoder interleaving(int size, int half);
+
 extern const Encoder high_half;    ///< the high half of a, as the low half
 extern const Encoder join_halves;  ///< the low halves of a and of c
 extern const Encoder first_quad;   ///< the first 64-bit word of a, in every lane
+extern const Encoder pick_words;   ///< the 32-bit words of b that a picks
 extern const Encoder pack_half;    ///< a, rounded to float16
 
 }  // namespace fusible::detail::cpu::x86

@@ -53,9 +53,6 @@ class Allocator {
   };
 
   void allocate(const Instruction& instruction, std::int32_t now, const std::array<std::int32_t, 3>& later_uses) {
-    if (instruction.form == Instruction::Form::call) {
-      for (int reg = 0; reg < std::ssize(holders_); ++reg) evict(reg);
-    }
     Allocated allocated{.instruction = &instruction};
     for (const std::size_t i : {0, 2, 1}) {
       const Vreg source = instruction.sources[i];
@@ -80,6 +77,9 @@ class Allocator {
       if (value.next_use != never || value.reg == no_register) continue;
       const int reg = release(value.reg);
       if (instruction.result != no_vreg && values_[instruction.result].is_mask == value.is_mask) freed = reg;
+    }
+    if (instruction.form == Instruction::Form::call) {
+      for (int reg = 0; reg < std::ssize(holders_); ++reg) evict(reg);
     }
     if (instruction.result != no_vreg) {
       allocated.result = freed != no_register ? freed : take_register(instruction.result);

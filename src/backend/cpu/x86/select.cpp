@@ -11,13 +11,16 @@ using Form = Instruction::Form;
 enum class Variation : std::uint8_t { none, by_row, by_column };
 
 // Enough independent work to hide the latency of a long chain, without a loop too large to decode quickly.
-int choose_unroll(const Body& body, const std::vector<Variation>& variation) {
+int choose_unroll(const Body& body, const std::vector<Variation>& variation, const Target& target) {
   int narrow = 0;
   int wide = 0;
   for (std::size_t id = 0; id < body.instrs.size(); ++id) {
     if (variation[id] == Variation::by_column) (is_wide(body.instrs[id].type) ? wide : narrow) += 1;
   }
-  return std::clamp(720 / (narrow + 2 * wide + 1), 1, wide > narrow / 2 ? 2 : 4);
+  const int length = narrow + 2 * wide + 1;
+  const bool is_roomy = target.registers > 16 && length > 16;
+  const int chains = is_roomy ? 8 : 4;
+  return std::clamp((is_roomy ? 2048 : 720) / length, 1, wide > narrow / 2 ? chains / 2 : chains);
 }
 
 class Selector {
@@ -29,7 +32,9 @@ class Selector {
         routine_of_(body.instrs.size()),
         ramps_(walks.size(), no_vreg) {
     code_.walks = walks;
-    for (const DType format : body.streams) code_.element_bytes.push_back(static_cast<int>(itemsize(format)));
+    for (std::size_t stream = 0; stream < walks.size(); ++stream)
+      code_.element_bytes.push_back(static_cast<int>(itemsize(body.streams[stream])) *
+                                    (walks[stream].part != 0 ? 2 : 1));
     for (const Instr& instr : body.instrs) {
       Variation variation = Variation::none;
       if (instr.prim == Prim::load)
@@ -43,7 +48,7 @@ class Selector {
       }
       variation_.push_back(variation);
     }
-    code_.unroll = choose_unroll(body, variation_);
+    code_.unroll = choose_unroll(body, variation_, target);
     values_.resize(body.instrs.size() * code_.unroll);
   }
 
@@ -128,6 +133,7 @@ class Selector {
       }
       case Prim::load:
         if (code_.walks[number].position) return select_position(number, instr.type);
+        if (code_.walks[number].part != 0) return select_part(number);
         return select_load(out_->hoisting() ? Form::repeat : Form::load, number, body_.streams[number]);
       case Prim::gather: return select_gather(number, value(instr.args[0]));
       case Prim::bitcast: return value(instr.args[0]);
@@ -236,7 +242,43 @@ class Selector {
     });
   }
 
+  // Shuffles within 128-bit lanes leave the 64-bit words of two registers in turn. This sorts them, or the reverse.
+  Vreg move_quads(Vreg x, bool sorts) {
+    const int half = target_.lanes() / 4;
+    const auto source = [&](int quad) {
+      return sorts ? quad % half * 2 + quad / half : quad % 2 * half + quad / 2;
+    };
+    return out_->compute(pick_words, out_->pattern([&](int i) { return 2 * source(i / 2) + i % 2; }), x);
+  }
+
+  Parts select_part(std::int32_t stream) {
+    const int which = code_.walks[stream].part - 1;
+    const int size = code_.element_bytes[stream];
+    return out_->each_part(size == 16, [&](int part) {
+      const Vreg low = out_->add(transfer(Form::load, stream - which, size, 2 * part));
+      const Vreg high = out_->add(transfer(Form::load, stream - which, size, 2 * part + 1));
+      return move_quads(out_->compute(alternate_elements(size / 2, which), low, high), true);
+    });
+  }
+
+  void select_pair_store(const Store& first) {
+    const Store& second = *std::ranges::find(body_.stores, first.stream + 1, &Store::stream);
+    const int size = code_.element_bytes[first.stream];
+    for (int part = 0; part < size / 8; ++part) {
+      const Vreg a = move_quads(value(first.value).regs[part], false);
+      const Vreg b = move_quads(value(second.value).regs[part], false);
+      for (int half = 0; half < 2; ++half) {
+        const Vreg pairs = out_->compute(interleaving(size / 2, half), a, b);
+        Instruction move = transfer(Form::store, first.stream, size, 2 * part + half);
+        move.sources[0] = pairs;
+        out_->append(move);
+      }
+    }
+  }
+
   void select_store(const Store& store) {
+    if (code_.walks[store.stream].part == 1) return select_pair_store(store);
+    if (code_.walks[store.stream].part == 2) return;
     const DType format = body_.streams[store.stream];
     const auto size = static_cast<int>(itemsize(format));
     const Parts parts = operand(store.value, size == 8);
@@ -260,7 +302,15 @@ class Selector {
           put(value(instr.args[argument]).regs[part], vector(argument, part));
       }
     }
-    out_->append({.form = Form::call, .stream = routine_of_[id], .offset = copies_ * target_.lanes()});
+    Vreg flags = no_vreg;
+    for (copy_ = 0; copy_ < copies_ && code_.routines[routine_of_[id]].is_rare(); ++copy_) {
+      for (const Vreg flag : std::span(value(instr.args[2]).regs).first(parts))
+        flags = flags == no_vreg ? flag : out_->apply(Prim::bit_or, Type::u32, flags, flag);
+    }
+    out_->append({.form = Form::call,
+                  .sources = {flags, no_vreg, no_vreg},
+                  .stream = routine_of_[id],
+                  .offset = copies_ * target_.lanes()});
     const auto fetch = [&](ValueId result, int index) {
       for (copy_ = 0; copy_ < copies_; ++copy_) {
         define(result, out_->each_part(wide, [&](int part) {

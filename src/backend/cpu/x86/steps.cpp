@@ -14,6 +14,8 @@ using Xbyak::Ymm;
 // These are loaded again after a call.
 constexpr std::array row_registers{rsi, rdi, r8, r9, r10, r11};
 
+constexpr std::size_t most_prefetched = 8;
+
 // Holds the address of the `located` elements.
 constexpr Xbyak::Reg64 found = rdx;
 
@@ -23,15 +25,19 @@ StepEncoder::StepEncoder(Assembler& assembler, const MachineCode& code, const Ta
     : x_(assembler), code_(code), target_(target) {
   for (const Instruction& instruction : code.partial) {
     const bool moves = instruction.form == Form::load || instruction.form == Form::store;
-    if (moves && instruction.stream != located && in_registers_.size() < row_registers.size() &&
-        std::ranges::count(in_registers_, instruction.stream) == 0)
-      in_registers_.push_back(instruction.stream);
+    if (!moves || instruction.stream == located) continue;
+    const auto note = [&](std::vector<std::int32_t>& streams, std::size_t most) {
+      if (streams.size() < most && std::ranges::count(streams, instruction.stream) == 0)
+        streams.push_back(instruction.stream);
+    };
+    note(in_registers_, row_registers.size());
+    if (code.walks[instruction.stream].distant) note(prefetched_, most_prefetched);
   }
 }
 
 std::size_t StepEncoder::most_bytes(const Allocated& step) {
   if (step.instruction == nullptr || step.instruction->form == Form::compute) return 48;
-  return step.instruction->form == Form::locate ? 512 : 96;
+  return step.instruction->form == Form::locate ? 512 : 128;
 }
 
 void StepEncoder::load_row_registers() {
@@ -49,12 +55,37 @@ Ymm StepEncoder::vector(int number) const {
              8 * target_.vector_bytes);
 }
 
+Xbyak::Reg64 StepEncoder::row_of(std::int32_t stream) {
+  const auto index = static_cast<std::size_t>(std::ranges::find(in_registers_, stream) - in_registers_.begin());
+  if (index < in_registers_.size()) return row_registers[index];
+  x_.mov(rax, cursor(stream));
+  return rax;
+}
+
+RegExp StepEncoder::indexed(const Xbyak::Reg64& row, const Xbyak::Reg64& index, int size) {
+  if (size <= 8) return row + index * size;
+  x_.lea(rax, ptr[row + index * 8]);
+  return rax + index * 8;
+}
+
 RegExp StepEncoder::element(const Instruction& move) {
   if (move.stream == located) return found + move.offset;
-  const auto index =
-      static_cast<std::size_t>(std::ranges::find(in_registers_, move.stream) - in_registers_.begin());
-  if (index == in_registers_.size()) x_.mov(rax, cursor(move.stream));
-  return (index < in_registers_.size() ? row_registers[index] : rax) + column * move.immediate + move.offset;
+  return indexed(row_of(move.stream), column, move.immediate) + move.offset;
+}
+
+void StepEncoder::emit_prefetches(int width) {
+  if (prefetched_.empty()) return;
+  Label done;
+  x_.mov(rcx, ptr[tile + offsetof(Tile, traffic) + offsetof(Traffic, ahead)]);
+  x_.test(rcx, rcx);
+  x_.jz(done, far);
+  x_.add(rcx, column);
+  for (const std::int32_t stream : prefetched_) {
+    const RegExp first = indexed(row_of(stream), rcx, code_.element_bytes[stream]);
+    for (int offset = 0; offset < width * code_.element_bytes[stream]; offset += 64)
+      x_.prefetcht1(ptr[first + offset]);
+  }
+  x_.L(done);
 }
 
 void StepEncoder::emit(std::span<const Allocated> steps, Mode mode) {
@@ -107,7 +138,7 @@ void StepEncoder::emit(const Instruction& instruction, const Allocated& step, Mo
     case Form::locate: return emit_locate(instruction, first, mode);
     case Form::put: return x_.vmovaps(ptr[rsp + call_area() + instruction.offset], first);
     case Form::get: return x_.vmovaps(result, ptr[rsp + call_area() + instruction.offset]);
-    case Form::call: return emit_call(code_.routines[instruction.stream], instruction.offset);
+    case Form::call: return emit_call(instruction, first);
   }
 }
 
@@ -151,13 +182,7 @@ void StepEncoder::emit_locate(const Instruction& instruction, const Ymm& strays,
   Label done;
   x_.mov(found, cursor(instruction.stream));
   if (instruction.sources[0] != no_vreg) {
-    if (target_.isa == Isa::avx512) {
-      x_.vptestmq(k0, strays, strays);
-      x_.kortestb(k0, k0);
-    } else {
-      x_.vptest(strays, strays);
-    }
-    x_.jz(run, far);
+    jump_if_zero(strays, run);
     if (mode == Mode::partial) {
       Label loop;
       x_.mov(rcx, partial_count());
@@ -177,24 +202,38 @@ void StepEncoder::emit_locate(const Instruction& instruction, const Ymm& strays,
   x_.L(done);
 }
 
-void StepEncoder::emit_call(const Routine& routine, int lanes) {
+void StepEncoder::jump_if_zero(const Ymm& value, const Label& label) {
+  if (target_.isa == Isa::avx512) {
+    x_.vptestmq(k0, value, value);
+    x_.kortestb(k0, k0);
+  } else {
+    x_.vptest(value, value);
+  }
+  x_.jz(label, far);
+}
+
+void StepEncoder::emit_call(const Instruction& instruction, const Ymm& flags) {
+  const Routine& routine = code_.routines[instruction.stream];
+  Label done;
+  if (instruction.sources[0] != no_vreg) jump_if_zero(flags, done);
   x_.mov(rdi, reinterpret_cast<std::uintptr_t>(&routine));
   x_.lea(rsi, ptr[rsp + call_area()]);
-  x_.mov(edx, lanes);
+  x_.mov(edx, instruction.offset);
   x_.mov(rax, reinterpret_cast<std::uintptr_t>(routine.run));
   x_.vzeroupper();
   x_.call(rax);
   load_row_registers();
+  x_.L(done);
 }
 
-// The move whose mask has a bit for each element of this size.
+// The move whose mask has a bit for each element of this size, or for each word of a larger one.
 template <class To, class From>
 void StepEncoder::move_elements(const To& to, const From& from, int size) {
   switch (size) {
     case 1: return x_.vmovdqu8(to, from);
     case 2: return x_.vmovdqu16(to, from);
-    case 4: return x_.vmovdqu32(to, from);
-    default: return x_.vmovdqu64(to, from);
+    case 8: return x_.vmovdqu64(to, from);
+    default: return x_.vmovdqu32(to, from);
   }
 }
 

@@ -36,6 +36,12 @@ class StepEncoder {
   /// Loads the registers that hold the row addresses of the first streams.
   void load_row_registers();
 
+  /// Prefetches the inputs of `width` columns, as far ahead as the tile asks.
+  void emit_prefetches(int width);
+
+  /// The address of an element of a row. It may use rax.
+  Xbyak::RegExp indexed(const Xbyak::Reg64& row, const Xbyak::Reg64& index, int size);
+
   void emit(std::span<const Allocated> steps, Mode mode);
 
  private:
@@ -43,13 +49,15 @@ class StepEncoder {
   int call_area() const { return 2 * target_.vector_bytes; }
   Xbyak::Address address(const Home& home) const;
   Xbyak::Ymm vector(int number) const;
+  Xbyak::Reg64 row_of(std::int32_t stream);
   Xbyak::RegExp element(const Instruction& move);
 
   void emit(const Instruction& instruction, const Allocated& step, Mode mode);
   void emit_broadcast(const Xbyak::Ymm& result, const Xbyak::Operand& source, int bytes);
   void emit_position(const Instruction& instruction, const Xbyak::Ymm& result);
   void emit_locate(const Instruction& instruction, const Xbyak::Ymm& strays, Mode mode);
-  void emit_call(const Routine& routine, int lanes);
+  void emit_call(const Instruction& instruction, const Xbyak::Ymm& flags);
+  void jump_if_zero(const Xbyak::Ymm& value, const Xbyak::Label& label);
   void emit_load(const Instruction& move, const Xbyak::Ymm& result, const Xbyak::Ymm& mask, Mode mode);
   void emit_store(const Instruction& move, const Xbyak::Ymm& value, const Xbyak::Ymm& mask, Mode mode);
   template <class To, class From>
@@ -60,6 +68,7 @@ class StepEncoder {
   const MachineCode& code_;
   const Target& target_;
   std::vector<std::int32_t> in_registers_;
+  std::vector<std::int32_t> prefetched_;
 };
 
 }  // namespace fusible::detail::cpu::x86

@@ -111,6 +111,17 @@ class Writer {
   /// In a partial block, the mask for moving one part of elements of this size, or `no_vreg` if there is none.
   virtual Vreg existing_lanes(int size, int part) = 0;
 
+ protected:
+  /// A mask of the 32-bit words that exist, in one register's worth of elements of at least that size.
+  Vreg existing_words(int size, int part) {
+    const auto [entry, is_new] = existing_words_.try_emplace({size, part});
+    if (is_new) {
+      const Vreg columns = pattern([&](int i) { return (i + part * target_.lanes()) / (size / 4); });
+      entry->second = apply(Prim::lt, Type::i32, columns, add({.form = Instruction::Form::count}));
+    }
+    return entry->second;
+  }
+
  private:
   using Words = std::array<std::uint32_t, avx512.lanes()>;
 
@@ -124,6 +135,7 @@ class Writer {
   const Target& target_;
   Block* block_ = nullptr;
   std::map<Words, Vreg> patterns_;
+  std::map<std::pair<int, int>, Vreg> existing_words_;
 };
 
 std::unique_ptr<Writer> make_avx2_writer(MachineCode& code);

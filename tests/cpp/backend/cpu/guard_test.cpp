@@ -57,7 +57,7 @@ void check_gather(Isa isa, DType format, const std::vector<std::int64_t>& indice
                                  {table.address() - bias * size, 0},
                                  {result.address(), columns * size}}};
   const GuardedPages scratch(program->scratch_bytes());
-  program->run({cursors.data(), nullptr, 2, columns, 0, scratch.begin()});
+  program->run({cursors.data(), nullptr, 2, columns, {}, scratch.begin()});
   for (std::int64_t i = 0; i < 2 * columns; ++i) {
     const std::int64_t wanted = indices[repeated ? i / columns : i];
     ASSERT_EQ(std::memcmp(result.data() + i * size, table.data() + wanted * size, size), 0)
@@ -80,6 +80,40 @@ TEST_P(Guards, GathersReadOnlyTheElementsThatAreIndexed) {
         for (std::int64_t& index : indices) index = random() % 3 == 0 ? random() % 2 * 149 : random() % 150;
         check_gather(GetParam(), format, indices, columns, false, at_start);
         check_gather(GetParam(), format, {0, 149}, columns, true, at_start);
+      }
+    }
+  }
+}
+
+// Copies a stream of pairs with its parts exchanged, and its second parts alone.
+TEST_P(Guards, PairsAreWalkedWhereTheyLie) {
+  for (const DType format : {DType::uint32, DType::uint64}) {
+    Builder b;
+    const Value first = b.load(b.add_stream(format));
+    const Value second = b.load(b.add_stream(format));
+    for (const Value value : {second, first, second}) b.store(b.add_stream(format), value);
+    const EngineLock lock;
+    const auto program = get_program(
+        b.finish(), {{.distant = true, .part = 1}, {.distant = true, .part = 2}, {.part = 1}, {.part = 2}, {}},
+        GetParam());
+    const GuardedPages scratch(program->scratch_bytes());
+    const std::int64_t size = itemsize(format);
+    for (std::int64_t columns = 1; columns < 620; columns += columns < 70 ? 1 : 13) {
+      for (const bool at_start : {false, true}) {
+        const Guarded from(2 * columns * size, at_start);
+        const Guarded pairs(2 * columns * size, at_start);
+        const Guarded alone(columns * size, at_start);
+        std::array<Cursor, 5> cursors{{{from.address(), 0},
+                                       {from.address() + size, 0},
+                                       {pairs.address(), 0},
+                                       {pairs.address() + size, 0},
+                                       {alone.address(), 0}}};
+        program->run({cursors.data(), nullptr, 1, columns, {columns % 2, 512}, scratch.begin()});
+        finish_streaming();
+        for (std::int64_t i = 0; i < 2 * columns; ++i) {
+          ASSERT_EQ(std::memcmp(pairs.data() + i * size, from.data() + (i ^ 1) * size, size), 0) << columns;
+          ASSERT_EQ(std::memcmp(alone.data() + i / 2 * size, from.data() + (i | 1) * size, size), 0) << columns;
+        }
       }
     }
   }
@@ -149,13 +183,13 @@ void check_folds(Isa isa, DType format) {
       const auto combine = [&](T a, T b) { return reduction == Reduction::sum ? a + b : std::min(a, b); };
       const Fold fold = find_fold(reduction, format, isa);
       const Guarded lanes(3 * reduction_lanes * std::int64_t{sizeof(T)}, false);
-      fold.into_lanes(lanes.address(), values.address(), length * sizeof(T), 3, length);
+      fold.into_lanes(lanes.address(), values.address(), length * sizeof(T), 3, length, 4096);
       fold.across_lanes(lanes.address(), lanes.address(), 3);
       for (const T* row : {x, x + length, x + 2 * length})
         ASSERT_EQ(pointer_to<T>(lanes.address())[(row - x) / length],
                   std::accumulate(row + 1, row + length, *row, combine));
       const Guarded totals(length * std::int64_t{sizeof(T)}, false);
-      fold.columns(totals.address(), values.address(), length * sizeof(T), 3, length);
+      fold.columns(totals.address(), values.address(), length * sizeof(T), 3, length, 4096);
       for (std::int64_t i = 0; i < length; ++i)
         ASSERT_EQ(pointer_to<T>(totals.address())[i], combine(combine(x[i], x[length + i]), x[2 * length + i]));
     }

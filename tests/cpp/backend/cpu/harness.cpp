@@ -85,7 +85,11 @@ std::vector<std::vector<std::uint64_t>> run(const Program& program, const Body& 
     }
   }
   const GuardedPages scratch(program.scratch_bytes());
-  program.run({cursors.data(), trial.parameters.data(), trial.rows, trial.columns, trial.streaming ? 1 : 0,
+  program.run({cursors.data(),
+               trial.parameters.data(),
+               trial.rows,
+               trial.columns,
+               {trial.streaming ? 1 : 0},
                scratch.begin()});
   finish_streaming();
 
@@ -136,7 +140,7 @@ std::vector<Isa> generating_isas() {
   for (std::size_t i = 0; i < walks.size(); ++i) walks[i] = {full.repeated[i], full.positions[i]};
   const EngineLock lock;
   const std::shared_ptr<const Program> generated = get_program(body, walks, isa);
-  const std::unique_ptr<Program> portable = make_portable(body, walks);
+  const std::shared_ptr<const Program> portable = get_program(body, walks, Isa::portable);
   const Program& candidate = *generated;
   const Program& reference = *portable;
   if (typeid(candidate) == typeid(reference)) return ::testing::AssertionFailure() << "no code is generated";

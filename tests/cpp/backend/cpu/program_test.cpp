@@ -111,7 +111,7 @@ TEST(PortableProgram, WalksRowsAndRepeatsAnElementAlongEach) {
   std::array<Cursor, 3> cursors{{{address_of(&matrix), 3}, {address_of(&factors), 4}, {address_of(&result), 12}}};
   std::vector<std::byte> scratch(program->scratch_bytes());
   const std::uint64_t addend = 7;
-  program->run({cursors.data(), &addend, 2, 3, 0, scratch.data()});
+  program->run({cursors.data(), &addend, 2, 3, {}, scratch.data()});
   EXPECT_EQ(result, (std::array{17, -13, 37, 407, 507, -593}));
 }
 
