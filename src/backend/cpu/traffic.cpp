@@ -1,7 +1,6 @@
 #include "backend/cpu/traffic.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <fstream>
 
 namespace fusible::detail::cpu {
@@ -43,10 +42,7 @@ double bytes_moved(const Pass& pass, bool written) {
 // Results that nothing here reads again skip the cache, if they would only push the inputs out of it.
 bool should_stream(const Kernel& kernel, std::size_t index) {
   const Pass& pass = kernel.passes[index];
-  if (const char* s = getenv("XS")) {
-    if (bytes_moved(pass, true) < atol(s) << 20) return false;
-  } else if (bytes_moved(pass, true) < 0.375 * static_cast<double>(cache_bytes()))
-    return false;
+  if (bytes_moved(pass, true) < 0.375 * static_cast<double>(cache_bytes())) return false;
   for (const Access& access : pass.accesses) {
     const auto reads_it = [&](const Access& read) { return !read.written && read.place == access.place; };
     for (const Pass& other : std::span(kernel.passes).subspan(index)) {
@@ -72,9 +68,7 @@ bool reads_onward(const Pass& pass) {
 std::int64_t choose_ahead(const Kernel& kernel, std::size_t index, std::int64_t block) {
   const Pass& pass = kernel.passes[index];
   if (bytes_moved(pass, false) < 0.25 * static_cast<double>(cache_bytes()) || !reads_onward(pass)) return 0;
-  if (const char* s = getenv("XA"); s && block == kernel.rows) return atol(s);
   if (block == kernel.rows) return columns_ahead;
-  if (getenv("XB")) return 0;
   const auto slowness = [](const Pass& other) {
     return static_cast<double>(cost(other.body)) * static_cast<double>(count(other.extents));
   };
