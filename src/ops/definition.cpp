@@ -2,6 +2,7 @@
 
 #include "core/fail.h"
 #include "fusible/elementwise.h"
+#include "ops/gpu/library_ops.h"
 #include "ops/host.h"
 #include "ops/placement.h"
 #include "ops/shape_rules.h"
@@ -53,9 +54,13 @@ Arrays compute_at_once(const Call& call, const Specs& results, const std::functi
     for (const Spec& result : results) arrays.push_back(Handle::make(Node::data({}, result.dtype, result.shape)));
     return arrays;
   }
-  if (!is_profiling) return through_host(call, compute);
+  const auto run = [&] {
+    std::optional<Arrays> on_gpu = try_on_gpu(call, results);
+    return on_gpu ? *std::move(on_gpu) : through_host(call, compute);
+  };
+  if (!is_profiling) return run();
   const Stopwatch stopwatch;
-  arrays = through_host(call, compute);
+  arrays = run();
   std::int64_t bytes = 0;
   for (const Operand& operand : call.operands)
     bytes += operand.array()->size() * itemsize(operand.array()->dtype());

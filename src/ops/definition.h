@@ -13,7 +13,7 @@ using Specs = std::vector<Spec>;
 struct Definition {
   enum class Runs : std::uint8_t {
     lazily,    ///< it makes graph nodes
-    on_host,   ///< it computes at once, in host memory
+    on_host,   ///< it computes at once, in host memory unless ops/gpu/ has it too
     provided,  ///< likewise, but through foreign code, so the engine lock is not held
   };
 
@@ -44,7 +44,7 @@ Specs infer_all(const Call& call);
 /// `execute` for such an op.
 Arrays execute_all(const Call& call);
 
-/// `through_host`, in a form that a profile and a dry run can see.
+/// `try_on_gpu` or else `through_host`, in a form that a profile and a dry run can see.
 Arrays compute_at_once(const Call& call, const Specs& results, const std::function<Arrays(const Call&)>& compute);
 
 /// `apply` for such an op. A 0-d result stands for a scalar.

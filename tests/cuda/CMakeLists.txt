@@ -4,7 +4,7 @@ file(GLOB toolkits LIST_DIRECTORIES true ${PROJECT_SOURCE_DIR}/.venv/lib/python*
 list(TRANSFORM toolkits APPEND /nvidia/cu13)
 add_library(cuda_stand_in OBJECT EXCLUDE_FROM_ALL ${stand_in_sources})
 target_compile_features(cuda_stand_in PRIVATE cxx_std_20)
-target_include_directories(cuda_stand_in PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(cuda_stand_in PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
 foreach(toolkit ${toolkits} /usr/local/cuda)
   target_include_directories(cuda_stand_in SYSTEM PRIVATE ${toolkit}/include ${toolkit}/include/cccl)
 endforeach()

@@ -1,5 +1,5 @@
 # The targets that test the CUDA back end. The stand-in for the driver needs NVRTC and NVIDIA's headers.
-CUDA_FILES := $(if $(wildcard /usr/local/cuda/include/cublas_v2.h),,$(VENV)/group-cuda-test)
+CUDA_FILES := $(if $(wildcard /usr/local/cuda/include/cusolverDn.h),,$(VENV)/group-cuda-test)
 
 # Set GPU_PYTHON to an interpreter that has Fusible, NumPy and pytest, and nothing is built or installed.
 GPU_PYTHON ?= $(VENV)/bin/python
@@ -8,7 +8,7 @@ GPU_PYTHON ?= $(VENV)/bin/python
 test: test-stand-in
 lint: $(CUDA_FILES)
 
-test-stand-in: build/python/installed $(VENV)/group-test $(CUDA_FILES)
+test-stand-in: system-test build/python/installed $(VENV)/group-test $(CUDA_FILES)
 	$(VENV)/bin/python tests/cuda/with_stand_in.py $(VENV)/bin/python -m pytest tests/cuda --capture=sys \
 	  --numprocesses $(JOBS) --maxprocesses 4
 

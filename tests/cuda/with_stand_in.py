@@ -1,4 +1,4 @@
-"""Runs a command with a stand-in for NVIDIA's driver and cuBLAS, which this builds first.
+"""Runs a command with a stand-in for NVIDIA's driver and libraries, which this builds first.
 
     python tests/cuda/with_stand_in.py python -m pytest tests/cuda
 
@@ -22,7 +22,7 @@ def find_toolkit():
     wheels = [Path(folder) / "nvidia" / "cu13" for folder in sys.path]
     for home in [*wheels, Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))]:
         for nvrtc in home.glob("lib*/libnvrtc.so.1?"):
-            if (home / "include" / "cublas_v2.h").exists():
+            if (home / "include" / "cusolverDn.h").exists():
                 return home / "include", nvrtc
     sys.exit("NVRTC and NVIDIA's headers were not found; run `pip install --group cuda-test`")
 
@@ -41,10 +41,12 @@ def build():
     paths = {"SOURCE": SOURCE, "BUILD": folder, "COMPILER": COMPILER, "NVRTC": nvrtc, "NVRTC_BUILTINS": builtins}
     command = [COMPILER, "-std=c++20", "-O1", "-Wall", "-Wextra", "-shared", "-fPIC", "-Wl,-Bsymbolic"]
     command += [f'-DSTAND_IN_{name}="{path}"' for name, path in paths.items()]
-    command += [f"-I{ROOT / 'src'}", "-isystem", headers, "-isystem", headers / "cccl", *SOURCE.glob("*.cpp")]
-    subprocess.run([*command, "-ldl", "-o", folder / "libcuda.so.1"], check=True)
-    for name in (nvrtc.name, nvrtc.name.replace("nvrtc", "cublas")):
-        (folder / name).symlink_to("libcuda.so.1")
+    command += [f"-I{ROOT / 'src'}", f"-I{ROOT / 'include'}"]
+    command += ["-isystem", headers, "-isystem", headers / "cccl", *SOURCE.glob("*.cpp")]
+    subprocess.run([*command, "-ldl", "-llapacke", "-o", folder / "libcuda.so.1"], check=True)
+    major = int(nvrtc.suffix[1:])
+    for name, version in (("nvrtc", major), ("cublas", major), ("cusolver", major - 1), ("cufft", major - 1)):
+        (folder / f"lib{name}.so.{version}").symlink_to("libcuda.so.1")
     (folder / digest).touch()
     return folder
 

@@ -122,7 +122,7 @@ Tiler::Tiler(const Pass& pass, const Box& box, Isa isa, ScratchLayout& scratch) 
     streams_.push_back({row * unit, column * unit, size, staged ? scratch.take(box.rows * box.columns * size) : -1,
                         access.written, expanded});
     walks.push_back({column == 0 && box.columns > 1 && !expanded, is_position(pass, index),
-                     !staged && !access.written && access.place.kind == Place::Kind::buffer,
+                     column != 0 && !staged && !access.written && access.place.kind == Place::Kind::buffer,
                      box.part(pass, index)});
     scatters_ |= staged && access.written;
   }

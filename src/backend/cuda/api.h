@@ -5,12 +5,13 @@
 #include <cstdint>
 
 #include "backend/cuda/library.h"
+#include "fusible/dtype.h"
 
 // The parts of NVIDIA's C interfaces that Fusible calls, declared here so that building needs no toolkit.
-// tests/cuda/declarations.cpp checks each against NVIDIA's headers.
+// tests/cuda/stand_in/declarations.cpp checks each against NVIDIA's headers.
 namespace fusible::detail::cuda {
 
-using Status = int;             ///< CUresult, nvrtcResult or cublasStatus_t; zero is success
+using Status = int;             ///< CUresult, or the status of a library; zero is success
 using Opaque = void*;           ///< a context, stream, event, pool, module, function, program or handle
 using Pointer = std::uint64_t;  ///< CUdeviceptr
 
@@ -105,6 +106,11 @@ inline constexpr int real_64 = 1;
 inline constexpr int complex_32 = 4;
 inline constexpr int complex_64 = 5;
 
+constexpr int data_type(DType dtype) {
+  if (dtype == DType::float32) return real_32;
+  return dtype == DType::float64 ? real_64 : dtype == DType::complex64 ? complex_32 : complex_64;
+}
+
 /// cublasComputeType_t.
 inline constexpr int compute_32 = 68;
 inline constexpr int compute_64 = 70;
@@ -119,6 +125,74 @@ struct Blas {
   Status (*multiply_batch)(Opaque, int, int, int, int, int, const void*, const void*, int, int, long long,
                            const void*, int, int, long long, const void*, void*, int, int, long long, int, int,
                            int) = library["cublasGemmStridedBatchedEx"];
+};
+
+inline constexpr Status solver_out_of_memory = 2;
+inline constexpr int lower_triangle = 0;
+
+/// cuSOLVER's dense routines. The two handles are its own and its options'; the last argument is on the GPU.
+struct Solver {
+  using Size = std::size_t;
+  using Long = std::int64_t;
+
+  /// It has no form for any dtype, so this is the form for one.
+  template <class T>
+  struct Expansion {
+    Status (*room)(Opaque, int, int, int, const T*, int, const T*, int*);
+    Status (*run)(Opaque, int, int, int, T*, int, const T*, T*, int, int*);
+  };
+
+  Library library;
+  Status (*create)(Opaque*) = library["cusolverDnCreate"];
+  Status (*create_options)(Opaque*) = library["cusolverDnCreateParams"];
+  Status (*lu_room)(Opaque, Opaque, Long, Long, int, const void*, Long, int, Size*,
+                    Size*) = library["cusolverDnXgetrf_bufferSize"];
+  Status (*lu)(Opaque, Opaque, Long, Long, int, void*, Long, Long*, int, void*, Size, void*, Size,
+               int*) = library["cusolverDnXgetrf"];
+  Status (*lu_solve)(Opaque, Opaque, int, Long, Long, int, const void*, Long, const Long*, int, void*, Long,
+                     int*) = library["cusolverDnXgetrs"];
+  Status (*cholesky_room)(Opaque, Opaque, int, Long, int, const void*, Long, int, Size*,
+                          Size*) = library["cusolverDnXpotrf_bufferSize"];
+  Status (*cholesky)(Opaque, Opaque, int, Long, int, void*, Long, int, void*, Size, void*, Size,
+                     int*) = library["cusolverDnXpotrf"];
+  Status (*eigh_room)(Opaque, Opaque, int, int, Long, int, const void*, Long, int, const void*, int, Size*,
+                      Size*) = library["cusolverDnXsyevd_bufferSize"];
+  Status (*eigh)(Opaque, Opaque, int, int, Long, int, void*, Long, int, void*, int, void*, Size, void*, Size,
+                 int*) = library["cusolverDnXsyevd"];
+  Status (*svd_room)(Opaque, Opaque, signed char, signed char, Long, Long, int, const void*, Long, int, const void*,
+                     int, const void*, Long, int, const void*, Long, int, Size*,
+                     Size*) = library["cusolverDnXgesvd_bufferSize"];
+  Status (*svd)(Opaque, Opaque, signed char, signed char, Long, Long, int, void*, Long, int, void*, int, void*,
+                Long, int, void*, Long, int, void*, Size, void*, Size, int*) = library["cusolverDnXgesvd"];
+  Status (*reflect_room)(Opaque, Opaque, Long, Long, int, const void*, Long, int, const void*, int, Size*,
+                         Size*) = library["cusolverDnXgeqrf_bufferSize"];
+  Status (*reflect)(Opaque, Opaque, Long, Long, int, void*, Long, int, void*, int, void*, Size, void*, Size,
+                    int*) = library["cusolverDnXgeqrf"];
+  Expansion<float> expand_float32{library["cusolverDnSorgqr_bufferSize"], library["cusolverDnSorgqr"]};
+  Expansion<double> expand_float64{library["cusolverDnDorgqr_bufferSize"], library["cusolverDnDorgqr"]};
+  Expansion<void> expand_complex64{library["cusolverDnCungqr_bufferSize"], library["cusolverDnCungqr"]};
+  Expansion<void> expand_complex128{library["cusolverDnZungqr_bufferSize"], library["cusolverDnZungqr"]};
+};
+
+inline constexpr Status fft_out_of_memory = 2;
+inline constexpr int fft_forward = -1;
+inline constexpr int fft_inverse = 1;
+
+/// cufftType. Adding `fft_wide` gives the same for float64.
+inline constexpr int fft_complex = 0x29;
+inline constexpr int fft_from_real = 0x2a;
+inline constexpr int fft_to_real = 0x2c;
+inline constexpr int fft_wide = 0x40;
+
+struct Fft {
+  Library library;
+  Status (*create)(int*) = library["cufftCreate"];
+  Status (*destroy)(int) = library["cufftDestroy"];
+  Status (*set_allocation)(int, int) = library["cufftSetAutoAllocation"];
+  Status (*plan)(int, int, long long*, long long*, long long, long long, long long*, long long, long long, int,
+                 long long, std::size_t*) = library["cufftMakePlanMany64"];
+  Status (*set_workspace)(int, void*) = library["cufftSetWorkArea"];
+  Status (*run)(int, void*, void*, int) = library["cufftXtExec"];
 };
 
 }  // namespace fusible::detail::cuda

@@ -38,15 +38,15 @@ Library Library::driver() {
   return {handle, name};
 }
 
-Library Library::toolkit(std::string_view name, std::string_view folder, int cuda_major) {
+Library Library::toolkit(std::string_view name, std::string_view folder, int cuda_major, int lag) {
   const int newest = std::min(cuda_major, newest_major);
   for (int major = newest; major >= oldest_major; --major) {
-    std::string file = fmt::format("lib{}.so.{}", name, major);
+    std::string file = fmt::format("lib{}.so.{}", name, major - lag);
     for (const std::filesystem::path& place : places(folder, major)) {
       if (void* handle = open(place / file)) return {handle, std::move(file)};
     }
   }
-  fail<DeviceError>("lib{}.so.{} was not found; install fusible[{}] or the CUDA {} toolkit", name, newest,
+  fail<DeviceError>("lib{}.so.{} was not found; install fusible[{}] or the CUDA {} toolkit", name, newest - lag,
                     newest == 12 ? "cuda12" : "cuda", newest);
 }
 

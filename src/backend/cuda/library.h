@@ -24,8 +24,9 @@ class Library {
   static Library driver();
 
   /// A library of the toolkit, such as "nvrtc", in the newest major version that a driver of `cuda_major` runs.
-  /// `folder` is where its CUDA 12 wheel puts it. Throws DeviceError if there is none.
-  static Library toolkit(std::string_view name, std::string_view folder, int cuda_major);
+  /// `folder` is where its CUDA 12 wheel puts it, and its own version is `lag` behind the toolkit's. Throws
+  /// DeviceError if there is none.
+  static Library toolkit(std::string_view name, std::string_view folder, int cuda_major, int lag = 0);
 
   /// Throws DeviceError if the library has no such function.
   Symbol operator[](const char* name) const;

@@ -144,7 +144,7 @@ class ProductLaunch final : public Launch {
     alignas(16) static constexpr std::complex<double> zero = 0;
     const bool wide = component(dtype) == DType::float64;
     const void* one = wide ? static_cast<const void*>(&wide_one) : &narrow_one;
-    const int type = is_complex(dtype) ? (wide ? complex_64 : complex_32) : (wide ? real_64 : real_32);
+    const int type = data_type(dtype);
     const int compute = wide ? compute_64 : arguments.tf32 ? compute_tf32 : compute_32;
     const auto m = static_cast<int>(columns_);
     const auto n = static_cast<int>(rows_);

@@ -1,6 +1,8 @@
 // Compiles only if Fusible's own declarations agree with NVIDIA's headers.
 #include <cublas_v2.h>
 #include <cuda.h>
+#include <cufftXt.h>
+#include <cusolverDn.h>
 #include <nvrtc.h>
 
 #include <type_traits>
@@ -95,6 +97,37 @@ static_assert(same(&Blas::multiply, gemm));
 static_assert(same(&Blas::multiply_batch, gemm_batch));
 static_assert(sizeof(Blas) == sizeof(Library) + 4 * sizeof(void*), "each function needs a line above");
 
+static_assert(same(&Solver::create, cusolverDnCreate));
+static_assert(same(&Solver::create_options, cusolverDnCreateParams));
+static_assert(same(&Solver::lu_room, cusolverDnXgetrf_bufferSize));
+static_assert(same(&Solver::lu, cusolverDnXgetrf));
+static_assert(same(&Solver::lu_solve, cusolverDnXgetrs));
+static_assert(same(&Solver::cholesky_room, cusolverDnXpotrf_bufferSize));
+static_assert(same(&Solver::cholesky, cusolverDnXpotrf));
+static_assert(same(&Solver::eigh_room, cusolverDnXsyevd_bufferSize));
+static_assert(same(&Solver::eigh, cusolverDnXsyevd));
+static_assert(same(&Solver::svd_room, cusolverDnXgesvd_bufferSize));
+static_assert(same(&Solver::svd, cusolverDnXgesvd));
+static_assert(same(&Solver::reflect_room, cusolverDnXgeqrf_bufferSize));
+static_assert(same(&Solver::reflect, cusolverDnXgeqrf));
+static_assert(same(&Solver::Expansion<float>::room, cusolverDnSorgqr_bufferSize));
+static_assert(same(&Solver::Expansion<float>::run, cusolverDnSorgqr));
+static_assert(same(&Solver::Expansion<double>::room, cusolverDnDorgqr_bufferSize));
+static_assert(same(&Solver::Expansion<double>::run, cusolverDnDorgqr));
+static_assert(same(&Solver::Expansion<void>::room, cusolverDnCungqr_bufferSize));
+static_assert(same(&Solver::Expansion<void>::run, cusolverDnCungqr));
+static_assert(same(&Solver::Expansion<void>::room, cusolverDnZungqr_bufferSize));
+static_assert(same(&Solver::Expansion<void>::run, cusolverDnZungqr));
+static_assert(sizeof(Solver) == sizeof(Library) + 21 * sizeof(void*), "each function needs a line above");
+
+static_assert(same(&Fft::create, cufftCreate));
+static_assert(same(&Fft::destroy, cufftDestroy));
+static_assert(same(&Fft::set_allocation, cufftSetAutoAllocation));
+static_assert(same(&Fft::plan, cufftMakePlanMany64));
+static_assert(same(&Fft::set_workspace, cufftSetWorkArea));
+static_assert(same(&Fft::run, cufftXtExec));
+static_assert(sizeof(Fft) == sizeof(Library) + 6 * sizeof(void*), "each function needs a line above");
+
 static_assert(out_of_memory == CUDA_ERROR_OUT_OF_MEMORY);
 static_assert(not_ready == CUDA_ERROR_NOT_READY);
 static_assert(event_without_timing == CU_EVENT_DISABLE_TIMING);
@@ -116,6 +149,13 @@ static_assert(complex_64 == CUDA_C_64F);
 static_assert(compute_32 == CUBLAS_COMPUTE_32F);
 static_assert(compute_64 == CUBLAS_COMPUTE_64F);
 static_assert(compute_tf32 == CUBLAS_COMPUTE_32F_FAST_TF32);
+static_assert(solver_out_of_memory == CUSOLVER_STATUS_ALLOC_FAILED);
+static_assert(lower_triangle == CUBLAS_FILL_MODE_LOWER);
+static_assert(fft_out_of_memory == CUFFT_ALLOC_FAILED);
+static_assert(fft_forward == CUFFT_FORWARD && fft_inverse == CUFFT_INVERSE);
+static_assert(fft_complex == CUFFT_C2C && fft_complex + fft_wide == CUFFT_Z2Z);
+static_assert(fft_from_real == CUFFT_R2C && fft_from_real + fft_wide == CUFFT_D2Z);
+static_assert(fft_to_real == CUFFT_C2R && fft_to_real + fft_wide == CUFFT_Z2D);
 static_assert(sizeof(PoolProperties) == sizeof(CUmemPoolProps));
 
 }  // namespace

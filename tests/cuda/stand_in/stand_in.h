@@ -1,4 +1,4 @@
-// A stand-in for NVIDIA's driver and cuBLAS, and a wrapper of the real NVRTC, so that the CUDA back end can be
+// A stand-in for NVIDIA's driver and libraries, and a wrapper of the real NVRTC, so that the CUDA back end can be
 // tested with no GPU. It is built against NVIDIA's headers. What a GPU would not allow ends the process.
 #pragma once
 

@@ -1,0 +1,175 @@
+#include "backend/cuda/solver.h"
+
+#include <map>
+#include <vector>
+
+#include "backend/cuda/driver.h"
+#include "backend/cuda/gpu.h"
+#include "core/counters.h"
+#include "core/fail.h"
+#include "core/lock.h"
+
+namespace fusible::detail::cuda {
+namespace {
+
+const Solver& solver() {
+  static const auto* const api = new Solver{Library::toolkit("cusolver", "cusolver", driver_major(), 1)};
+  return *api;
+}
+
+void check_solver(Status status) {
+  if (status == solver_out_of_memory) fail<MemoryError>("cuSOLVER ran out of memory");
+  if (status != 0) fail<DeviceError>("cuSOLVER failed with status {}", status);
+}
+
+struct Handles {
+  Opaque solver = nullptr;
+  Opaque options = nullptr;
+};
+
+// A new handle queues its work on the default stream. The GPU's context must be current.
+Handles handles_for(Device device) {
+  static auto* all = new std::map<int, Handles>;  // never destroyed: it is used during exit
+  Handles& handles = (*all)[device.gpu().value()];
+  EngineLock::release_host();
+  if (handles.options == nullptr) {
+    Handles made;
+    check_solver(solver().create(&made.solver));
+    check_solver(solver().create_options(&made.options));
+    handles = made;
+  }
+  return handles;
+}
+
+// Most routines end with a workspace on the GPU, one on the host and a fault. A twin of each gives the two sizes.
+template <class Measure, class Run>
+void with_workspaces(const Solvers& job, Measure measure, Run run) {
+  const Current current(job.device);
+  const Handles handles = handles_for(job.device);
+  std::size_t on_gpu = 0;
+  std::size_t on_host = 0;
+  check_solver(measure(handles.solver, handles.options, &on_gpu, &on_host));
+  const Buffer gpu_space = Buffer::allocate(static_cast<std::int64_t>(on_gpu) + 1, memory(job.device));
+  std::vector<std::byte> host_space(on_host);
+  for (std::int64_t i = 0; i < job.count; ++i) {
+    check_solver(run(i, handles.solver, handles.options, gpu_space.data(), on_gpu, host_space.data(), on_host,
+                     job.faults + i));
+    if (on_host > 0) synchronize();  // the queued work may still use the host's workspace
+  }
+  counters().kernels_launched += job.count;
+}
+
+template <class T>
+void expand_as(const Solvers& job, const Solver::Expansion<T>& routine, const Matrices& q, const Matrices& scales) {
+  const Current current(job.device);
+  Opaque handle = handles_for(job.device).solver;
+  const auto m = static_cast<int>(q.rows);
+  const auto n = static_cast<int>(q.columns);
+  const auto k = static_cast<int>(scales.rows);
+  int length = 0;
+  check_solver(routine.room(handle, m, n, k, q.at<T>(0), m, scales.at<T>(0), &length));
+  const Buffer space = Buffer::allocate(length * itemsize(q.dtype) + 1, memory(job.device));
+  for (std::int64_t i = 0; i < job.count; ++i) {
+    check_solver(routine.run(handle, m, n, k, q.at<T>(i), m, scales.at<T>(i), reinterpret_cast<T*>(space.data()),
+                             length, job.faults + i));
+  }
+  counters().kernels_launched += job.count;
+}
+
+}  // namespace
+
+void Solvers::lu(const Matrices& a, const Matrices& pivots) const {
+  const int type = data_type(a.dtype);
+  const std::int64_t n = a.rows;
+  with_workspaces(
+      *this,
+      [&](Opaque handle, Opaque options, auto... room) {
+        return solver().lu_room(handle, options, n, n, type, a.data, n, type, room...);
+      },
+      [&](std::int64_t i, Opaque handle, Opaque options, auto... rest) {
+        return solver().lu(handle, options, n, n, type, a.at(i), n, pivots.at<std::int64_t>(i), type, rest...);
+      });
+}
+
+void Solvers::lu_solve(const Matrices& factors, const Matrices& pivots, const Matrices& b, bool transposed) const {
+  const Current current(device);
+  const Handles handles = handles_for(device);
+  const int type = data_type(b.dtype);
+  for (std::int64_t i = 0; i < count; ++i) {
+    check_solver(solver().lu_solve(handles.solver, handles.options, transposed ? blas_transposed : blas_as_is,
+                                   b.rows, b.columns, type, factors.at(i), b.rows, pivots.at<std::int64_t>(i), type,
+                                   b.at(i), b.rows, faults + i));
+  }
+  counters().kernels_launched += count;
+}
+
+void Solvers::cholesky(const Matrices& a) const {
+  const int type = data_type(a.dtype);
+  const std::int64_t n = a.rows;
+  with_workspaces(
+      *this,
+      [&](Opaque handle, Opaque options, auto... room) {
+        return solver().cholesky_room(handle, options, lower_triangle, n, type, a.data, n, type, room...);
+      },
+      [&](std::int64_t i, Opaque handle, Opaque options, auto... rest) {
+        return solver().cholesky(handle, options, lower_triangle, n, type, a.at(i), n, type, rest...);
+      });
+}
+
+void Solvers::eigh(const Matrices& a, const Matrices& values, bool vectors) const {
+  const int type = data_type(a.dtype);
+  const int real = data_type(values.dtype);
+  const int mode = vectors ? 1 : 0;
+  const std::int64_t n = a.rows;
+  with_workspaces(
+      *this,
+      [&](Opaque handle, Opaque options, auto... room) {
+        return solver().eigh_room(handle, options, mode, lower_triangle, n, type, a.data, n, real, values.data,
+                                  type, room...);
+      },
+      [&](std::int64_t i, Opaque handle, Opaque options, auto... rest) {
+        return solver().eigh(handle, options, mode, lower_triangle, n, type, a.at(i), n, real, values.at(i), type,
+                             rest...);
+      });
+}
+
+void Solvers::svd(const Matrices& a, const Matrices& values, const Matrices& u, const Matrices& vh,
+                  bool vectors) const {
+  const int type = data_type(a.dtype);
+  const int real = data_type(values.dtype);
+  const signed char job = !vectors ? 'N' : u.columns == a.rows ? 'A' : 'S';
+  const std::int64_t m = a.rows;
+  const std::int64_t n = a.columns;
+  with_workspaces(
+      *this,
+      [&](Opaque handle, Opaque options, auto... room) {
+        return solver().svd_room(handle, options, job, job, m, n, type, a.data, m, real, values.data, type, u.data,
+                                 m, type, vh.data, n, type, room...);
+      },
+      [&](std::int64_t i, Opaque handle, Opaque options, auto... rest) {
+        return solver().svd(handle, options, job, job, m, n, type, a.at(i), m, real, values.at(i), type, u.at(i), m,
+                            type, vh.at(i), n, type, rest...);
+      });
+}
+
+void Solvers::reflect(const Matrices& a, const Matrices& scales) const {
+  const int type = data_type(a.dtype);
+  const std::int64_t m = a.rows;
+  const std::int64_t n = a.columns;
+  with_workspaces(
+      *this,
+      [&](Opaque handle, Opaque options, auto... room) {
+        return solver().reflect_room(handle, options, m, n, type, a.data, m, type, scales.data, type, room...);
+      },
+      [&](std::int64_t i, Opaque handle, Opaque options, auto... rest) {
+        return solver().reflect(handle, options, m, n, type, a.at(i), m, type, scales.at(i), type, rest...);
+      });
+}
+
+void Solvers::expand(const Matrices& q, const Matrices& scales) const {
+  if (q.dtype == DType::float32) return expand_as(*this, solver().expand_float32, q, scales);
+  if (q.dtype == DType::float64) return expand_as(*this, solver().expand_float64, q, scales);
+  expand_as(*this, q.dtype == DType::complex64 ? solver().expand_complex64 : solver().expand_complex128, q, scales);
+}
+
+}  // namespace fusible::detail::cuda
