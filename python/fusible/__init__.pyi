@@ -5,6 +5,8 @@ from . import fft as fft
 from . import linalg as linalg
 from . import random as random
 from ._core import Array as Array
+from .fusible import FallbackError as FallbackError
+from .fusible import FallbackWarning as FallbackWarning
 from ._core import ParseError as ParseError
 from ._core import Program as Program
 from ._core import Spec as Spec
@@ -80,6 +82,7 @@ from ._core import gcd as gcd
 from ._core import get_cache_dir as get_cache_dir
 from ._core import get_cpu_backend as get_cpu_backend
 from ._core import get_default_device as get_default_device
+from ._fallback import get_fallback as get_fallback
 from ._core import get_fusion as get_fusion
 from ._core import get_num_threads as get_num_threads
 from ._core import get_tf32 as get_tf32
@@ -136,6 +139,7 @@ from ._core import permute_dims as permute_dims
 from ._core import positive as positive
 from ._core import pow as pow
 from ._core import prod as prod
+from ._profile import profile as profile
 from ._core import real as real
 from ._core import recip as recip
 from ._core import reciprocal as reciprocal
@@ -152,6 +156,7 @@ from ._sorting import searchsorted as searchsorted
 from ._core import set_cache_dir as set_cache_dir
 from ._core import set_cpu_backend as set_cpu_backend
 from ._core import set_default_device as set_default_device
+from ._fallback import set_fallback as set_fallback
 from ._core import set_fusion as set_fusion
 from ._core import set_num_threads as set_num_threads
 from ._core import set_tf32 as set_tf32
@@ -167,7 +172,7 @@ from ._core import sqrt as sqrt
 from ._core import square as square
 from ._manipulation import squeeze as squeeze
 from ._manipulation import stack as stack
-from ._core import stats as stats
+from ._fallback import stats as stats
 from ._core import std as std
 from ._autodiff import stop_gradient as stop_gradient
 from ._core import subtract as subtract
@@ -223,26 +228,27 @@ uint64: _np.dtype[_np.uint64]
 uint8: _np.dtype[_np.uint8]
 
 __all__ = [
-  'Array', 'ParseError', 'Program', 'Spec', 'abs', 'acos', 'acosh', 'add', 'add_at', 'all', 'any', 'arange',
-  'argmax', 'argmin', 'argsort', 'asarray', 'asin', 'asinh', 'astype', 'atan', 'atan2', 'atanh', 'bitwise_and',
-  'bitwise_invert', 'bitwise_left_shift', 'bitwise_or', 'bitwise_right_shift', 'bitwise_xor', 'bool',
-  'broadcast_arrays', 'broadcast_shapes', 'broadcast_to', 'can_cast', 'cbrt', 'ceil', 'clip', 'compile',
-  'complex128', 'complex64', 'concat', 'cond', 'conj', 'copysign', 'cos', 'cosh', 'count_nonzero',
+  'Array', 'FallbackError', 'FallbackWarning', 'ParseError', 'Program', 'Spec', 'abs', 'acos', 'acosh', 'add',
+  'add_at', 'all', 'any', 'arange', 'argmax', 'argmin', 'argsort', 'asarray', 'asin', 'asinh', 'astype', 'atan',
+  'atan2', 'atanh', 'bitwise_and', 'bitwise_invert', 'bitwise_left_shift', 'bitwise_or', 'bitwise_right_shift',
+  'bitwise_xor', 'bool', 'broadcast_arrays', 'broadcast_shapes', 'broadcast_to', 'can_cast', 'cbrt', 'ceil', 'clip',
+  'compile', 'complex128', 'complex64', 'concat', 'cond', 'conj', 'copysign', 'cos', 'cosh', 'count_nonzero',
   'cumulative_prod', 'cumulative_sum', 'custom_vjp', 'diff', 'digamma', 'divide', 'e', 'einsum', 'empty',
   'empty_like', 'equal', 'erf', 'erfc', 'eval', 'exp', 'exp2', 'expand_dims', 'explain', 'expm1', 'eye', 'fft',
   'finfo', 'flip', 'float16', 'float32', 'float64', 'floor', 'floor_divide', 'fma', 'fmod', 'from_dlpack', 'full',
-  'full_like', 'gcd', 'get_cache_dir', 'get_cpu_backend', 'get_default_device', 'get_fusion', 'get_num_threads',
-  'get_tf32', 'grad', 'greater', 'greater_equal', 'hessian', 'hypot', 'iinfo', 'imag', 'inf', 'int16', 'int32',
-  'int64', 'int8', 'isdtype', 'isfinite', 'isin', 'isinf', 'isnan', 'jacobian', 'jvp', 'lcm', 'ldexp', 'less',
-  'less_equal', 'lgamma', 'linalg', 'linspace', 'load', 'log', 'log10', 'log1p', 'log2', 'logaddexp', 'logical_and',
-  'logical_not', 'logical_or', 'logical_xor', 'logsumexp', 'make_complex', 'matmul', 'matrix_transpose', 'max',
-  'maximum', 'mean', 'meshgrid', 'min', 'minimum', 'moveaxis', 'multiply', 'nan', 'negative', 'newaxis',
-  'nextafter', 'nonzero', 'not_equal', 'ones', 'ones_like', 'pad', 'permute_dims', 'pi', 'positive', 'pow', 'prod',
-  'random', 'real', 'recip', 'reciprocal', 'remainder', 'repeat', 'reshape', 'result_type', 'roll', 'round',
-  'rsqrt', 'save', 'scan', 'searchsorted', 'set_cache_dir', 'set_cpu_backend', 'set_default_device', 'set_fusion',
-  'set_num_threads', 'set_tf32', 'sigmoid', 'sign', 'signbit', 'sin', 'sinh', 'softmax', 'sort', 'spec', 'sqrt',
-  'square', 'squeeze', 'stack', 'stats', 'std', 'stop_gradient', 'subtract', 'sum', 'synchronize', 'take',
-  'take_along_axis', 'tan', 'tanh', 'tensordot', 'threefry', 'tile', 'trace', 'tree_map', 'tril', 'triu', 'trunc',
-  'uint16', 'uint32', 'uint64', 'uint8', 'unique_all', 'unique_counts', 'unique_inverse', 'unique_values',
-  'unstack', 'value_and_grad', 'var', 'vecdot', 'vjp', 'vmap', 'where', 'while_loop', 'zeros', 'zeros_like'
+  'full_like', 'gcd', 'get_cache_dir', 'get_cpu_backend', 'get_default_device', 'get_fallback', 'get_fusion',
+  'get_num_threads', 'get_tf32', 'grad', 'greater', 'greater_equal', 'hessian', 'hypot', 'iinfo', 'imag', 'inf',
+  'int16', 'int32', 'int64', 'int8', 'isdtype', 'isfinite', 'isin', 'isinf', 'isnan', 'jacobian', 'jvp', 'lcm',
+  'ldexp', 'less', 'less_equal', 'lgamma', 'linalg', 'linspace', 'load', 'log', 'log10', 'log1p', 'log2',
+  'logaddexp', 'logical_and', 'logical_not', 'logical_or', 'logical_xor', 'logsumexp', 'make_complex', 'matmul',
+  'matrix_transpose', 'max', 'maximum', 'mean', 'meshgrid', 'min', 'minimum', 'moveaxis', 'multiply', 'nan',
+  'negative', 'newaxis', 'nextafter', 'nonzero', 'not_equal', 'ones', 'ones_like', 'pad', 'permute_dims', 'pi',
+  'positive', 'pow', 'prod', 'profile', 'random', 'real', 'recip', 'reciprocal', 'remainder', 'repeat', 'reshape',
+  'result_type', 'roll', 'round', 'rsqrt', 'save', 'scan', 'searchsorted', 'set_cache_dir', 'set_cpu_backend',
+  'set_default_device', 'set_fallback', 'set_fusion', 'set_num_threads', 'set_tf32', 'sigmoid', 'sign', 'signbit',
+  'sin', 'sinh', 'softmax', 'sort', 'spec', 'sqrt', 'square', 'squeeze', 'stack', 'stats', 'std', 'stop_gradient',
+  'subtract', 'sum', 'synchronize', 'take', 'take_along_axis', 'tan', 'tanh', 'tensordot', 'threefry', 'tile',
+  'trace', 'tree_map', 'tril', 'triu', 'trunc', 'uint16', 'uint32', 'uint64', 'uint8', 'unique_all',
+  'unique_counts', 'unique_inverse', 'unique_values', 'unstack', 'value_and_grad', 'var', 'vecdot', 'vjp', 'vmap',
+  'where', 'while_loop', 'zeros', 'zeros_like'
 ]

@@ -2,6 +2,9 @@
 # mypy: disable-error-code="override"
 from collections.abc import Iterator
 from collections.abc import Sequence
+from fusible.numpy._dispatch import ArrayLike
+from fusible.numpy._dispatch import Axes
+from fusible.numpy._dispatch import DTypeLike as _fusible_numpy_dispatch_DTypeLike
 from numpy.typing import DTypeLike
 from types import ModuleType
 from typing import Any
@@ -17,7 +20,7 @@ _Dims: TypeAlias = SupportsIndex | Sequence[SupportsIndex | str]
 
 elementwise_names: list[str]
 
-# The package's own files use more of this module. Those names are not public.
+# Its submodules are private, and are not declared.
 def __getattr__(name: str) -> Any: ...
 
 class Array:
@@ -29,19 +32,19 @@ class Array:
     def __add__(self, other: _Operand, /) -> Array: ...
     def __and__(self, other: _Operand, /) -> Array: ...
     def __array__(self, dtype: DTypeLike | None=None, copy: bool | None=None) -> np.ndarray[Any, Any]: ...
-    def __array_function__(self, function: Any, types: object, arguments: tuple[Any, ...], options: dict[str, Any], /) -> Any: ...
+    def __array_function__(self, function: Any, types: tuple[type, ...], arguments: tuple[Any, ...], options: dict[str, Any], /) -> Any: ...
     def __array_namespace__(self, /, *, api_version: str | None=None) -> ModuleType: ...
     def __array_ufunc__(self, ufunc: np.ufunc, how: str, /, *inputs: Any, **options: Any) -> Any: ...
-    def __bool__(self) -> bool: ...
+    def __bool__(self, other: _Operand, /) -> Array: ...
     def __complex__(self) -> complex: ...
     def __contains__(self, value: Any) -> bool: ...
     def __copy__(self) -> Array: ...
     def __deepcopy__(self, memo: object) -> Array: ...
     def __divmod__(self, other: _Operand, /) -> tuple[Array, Array]: ...
-    def __dlpack__(self, /, *, stream: None=None, max_version: tuple[int, int] | None=None, dl_device: tuple[int, int] | None=None, copy: bool | None=None) -> Any: ...
+    def __dlpack__(self, /, *, stream: int | None=None, max_version: tuple[int, int] | None=None, dl_device: tuple[int, int] | None=None, copy: bool | None=None) -> Any: ...
     def __dlpack_device__(self) -> tuple[int, int]: ...
     def __eq__(self, other: object, /) -> Array: ...
-    def __float__(self) -> float: ...
+    def __float__(self, other: _Operand, /) -> Array: ...
     def __floordiv__(self, other: _Operand, /) -> Array: ...
     def __format__(self, spec: str) -> str: ...
     def __ge__(self, other: _Operand, /) -> Array: ...
@@ -55,8 +58,10 @@ class Array:
     def __imatmul__(self, other: _Operand, /) -> Array: ...
     def __imod__(self, other: _Operand, /) -> Array: ...
     def __imul__(self, other: _Operand, /) -> Array: ...
-    def __index__(self) -> int: ...
-    def __int__(self) -> int: ...
+    def __index__(self, other: _Operand, /) -> Array: ...
+    def __init__(self, shape: _Dims, dtype: DTypeLike | None=None) -> None:
+        """An array whose values are not specified, as numpy.ndarray makes. It is float64 by default."""
+    def __int__(self, other: _Operand, /) -> Array: ...
     def __invert__(self, /) -> Array: ...
     def __ior__(self, other: _Operand, /) -> Array: ...
     def __ipow__(self, other: _Operand, /) -> Array: ...
@@ -66,7 +71,7 @@ class Array:
     def __itruediv__(self, other: _Operand, /) -> Array: ...
     def __ixor__(self, other: _Operand, /) -> Array: ...
     def __le__(self, other: _Operand, /) -> Array: ...
-    def __len__(self) -> int: ...
+    def __len__(self, other: _Operand, /) -> Array: ...
     def __lshift__(self, other: _Operand, /) -> Array: ...
     def __lt__(self, other: _Operand, /) -> Array: ...
     def __matmul__(self, other: _Operand, /) -> Array: ...
@@ -80,6 +85,8 @@ class Array:
     def __radd__(self, other: _Operand, /) -> Array: ...
     def __rand__(self, other: _Operand, /) -> Array: ...
     def __rdivmod__(self, other: _Operand, /) -> tuple[Array, Array]: ...
+    def __reduce__(self) -> tuple[Any, ...]: ...
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]: ...
     def __repr__(self) -> str: ...
     def __reversed__(self) -> Iterator[Array]: ...
     def __rfloordiv__(self, other: _Operand, /) -> Array: ...
@@ -96,9 +103,11 @@ class Array:
     def __rtruediv__(self, other: _Operand, /) -> Array: ...
     def __rxor__(self, other: _Operand, /) -> Array: ...
     def __setitem__(self, index: Any, value: _Operand, /) -> None: ...
+    def __sizeof__(self) -> int: ...
     def __str__(self) -> str: ...
     def __sub__(self, other: _Operand, /) -> Array: ...
     def __truediv__(self, other: _Operand, /) -> Array: ...
+    def __trunc__(self) -> int: ...
     def __xor__(self, other: _Operand, /) -> Array: ...
     def abs(self, /) -> Array:
         """The absolute value, or the modulus of a complex number."""
@@ -108,19 +117,23 @@ class Array:
         """The inverse hyperbolic cosine."""
     def add(self, x2: _Operand, /) -> Array:
         """x1 + x2."""
-    def all(self, axis: _Dims | None=None, *, keepdims: bool=False) -> Array:
-        """Whether every element along the axes is nonzero."""
-    def any(self, axis: _Dims | None=None, *, keepdims: bool=False) -> Array:
-        """Whether some element along the axes is nonzero."""
-    def argmax(self, axis: _Dims | None=None, *, keepdims: bool=False) -> Array:
-        """The position of the first greatest element, or of the first NaN."""
-    def argmin(self, axis: _Dims | None=None, *, keepdims: bool=False) -> Array:
-        """The position of the first least element, or of the first NaN."""
+    def all(self, axis: Axes=None, out: Any=None, keepdims: bool=False, *, where: ArrayLike=True) -> Array:
+        """`fusible.numpy.all` of this array, with NumPy's arguments."""
+    def any(self, axis: Axes=None, out: Any=None, keepdims: bool=False, *, where: ArrayLike=True) -> Array:
+        """`fusible.numpy.any` of this array, with NumPy's arguments."""
+    def argmax(self, axis: int | None=None, out: Any=None, *, keepdims: bool=False) -> Array:
+        """`fusible.numpy.argmax` of this array, with NumPy's arguments."""
+    def argmin(self, axis: int | None=None, out: Any=None, *, keepdims: bool=False) -> Array:
+        """`fusible.numpy.argmin` of this array, with NumPy's arguments."""
+    def argpartition(self, kth, axis=-1, kind='introselect', order=None) -> Any:
+        """`fusible.numpy.argpartition` of this array, with NumPy's arguments."""
+    def argsort(self, axis: int | None=-1, kind: str | None=None, order: Any=None, *, stable: bool | None=None) -> Array:
+        """`fusible.numpy.argsort` of this array, with NumPy's arguments."""
     def asin(self, /) -> Array:
         """The inverse sine."""
     def asinh(self, /) -> Array:
         """The inverse hyperbolic sine."""
-    def astype(self, dtype: Any, *, copy: bool=True) -> Array:
+    def astype(self, dtype: Any, order: str='K', casting: str='unsafe', subok: bool=True, copy: bool=True) -> Array:
         """The array in another dtype. Floats saturate when they become integers, and NaN gives 0."""
     def atan(self, /) -> Array:
         """The inverse tangent."""
@@ -140,29 +153,45 @@ class Array:
         """x1 >> x2; 0 or -1 when x2 is negative or past the width."""
     def bitwise_xor(self, x2: _Operand, /) -> Array:
         """x1 ^ x2."""
+    def byteswap(self, *arguments: Any, **options: Any) -> Any:
+        """NumPy's `ndarray.byteswap`, on shared memory."""
     def cbrt(self, /) -> Array:
         """The real cube root."""
     def ceil(self, /) -> Array:
         """The least whole number that is not below x."""
-    def clip(self, min: _Operand | None=None, max: _Operand | None=None) -> Array:
-        """x limited to the bounds that are given, in the dtype of x. NaN in any operand gives NaN."""
+    def choose(self, choices: Sequence[ArrayLike], out: Any=None, mode: str='raise') -> Array:
+        """`fusible.numpy.choose` of this array, with NumPy's arguments."""
+    def clip(self, a_min: ArrayLike=None, a_max: ArrayLike=None, out: Any=None, *, min: ArrayLike=None, max: ArrayLike=None) -> Array:
+        """`fusible.numpy.clip` of this array, with NumPy's arguments."""
+    def compress(self, *arguments: Any, **options: Any) -> Any:
+        """The slices along an axis where a condition holds."""
     def conj(self, /) -> Array:
         """The complex conjugate."""
-    def copy(self) -> Array:
-        """A new C-ordered array with the same values."""
+    def conjugate(self) -> Array:
+        """The complex conjugate."""
+    def copy(self, order: str='C') -> Array:
+        """A new array with the same values, in C order or in Fortran's."""
     def copysign(self, x2: _Operand, /) -> Array:
         """The magnitude of x1 with the sign bit of x2."""
     def cos(self, /) -> Array:
         """The cosine of an angle in radians."""
     def cosh(self, /) -> Array:
         """The hyperbolic cosine."""
+    def cumprod(self, axis: int | None=None, dtype: _fusible_numpy_dispatch_DTypeLike=None, out: Any=None) -> Array:
+        """`fusible.numpy.cumprod` of this array, with NumPy's arguments."""
+    def cumsum(self, axis: int | None=None, dtype: _fusible_numpy_dispatch_DTypeLike=None, out: Any=None) -> Array:
+        """`fusible.numpy.cumsum` of this array, with NumPy's arguments."""
     @property
     def device(self) -> str:
         """The name of the array's device."""
+    def diagonal(self, offset: int=0, axis1: int=0, axis2: int=1) -> Array:
+        """`fusible.numpy.diagonal` of this array, with NumPy's arguments."""
     def digamma(self, /) -> Array:
         """The derivative of lgamma."""
     def divide(self, x2: _Operand, /) -> Array:
         """x1 / x2, a true division."""
+    def dot(self, b: ArrayLike, out: Any=None) -> Array:
+        """`fusible.numpy.dot` of this array, with NumPy's arguments."""
     @property
     def dtype(self) -> np.dtype[Any]:
         """The type of the elements, as a numpy.dtype."""
@@ -178,6 +207,18 @@ class Array:
         """2 to the power x."""
     def expm1(self, /) -> Array:
         """exp(x) - 1, accurate near zero."""
+    def fill(self, *arguments: Any, **options: Any) -> Any:
+        """Sets every element to one value."""
+    @property
+    def flags(self) -> Any:
+        """Whether the array is contiguous and writable, under NumPy's names."""
+    @property
+    def flat(self) -> Any:
+        """The elements in C order, to iterate over, index or assign to."""
+    @flat.setter
+    def flat(self, value: Any) -> None: ...
+    def flatten(self, *arguments: Any, **options: Any) -> Any:
+        """A new vector of the elements."""
     def floor(self, /) -> Array:
         """The greatest whole number that is not above x."""
     def floor_divide(self, x2: _Operand, /) -> Array:
@@ -194,14 +235,24 @@ class Array:
         """x1 >= x2."""
     def hypot(self, x2: _Operand, /) -> Array:
         """sqrt(x1**2 + x2**2), with no overflow or underflow on the way."""
+    @property
+    def imag(arg: Any, /) -> Array:
+        """A view of the imaginary parts. `fusible.imag` gives a new array instead, which fuses."""
+    @imag.setter
+    def imag(self, value: Any) -> None: ...
+    def is_integer(self) -> bool:
+        """Whether a 0-d array is a whole number."""
     def isfinite(self, /) -> Array:
         """Whether x is neither infinite nor NaN."""
     def isinf(self, /) -> Array:
         """Whether x is infinite."""
     def isnan(self, /) -> Array:
         """Whether x is NaN."""
-    def item(self) -> Any:
-        """The one element, as a Python number."""
+    def item(self, *position: Any) -> Any:
+        """The one element, or the one at a flat position or an index, as a Python number."""
+    @property
+    def itemsize(self) -> int:
+        """The bytes in one element."""
     def lcm(self, x2: _Operand, /) -> Array:
         """The least common multiple of abs(x1) and abs(x2)."""
     def ldexp(self, x2: _Operand, /) -> Array:
@@ -231,24 +282,27 @@ class Array:
     def logical_xor(self, x2: _Operand, /) -> Array:
         """Whether exactly one is nonzero."""
     @property
-    def mT(self) -> Any:
+    def mT(self) -> Array:
         """A view with the last two axes swapped."""
     def make_complex(self, x2: _Operand, /) -> Array:
         """The complex number with exactly these real and imaginary parts."""
     def matmul(self, y: _Operand) -> Array:
         """x @ y: the matrix product over the last two axes, with the others broadcast."""
-    def max(self, axis: _Dims | None=None, *, keepdims: bool=False) -> Array:
-        """The greatest element along the axes; NaN if there is one."""
+    def max(self, axis: Axes=None, out: Any=None, keepdims: bool=False, initial: Any=None, where: ArrayLike=True) -> Array:
+        """`fusible.numpy.max` of this array, with NumPy's arguments."""
     def maximum(self, x2: _Operand, /) -> Array:
         """The greater of the two; NaN if either is."""
-    def mean(self, axis: _Dims | None=None, *, keepdims: bool=False) -> Array:
-        """The mean over the axes; NaN where there are no elements. Integers give float64."""
-    def min(self, axis: _Dims | None=None, *, keepdims: bool=False) -> Array:
-        """The least element along the axes; NaN if there is one."""
+    def mean(self, axis: Axes=None, dtype: _fusible_numpy_dispatch_DTypeLike=None, out: Any=None, keepdims: bool=False, *, where: ArrayLike=True) -> Array:
+        """`fusible.numpy.mean` of this array, with NumPy's arguments."""
+    def min(self, axis: Axes=None, out: Any=None, keepdims: bool=False, initial: Any=None, where: ArrayLike=True) -> Array:
+        """`fusible.numpy.min` of this array, with NumPy's arguments."""
     def minimum(self, x2: _Operand, /) -> Array:
         """The lesser of the two; NaN if either is."""
     def multiply(self, x2: _Operand, /) -> Array:
         """x1 * x2."""
+    @property
+    def nbytes(self) -> int:
+        """The bytes in all the elements, whether or not they have been computed."""
     @property
     def ndim(self) -> int:
         """The number of axes."""
@@ -256,29 +310,50 @@ class Array:
         """-x."""
     def nextafter(self, x2: _Operand, /) -> Array:
         """The next float after x1 in the direction of x2."""
+    def nonzero(self) -> tuple[Array, ...]:
+        """`fusible.numpy.nonzero` of this array, with NumPy's arguments."""
     def not_equal(self, x2: _Operand, /) -> Array:
         """x1 != x2."""
+    def partition(self, *arguments: Any, **options: Any) -> Any:
+        """NumPy's `ndarray.partition`, on shared memory."""
     def positive(self, /) -> Array:
         """+x."""
     def pow(self, x2: _Operand, /) -> Array:
         """x1 ** x2. Integer powers are exact and wrap."""
-    def prod(self, axis: _Dims | None=None, *, dtype: DTypeLike | None=None, keepdims: bool=False) -> Array:
-        """The product over the axes; 1 where there are no elements. Narrow integers widen to 64 bits."""
+    def prod(self, axis: Axes=None, dtype: _fusible_numpy_dispatch_DTypeLike=None, out: Any=None, keepdims: bool=False, initial: Any=None, where: ArrayLike=True) -> Array:
+        """`fusible.numpy.prod` of this array, with NumPy's arguments."""
+    def put(self, ind: ArrayLike, v: ArrayLike, mode: str='raise') -> None:
+        """`fusible.numpy.put` of this array, with NumPy's arguments."""
+    def ravel(self, order: str='C') -> Array:
+        """`fusible.numpy.ravel` of this array, with NumPy's arguments."""
+    @property
+    def real(arg: Any, /) -> Array:
+        """A view of the real parts. `fusible.real` gives a new array instead, which fuses."""
+    @real.setter
+    def real(self, value: Any) -> None: ...
     def recip(self, /) -> Array:
         """Another name for reciprocal."""
     def reciprocal(self, /) -> Array:
         """1 / x, so integers give floats."""
     def remainder(self, x2: _Operand, /) -> Array:
         """x1 % x2, with the sign of x2. An integer modulo 0 gives 0."""
-    def reshape(self, *shape: Any, copy: bool | None=None) -> Array:
-        """The same elements in C order with another shape. A view where strides allow."""
-    def round(self, /) -> Array:
-        """The nearest whole number; ties go to the even one."""
+    def repeat(self, repeats: ArrayLike, axis: int | None=None) -> Array:
+        """`fusible.numpy.repeat` of this array, with NumPy's arguments."""
+    def reshape(self, *shape: Any, order: str='C', copy: bool | None=None) -> Array:
+        """The same elements in C order, or in Fortran's, with another shape. A view where strides allow."""
+    def round(self, decimals: int=0, out: Any=None) -> Array:
+        """`fusible.numpy.round` of this array, with NumPy's arguments."""
     def rsqrt(self, /) -> Array:
         """1 / sqrt(x)."""
+    def searchsorted(self, v: ArrayLike, side: Any='left', sorter: ArrayLike=None) -> Array:
+        """`fusible.numpy.searchsorted` of this array, with NumPy's arguments."""
+    def setflags(self, *arguments: Any, **options: Any) -> Any:
+        """With `write=False`, makes this handle read-only."""
     @property
     def shape(self) -> tuple[int, ...]:
-        """The extent of each axis."""
+        """The extent of each axis. Setting it reshapes this handle in place."""
+    @shape.setter
+    def shape(self, value: Any) -> None: ...
     def sigmoid(self, /) -> Array:
         """1 / (1 + exp(-x)), accurate in both tails."""
     def sign(self, /) -> Array:
@@ -292,16 +367,27 @@ class Array:
     @property
     def size(self) -> int:
         """The number of elements."""
+    def sort(self, *arguments: Any, **options: Any) -> Any:
+        """Sorts along an axis, in place."""
     def sqrt(self, /) -> Array:
         """The square root."""
     def square(self, /) -> Array:
         """x * x."""
-    def std(self, axis: _Dims | None=None, *, correction: float=0.0, keepdims: bool=False) -> Array:
-        """The square root of var."""
+    def squeeze(self, axis: Axes=None) -> Array:
+        """`fusible.numpy.squeeze` of this array, with NumPy's arguments."""
+    def std(self, axis: Axes=None, dtype: _fusible_numpy_dispatch_DTypeLike=None, out: Any=None, ddof: float=0, keepdims: bool=False, *, where: ArrayLike=True, mean: ArrayLike=None, correction: float | None=None) -> Array:
+        """`fusible.numpy.std` of this array, with NumPy's arguments."""
+    @property
+    def strides(self) -> tuple[int, ...]:
+        """The step along each axis, in bytes."""
     def subtract(self, x2: _Operand, /) -> Array:
         """x1 - x2."""
-    def sum(self, axis: _Dims | None=None, *, dtype: DTypeLike | None=None, keepdims: bool=False) -> Array:
-        """The sum over the axes, as accurate as pairwise summation. Narrow integers widen to 64 bits."""
+    def sum(self, axis: Axes=None, dtype: _fusible_numpy_dispatch_DTypeLike=None, out: Any=None, keepdims: bool=False, initial: Any=None, where: ArrayLike=True) -> Array:
+        """`fusible.numpy.sum` of this array, with NumPy's arguments."""
+    def swapaxes(self, axis1: int, axis2: int) -> Array:
+        """`fusible.numpy.swapaxes` of this array, with NumPy's arguments."""
+    def take(self, indices: ArrayLike, axis: int | None=None, out: Any=None, mode: str='raise') -> Array:
+        """`fusible.numpy.take` of this array, with NumPy's arguments."""
     def tan(self, /) -> Array:
         """The tangent of an angle in radians."""
     def tanh(self, /) -> Array:
@@ -310,14 +396,22 @@ class Array:
         """The Threefry-2x32-20 hash, as a uint64, of the counter x2 under the key x1."""
     def to_device(self, device: str, /, *, stream: None=None) -> Array:
         """The array on `device`: itself if it is there, and otherwise a copy."""
+    def tobytes(self, *arguments: Any, **options: Any) -> Any:
+        """NumPy's `ndarray.tobytes`, on shared memory."""
+    def tofile(self, *arguments: Any, **options: Any) -> Any:
+        """NumPy's `ndarray.tofile`, on shared memory."""
     def tolist(self) -> Any:
         """The elements as nested lists of Python numbers."""
+    def trace(self, offset: int=0, axis1: int=0, axis2: int=1, dtype: _fusible_numpy_dispatch_DTypeLike=None, out: Any=None) -> Array:
+        """`fusible.numpy.trace` of this array, with NumPy's arguments."""
     def transpose(self, *axes: Any) -> Array:
         """A view with the axes in this order, or reversed if none is given."""
     def trunc(self, /) -> Array:
         """x without its fraction."""
-    def var(self, axis: _Dims | None=None, *, correction: float=0.0, keepdims: bool=False) -> Array:
-        """The sum of squared deviations from the mean, over count - correction; NaN unless that is positive."""
+    def var(self, axis: Axes=None, dtype: _fusible_numpy_dispatch_DTypeLike=None, out: Any=None, ddof: float=0, keepdims: bool=False, *, where: ArrayLike=True, mean: ArrayLike=None, correction: float | None=None) -> Array:
+        """`fusible.numpy.var` of this array, with NumPy's arguments."""
+    def view(self, *arguments: Any, **options: Any) -> Any:
+        """A view of the same bytes, by default with the same dtype."""
     def where(self, x2: _Operand, x3: _Operand, /) -> Array:
         """x2 where x1 is true, and x3 elsewhere."""
 class ParseError(ValueError):
@@ -394,6 +488,7 @@ def argmax(x: _Operand, axis: _Dims | None=None, *, keepdims: bool=False) -> Arr
     """The position of the first greatest element, or of the first NaN."""
 def argmin(x: _Operand, axis: _Dims | None=None, *, keepdims: bool=False) -> Array:
     """The position of the first least element, or of the first NaN."""
+def argsort(arg0: Any, arg1: Any, arg2: bool, /) -> Array: ...
 def asin(x: _Operand, /) -> Array:
     """The inverse sine."""
 def asinh(x: _Operand, /) -> Array:
@@ -418,17 +513,21 @@ def bitwise_right_shift(x1: _Operand, x2: _Operand, /) -> Array:
 def bitwise_xor(x1: _Operand, x2: _Operand, /) -> Array:
     """x1 ^ x2."""
 def borrow(arg: Any, /) -> Array: ...
+def broadcast_arrays(arg: Any, /) -> tuple[Any, ...]: ...
+def broadcast_shapes(arg: Any, /) -> tuple[Any, ...]: ...
 def broadcast_to(x: _Operand, shape: _Dims) -> Array:
     """A read-only view of x, repeated to fill the shape."""
+def captures_traced(arg: Program, /) -> bool: ...
 def cbrt(x: _Operand, /) -> Array:
     """The real cube root."""
 def ceil(x: _Operand, /) -> Array:
     """The least whole number that is not below x."""
 def check_device(arg: Any, /) -> str: ...
-def clip(x: _Operand, min: _Operand | None=None, max: _Operand | None=None) -> Array:
+def clip(x: _Operand, /, min: _Operand | None=None, max: _Operand | None=None) -> Array:
     """x limited to the bounds that are given, in the dtype of x. NaN in any operand gives NaN."""
 def concat(arrays: Any, /, *, axis: _Dims | None=0) -> Array:
     """The arrays joined along an axis, or with axis=None, all their elements in C order."""
+def cond(arg0: Array, arg1: collections.abc.Callable[[collections.abc.Sequence[Array]], collections.abc.Sequence[Array]], arg2: collections.abc.Callable[[collections.abc.Sequence[Array]], collections.abc.Sequence[Array]], arg3: collections.abc.Sequence[Array], /) -> list[Array]: ...
 def conj(x: _Operand, /) -> Array:
     """The complex conjugate."""
 def copy_from(arg: Any, /) -> Array: ...
@@ -438,6 +537,13 @@ def cos(x: _Operand, /) -> Array:
     """The cosine of an angle in radians."""
 def cosh(x: _Operand, /) -> Array:
     """The hyperbolic cosine."""
+def count_nonzero(arg0: Any, arg1: Any, arg2: bool | None, /) -> Array: ...
+def cumulative_prod(arg0: Any, arg1: Any, arg2: Any, arg3: bool, /) -> Array: ...
+def cumulative_sum(arg0: Any, arg1: Any, arg2: Any, arg3: bool, /) -> Array: ...
+def custom_vjp(arg0: collections.abc.Callable[[collections.abc.Sequence[Array]], collections.abc.Sequence[Array]], arg1: collections.abc.Callable[[collections.abc.Sequence[Array]], tuple[collections.abc.Sequence[Array], collections.abc.Sequence[Array]]], arg2: collections.abc.Callable[[collections.abc.Sequence[Array], collections.abc.Sequence[Array]], collections.abc.Sequence[Array]], arg3: collections.abc.Sequence[Array], /) -> list[Array]: ...
+def devices() -> list[str]: ...
+def diagonal(arg0: Any, arg1: Any, arg2: Any, arg3: Any, /) -> Array: ...
+def diff(arg0: Any, arg1: Any, arg2: Any, arg3: Any, arg4: Any, /) -> Array: ...
 def digamma(x: _Operand, /) -> Array:
     """The derivative of lgamma."""
 def divide(x1: _Operand, x2: _Operand, /) -> Array:
@@ -454,9 +560,13 @@ def exp(x: _Operand, /) -> Array:
     """e to the power x."""
 def exp2(x: _Operand, /) -> Array:
     """2 to the power x."""
+def expand_dims(arg0: Any, arg1: Any, /) -> Array: ...
+def explain(*arrays: Any, ir: bool=False) -> str:
+    """The plan that eval would run, as text. ir=True adds each kernel's primitives."""
 def expm1(x: _Operand, /) -> Array:
     """exp(x) - 1, accurate near zero."""
 def eye(arg0: Any, arg1: Any, arg2: Any, arg3: Any, /) -> Array: ...
+def flip(arg0: Any, arg1: Any, /) -> Array: ...
 def floor(x: _Operand, /) -> Array:
     """The greatest whole number that is not above x."""
 def floor_divide(x1: _Operand, x2: _Operand, /) -> Array:
@@ -465,6 +575,7 @@ def fma(x1: _Operand, x2: _Operand, x3: _Operand, /) -> Array:
     """x1 * x2 + x3, rounded once for real floats."""
 def fmod(x1: _Operand, x2: _Operand, /) -> Array:
     """The remainder with the sign of x1. An integer modulo 0 gives 0."""
+def from_capsule(arg: Any, /) -> Array: ...
 def from_scalar(arg: Any, /) -> Array: ...
 def full(arg0: str | None, arg1: Any, arg2: Any, arg3: Any, /) -> Array: ...
 def full_like(arg0: str | None, arg1: Array | None, arg2: Any, arg3: Any, /) -> Array: ...
@@ -490,12 +601,19 @@ def hypot(x1: _Operand, x2: _Operand, /) -> Array:
     """sqrt(x1**2 + x2**2), with no overflow or underflow on the way."""
 def imag(x: _Operand, /) -> Array:
     """The imaginary part."""
+def is_scalar(arg: Array, /) -> bool: ...
+def is_traced(arg: Array, /) -> bool: ...
+def is_weak(arg: Array, /) -> bool: ...
+def is_writable(arg: Array, /) -> bool: ...
 def isfinite(x: _Operand, /) -> Array:
     """Whether x is neither infinite nor NaN."""
+def isin(arg0: Any, arg1: Any, arg2: bool, /) -> Array: ...
 def isinf(x: _Operand, /) -> Array:
     """Whether x is infinite."""
 def isnan(x: _Operand, /) -> Array:
     """Whether x is NaN."""
+def jacobian(arg0: collections.abc.Callable[[collections.abc.Sequence[Array]], collections.abc.Sequence[Array]], arg1: collections.abc.Sequence[Array], /) -> list[list[Array]]: ...
+def jvp(arg0: collections.abc.Callable[[collections.abc.Sequence[Array]], collections.abc.Sequence[Array]], arg1: collections.abc.Sequence[Array], arg2: collections.abc.Sequence[Array], /) -> tuple[list[Array], list[Array]]: ...
 def lcm(x1: _Operand, x2: _Operand, /) -> Array:
     """The least common multiple of abs(x1) and abs(x2)."""
 def ldexp(x1: _Operand, x2: _Operand, /) -> Array:
@@ -527,8 +645,10 @@ def logical_or(x1: _Operand, x2: _Operand, /) -> Array:
     """Whether either is nonzero."""
 def logical_xor(x1: _Operand, x2: _Operand, /) -> Array:
     """Whether exactly one is nonzero."""
+def logsumexp(arg0: Any, arg1: Any, arg2: bool | None, /) -> Array: ...
 def make_complex(x1: _Operand, x2: _Operand, /) -> Array:
     """The complex number with exactly these real and imaginary parts."""
+def make_read_only(arg: Array, /) -> None: ...
 def matmul(x: _Operand, y: _Operand) -> Array:
     """x @ y: the matrix product over the last two axes, with the others broadcast."""
 def matrix_transpose(x: _Operand) -> Array:
@@ -539,10 +659,12 @@ def maximum(x1: _Operand, x2: _Operand, /) -> Array:
     """The greater of the two; NaN if either is."""
 def mean(x: _Operand, axis: _Dims | None=None, *, keepdims: bool=False) -> Array:
     """The mean over the axes; NaN where there are no elements. Integers give float64."""
+def meshgrid(arg0: Any, arg1: bool | None, /) -> tuple[Any, ...]: ...
 def min(x: _Operand, axis: _Dims | None=None, *, keepdims: bool=False) -> Array:
     """The least element along the axes; NaN if there is one."""
 def minimum(x1: _Operand, x2: _Operand, /) -> Array:
     """The lesser of the two; NaN if either is."""
+def moveaxis(arg0: Any, arg1: Any, arg2: Any, /) -> Array: ...
 def multiply(x1: _Operand, x2: _Operand, /) -> Array:
     """x1 * x2."""
 def negative(x: _Operand, /) -> Array:
@@ -553,6 +675,8 @@ def nonzero(x: _Operand, /) -> tuple[Array, ...]:
     """For each axis, the coordinates of the nonzero elements in C order."""
 def not_equal(x1: _Operand, x2: _Operand, /) -> Array:
     """x1 != x2."""
+def number(arg0: str, arg1: Array, /) -> Array: ...
+def pad(arg0: Any, arg1: list[Any] | None, arg2: list[Any] | None, arg3: Any, /) -> Array: ...
 def peek(arg: Array, /) -> Array | None: ...
 def permute_dims(x: _Operand, axes: _Dims) -> Array:
     """A view whose axis i is axis axes[i] of x."""
@@ -562,6 +686,13 @@ def pow(x1: _Operand, x2: _Operand, /) -> Array:
     """x1 ** x2. Integer powers are exact and wrap."""
 def prod(x: _Operand, axis: _Dims | None=None, *, dtype: DTypeLike | None=None, keepdims: bool=False) -> Array:
     """The product over the axes; 1 where there are no elements. Narrow integers widen to 64 bits."""
+def random_integers(arg0: Any, arg1: Any, arg2: Any, arg3: Any, arg4: Any, arg5: bool, /) -> Array: ...
+def random_key(arg: Any, /) -> Array: ...
+def random_normal(arg0: Any, arg1: Any, arg2: Any, /) -> Array: ...
+def random_order(arg0: Any, arg1: Any, /) -> Array: ...
+def random_permutation(arg0: Any, arg1: Any, arg2: Any, /) -> Array: ...
+def random_split(arg0: Any, arg1: Any, /) -> Array: ...
+def random_uniform(arg0: Any, arg1: Any, arg2: Any, /) -> Array: ...
 def real(x: _Operand, /) -> Array:
     """The real part."""
 def recip(x: _Operand, /) -> Array:
@@ -570,14 +701,21 @@ def reciprocal(x: _Operand, /) -> Array:
     """1 / x, so integers give floats."""
 def remainder(x1: _Operand, x2: _Operand, /) -> Array:
     """x1 % x2, with the sign of x2. An integer modulo 0 gives 0."""
+def repeat(arg0: Any, arg1: Any, arg2: Any, /) -> Array: ...
 def reshape(x: _Operand, shape: _Dims, *, copy: bool | None=None) -> Array:
     """The same elements in C order with another shape, in which one extent may be -1. A view where strides allow."""
-def result_type(*args: Any) -> np.dtype[Any]:
+def result_type(*arrays_and_dtypes: Any) -> np.dtype[Any]:
     """The dtype that arithmetic on these arrays, dtypes and Python scalars gives."""
+def returns_tuple(arg: Program, /) -> bool: ...
+def roll(arg0: Any, arg1: Any, arg2: Any, /) -> Array: ...
 def round(x: _Operand, /) -> Array:
     """The nearest whole number; ties go to the even one."""
 def rsqrt(x: _Operand, /) -> Array:
     """1 / sqrt(x)."""
+def run(arg0: Program, arg1: collections.abc.Sequence[Array], /) -> list[Array]: ...
+def save(arg0: str | os.PathLike[str], arg1: Array, /) -> None: ...
+def scan(arg0: collections.abc.Callable[[collections.abc.Sequence[Array]], collections.abc.Sequence[Array]], arg1: collections.abc.Sequence[Array], arg2: collections.abc.Sequence[Array], arg3: Any, arg4: bool, /) -> list[Array]: ...
+def searchsorted(arg0: Any, arg1: Any, arg2: bool, arg3: Any, /) -> Array: ...
 def set_cache_dir(folder: str | os.PathLike[str]) -> None:
     """Overrides FUSIBLE_CACHE_DIR."""
 def set_cpu_backend(name: str) -> None:
@@ -595,22 +733,32 @@ def sigmoid(x: _Operand, /) -> Array:
     """1 / (1 + exp(-x)), accurate in both tails."""
 def sign(x: _Operand, /) -> Array:
     """-1, 0 or 1; x / abs(x) for a complex number."""
+def signature_of(arg: list[Any], /) -> bytes: ...
 def signbit(x: _Operand, /) -> Array:
     """Whether the sign bit is set, as it is in -0.0."""
 def sin(x: _Operand, /) -> Array:
     """The sine of an angle in radians."""
 def sinh(x: _Operand, /) -> Array:
     """The hyperbolic sine."""
+def softmax(arg0: Any, arg1: Any, /) -> Array: ...
+def sort(arg0: Any, arg1: Any, arg2: bool, /) -> Array: ...
 def spec(shape: _Dims, dtype: DTypeLike) -> Spec:
     """Describes an argument for trace. A string in the shape is a symbolic extent."""
+def spec_of(arg: Array, /) -> Spec: ...
 def sqrt(x: _Operand, /) -> Array:
     """The square root."""
 def square(x: _Operand, /) -> Array:
     """x * x."""
+def squeeze(arg0: Any, arg1: Any, /) -> Array: ...
+def stack(arg0: Any, arg1: Any, /) -> Array: ...
+def start_profile(arg: str, /) -> None: ...
 def stats() -> dict[str, float]:
     """Running totals of kernels and allocations, and the bytes that are held now."""
 def std(x: _Operand, axis: _Dims | None=None, *, correction: float=0.0, keepdims: bool=False) -> Array:
     """The square root of var."""
+def stop_gradient(arg: Array, /) -> Array: ...
+def stop_profile() -> tuple[Any, ...]: ...
+def strides(arg: Array, /) -> tuple[Any, ...]: ...
 def subtract(x1: _Operand, x2: _Operand, /) -> Array:
     """x1 - x2."""
 def sum(x: _Operand, axis: _Dims | None=None, *, dtype: DTypeLike | None=None, keepdims: bool=False) -> Array:
@@ -629,9 +777,25 @@ def tanh(x: _Operand, /) -> Array:
     """The hyperbolic tangent."""
 def threefry(x1: _Operand, x2: _Operand, /) -> Array:
     """The Threefry-2x32-20 hash, as a uint64, of the counter x2 under the key x1."""
+def tile(arg0: Any, arg1: Any, /) -> Array: ...
+def to_capsule(arg0: Array, arg1: int, arg2: bool, arg3: bool, /) -> Array: ...
+def to_device(arg0: Array, arg1: Any, /) -> Array: ...
+def trace(arg0: collections.abc.Callable[[collections.abc.Sequence[Array]], collections.abc.Sequence[Array]], arg1: collections.abc.Sequence[Spec], arg2: collections.abc.Sequence[str], arg3: collections.abc.Callable[[], bool], /) -> Program: ...
+def tril(arg0: Any, arg1: Any, /) -> Array: ...
+def triu(arg0: Any, arg1: Any, /) -> Array: ...
 def trunc(x: _Operand, /) -> Array:
     """x without its fraction."""
+def unique_all(arg: Any, /) -> tuple[Any, ...]: ...
+def unique_counts(arg: Any, /) -> tuple[Any, ...]: ...
+def unique_inverse(arg: Any, /) -> tuple[Any, ...]: ...
+def unique_values(arg: Any, /) -> Array: ...
+def unstack(arg0: Any, arg1: Any, /) -> tuple[Any, ...]: ...
+def value_and_grad(arg0: collections.abc.Callable[[collections.abc.Sequence[Array]], collections.abc.Sequence[Array]], arg1: collections.abc.Sequence[Array], /) -> tuple[Array, list[Array]]: ...
 def var(x: _Operand, axis: _Dims | None=None, *, correction: float=0.0, keepdims: bool=False) -> Array:
     """The sum of squared deviations from the mean, over count - correction; NaN unless that is positive."""
+def vjp(arg0: collections.abc.Callable[[collections.abc.Sequence[Array]], collections.abc.Sequence[Array]], arg1: collections.abc.Sequence[Array], /) -> tuple[list[Array], collections.abc.Callable[[list[Array]], list[Array]]]: ...
+def vmap(arg0: collections.abc.Callable[[collections.abc.Sequence[Array]], collections.abc.Sequence[Array]], arg1: collections.abc.Sequence[Array], arg2: collections.abc.Sequence[int | None], /) -> tuple[list[Array], list[int]]: ...
 def where(x1: _Operand, x2: _Operand, x3: _Operand, /) -> Array:
     """x2 where x1 is true, and x3 elsewhere."""
+def while_loop(arg0: collections.abc.Callable[[collections.abc.Sequence[Array]], collections.abc.Sequence[Array]], arg1: collections.abc.Callable[[collections.abc.Sequence[Array]], collections.abc.Sequence[Array]], arg2: collections.abc.Sequence[Array], /) -> list[Array]: ...
+def with_privacy(arg: Any, /) -> Array: ...

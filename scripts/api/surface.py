@@ -79,7 +79,7 @@ def is_native_class(cls: type) -> bool:
 
 def docstring(value: Any) -> str:
     """What was written about a function, class or property, without the signature that nanobind puts first."""
-    if isinstance(value, property) and is_native(value.fget):
+    if isinstance(value, property) and is_native(value.fget) and _overloads(value.fget)[0][1]:
         value = value.fget
     return inspect.cleandoc((_overloads(value)[0][1] if is_native(value) else value.__doc__) or "")
 
