@@ -109,6 +109,14 @@ PyObject* get_item(PyObject* self, PyObject* key) {
   });
 }
 
+// With this, an array is a sequence to C code, as NumPy's is. Without it, pandas takes one for a number.
+PyObject* get_row(PyObject* self, Py_ssize_t row) {
+  return guarded([&] {
+    if (row < 0) throw IndexError("index: it lies before the first row");  // Python has added the length already
+    return wrap(self_array(self)[std::int64_t{row}]);
+  });
+}
+
 int set_item(PyObject* self, PyObject* key, PyObject* value) {
   const nb::object outcome = nb::steal(guarded([&] {
     if (value == nullptr) throw ValueError("del: an array's elements cannot be deleted");
@@ -149,6 +157,7 @@ std::vector<PyType_Slot> operator_slots() {
                     slot(Py_nb_divmod, divmod),
                     slot(Py_tp_richcompare, compare),
                     slot(Py_mp_subscript, get_item),
+                    slot(Py_sq_item, get_row),
                     slot(Py_mp_ass_subscript, set_item)};
   add_operator<Op::add>(slots, Py_nb_add, Py_nb_inplace_add);
   add_operator<Op::subtract>(slots, Py_nb_subtract, Py_nb_inplace_subtract);

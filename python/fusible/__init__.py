@@ -4,7 +4,7 @@ from math import e, inf, nan, pi
 
 import numpy as _np
 
-from . import _core, _interop, _methods, fft, linalg, random  # the last two add methods to Array
+from . import _core, _interop, _methods, _xarray, fft, linalg, random  # _interop and _methods add to Array
 from ._autodiff import custom_vjp, grad, hessian, jacobian, jvp, stop_gradient, value_and_grad, vjp, vmap
 from ._control import cond, scan, while_loop
 from ._core import (
@@ -98,3 +98,5 @@ complex128 = _np.dtype("complex128")
 globals().update({name: getattr(_core, name) for name in _core.elementwise_names})
 
 __all__ = [name for name in dir() if not name.startswith("_")]
+
+globals().update(_xarray.NAMES)  # not public

@@ -138,7 +138,10 @@ class Exchange:
         self.has_crossed = True
         # A copy fuses, which borrowed memory does not, so only what someone else can see is borrowed.
         owner = value if value.base is None else value.base
-        is_private = isinstance(owner, np.ndarray) and owner.flags.owndata and value.flags.writeable
+        is_broadcast = 0 in value.strides and value.base is not None  # asking such a view for `writeable` warns
+        is_private = (
+            isinstance(owner, np.ndarray) and owner.flags.owndata and not is_broadcast and value.flags.writeable
+        )
         if is_private and not any(np.may_share_memory(value, view) for view, _ in self._given):
             return _core.copy_from(value)
         return _core.borrow(value)

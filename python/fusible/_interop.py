@@ -1,4 +1,4 @@
-"""How NumPy, pickle and DLPack consumers see an Array."""
+"""How NumPy and pickle see an Array."""
 
 import pickle
 from typing import Any, SupportsIndex
@@ -10,8 +10,6 @@ from . import _core
 from ._core import Array
 from ._fallback import DTYPES, call_numpy, warn
 from ._methods import is_contiguous, method, numpy_module
-
-_DLPACK_CPU = 1
 
 # NumPy's operators arrive as ufuncs. These make `scalar * x` and `ndarray * x` as short as `x.__rmul__`.
 _OPERATORS = {
@@ -30,6 +28,9 @@ def __array__(self: Array, dtype: DTypeLike | None = None, copy: bool | None = N
     if copy is False and self.device != "cpu":
         raise ValueError(f"asarray: NumPy needs a copy of an array on {self.device}")
     return np.asarray(_core.share(self), dtype=dtype, copy=copy)
+
+
+setattr(Array, "__array_priority__", 0.0)  # noqa: B010  (NumPy's own, which Dask reads from its chunks)
 
 
 def _has_own_turn(kind: type, protocol: str) -> bool:
@@ -88,21 +89,3 @@ def __reduce_ex__(self: Array, protocol: SupportsIndex) -> tuple[Any, ...]:
 @method
 def __reduce__(self: Array) -> tuple[Any, ...]:
     return __reduce_ex__(self, 2)
-
-
-@method
-def __dlpack__(
-    self: Array,
-    /,
-    *,
-    stream: None = None,
-    max_version: tuple[int, int] | None = None,
-    dl_device: tuple[int, int] | None = None,
-    copy: bool | None = None,
-) -> Any:
-    return _core.share(self).__dlpack__(stream=stream, max_version=max_version, dl_device=dl_device, copy=copy)
-
-
-@method
-def __dlpack_device__(self: Array) -> tuple[int, int]:
-    return _DLPACK_CPU, 0

@@ -33,7 +33,7 @@ Shape common_shape(std::string_view function, const std::vector<Shape>& shapes) 
     std::optional<Shape> wider = try_broadcast(result, shape);
     if (!wider) {
       const auto other = std::ranges::find_if(shapes, [&](const Shape& s) { return !try_broadcast(s, shape); });
-      fail<ValueError>("{}: shapes {} and {} do not broadcast", function,
+      fail<ValueError>("{}: shapes {} and {} could not be broadcast together", function,
                        describe(other != shapes.end() ? *other : result), describe(shape));
     }
     result = *std::move(wider);

@@ -78,8 +78,8 @@ Shape selected_shape(std::string_view function, const Shape& shape, std::span<co
       fail<IndexError>("{}: indices must be integers, not {}", function, name(index.dtype()));
     const std::optional<Shape> wider = try_broadcast(result, index.shape());
     if (!wider) {
-      fail<IndexError>("{}: index arrays of shapes {} and {} do not broadcast", function, describe(result),
-                       describe(index.shape()));
+      fail<IndexError>("{}: index arrays of shapes {} and {} could not be broadcast together", function,
+                       describe(result), describe(index.shape()));
     }
     result = *wider;
   }

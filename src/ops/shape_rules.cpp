@@ -143,7 +143,7 @@ Shape broadcast_shapes(std::string_view function, std::span<const Operand> opera
       std::string list = describe(*shapes[0]);
       for (std::size_t i = 1; i < shapes.size(); ++i)
         list += (i + 1 < shapes.size() ? ", " : " and ") + describe(*shapes[i]);
-      fail<ValueError>("{}: shapes {} do not broadcast", function, list);
+      fail<ValueError>("{}: shapes {} could not be broadcast together", function, list);
     }
     result = *std::move(wider);
   }
@@ -167,7 +167,7 @@ void check_assignable(const Shape& shape, const Shape& target) {
 std::size_t normalize_axis(std::string_view function, std::int64_t axis, const Shape& shape) {
   const auto rank = static_cast<std::int64_t>(shape.size());
   if (axis < -rank || axis >= rank) {
-    fail<AxisError>("{}: axis {} is out of bounds for an array of shape {}", function, axis, describe(shape));
+    fail<AxisError>("{}: axis {} is out of bounds for array of shape {}", function, axis, describe(shape));
   }
   return static_cast<std::size_t>(axis < 0 ? axis + rank : axis);
 }
@@ -249,7 +249,7 @@ MatmulShapes matmul_shapes(const Shape& a, const Shape& b) {
     return Shape(std::span(shape).first(std::max<std::size_t>(shape.size(), 2) - 2));
   };
   const std::optional<Shape> batch = try_broadcast(batch_of(a), batch_of(b));
-  if (!batch) mismatch("have batch axes that do not broadcast");
+  if (!batch) mismatch("have batch axes that could not be broadcast together");
   MatmulShapes shapes{batch.value(), a.size() > 1 ? a[a.size() - 2] : 1, inner, b.size() > 1 ? b.back() : 1,
                       batch.value()};
   if (a.size() > 1) shapes.result.push_back(shapes.rows);

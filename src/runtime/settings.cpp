@@ -51,10 +51,19 @@ std::filesystem::path default_cache_dir() {
   return std::filesystem::path(variable("HOME")) / ".cache" / "fusible";
 }
 
+// Dask and joblib set OpenMP's variable in their workers, so that libraries do not oversubscribe the cores. It is
+// not ours, so a value that is not a count is no error.
+int default_threads() {
+  const std::string_view shared = variable("OMP_NUM_THREADS");
+  int limit = 0;
+  std::from_chars(shared.data(), shared.data() + shared.size(), limit);
+  return std::min({usable_cpus(), most_threads, limit > 0 ? limit : most_threads});
+}
+
 Settings from_environment() {
   const std::string_view threads = variable("FUSIBLE_NUM_THREADS");
   const std::string_view isa = variable("FUSIBLE_CPU");
-  return {threads.empty() ? std::min(usable_cpus(), most_threads) : parse_threads("FUSIBLE_NUM_THREADS", threads),
+  return {threads.empty() ? default_threads() : parse_threads("FUSIBLE_NUM_THREADS", threads),
           parse_flag("FUSIBLE_FUSION", true),
           isa.empty() ? cpu::default_isa() : cpu::parse_isa("FUSIBLE_CPU", isa),
           default_cache_dir(),

@@ -155,7 +155,7 @@ def counting():
 
 def run_script(source, **variables):
     """Runs code in a new interpreter, with `np` and `xp` imported and only these settings in its environment."""
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("FUSIBLE_")}
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(("FUSIBLE_", "OMP_"))}
     return subprocess.run(
         [sys.executable, "-c", "import numpy as np\nimport fusible as xp\n" + textwrap.dedent(source)],
         env=environment | variables,

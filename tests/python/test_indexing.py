@@ -169,7 +169,7 @@ def test_bad_indices_name_their_fault():
     x = xp.zeros((3, 4))
     for index, message in [
         (xp.asarray([0.5]), "integers or booleans"),
-        (([0, 1], [0, 1, 2]), "do not broadcast"),
+        (([0, 1], [0, 1, 2]), "could not be broadcast together"),
         (([0], [0], [0]), "too many"),
         (xp.asarray([True, False]), r"mask of shape \(2,\)"),
         ("a", "got str"),

@@ -394,6 +394,11 @@ def test_grad_of_where_ignores_nan_in_the_branch_not_taken():
     close(xp.grad(lambda x: xp.sum(xp.where(x > 1, xp.sqrt(x), 5 * x)))(x), [5, 5, 0.125], 1e-14)
 
 
+def test_grad_of_norm_at_zero_is_zero():
+    x = xp.asarray([[0.0, 0.0], [5.0, 12.0]], dtype=xp.float64)
+    close(xp.grad(lambda x: xp.sum(xp.linalg.vector_norm(x, axis=1)))(x), [[0, 0], [5 / 13, 12 / 13]], 1e-14)
+
+
 def test_grad_of_max_is_shared_between_ties():
     # The shares must add up to 1; making them equal is convention.
     x = xp.asarray([7.0, 2.0, 7.0, 7.0, 7.0], dtype=xp.float64)

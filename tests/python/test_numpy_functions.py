@@ -112,7 +112,7 @@ np.isclose(1, 1.0) | np.isclose(u, u[::-1], 0.6) | np.isclose(b, b) | np.allclos
 np.allclose(e, 1) | np.array_equal(m, m) | np.array_equal(m, m.T) | np.array_equal(n, n)
 np.array_equal(n, n, True) | np.array_equal(k, list(k)) | np.diff(m) | np.diff(t, 2, 1) | np.diff(b) | np.diff(u)
 np.diff(i, prepend=0, append=m) | np.diff(v, 0) | np.diff(v, 9) | np.gradient(v) | np.gradient(i)
-np.gradient(f, 0.5, axis=1) | np.gradient(m, 2, 3) | np.gradient(v, np.cumsum(w))
+np.gradient(f, 0.5, axis=1) | np.gradient(m, 2, 3) | np.gradient(v, np.cumsum(w)) | np.gradient(s, range(7))
 np.gradient(v, np.cumsum(w), edge_order=2) | np.gradient(m, edge_order=2) | np.gradient(u) | np.gradient(v[:2])
 np.trapezoid(v) | np.trapezoid(m, dx=0.5, axis=0) | np.trapezoid(v, w) | np.trapezoid(m, [0, 1, 3], axis=0)
 np.trapezoid(m, f) | np.interp(m, np.sort(v), w) | np.interp(s, [0, 1, 3], [1, 5, 2], -1, -2)

@@ -34,6 +34,15 @@ def test_defaults_are_fusion_the_best_back_end_and_every_usable_cpu():
     assert output_of(script) == f"True {BACKENDS[-1]} 0"
 
 
+def test_openmps_limit_lowers_the_default_thread_count():
+    script = "print(xp.get_num_threads())"
+    assert output_of(script, OMP_NUM_THREADS="1,4") == "1"
+    assert output_of(script, OMP_NUM_THREADS="1", FUSIBLE_NUM_THREADS="3") == "3"
+    assert (
+        output_of(script, OMP_NUM_THREADS="many") == output_of(script, OMP_NUM_THREADS="999") == output_of(script)
+    )
+
+
 def test_environment_chooses_the_settings(tmp_path):
     script = """
         xp.eval(xp.asarray([1.0, 2.0]) * 2 + 1)

@@ -54,13 +54,12 @@ def _slopes(f: Array, spacing: Any, edge_order: int) -> Array:
     """The derivative along the last axis. `spacing` is a number, or the gaps between the samples."""
     if f.shape[-1] <= edge_order:
         raise ValueError(f"gradient: {f.shape[-1]} samples are too few for edge_order={edge_order}")
-    is_even = np.ndim(spacing) == 0
     chords = (f[..., 1:] - f[..., :-1]) / spacing
     first, last = chords[..., :1], chords[..., -1:]
-    if is_even:
-        inner = (f[..., 2:] - f[..., :-2]) / (2.0 * spacing)
-    else:
-        inner = (spacing[1:] * chords[..., :-1] + spacing[:-1] * chords[..., 1:]) / (spacing[1:] + spacing[:-1])
+    inner = (f[..., 2:] - f[..., :-2]) / (2.0 * (spacing[0] if np.ndim(spacing) else spacing))
+    if np.ndim(spacing):  # between equal gaps a sample takes no part in its own slope, even if it is NaN
+        uneven = (spacing[1:] * chords[..., :-1] + spacing[:-1] * chords[..., 1:]) / (spacing[1:] + spacing[:-1])
+        inner = xp.where(xp.all(spacing == spacing[0]), inner, uneven)
     if edge_order == 2:  # a parabola's slope is linear, and equals that of a chord at the chord's middle
         first, last = 2 * first - inner[..., :1], 2 * last - inner[..., -1:]
     return cast_to(xp.concat([first, inner, last], axis=-1), f.dtype)

@@ -73,7 +73,8 @@ Array cross(const Array& a, const Array& b, std::int64_t axis) {
   const Arrays u = parts(a);
   const Arrays v = parts(b);
   if (!try_broadcast(u[0].shape(), v[0].shape()))
-    fail<ValueError>("cross: shapes {} and {} do not broadcast", describe(a.shape()), describe(b.shape()));
+    fail<ValueError>("cross: shapes {} and {} could not be broadcast together", describe(a.shape()),
+                     describe(b.shape()));
   return in_dtype(stack({u[1] * v[2] - u[2] * v[1], u[2] * v[0] - u[0] * v[2], u[0] * v[1] - u[1] * v[0]}, axis),
                   dtype);
 }

@@ -122,7 +122,8 @@ Array vecdot(const Array& a, const Array& b, std::int64_t axis) {
   const Array x = last(a);
   const Array y = last(b);
   if (!try_broadcast(x.shape(), y.shape()))
-    fail<ValueError>("vecdot: shapes {} and {} do not broadcast", describe(a.shape()), describe(b.shape()));
+    fail<ValueError>("vecdot: shapes {} and {} could not be broadcast together", describe(a.shape()),
+                     describe(b.shape()));
   return in_dtype(sum(conjugate(x) * y, -1, false, x.dtype()), dtype);
 }
 

@@ -118,7 +118,7 @@ Extents common_extents(const std::vector<Term>& terms) {
       std::int64_t& known = extents[labels[axis]];
       const std::int64_t extent = array.shape()[axis];
       if (known != 1 && extent != 1 && !may_equal(known, extent)) {
-        fail<ValueError>("einsum: extents {} and {} of '{}' do not broadcast", known, extent,
+        fail<ValueError>("einsum: extents {} and {} of '{}' could not be broadcast together", known, extent,
                          labels[axis] <= last_unnamed ? "..." : std::string(1, static_cast<char>(labels[axis])));
       }
       if (extent != 1 && (known == 1 || extent >= 0)) known = extent;
