@@ -47,7 +47,10 @@ lint: system-lint build/python/installed $(VENV)/group-demo $(VENV)/group-lint c
 # The peers take gigabytes. Set BENCH_PYTHON to an interpreter that has them and Fusible, and nothing is installed.
 bench: $(if $(filter file,$(origin BENCH_PYTHON)),build/python/installed $(VENV)/group-bench)
 	$(BENCH_PYTHON) bench/measure.py $(ARGS)
-ifeq ($(filter --only% --libraries%,$(ARGS)),)
+ifeq ($(filter --only% --libraries% --workloads% --json% --device%,$(ARGS)),)
+	$(BENCH_PYTHON) bench/measure.py $(ARGS) --workloads shapes
+	$(BENCH_PYTHON) bench/measure.py --workloads library --libraries numpy,fusible
+	$(BENCH_PYTHON) bench/limits.py
 	$(BENCH_PYTHON) bench/training.py
 	$(BENCH_PYTHON) bench/compile_time.py
 endif
