@@ -5,8 +5,8 @@ from . import fft as fft
 from . import linalg as linalg
 from . import random as random
 from ._core import Array as Array
-from .fusible import FallbackError as FallbackError
-from .fusible import FallbackWarning as FallbackWarning
+from ._fallback import FallbackError as FallbackError
+from ._fallback import FallbackWarning as FallbackWarning
 from ._core import ParseError as ParseError
 from ._core import Program as Program
 from ._core import Spec as Spec

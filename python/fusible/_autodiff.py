@@ -105,7 +105,7 @@ def stop_gradient(x: Any) -> Any:
     return tree_map(lambda leaf: _core.stop_gradient(leaf) if isinstance(leaf, Array) else leaf, x)
 
 
-def _with_mapped_axis(batch: Array, item: Any, varies: bool, axis: int | None) -> Array:
+def _with_mapped_axis(batch: Array, item: Any, varies: int, axis: int | None) -> Array:
     if axis is None:
         if varies:
             raise ValueError("vmap: out_axes is None for a result that depends on the mapped arguments")

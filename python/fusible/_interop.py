@@ -82,7 +82,7 @@ def restore(version: int, *fields: Any) -> Array:
 @method
 def __reduce_ex__(self: Array, protocol: SupportsIndex) -> tuple[Any, ...]:
     values = _core.share(self if is_contiguous(self) else self.copy()).reshape(-1)
-    data = pickle.PickleBuffer(values.view(np.uint8)) if int(protocol) >= 5 else values.tobytes()
+    data = pickle.PickleBuffer(values.view(np.uint8).data) if int(protocol) >= 5 else values.tobytes()
     return restore, (1, self.dtype.str, self.shape, _core.is_scalar(self), str(self.device), data)
 
 

@@ -10,7 +10,7 @@ import math
 import sys
 from collections.abc import Callable, Iterator
 from types import GenericAlias, ModuleType
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -146,7 +146,7 @@ def transpose(self: Array, *axes: Any) -> Array:
 def reshape(self: Array, *shape: Any, order: str = "C", copy: bool | None = None) -> Array:
     """The same elements in C order, or in Fortran's, with another shape. A view where strides allow."""
     if order != "C":
-        return numpy_module().reshape(self, _one_or_several(shape), order, copy=copy)
+        return cast(Array, numpy_module().reshape(self, _one_or_several(shape), order, copy=copy))
     return _core.reshape(self, _one_or_several(shape), copy=copy)
 
 
@@ -157,7 +157,7 @@ def astype(
     """The array in another dtype. Floats saturate when they become integers, and NaN gives 0."""
     if order == "K" and casting == "unsafe" and self.dtype.kind != "c" and np.dtype(dtype) in DTYPES:
         return self if not copy and self.dtype == np.dtype(dtype) else _core.astype(self, dtype)
-    return numpy_module("._array").astype(self, dtype, order, casting, subok, copy)
+    return cast(Array, numpy_module("._array").astype(self, dtype, order, casting, subok, copy))
 
 
 _copy, _item = Array.copy, Array.item
@@ -230,7 +230,7 @@ def _add_borrowed(name: str, is_computation: bool) -> None:
 for _name in ("all", "any", "argmax", "argmin", "max", "mean", "min", "std", "sum", "var"):
     _add_reduction(_name)
 for _name in (
-    *("argpartition", "argsort", "choose", "clip", "cumprod", "cumsum", "diagonal", "dot", "nonzero", "prod"),
+    *("argsort", "choose", "clip", "cumprod", "cumsum", "diagonal", "dot", "nonzero", "prod"),
     *("put", "ravel", "repeat", "round", "searchsorted", "squeeze", "swapaxes", "take", "trace"),
 ):
     _add_delegate(_name)
@@ -243,7 +243,7 @@ for _name, _doc in {
     "view": "A view of the same bytes, by default with the same dtype.",
 }.items():
     _add_delegate(_name, "._array", _doc)
-for _name in ("byteswap", "partition", "tobytes", "tofile"):
+for _name in ("argpartition", "byteswap", "partition", "tobytes", "tofile"):
     _add_borrowed(_name, is_computation=not _name.startswith("to"))
 
 

@@ -1,4 +1,4 @@
-"""The few of NumPy's names that xarray looks for in an array's namespace, though the standard does not have them."""
+"""NumPy's names that xarray looks for in an array's namespace, though the standard does not have them."""
 
 from collections.abc import Callable
 from operator import attrgetter

@@ -44,7 +44,7 @@ _PARAMETERS = {
 # A function that returns a plain object returns an Array, unless it is here.
 _RESULTS = {
     **dict.fromkeys(("Array.dtype", "Spec.dtype", "result_type"), "np.dtype[Any]"),
-    **dict.fromkeys(("Array.item", "Program.__call__"), "Any"),
+    **dict.fromkeys(("Array.item", "Program.__call__", "number", "to_capsule", "with_privacy"), "Any"),
     "Array.shape": "tuple[int, ...]",
     "Spec.shape": "tuple[int | str | None, ...]",
     "stats": "dict[str, float]",
@@ -55,6 +55,9 @@ _OPERATORS = {
     **dict.fromkeys(("__abs__", "__invert__", "__neg__", "__pos__"), "(self, /) -> Array"),
     **dict.fromkeys(("__divmod__", "__rdivmod__"), "(self, other: _Operand, /) -> tuple[Array, Array]"),
     **dict.fromkeys(("__eq__", "__ne__"), "(self, other: object, /) -> Array"),
+    **dict.fromkeys(("__index__", "__int__", "__len__"), "(self, /) -> int"),
+    "__bool__": "(self, /) -> bool",
+    "__float__": "(self, /) -> float",
     "__getitem__": "(self, index: Any, /) -> Array",
     "__setitem__": "(self, index: Any, value: _Operand, /) -> None",
 }
@@ -65,6 +68,7 @@ _BARE_TYPES = {"tuple": "[Any, ...]", "list": "[Any]", "dict": "[str, Any]", "os
 
 def _type(text: str) -> ast.expr:
     text = re.sub(r"\bfusible\.(_core\.)?", "", text)
+    text = re.sub(r"Callable\[\[.*?\]\]", lambda given: given[0].replace("collections.abc.Sequence", "list"), text)
     text = re.sub(r"[\w.]+\b(?!\[)", lambda word: word[0] + _BARE_TYPES.get(word[0], ""), text)
     return ast.parse(text, mode="eval").body
 
@@ -85,9 +89,7 @@ def _annotate_native(declaration: ast.FunctionDef, path: str) -> None:
             text += " | None" if is_optional and text != "Any" else ""
         parameter.annotation = _type(text)
     result = ast.unparse(declaration.returns) if declaration.returns else "object"
-    if result == "object":
-        result = {"__float__": "float", "__int__": "int", "__index__": "int"}.get(path.rpartition(".")[2], "Array")
-    declaration.returns = _type(_RESULTS.get(path, result))
+    declaration.returns = _type(_RESULTS.get(path, "Array" if result == "object" else result))
 
 
 def _import_of(name: str, module: ModuleType) -> str:
@@ -185,6 +187,7 @@ def package() -> str:
     for name, value in public.items():
         if callable(value):
             module = "_core" if _is_in_core(value) else value.__module__.removeprefix("fusible.")
+            module = "_fallback" if module == "fusible" else module  # its exceptions show the package's name
             lines.append(f"from .{module} import {value.__name__} as {name}")
         elif isinstance(value, np.dtype):
             constants.append(f"{name}: _np.dtype[_np.{value.name}]")

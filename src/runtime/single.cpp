@@ -67,7 +67,11 @@ Element compute_single(const Formula& formula, DType dtype, std::span<const Sing
   Element result;
   const cpu::Address address = cpu::address_of(result.bytes.data());
   std::array cursors{cpu::Cursor{address, 0}, cpu::Cursor{address + itemsize(component(dtype)), 0}};
-  prepared.program->run({cursors.data(), prepared.bits.data(), 1, 1, {},
+  prepared.program->run({cursors.data(),
+                         prepared.bits.data(),
+                         1,
+                         1,
+                         {},
                          scratch_bytes > 0 ? cpu::reserve_workers(settings().threads, 0, scratch_bytes) : nullptr});
   return result;
 }

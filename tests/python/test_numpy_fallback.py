@@ -41,9 +41,10 @@ def test_call_that_is_left_to_numpy_gives_its_answer_and_counts_once(call):
 
 @each("""
 np.array(["a", "bc"]) | np.zeros(2, object) | np.array([None, 1]) | np.unique(["b", "a", "b"]) | np.array([2**70])
-np.arange("2020-01", "2020-03", dtype="M8[D]").size | np.zeros(2, [("x", "f4")]) | np.char.upper(["a"]) | np.full(2, "a")
-np.mean(numpy.ma.array([1, 2, 9], mask=[0, 0, 1])) | np.asanyarray(numpy.ma.zeros(2)) | np.dtype("f4") | np.pi | np.newaxis
-np.broadcast_shapes((2, 1), 3) | np.testing.assert_array_equal(m, m) | np.s_[1:] | np.typing.NDArray[np.float32] is not None
+np.arange("2020-01", "2020-03", dtype="M8[D]").size | np.zeros(2, [("x", "f4")]) | np.char.upper(["a"])
+np.mean(numpy.ma.array([1, 2, 9], mask=[0, 0, 1])) | np.asanyarray(numpy.ma.zeros(2)) | np.dtype("f4") | np.pi
+np.full(2, "a") | np.newaxis | np.broadcast_shapes((2, 1), 3) | np.testing.assert_array_equal(m, m)
+np.s_[1:] | np.typing.NDArray[np.float32] is not None
 """)
 def test_call_with_no_array_of_ours_is_numpys_own_and_no_fallback(call):
     check(call)
@@ -167,7 +168,8 @@ def test_errstate_is_accepted_and_warns_that_it_will_not_raise():
 
 @each("""
 r.random((2, 3)) | r.random() | r.normal(v, w) | r.choice(v, 3, p=w / w.sum()) | r.choice(5, 2, replace=False)
-r.permutation(m) | r.shuffle(m) | r.shuffle(m.T) | x = [1, 2, 3, 4]; r.shuffle(x); x | x = [v, w, k]; r.shuffle(x); x
+r.permutation(m) | r.shuffle(m) | r.shuffle(m.T) | x = [1, 2, 3, 4]; r.shuffle(x); x
+x = [v, w, k]; r.shuffle(x); x
 r.multivariate_normal(q[0], spd, 2) | r.standard_normal(3); r.uniform(0, 1, k[0]) | r.bytes(3)
 """)
 @pytest.mark.parametrize(

@@ -37,7 +37,7 @@ def set_part(name: str, x: Array, value: ArrayLike) -> None:
     x[...] = xp.make_complex(new, xp.imag(x)) if name == "real" else xp.make_complex(xp.real(x), new)
 
 
-def astype(x: Array, dtype: DTypeLike, order: str, casting: Any, subok: bool, copy: bool) -> Array:
+def astype(x: Array, dtype: DTypeLike, order: str, casting: Any, subok: bool, copy: bool) -> Any:
     if np.dtype(dtype) not in DTYPES:
         reason = f"Fusible does not have the dtype {np.dtype(dtype)}"
         return call_numpy("astype", lambda a: a.astype(dtype, order, casting), (x,), {}, reason)
@@ -46,13 +46,13 @@ def astype(x: Array, dtype: DTypeLike, order: str, casting: Any, subok: bool, co
     return result[()] if _core.is_scalar(x) else result
 
 
-def view(x: Array, dtype: DTypeLike = None, type: Any = None) -> Array:
+def view(x: Array, dtype: DTypeLike = None, type: Any = None) -> Any:
     if dtype is Array or type is Array:
         dtype, type = None if dtype is Array else dtype, None
     if type is None and (dtype is None or (dtype is not np.ndarray and np.dtype(dtype) == x.dtype)):
         return x[()] if _core.is_scalar(x) else x[...]
     if dtype is np.ndarray:
-        return np.asarray(x)  # type: ignore[return-value]
+        return np.asarray(x)
     arguments = [given for given in (dtype, type) if given is not None]
     return call_numpy("view", lambda a: a.view(*arguments), (x,), {}, None)
 

@@ -138,7 +138,8 @@ def _convolved(function: str, x: Array, y: Array, mode: str, leans_right: bool =
     before = {"full": reach, "same": (reach + 1 - leans_right) // 2, "valid": 0}[mode]
     after = reach - before if mode == "same" else before
     padded, inside = xp.pad(signal, (before, after)), xp.pad(filled(len(signal), 1, bool), (before, after))
-    count, total = len(padded) - reach, False
+    count = len(padded) - reach
+    total = filled((), False)
     # An infinite tap times the padding is not part of the sum.
     is_plain = before == after == 0 or (_core.peek(taps) is not None and bool(xp.all(xp.isfinite(taps))))
     if not _core.is_traced(padded):
@@ -146,7 +147,7 @@ def _convolved(function: str, x: Array, y: Array, mode: str, leans_right: bool =
     for i, tap in enumerate(taps[::-1]):
         term = padded[i : i + count] * tap
         total = (term if is_plain else xp.where(inside[i : i + count], term, False)) + total
-    return total  # type: ignore[return-value]
+    return total
 
 
 @implements

@@ -332,11 +332,12 @@ def arange(
     start: Any = 0, stop: Any = None, step: Any = None, dtype: DTypeLike = None, *, device: Any = None
 ) -> Array:
     """The values from `start` up to, but without, `stop`. With one bound, they start at 0."""
-    bounds = [operand(x) for x in ((0, start) if stop is None else (start, stop)) + (1 if step is None else step,)]
-    require(xp.result_type(*bounds).kind != "c", "complex bounds")
-    if bounds[2] == 0:
+    start, stop = map(operand, (0, start) if stop is None else (start, stop))
+    step = operand(1 if step is None else step)
+    require(xp.result_type(start, stop, step).kind != "c", "complex bounds")
+    if step == 0:
         raise ZeroDivisionError("arange: the step is 0")
-    return _placed(_core.arange(*bounds, optional_dtype(dtype)), False, device)
+    return _placed(_core.arange(start, stop, step, optional_dtype(dtype)), False, device)
 
 
 @implements

@@ -248,7 +248,7 @@ def deliver(function: str, result: Array, out: Any, casting: str = "same_kind") 
         raise ValueError(f"{function}: a result of shape {result.shape} does not fit out of shape {target.shape}")
     check_cast(function, result.dtype, target.dtype, casting)
     target[...] = cast_to(result, target.dtype)
-    return out
+    return cast(Array, out)
 
 
 def mask_of(function: str, where: ArrayLike, shape: tuple[int, ...]) -> Array:

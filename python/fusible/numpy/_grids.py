@@ -170,7 +170,7 @@ class _Joiner:
             return xp.concat([x if x.ndim else x[None] for x in pieces])
         return xp.concat([x if x.ndim > 1 else _core.reshape(x, (-1, 1)) for x in pieces], axis=-1)
 
-    def __getitem__(self, key: Any) -> Array:
+    def __getitem__(self, key: Any) -> Any:
         try:
             return self._joined(key if isinstance(key, tuple) else (key,))
         except Unsupported as error:

@@ -170,9 +170,8 @@ def isclose(
     """Whether abs(a - b) <= atol + rtol * abs(b), or the two are the same infinity."""
     x, y = operand(a), operand(b)
     y = inexact(y) if type(y) is Array else y * 1.0
-    is_close = (xp.abs(xp.subtract(x, y)) <= operand(atol) + operand(rtol) * abs(y)) & xp.isfinite(y) | xp.equal(
-        x, y
-    )
+    tolerance = operand(atol) + operand(rtol) * abs(y)
+    is_close = xp.less_equal(xp.abs(xp.subtract(x, y)), tolerance) & xp.isfinite(y) | xp.equal(x, y)
     return is_close | (xp.isnan(x) & xp.isnan(y)) if equal_nan else is_close
 
 

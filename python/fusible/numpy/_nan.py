@@ -73,7 +73,7 @@ def nanstd(a: ArrayLike, *arguments: Any, where: ArrayLike = True, **options: An
 
 
 def _extreme(reduce: Any, filler: float, x: Array, axis: Axes, keepdims: bool, initial: Any, where: Any) -> Array:
-    result = reduce(_filled(x, filler), axis, None, keepdims, initial, where)
+    result: Array = reduce(_filled(x, filler), axis, None, keepdims, initial, where)
     if x.dtype.kind != "f" or initial is not None:
         return result
     return xp.where(xp.all(xp.isnan(x), axis=axis, keepdims=keepdims), np.nan, result)
@@ -108,7 +108,7 @@ def nanmin(
 
 
 def _position(name: str, find: Any, filler: float, x: Array, axis: int | None, keepdims: bool) -> Array:
-    position = find(_filled(x, filler), axis=axis, keepdims=keepdims)
+    position: Array = find(_filled(x, filler), axis=axis, keepdims=keepdims)
     if x.dtype.kind != "f":
         return position
     is_hopeless = xp.all(xp.isnan(x), axis=axis, keepdims=keepdims)

@@ -90,7 +90,7 @@ sys.meta_path.append(_Submodules())
 class vectorize(np.vectorize):
     """NumPy's `vectorize`, taking and giving our arrays. Each call is a fallback."""
 
-    __module__ = "fusible.numpy"
+    __module__ = "fusible.numpy"  # type: ignore[assignment]
 
     def __call__(self, *arguments: Any, **options: Any) -> Any:
         return call_numpy("vectorize", super().__call__, arguments, options, "it calls Python for each element")

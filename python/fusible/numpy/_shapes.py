@@ -2,6 +2,7 @@
 
 import math
 import operator
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -90,7 +91,7 @@ def swapaxes(a: ArrayLike, axis1: int, axis2: int) -> Array:
 
 
 @implements
-def moveaxis(a: ArrayLike, source: Axes, destination: Axes) -> Array:
+def moveaxis(a: ArrayLike, source: int | Sequence[int], destination: int | Sequence[int]) -> Array:
     """A view with some axes in new places, and the others in their old order."""
     return xp.moveaxis(array_of(a), source, destination)
 

@@ -138,14 +138,15 @@ def isin(element: ArrayLike, test_elements: ArrayLike, assume_unique: bool = Fal
 @implements
 def union1d(ar1: ArrayLike, ar2: ArrayLike) -> Array:
     """The distinct elements of either array, in order."""
-    return unique(xp.concat([array_of(ar1), array_of(ar2)], axis=None))
+    distinct: Array = unique(xp.concat([array_of(ar1), array_of(ar2)], axis=None))
+    return distinct
 
 
 @implements
 def intersect1d(ar1: ArrayLike, ar2: ArrayLike, assume_unique: bool = False) -> Array:
     """The distinct elements of both arrays, in order."""
     x, y = real_array_of(ar1), real_array_of(ar2)
-    distinct = unique(cast_to(x, xp.result_type(x, y)))
+    distinct: Array = unique(cast_to(x, xp.result_type(x, y)))
     return distinct[xp.isin(distinct, y)]
 
 

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as _np
 
@@ -18,6 +18,7 @@ from ._proxies import forward as _forward
 
 LinAlgError = _np.linalg.LinAlgError
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_Result = TypeVar("_Result")
 
 
 def _implements(function: _Function) -> _Function:
@@ -33,7 +34,7 @@ def _matrices(function: str, a: ArrayLike, square: bool = True) -> Array:
     return x
 
 
-def _in_double(function: Callable[..., Any], *arrays: Array, **options: Any) -> Any:
+def _in_double(function: Callable[..., _Result], *arrays: Array, **options: Any) -> _Result:
     """NumPy factorizes in double precision, and then narrows the results for operands of single precision."""
     if any(_np.finfo(x.dtype).bits == 64 for x in arrays):
         return function(*arrays, **options)
@@ -41,8 +42,8 @@ def _in_double(function: Callable[..., Any], *arrays: Array, **options: Any) -> 
     def narrowed(x: Array) -> Array:
         return cast_to(x, _np.complex64 if x.dtype.kind == "c" else _np.float32)
 
-    result = function(*(cast_to(x, _np.promote_types(x.dtype, float)) for x in arrays), **options)
-    return result._make(map(narrowed, result)) if hasattr(result, "_make") else narrowed(result)
+    result: Any = function(*(cast_to(x, _np.promote_types(x.dtype, float)) for x in arrays), **options)
+    return cast(_Result, result._make(map(narrowed, result)) if hasattr(result, "_make") else narrowed(result))
 
 
 def _adjoint(x: Array) -> Array:
@@ -96,7 +97,7 @@ def eig(a: ArrayLike) -> Any:
     """The eigenvalues and right eigenvectors, which are real if they can be."""
     x = _matrices("eig", a)
     result = _in_double(_xp.linalg.eig, x)
-    return result._make(map(_xp.real, result)) if _is_real_spectrum(x, result.eigenvalues) else result
+    return type(result)(*map(_xp.real, result)) if _is_real_spectrum(x, result.eigenvalues) else result
 
 
 @_implements
