@@ -166,9 +166,8 @@ class Backward {
   }
 
   void visit_defined(const Entry& entry) {
-    std::vector<std::optional<Cotangent>> cotangents;
-    for (Id i = 0; i < std::ssize(entry.step.results); ++i)
-      cotangents.push_back(std::exchange(slots_[entry.first + i], {}).sum);
+    std::vector<std::optional<Cotangent>> cotangents(entry.step.results.size());
+    for (Id i = 0; i < std::ssize(cotangents); ++i) cotangents[i] = std::exchange(slots_[entry.first + i], {}).sum;
     if (std::ranges::none_of(cotangents, &std::optional<Cotangent>::has_value)) return;
     const bool with_masks = std::ranges::any_of(entry.sources, [&](Id id) { return needs_mask(id); });
     const auto gradients = pull_back_all(entry.step, entry.active(), cotangents, with_masks);

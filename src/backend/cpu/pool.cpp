@@ -70,7 +70,8 @@ void Pool::run(std::int64_t count, RangeTask task, const void* context) {
   state_ += one_job + open;
   helpers_.wake();
   work(0);
-  if ((state_ -= open) % open != 0) caller_.wait_until([&] { return state_ % open == 0; });
+  const std::uint64_t helping = (state_ -= open) % open;
+  if (helping != 0) caller_.wait_until([&] { return state_ % open == 0; });
 }
 
 void Pool::serve(int worker) {

@@ -89,6 +89,7 @@ void move(Writer& out, const Lanes& lanes, const std::vector<std::size_t>& strea
 void write_map(Writer& out) {
   const Lanes lanes = out.sweep.tiled ? open_tile(out) : open_flat(out);
   std::vector<std::size_t> stores;
+  stores.reserve(out.pass.body.stores.size());
   for (const Store& store : out.pass.body.stores) stores.push_back(store.stream);
   for (const std::vector<std::size_t>& streams : {out.loads, stores}) {
     for (const std::size_t stream : streams)

@@ -65,25 +65,26 @@ cublasStatus_t cublasCreate(cublasHandle_t* handle) {
 const char* cublasGetStatusString(cublasStatus_t /*status*/) { return "the stand-in refused"; }
 
 cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, cublasOperation_t transa, cublasOperation_t transb,
-                                          int m, int n, int k, const void* alpha, const void* A, cudaDataType Atype,
-                                          int lda, long long int strideA, const void* B, cudaDataType Btype,
-                                          int ldb, long long int strideB, const void* beta, void* C,
-                                          cudaDataType Ctype, int ldc, long long int strideC, int batchCount,
-                                          cublasComputeType_t computeType, cublasGemmAlgo_t algo) {
+                                          int m, int n, int k, const void* alpha, const void* left,
+                                          cudaDataType a_type, int lda, long long int stride_a, const void* right,
+                                          cudaDataType b_type, int ldb, long long int stride_b, const void* beta,
+                                          void* result, cudaDataType c_type, int ldc, long long int stride_c,
+                                          int batch_count, cublasComputeType_t compute_type,
+                                          cublasGemmAlgo_t algo) {
   stand_in::require(handle->gpu == stand_in::current_gpu(), "a handle is used on its own GPU");
   if (lda < std::max(1, transa == CUBLAS_OP_N ? m : k) || ldb < std::max(1, transb == CUBLAS_OP_N ? k : n) ||
-      ldc < std::max(1, m) || std::min({strideA, strideB, strideC}) < 0 || algo != CUBLAS_GEMM_DEFAULT)
+      ldc < std::max(1, m) || std::min({stride_a, stride_b, stride_c}) < 0 || algo != CUBLAS_GEMM_DEFAULT)
     return CUBLAS_STATUS_INVALID_VALUE;
-  const bool is_wide = Atype == CUDA_R_64F || Atype == CUDA_C_64F;
-  const bool in_tf32 = computeType == CUBLAS_COMPUTE_32F_FAST_TF32;
-  if (Atype != Btype || Atype != Ctype ||
-      (is_wide ? computeType != CUBLAS_COMPUTE_64F : computeType != CUBLAS_COMPUTE_32F && !in_tf32))
+  const bool is_wide = a_type == CUDA_R_64F || a_type == CUDA_C_64F;
+  const bool in_tf32 = compute_type == CUBLAS_COMPUTE_32F_FAST_TF32;
+  if (a_type != b_type || a_type != c_type ||
+      (is_wide ? compute_type != CUBLAS_COMPUTE_64F : compute_type != CUBLAS_COMPUTE_32F && !in_tf32))
     return CUBLAS_STATUS_NOT_SUPPORTED;
   const auto in = [&]<class T>(T) {
-    return multiply<T>(m, n, k, batchCount, alpha, {A, transa, lda, strideA}, {B, transb, ldb, strideB}, beta,
-                       {C, CUBLAS_OP_N, ldc, strideC}, in_tf32);
+    return multiply<T>(m, n, k, batch_count, alpha, {left, transa, lda, stride_a}, {right, transb, ldb, stride_b},
+                       beta, {result, CUBLAS_OP_N, ldc, stride_c}, in_tf32);
   };
-  switch (Atype) {
+  switch (a_type) {
     case CUDA_R_32F: return in(float{});
     case CUDA_R_64F: return in(double{});
     case CUDA_C_32F: return in(std::complex<float>());
@@ -93,9 +94,9 @@ cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, cublasOperation
 }
 
 cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t transa, cublasOperation_t transb, int m, int n,
-                            int k, const void* alpha, const void* A, cudaDataType Atype, int lda, const void* B,
-                            cudaDataType Btype, int ldb, const void* beta, void* C, cudaDataType Ctype, int ldc,
-                            cublasComputeType_t computeType, cublasGemmAlgo_t algo) {
-  return cublasGemmStridedBatchedEx(handle, transa, transb, m, n, k, alpha, A, Atype, lda, 0, B, Btype, ldb, 0,
-                                    beta, C, Ctype, ldc, 0, 1, computeType, algo);
+                            int k, const void* alpha, const void* left, cudaDataType a_type, int lda,
+                            const void* right, cudaDataType b_type, int ldb, const void* beta, void* result,
+                            cudaDataType c_type, int ldc, cublasComputeType_t compute_type, cublasGemmAlgo_t algo) {
+  return cublasGemmStridedBatchedEx(handle, transa, transb, m, n, k, alpha, left, a_type, lda, 0, right, b_type,
+                                    ldb, 0, beta, result, c_type, ldc, 0, 1, compute_type, algo);
 }

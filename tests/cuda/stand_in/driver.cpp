@@ -103,18 +103,18 @@ using namespace stand_in;
 /// For tests: the stream that was last made to wait for an event.
 extern "C" CUstream stand_in_last_waiting_stream() { return std::exchange(last_waiting_stream, nullptr); }
 
-CUresult cuInit(unsigned int Flags) {
+CUresult cuInit(unsigned int flags) {
   if (owner == 0) owner = getpid();
   const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
   if (visible != nullptr && *visible == '\0') return CUDA_ERROR_NO_DEVICE;
-  return Flags == 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+  return flags == 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
-CUresult cuGetErrorName(CUresult error, const char** pStr) {
-  return answer(pStr, error == CUDA_ERROR_NO_DEVICE ? "CUDA_ERROR_NO_DEVICE" : "CUDA_ERROR_INVALID_VALUE");
+CUresult cuGetErrorName(CUresult error, const char** text) {
+  return answer(text, error == CUDA_ERROR_NO_DEVICE ? "CUDA_ERROR_NO_DEVICE" : "CUDA_ERROR_INVALID_VALUE");
 }
-CUresult cuGetErrorString(CUresult /*error*/, const char** pStr) { return answer(pStr, "the stand-in refused"); }
-CUresult cuDriverGetVersion(int* driverVersion) { return answer(driverVersion, CUDA_VERSION); }
+CUresult cuGetErrorString(CUresult /*error*/, const char** text) { return answer(text, "the stand-in refused"); }
+CUresult cuDriverGetVersion(int* driver_version) { return answer(driver_version, CUDA_VERSION); }
 CUresult cuDeviceGetCount(int* count) { return answer(count, static_cast<int>(gpus.size())); }
 CUresult cuDeviceGet(CUdevice* device, int ordinal) { return answer(device, ordinal); }
 CUresult cuDevicePrimaryCtxRetain(CUcontext* pctx, CUdevice dev) { return answer(pctx, &gpus.at(dev)); }
@@ -138,11 +138,11 @@ CUresult cuDeviceGetAttribute(int* pi, CUdevice_attribute attrib, CUdevice dev) 
 
 // ---- memory. A GPU's context serves as its pool.
 
-CUresult cuMemPoolCreate(CUmemoryPool* pool, const CUmemPoolProps* poolProps) {
+CUresult cuMemPoolCreate(CUmemoryPool* pool, const CUmemPoolProps* pool_props) {
   CUmemPoolProps expected{};
   expected.allocType = CU_MEM_ALLOCATION_TYPE_PINNED;
   expected.location = {CU_MEM_LOCATION_TYPE_DEVICE, current_gpu()};
-  require(std::memcmp(&expected, poolProps, sizeof expected) == 0, "a pool must be of this GPU's own memory");
+  require(std::memcmp(&expected, pool_props, sizeof expected) == 0, "a pool must be of this GPU's own memory");
   return answer(pool, reinterpret_cast<CUmemoryPool>(current));
 }
 
@@ -184,12 +184,12 @@ CUresult cuMemAlloc(CUdeviceptr* dptr, size_t bytesize) {
   return CUDA_SUCCESS;
 }
 
-CUresult cuMemAllocFromPoolAsync(CUdeviceptr* dptr, size_t bytesize, CUmemoryPool pool, CUstream hStream) {
-  require(reinterpret_cast<CUcontext>(pool) == current && hStream == nullptr, "a pool is used on its own GPU");
+CUresult cuMemAllocFromPoolAsync(CUdeviceptr* dptr, size_t bytesize, CUmemoryPool pool, CUstream stream) {
+  require(reinterpret_cast<CUcontext>(pool) == current && stream == nullptr, "a pool is used on its own GPU");
   return cuMemAlloc(dptr, bytesize);
 }
 
-CUresult cuMemFreeAsync(CUdeviceptr dptr, CUstream /*hStream*/) {
+CUresult cuMemFreeAsync(CUdeviceptr dptr, CUstream /*stream*/) {
   require(blocks.contains(dptr) && blocks[dptr].gpu == current_gpu(), "a block is freed once, on its own GPU");
   const std::size_t bytes = blocks.extract(dptr).mapped().bytes;
   munmap(first_page(dptr), whole_pages(bytes) + page);
@@ -203,47 +203,47 @@ CUresult cuMemFree(CUdeviceptr dptr) {
   return cuMemPoolTrimTo(reinterpret_cast<CUmemoryPool>(current), 0);
 }
 
-CUresult cuMemcpyHtoD(CUdeviceptr dstDevice, const void* srcHost, size_t ByteCount) {
-  return copy(reinterpret_cast<void*>(dstDevice), srcHost, ByteCount, {dstDevice});
+CUresult cuMemcpyHtoD(CUdeviceptr dst_device, const void* src_host, size_t byte_count) {
+  return copy(reinterpret_cast<void*>(dst_device), src_host, byte_count, {dst_device});
 }
 
-CUresult cuMemcpyDtoH(void* dstHost, CUdeviceptr srcDevice, size_t ByteCount) {
+CUresult cuMemcpyDtoH(void* dst_host, CUdeviceptr src_device, size_t byte_count) {
   cuStreamSynchronize(nullptr);
-  return copy(dstHost, reinterpret_cast<void*>(srcDevice), ByteCount, {srcDevice});
+  return copy(dst_host, reinterpret_cast<void*>(src_device), byte_count, {src_device});
 }
 
-CUresult cuMemcpyDtoDAsync(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t ByteCount, CUstream /*hStream*/) {
-  return copy(reinterpret_cast<void*>(dstDevice), reinterpret_cast<void*>(srcDevice), ByteCount,
-              {dstDevice, srcDevice});
+CUresult cuMemcpyDtoDAsync(CUdeviceptr dst_device, CUdeviceptr src_device, size_t byte_count, CUstream /*stream*/) {
+  return copy(reinterpret_cast<void*>(dst_device), reinterpret_cast<void*>(src_device), byte_count,
+              {dst_device, src_device});
 }
 
 // ---- streams and events
 
-CUresult cuStreamSynchronize(CUstream /*hStream*/) {
+CUresult cuStreamSynchronize(CUstream /*stream*/) {
   gpus.at(current_gpu()).waits += 1;
   return CUDA_SUCCESS;
 }
 
-CUresult cuEventCreate(CUevent* phEvent, unsigned int /*Flags*/) {
-  return answer(phEvent, new CUevent_st{&gpus.at(current_gpu())});
+CUresult cuEventCreate(CUevent* made, unsigned int /*flags*/) {
+  return answer(made, new CUevent_st{&gpus.at(current_gpu())});
 }
 
-CUresult cuEventRecord(CUevent hEvent, CUstream /*hStream*/) {
-  require(hEvent->context == current, "an event is recorded in its own context");
-  return answer(&hEvent->recorded_at, current->waits);
+CUresult cuEventRecord(CUevent event, CUstream /*stream*/) {
+  require(event->context == current, "an event is recorded in its own context");
+  return answer(&event->recorded_at, current->waits);
 }
 
-CUresult cuEventQuery(CUevent hEvent) {
-  return hEvent->recorded_at == hEvent->context->waits ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+CUresult cuEventQuery(CUevent event) {
+  return event->recorded_at == event->context->waits ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
 }
 
-CUresult cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned int /*Flags*/) {
-  require(hEvent->recorded_at == hEvent->context->waits, "a stream waits for an event that was just recorded");
-  return answer(&last_waiting_stream, hStream);
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned int /*flags*/) {
+  require(event->recorded_at == event->context->waits, "a stream waits for an event that was just recorded");
+  return answer(&last_waiting_stream, stream);
 }
 
-CUresult cuEventDestroy(CUevent hEvent) {
-  delete hEvent;
+CUresult cuEventDestroy(CUevent event) {
+  delete event;
   return CUDA_SUCCESS;
 }
 
@@ -266,21 +266,21 @@ CUresult cuModuleGetFunction(CUfunction* hfunc, CUmodule hmod, const char* name)
 }
 
 // A kernel can touch only the blocks that its arguments point into.
-CUresult cuLaunchKernel(CUfunction f, unsigned int gridDimX, unsigned int gridDimY, unsigned int gridDimZ,
-                        unsigned int blockDimX, unsigned int blockDimY, unsigned int blockDimZ,
-                        unsigned int sharedMemBytes, CUstream hStream, void** kernelParams, void** extra) {
+CUresult cuLaunchKernel(CUfunction f, unsigned int grid_dim_x, unsigned int grid_dim_y, unsigned int grid_dim_z,
+                        unsigned int block_dim_x, unsigned int block_dim_y, unsigned int block_dim_z,
+                        unsigned int shared_mem_bytes, CUstream stream, void** kernel_params, void** extra) {
   const Kernel& kernel = *reinterpret_cast<Kernel*>(f);
   require(kernel.gpu == current_gpu(), "a kernel runs in the context that loaded it");
-  require(gridDimY * gridDimZ * blockDimY * blockDimZ == 1 && hStream == nullptr && extra == nullptr,
+  require(grid_dim_y * grid_dim_z * block_dim_y * block_dim_z == 1 && stream == nullptr && extra == nullptr,
           "the stand-in has one dimension and one stream");
-  if (gridDimX == 0 || gridDimX >= 1U << 31 || sharedMemBytes > most_shared_bytes ||
+  if (grid_dim_x == 0 || grid_dim_x >= 1U << 31 || shared_mem_bytes > most_shared_bytes ||
       kernel.entry.argument_bytes > 4096)
     return CUDA_ERROR_INVALID_VALUE;
-  std::span words(static_cast<const std::uint64_t*>(*kernelParams), kernel.entry.argument_bytes / 8);
+  std::span words(static_cast<const std::uint64_t*>(*kernel_params), kernel.entry.argument_bytes / 8);
   Access access;
   if (kernel.has_indirect_argument)
     words = {reinterpret_cast<const std::uint64_t*>(words[0]), access.open(words[0]) / 8};
   for (const std::uint64_t word : words) access.open(word);
-  run(kernel, gridDimX, blockDimX, sharedMemBytes, *kernelParams);
+  run(kernel, grid_dim_x, block_dim_x, shared_mem_bytes, *kernel_params);
   return CUDA_SUCCESS;
 }

@@ -49,20 +49,20 @@ nvrtcResult give(const std::string& text, std::size_t* size, char* bytes) {
 
 nvrtcResult nvrtcVersion(int* major, int* minor) { return REAL(nvrtcVersion)(major, minor); }
 const char* nvrtcGetErrorString(nvrtcResult result) { return REAL(nvrtcGetErrorString)(result); }
-nvrtcResult nvrtcGetNumSupportedArchs(int* numArchs) { return REAL(nvrtcGetNumSupportedArchs)(numArchs); }
-nvrtcResult nvrtcGetSupportedArchs(int* supportedArchs) { return REAL(nvrtcGetSupportedArchs)(supportedArchs); }
-nvrtcResult nvrtcGetProgramLogSize(nvrtcProgram prog, size_t* logSizeRet) {
-  return give(prog->log, logSizeRet, nullptr);
+nvrtcResult nvrtcGetNumSupportedArchs(int* num_archs) { return REAL(nvrtcGetNumSupportedArchs)(num_archs); }
+nvrtcResult nvrtcGetSupportedArchs(int* supported_archs) { return REAL(nvrtcGetSupportedArchs)(supported_archs); }
+nvrtcResult nvrtcGetProgramLogSize(nvrtcProgram prog, size_t* log_size_ret) {
+  return give(prog->log, log_size_ret, nullptr);
 }
 nvrtcResult nvrtcGetProgramLog(nvrtcProgram prog, char* log) { return give(prog->log, nullptr, log); }
-nvrtcResult nvrtcGetCUBINSize(nvrtcProgram prog, size_t* cubinSizeRet) {
-  return give(prog->image, cubinSizeRet, nullptr);
+nvrtcResult nvrtcGetCUBINSize(nvrtcProgram prog, size_t* cubin_size_ret) {
+  return give(prog->image, cubin_size_ret, nullptr);
 }
 nvrtcResult nvrtcGetCUBIN(nvrtcProgram prog, char* cubin) { return give(prog->image, nullptr, cubin); }
 
-nvrtcResult nvrtcCreateProgram(nvrtcProgram* prog, const char* src, const char* /*name*/, int numHeaders,
+nvrtcResult nvrtcCreateProgram(nvrtcProgram* prog, const char* src, const char* /*name*/, int num_headers,
                                const char* const* /*headers*/, const char* const* /*includeNames*/) {
-  stand_in::require(numHeaders == 0 && std::strstr(src, "#include") == nullptr, "a source includes no header");
+  stand_in::require(num_headers == 0 && std::strstr(src, "#include") == nullptr, "a source includes no header");
   *prog = new _nvrtcProgram{src};
   return NVRTC_SUCCESS;
 }
@@ -72,8 +72,8 @@ nvrtcResult nvrtcDestroyProgram(nvrtcProgram* prog) {
   return NVRTC_SUCCESS;
 }
 
-nvrtcResult nvrtcCompileProgram(nvrtcProgram prog, int numOptions, const char* const* options) {
-  std::vector<const char*> all(options, options + numOptions);
+nvrtcResult nvrtcCompileProgram(nvrtcProgram prog, int num_options, const char* const* options) {
+  std::vector<const char*> all(options, options + num_options);
   all.push_back("--no-cache");  // its cache is in the driver, which it would take the stand-in for
   const std::string wanted = all.at(0);
   stand_in::require(wanted.starts_with("--gpu-architecture=sm_"), "the architecture is the first option");
