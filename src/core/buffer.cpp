@@ -29,27 +29,35 @@ std::int64_t size_class(std::int64_t bytes) {
   return round_up(std::max(bytes, cache_line), std::max(step, cache_line));
 }
 
+// Arrays that all began on a huge page would share their cache sets element for element, and a kernel with several
+// of them would evict its own lines. So each large block starts at another of these offsets.
+constexpr std::int64_t offsets = 16;
+constexpr std::int64_t offset_step = 4096 + 5 * 256;
+
+std::int64_t mapped_length(std::int64_t bytes) { return round_up(bytes + offsets * offset_step, huge_page); }
+
 std::byte* from_system(std::int64_t bytes) {
   if (bytes < huge_page) return static_cast<std::byte*>(std::aligned_alloc(cache_line, bytes));
-  const std::int64_t length = round_up(bytes, huge_page);
+  const std::int64_t length = mapped_length(bytes);
   void* mapped = mmap(nullptr, length + huge_page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapped == MAP_FAILED) return nullptr;
   const auto address = reinterpret_cast<std::int64_t>(mapped);
   const std::int64_t lead = round_up(address, huge_page) - address;
-  std::byte* block = static_cast<std::byte*>(mapped) + lead;
+  std::byte* start = static_cast<std::byte*>(mapped) + lead;
   if (lead > 0) munmap(mapped, lead);
-  munmap(block + length, huge_page - lead);
+  munmap(start + length, huge_page - lead);
 #ifdef MADV_HUGEPAGE
-  madvise(block, bytes, MADV_HUGEPAGE);
+  madvise(start, bytes, MADV_HUGEPAGE);
 #endif
-  return block;
+  static std::int64_t made = 0;
+  return start + made++ % offsets * offset_step;
 }
 
 void to_system(std::byte* block, std::int64_t bytes) {
   if (bytes < huge_page) {
     std::free(block);
   } else {
-    munmap(block, round_up(bytes, huge_page));
+    munmap(block - reinterpret_cast<std::int64_t>(block) % huge_page, mapped_length(bytes));
   }
 }
 
