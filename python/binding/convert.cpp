@@ -4,6 +4,8 @@
 #include <cmath>
 #include <string>
 
+#include "ndarrays.h"
+
 namespace fusible::python {
 namespace {
 
@@ -52,8 +54,12 @@ std::optional<Scalar> weak_scalar(nb::handle handle) {
   return std::nullopt;
 }
 
-// A NumPy scalar as a 0-d array, with no call of Python code.
-std::optional<Array> strong_scalar(nb::handle object) {
+// A NumPy scalar or an ordinary NumPy array, with no call of Python code.
+std::optional<Array> from_numpy(nb::handle object) {
+  if (object.type().is(known.ndarray)) {
+    const nb::object dtype = object.attr("dtype");
+    return std::ranges::count(known.dtypes, dtype.ptr(), &nb::handle::ptr) > 0 ? try_copy(object) : std::nullopt;
+  }
   const auto* found = std::ranges::find(known.scalar_types, object.type().ptr(), &nb::handle::ptr);
   if (found == known.scalar_types.end()) return std::nullopt;
   const auto dtype = static_cast<DType>(found - known.scalar_types.begin());
@@ -186,8 +192,8 @@ Argument::Argument(const char* function, nb::handle object, std::optional<DType>
     operand_ = *array;
   } else if (const std::optional<Scalar> scalar = weak_scalar(object)) {
     operand_ = *scalar;
-  } else if (std::optional<Array> number = strong_scalar(object)) {
-    made_ = wrap(*std::move(number));
+  } else if (std::optional<Array> copy = from_numpy(object)) {
+    made_ = wrap(*std::move(copy));
     operand_ = *held_array(made_);
   } else {
     const nb::object as = dtype && is_sequence(object) ? wrap(*dtype) : nb::none();

@@ -5,33 +5,12 @@
 
 #include "convert.h"
 #include "dlpack.h"
+#include "ndarrays.h"
 
 namespace fusible::python {
 namespace {
 
 using nb::handle;
-
-void release_buffer(Py_buffer* view) {
-  const std::unique_ptr<Py_buffer> owned(view);
-  if (!nb::is_alive()) return;
-  const nb::gil_scoped_acquire gil;
-  PyBuffer_Release(view);
-}
-
-// The array must be native, aligned and strided by whole elements.
-Memory memory_of(handle ndarray) {
-  Memory memory{.dtype = to_dtype("asarray", ndarray.attr("dtype"))};
-  auto view = std::make_unique<Py_buffer>();
-  if (PyObject_GetBuffer(ndarray.ptr(), view.get(), PyBUF_STRIDES) != 0) throw nb::python_error();
-  memory.data = view->buf;
-  memory.writable = view->readonly == 0;
-  for (int axis = 0; axis < view->ndim; ++axis) {
-    memory.shape.push_back(view->shape[axis]);
-    memory.strides.push_back(view->strides[axis] / view->itemsize);
-  }
-  memory.owner = std::shared_ptr<Py_buffer>(view.release(), release_buffer);
-  return memory;
-}
 
 // zeros, ones and their kin are all `full` in C++, so its errors are given the name that the user called.
 template <class Make>

@@ -77,6 +77,7 @@ struct MatrixProduct {
   Factor left;
   Factor right;
   std::int32_t result;
+  bool symmetric = false;  ///< whether it is one real matrix times its own transpose, so that half may be mirrored
 };
 
 /// Whether BLAS can read the last two axes of this layout in place, transposed or not.

@@ -7,6 +7,7 @@
 #include "graph/ranges.h"
 #include "ops/host.h"
 #include "ops/shape_rules.h"
+#include "runtime/devices.h"
 #include "runtime/evaluate.h"
 #include "runtime/settings.h"
 
@@ -44,12 +45,14 @@ bool check_range(std::string_view function, const Array& index, std::int64_t ext
   const Range proved = range_of(Handle::node(index));
   if (DryRun::is_active() || (proved.low >= -extent && proved.high < extent)) return proved.low < 0;
 
-  if (index.device() == Device("cpu") && (index.dtype() == DType::int32 || index.dtype() == DType::int64)) {
-    const Array values = contiguous(index);
+  if (!device_of(Handle::node(index)).gpu()) {
+    const Array values = contiguous(itemsize(index.dtype()) < 4 ? astype(index, DType::int32) : index);
     Findings findings;
-    if (index.dtype() == DType::int32) inspect(elements<std::int32_t>(values), values.size(), extent, findings);
-    if (index.dtype() == DType::int64) inspect(elements<std::int64_t>(values), values.size(), extent, findings);
-    if (findings.outside >> 63 == 0) return findings.negative >> 63 != 0;
+    if (values.dtype() == DType::int32) inspect(elements<std::int32_t>(values), values.size(), extent, findings);
+    if (values.dtype() == DType::uint32) inspect(elements<std::uint32_t>(values), values.size(), extent, findings);
+    if (itemsize(values.dtype()) == 8) inspect(elements<std::int64_t>(values), values.size(), extent, findings);
+    const bool has_negative = findings.negative >> 63 != 0;
+    if (findings.outside >> 63 == 0 && (!has_negative || is_signed(index.dtype()))) return has_negative;
   }
   const Arrays ends{index.min(), index.max()};
   eval(ends);

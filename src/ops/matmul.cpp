@@ -39,6 +39,14 @@ Array sum_of_products(const Array& left, const Array& right) {
   return sum(products, -2, false, left.dtype());
 }
 
+// It is decided here, where fusion cannot change it, since BLAS may sum half a product in another order.
+bool is_symmetric(const Array& left, const Array& right) {
+  constexpr std::int64_t fewest_rows = 64;
+  return left.ndim() == 2 && is_float(left.dtype()) && left.shape()[0] >= fewest_rows &&
+         &Handle::node(left) == &Handle::node(right) &&
+         Handle::layout(right) == permute(Handle::layout(left), {1, 0});
+}
+
 }  // namespace
 
 Array detail::execute_matmul(const Call& call) {
@@ -52,9 +60,9 @@ Array detail::execute_matmul(const Call& call) {
 
   const std::array factors{as_matrices(a, true, working, shapes.batch),
                            as_matrices(b, false, working, shapes.batch)};
-  Array product = is_inexact(dtype)
-                      ? Handle::make(record_whole({NodeKind::matmul, 0, working}, working, shapes.result, factors))
-                      : reshape(sum_of_products(factors[0], factors[1]), shapes.result);
+  const Formula formula{NodeKind::matmul, static_cast<std::uint8_t>(is_symmetric(factors[0], factors[1])), working};
+  Array product = is_inexact(dtype) ? Handle::make(record_whole(formula, working, shapes.result, factors))
+                                    : reshape(sum_of_products(factors[0], factors[1]), shapes.result);
   return Handle::result(working == dtype ? std::move(product) : astype(product, dtype));
 }
 

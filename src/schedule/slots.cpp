@@ -168,7 +168,8 @@ class SlotAssigner {
     const auto factor = [&](const Graph::Input& input) {
       return MatrixProduct::Factor{places_[input.entry].id, input.layout};
     };
-    return {entry.dtype, factor(entry.inputs[0]), factor(entry.inputs[1]), places_[output].id};
+    return {entry.dtype, factor(entry.inputs[0]), factor(entry.inputs[1]), places_[output].id,
+            entry.formula.code != 0};
   }
 
   const Graph& graph_;

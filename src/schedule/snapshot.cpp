@@ -108,7 +108,9 @@ std::int64_t Snapshot::common_length() const {
     if (kind == NodeKind::data || (kind == NodeKind::constant && !wanted_[index])) continue;
     if (kind > NodeKind::gather || node.shape != shape) return 0;
     for (const Edge& edge : node.inputs()) {
-      if (edge.view && !edge.input->is_data()) return 0;
+      if (!edge.view || edge.input->is_data()) continue;
+      const bool is_index = kind == NodeKind::gather && &edge == node.inputs().data();
+      if (!is_index || edge.input->shape != shape || *edge.view != dense(shape)) return 0;
     }
   }
   return shape[0];

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import fusible as xp
-from helpers import DTYPES, settings
+from helpers import DTYPES, INTEGERS, computed, counting, settings
 
 
 def cost_of(make):
@@ -385,3 +385,14 @@ def test_a_shape_that_depends_on_traced_values_says_so():
 def test_elements_that_are_not_selected_stay_out_of_the_gradient():
     x = xp.asarray([4.0, 0.0, -1.0])
     assert xp.grad(lambda x: xp.sum(xp.sqrt(x)[x > 0]))(x).tolist() == [0.25, 0, 0]
+
+
+@pytest.mark.parametrize("dtype", INTEGERS)
+def test_indices_of_every_dtype_are_checked_with_no_reduction(dtype):
+    x, indices = computed(np.arange(100.0)), computed(np.arange(100).astype(dtype))
+    xp.eval(x[indices[:20]])
+    with counting() as growth:
+        assert [float(x[indices[:n]][-1]) for n in range(17, 33)] == list(range(16, 32))
+    assert growth["plans_made"] == 0
+    with pytest.raises(IndexError, match=f"{np.iinfo(dtype).max} is out of bounds"):
+        x[computed(np.array([0, np.iinfo(dtype).max], dtype))]

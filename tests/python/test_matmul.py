@@ -4,7 +4,17 @@ import numpy as np
 import pytest
 
 import fusible as xp
-from helpers import DTYPES, INTEGERS, assert_same, computed, counting, mixed_values, same_everywhere, whole_values
+from helpers import (
+    DTYPES,
+    INTEGERS,
+    assert_same,
+    computed,
+    counting,
+    mixed_values,
+    same_everywhere,
+    settings,
+    whole_values,
+)
 from oracles import wrapped
 
 SHAPES = [
@@ -159,3 +169,22 @@ def test_reflected_product_keeps_the_order_of_its_operands():
     for got in (a @ x, np.array(a) @ x, x.__rmatmul__(a), xp.asarray(a).__matmul__(x), xp.asarray(a).matmul(x)):
         assert isinstance(got, xp.Array)
         assert got.tolist() == [[10, 1], [20, 3]]
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "complex128"])
+@pytest.mark.parametrize("shape", [(64, 1), (65, 30), (301, 77), (64, 20_000), (300, 300)])
+@pytest.mark.parametrize("threads", [1, 2, 7])
+def test_a_matrix_times_its_own_transpose(rng, dtype, shape, threads):
+    values = whole_values(rng, dtype, shape, limit=1)
+    wide = values.astype(np.result_type(dtype, np.float32))
+    x, by_columns = xp.asarray(values), xp.asarray(values.T.copy()).T
+    with settings(threads=threads):
+        for factor in (x, by_columns):
+            assert_same(factor @ factor.T, (wide @ wide.T).astype(dtype), zero_signs=False)
+        assert_same(x[1:] @ x[:-1].T, (wide[1:] @ wide[:-1].T).astype(dtype), zero_signs=False)
+
+
+def test_a_gram_matrix_is_exactly_symmetric(rng):
+    x = xp.asarray(rng.standard_normal((517, 203)))
+    gram = x.T @ x
+    assert_same(gram, gram.T)

@@ -174,3 +174,13 @@ def test_numpy_writes_through_out_and_in_place_operators():
     np.add(values, 2, out=x)
     values += x
     assert (x.tolist(), values.tolist(), earlier.tolist()) == ([3, 3], [4, 4], [1, 1])
+
+
+def test_any_numpy_array_is_an_operand_and_is_read_at_once():
+    x = xp.ones(3)
+    records = np.zeros(3, [("flag", "u1"), ("value", "f8")])
+    records["value"] = values = np.arange(3.0)
+    for operand in (values.copy(), values[::-1].copy()[::-1], values.astype(">f8"), records["value"]):
+        total = x + operand
+        operand[...] = 9
+        assert total.tolist() == [1, 2, 3]

@@ -69,6 +69,15 @@ void multiply_matrices(DType dtype, const Matrix& a, const Matrix& b, const Matr
   }
 }
 
+void multiply_by_transpose(DType dtype, const Matrix& a, const Matrix& c) {
+  const auto call = [&]<class T>(T one, auto syrk) {
+    const Stored factor = stored(a);
+    syrk(CblasRowMajor, CblasLower, factor.transpose, static_cast<int>(a.rows), static_cast<int>(a.columns), one,
+         pointer_to<T>(a.address), factor.leading, T(), pointer_to<T>(c.address), static_cast<int>(c.row_stride));
+  };
+  dtype == DType::float32 ? call(1.0F, FUSIBLE_BLAS(cblas_ssyrk)) : call(1.0, FUSIBLE_BLAS(cblas_dsyrk));
+}
+
 void dot(DType dtype, std::int64_t count, Address x, std::int64_t x_step, Address y, std::int64_t y_step,
          Address result) {
   // BLAS takes the lowest address, whichever way a vector runs.

@@ -23,6 +23,9 @@ struct Matrix {
 /// c = a @ b, where the rows of c are contiguous and every extent fits an int.
 void multiply_matrices(DType dtype, const Matrix& a, const Matrix& b, const Matrix& c);
 
+/// The lower triangle of c = a @ a.T, for a real dtype. The rest of c is left as it is.
+void multiply_by_transpose(DType dtype, const Matrix& a, const Matrix& c);
+
 /// The sum of products of `count` elements, with no conjugate, on this thread. `x` and `y` are the first elements,
 /// and the steps count elements and may be negative. `count` is at most 8192, and each vector's span fits an int.
 void dot(DType dtype, std::int64_t count, Address x, std::int64_t x_step, Address y, std::int64_t y_step,

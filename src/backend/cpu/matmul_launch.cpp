@@ -4,6 +4,7 @@
 
 #include "backend/cpu/blas.h"
 #include "backend/cpu/fold.h"
+#include "backend/cpu/gather.h"
 #include "backend/cpu/launch.h"
 #include "backend/cpu/loops/loops.h"
 #include "backend/cpu/threads.h"
@@ -35,6 +36,15 @@ std::int64_t offset_of_item(const Layout& layout, std::int64_t item) {
   for (std::size_t axis = layout.shape.size() - 2; axis-- > 0; item /= layout.shape[axis])
     offset += item % layout.shape[axis] * layout.strides[axis];
   return offset;
+}
+
+// Copies the lower triangle of a square to the upper one.
+void mirror(const Grid& square, std::int64_t side, Isa isa) {
+  if (side < 2) return;
+  const std::int64_t half = side / 2;
+  copy_grid(square.from(0, half), square.from(half, 0).transposed(), half, side - half, square.column_stride, isa);
+  mirror(square, half, isa);
+  mirror(square.from(half, half), side - half, isa);
 }
 
 bool is_small(const MatrixProduct& product) {
@@ -93,6 +103,7 @@ class MatmulLaunch final : public Launch {
  public:
   MatmulLaunch(const MatrixProduct& product, Isa isa, int threads)
       : product_(product),
+        isa_(isa),
         batch_axes_(product.left.layout.shape.size() - 2),
         size_(itemsize(product.dtype)),
         sum_(find_fold(Reduction::sum, component(product.dtype), isa)) {
@@ -111,6 +122,10 @@ class MatmulLaunch final : public Launch {
     std::int64_t column_pieces = 1;
     while (cycles >= parallel_threshold && batch_ * inner_.pieces() * row_pieces * column_pieces < threads) {
       (m / row_pieces >= n / column_pieces ? row_pieces : column_pieces) += 1;
+    }
+    if (product.symmetric && row_pieces * column_pieces > 1) {  // only half of the pieces have work
+      while (row_pieces * row_pieces < 2 * threads) row_pieces += 1;
+      column_pieces = row_pieces;
     }
     rows_ = cut(m, row_pieces);
     columns_ = cut(n, column_pieces);
@@ -157,13 +172,24 @@ class MatmulLaunch final : public Launch {
     const std::int64_t item = next(batch_);
     const std::int64_t inner = piece;
     const std::int64_t first_row = (inner * batch_ + item) * rows_.extent + row * rows_.step;
-    multiply_matrices(product_.dtype, part(arguments, product_.left, item, rows_, row, inner_, inner),
-                      part(arguments, product_.right, item, inner_, inner, columns_, column),
-                      {target + (first_row * columns_.extent + column * columns_.step) * size_, rows_.size(row),
-                       columns_.size(column), columns_.extent, 1});
+    const Matrix left = part(arguments, product_.left, item, rows_, row, inner_, inner);
+    const Matrix result{target + (first_row * columns_.extent + column * columns_.step) * size_, rows_.size(row),
+                        columns_.size(column), columns_.extent, 1};
+    const Grid grid{result.address, result.row_stride * size_, size_};
+    if (product_.symmetric && column >= row) {
+      if (column > row) return;
+      multiply_by_transpose(product_.dtype, left, result);
+      return mirror(grid, result.rows, isa_);
+    }
+    multiply_matrices(product_.dtype, left, part(arguments, product_.right, item, inner_, inner, columns_, column),
+                      result);
+    if (!product_.symmetric) return;
+    const std::int64_t offset = (row - column) * rows_.step;
+    copy_grid(grid.from(-offset, offset), grid.transposed(), result.columns, result.rows, size_, isa_);
   }
 
   const MatrixProduct& product_;
+  Isa isa_;
   std::size_t batch_axes_;
   std::int64_t size_;
   Fold sum_;
