@@ -121,8 +121,9 @@ Tiler::Tiler(const Pass& pass, const Box& box, Isa isa, ScratchLayout& scratch) 
     const bool expanded = staged && box.flat;
     streams_.push_back({row * unit, column * unit, size, staged ? scratch.take(box.rows * box.columns * size) : -1,
                         access.written, expanded});
-    walks.push_back({column == 0 && box.columns > 1 && !expanded, is_position(pass, index),
-                     column != 0 && !staged && !access.written && access.place.kind == Place::Kind::buffer,
+    const bool repeated = column == 0 && box.columns > 1 && !expanded;
+    walks.push_back({repeated, is_position(pass, index),
+                     !repeated && !staged && !access.written && access.place.kind == Place::Kind::buffer,
                      box.part(pass, index)});
     scatters_ |= staged && access.written;
   }
