@@ -1,14 +1,17 @@
 // Elements on their way in and out of Fusible.
 #include "fusible/memory.h"
 
+#include <algorithm>
 #include <cstring>
 
+#include "backend/cpu/threads.h"
 #include "backend/cuda/gpu.h"
 #include "core/fail.h"
 #include "ops/placement.h"
 #include "ops/transform.h"
 #include "runtime/devices.h"
 #include "runtime/record.h"
+#include "runtime/settings.h"
 #include "runtime/write.h"
 
 namespace fusible {
@@ -73,7 +76,17 @@ Array copy_from(const Memory& memory) {
                  memory.device.gpu() ? std::optional(memory.device) : std::nullopt);
   }
   Buffer buffer = Buffer::allocate(bytes);
-  std::memcpy(buffer.data(), memory.data, bytes);
+  constexpr std::int64_t piece = 1 << 18;
+  const auto copy = [&](int /*worker*/, std::int64_t begin, std::int64_t end) {
+    std::memcpy(buffer.data() + begin * piece, static_cast<const std::byte*>(memory.data) + begin * piece,
+                std::min(end * piece, bytes) - begin * piece);
+  };
+  if (bytes <= 4 * piece) {
+    copy(0, 0, 4);
+  } else {
+    cpu::reserve_workers(settings().threads, 0, 0);
+    cpu::parallel_for(ceil_div(bytes, piece), copy);
+  }
   return Handle::make(Node::data(std::move(buffer), memory.dtype, layout.shape));
 }
 

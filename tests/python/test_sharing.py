@@ -22,6 +22,12 @@ def test_asarray_copies_a_numpy_array():
     assert (values == 1).all()
 
 
+@pytest.mark.parametrize("size", [2**20 - 1, 2**20, 2**20 + 1, 5 * 2**18, 5 * 2**18 + 3])
+def test_a_copy_that_threads_share_has_every_byte(size, rng):
+    values = rng.integers(0, 256, size, dtype=np.uint8)
+    assert_same(xp.asarray(values), values)
+
+
 def test_numpy_operand_is_read_at_the_call():
     values = np.ones(5000)
     results = xp.ones(5000) + values, xp.sum(values), xp.matmul(values, values)

@@ -57,6 +57,8 @@ void multiply_complex(Gemm gemm, Gemv gemv, const Matrix& a, const Matrix& b, co
 }  // namespace
 
 void multiply_matrices(DType dtype, const Matrix& a, const Matrix& b, const Matrix& c) {
+  if (c.rows == 1 && c.columns == 1 && a.column_stride == 1 && b.row_stride == 1)
+    return dot(dtype, a.columns, a.address, 1, b.address, 1, c.address);
   switch (dtype) {
     case DType::float32:
       return multiply<float>(FUSIBLE_BLAS(cblas_sgemm), FUSIBLE_BLAS(cblas_sgemv), 1.0F, 0.0F, a, b, c);

@@ -27,7 +27,8 @@ void multiply_matrices(DType dtype, const Matrix& a, const Matrix& b, const Matr
 void multiply_by_transpose(DType dtype, const Matrix& a, const Matrix& c);
 
 /// The sum of products of `count` elements, with no conjugate, on this thread. `x` and `y` are the first elements,
-/// and the steps count elements and may be negative. `count` is at most 8192, and each vector's span fits an int.
+/// and the steps count elements and may be negative. Each vector's span fits an int. Past 8192 elements it needs a
+/// SerialBlas.
 void dot(DType dtype, std::int64_t count, Address x, std::int64_t x_step, Address y, std::int64_t y_step,
          Address result);
 

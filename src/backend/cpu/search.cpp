@@ -38,25 +38,33 @@ template <class T>
 void search_some(const T* row, std::int64_t length, const Rows& values, std::int64_t first, std::int64_t count,
                  bool right, std::int64_t* to) {
   if constexpr (std::is_arithmetic_v<T>) {
-    // A search counts the keys that are below its limit. No limit is above the greatest key, so that is marked.
-    std::array<KeyOf<T>, lanes> limits;
-    std::array<bool, lanes> counts_all;
+    // NaN sorts last, so a search for it passes infinity and, from the right, everything.
+    std::array<T, lanes> limits;
+    std::array<bool, lanes> passes_equal;
+    std::array<bool, lanes> passes_all;
     std::array<const T*, lanes> places;
     for (std::int64_t i = 0; i < count; ++i) {
       const auto [value, inclusive] = values.dtype == dtype_of<T>()
                                           ? std::pair(static_cast<const T*>(values.data)[first + i], right)
                                           : neighbour<T>(exact_value(values, first + i), right);
-      counts_all[i] = inclusive && key_of(value) == std::numeric_limits<KeyOf<T>>::max();
-      limits[i] = key_of(value) + (inclusive && !counts_all[i] ? 1 : 0);
+      const bool is_nan = std::isnan(value);
+      limits[i] = is_nan ? std::numeric_limits<T>::infinity() : value;
+      passes_equal[i] = inclusive || is_nan;
+      passes_all[i] = inclusive && is_nan;
       places[i] = row;
     }
-    for (std::int64_t rest = length; rest > 1; rest -= rest / 2) {
-      const std::int64_t half = rest / 2;
+    const auto search = [&](auto passes) {
+      for (std::int64_t rest = length; rest > 1; rest -= rest / 2) {
+        const std::int64_t half = rest / 2;
+        for (std::int64_t i = 0; i < count; ++i) places[i] += half & -std::int64_t{passes(places[i][half], i)};
+      }
       for (std::int64_t i = 0; i < count; ++i)
-        places[i] += half & -std::int64_t{key_of(places[i][half]) < limits[i]};
-    }
-    for (std::int64_t i = 0; i < count; ++i)
-      to[first + i] = counts_all[i] ? length : places[i] - row + std::int64_t{key_of(*places[i]) < limits[i]};
+        to[first + i] = passes_all[i] ? length : places[i] - row + std::int64_t{passes(*places[i], i)};
+    };
+    const auto inclusive = std::count(passes_equal.begin(), passes_equal.begin() + count, true);
+    if (inclusive == 0) return search([&](T x, std::int64_t i) { return x < limits[i]; });
+    if (inclusive == count) return search([&](T x, std::int64_t i) { return x <= limits[i]; });
+    search([&](T x, std::int64_t i) { return passes_equal[i] ? x <= limits[i] : x < limits[i]; });
   } else {
     for (std::int64_t i = first; i < first + count; ++i) {
       const auto key = key_of(static_cast<const T*>(values.data)[i]);
