@@ -7,12 +7,13 @@ using namespace testing;
 
 Array matrix(std::initializer_list<double> values) { return asarray(values).reshape({2, 2}); }
 
+// Every divisor on the way is a power of two, so the results are exact with any CPU's LAPACK kernels.
 TEST(Linalg, SolvesAndFactors) {
   const Array a = matrix({4, 2, 2, 5});
   EXPECT_EQ(doubles(linalg::solve(a, asarray({8.0, 12.0}))), (Doubles{1, 2}));
   EXPECT_EQ(doubles(linalg::cholesky(a)), (Doubles{2, 0, 1, 2}));
   EXPECT_EQ(doubles(linalg::det(a)), Doubles{16});
-  EXPECT_EQ(doubles(linalg::svdvals(matrix({0, -2, 3, 0}))), (Doubles{3, 2}));
+  EXPECT_EQ(doubles(linalg::svdvals(matrix({0, -2, 4, 0}))), (Doubles{4, 2}));
   EXPECT_EQ(doubles(einsum("ij,ij", {a, a})), Doubles{49});
 }
 
