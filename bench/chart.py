@@ -1,4 +1,4 @@
-"""Draws each workload's speed against its fastest peer, from the files that `measure.py --json` writes."""
+"""Draws each workload's speed against its fastest peer, from the file that `measure.py --json` writes."""
 
 import argparse
 import json
@@ -11,13 +11,10 @@ from measure import PRODUCT, speedups
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="+", type=Path)
+    parser.add_argument("table", type=Path)
     parser.add_argument("--output", required=True, type=Path)
     args = parser.parse_args()
-    speeds: dict[str, float] = {}
-    for path in args.tables:
-        table = json.loads(path.read_bytes())
-        speeds |= speedups(table, PRODUCT, table[PRODUCT])
+    speeds = speedups(json.loads(args.table.read_bytes()), PRODUCT)
     names = sorted(speeds, key=speeds.__getitem__)
     ratios = [speeds[name] for name in names]
 
