@@ -7,6 +7,7 @@
 #include "ops/shape_rules.h"
 #include "runtime/evaluate.h"
 #include "runtime/record.h"
+#include "schedule/storage.h"
 
 namespace fusible {
 
@@ -15,8 +16,9 @@ using namespace detail;
 namespace {
 
 constexpr std::size_t node_inputs = 3;
-// Each piece that fuses is a loop of its own in whatever reads it, so more than this are copied at once.
-constexpr std::size_t most_fused_pieces = node_inputs * node_inputs * node_inputs;
+// Each piece that fuses is a loop of its own in whatever reads it. Past a few, that pays only if they are large.
+constexpr std::size_t most_small_pieces = node_inputs * node_inputs * node_inputs;
+constexpr std::size_t most_large_pieces = 256;  // a longer tree would be cut as any pending work is
 
 Specs infer_concat(const Call& call) {
   const Shape& first = call.array(0).shape();
@@ -77,7 +79,9 @@ Arrays execute_concat(const Call& call, const Specs& results) {
     if (operand.array()->size() > 0) pieces.push_back(*operand.array());
   }
   if (pieces.size() == 1) return {astype(pieces[0], spec.dtype)};
-  const bool is_lazy = pieces.size() <= most_fused_pieces || DryRun::is_active();
+  const bool is_lazy =
+      pieces.size() <= most_small_pieces || DryRun::is_active() ||
+      (pieces.size() <= most_large_pieces && count(spec.shape) / std::ssize(pieces) >= smallest_large_piece);
   return {is_lazy ? joined_lazily(pieces, axis, spec.dtype) : joined_at_once(pieces, axis, spec)};
 }
 

@@ -9,7 +9,7 @@
 namespace fusible::detail {
 namespace {
 
-constexpr std::size_t most_boxes = 64;
+constexpr std::int64_t most_small_boxes = 64;
 
 // Part of a stage's loop nest.
 struct Box {
@@ -324,7 +324,8 @@ std::optional<std::int32_t> lower_stage(const Graph& graph, const std::vector<St
       boxes.pop_back();
       continue;
     }
-    const bool has_room = stage.passes.size() + boxes.size() < most_boxes;
+    const bool has_room = std::ssize(stage.passes) + std::ssize(boxes) <
+                          std::max(most_small_boxes, 2 * (count(domain) / smallest_large_piece));
     if (!storage[obstacle->entry].stored && !(obstacle->axis && has_room)) return obstacle->entry;
     if (!obstacle->axis) internal_error("a stored value cannot be lowered");
     Box first = boxes.back();

@@ -30,6 +30,11 @@ bool reduces_short_rows(const Graph::Entry& entry) {
          count(entry.domain()) / count(entry.shape) <= longest_cached_row;
 }
 
+// Concats along one axis that read each other directly add their pieces, and do not multiply them.
+bool adds_large_pieces(const Graph::Entry& concat, const Graph::Entry& input) {
+  return input.formula == concat.formula && count(input.shape) >= smallest_large_piece;
+}
+
 // How a fused value is used: by which passes, through which index maps.
 struct Uses {
   std::int64_t count = 0;     // how many times it would be computed, counting only its own readers
@@ -138,7 +143,9 @@ class Chooser {
                 .replays = input.traits.reusable && input.bytes() == entry.bytes()};
       }
       total.source_size = std::max(total.source_size, part.source_size);
-      total.concats = std::max(total.concats, part.concats + (is_concat ? 1 : 0));
+      total.concats =
+          std::max(total.concats, part.concats + (is_concat && !adds_large_pieces(entry, input) ? 1 : 0));
+      if (is_concat) total.concats = std::max<std::int64_t>(total.concats, 1);
       total.replays |= part.replays;
       if (is_concat) {  // each element comes from one input alone
         total.cost = std::max(total.cost, part.cost + cost(entry.formula));

@@ -7,6 +7,9 @@
 // Decides which values are written to memory. Everything else is fused into whatever reads it.
 namespace fusible::detail {
 
+/// The elements in a piece of a concat that repay planning a loop for it, however many pieces there are.
+inline constexpr std::int64_t smallest_large_piece = 8192;
+
 struct Storage {
   bool live = false;        ///< the request depends on it
   bool stored = false;      ///< a pass or a library call writes it

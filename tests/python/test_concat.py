@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import fusible as xp
-from helpers import DTYPES, settings
+from helpers import DTYPES, computed, settings
 from test_indexing import cost_of, same
 
 
@@ -81,6 +81,28 @@ def test_concat_makes_no_pass_of_its_own(rng):
     assert cost_of(lambda: xp.sum(xp.concat([xp.exp(x), y]), axis=1)) == (1, 1)
     assert cost_of(lambda: xp.sum(xp.concat([x[1:], x[:1]]) * x)) == (1, 1)
     assert cost_of(lambda: xp.concat([x[1:], x[:1]]) + xp.concat([x[:, -1:], x[:, :-1]], axis=1) - x) == (1, 1)
+
+
+@pytest.mark.parametrize("count", [28, 82, 256])
+@pytest.mark.parametrize("axis", [0, 1])
+def test_many_large_pieces_make_no_pass_of_their_own(count, axis, rng):
+    arrays = [np.moveaxis(rng.random((rng.integers(64, 90), 128)), 0, axis) for _ in range(count)]
+    pieces = [computed(array) for array in arrays]
+    assert cost_of(lambda: xp.concat(pieces, axis=axis) * 2 + 1) == (1, 1)
+    assert cost_of(lambda: xp.max(xp.concat(pieces, axis=axis), axis=1 - axis)) == (1, 1)
+    same(xp.concat(pieces, axis=axis)[::-1, ::-3] * 2 + 1, np.concat(arrays, axis)[::-1, ::-3] * 2 + 1)
+    same(xp.max(xp.concat(pieces, axis=axis), axis=axis), np.concat(arrays, axis).max(axis))
+
+
+def test_a_large_array_that_grows_piece_by_piece_is_right(rng):
+    a = rng.random(10_000)
+    x = xp.asarray(a)
+    for step in range(700):
+        pair = [(x, a), (xp.full(step % 3 + 1, step / 2), np.full(step % 3 + 1, step / 2))][
+            :: 1 if step % 5 else -1
+        ]
+        x, a = xp.concat([ours for ours, _ in pair]), np.concat([theirs for _, theirs in pair])
+    same(x + 1, a + 1)
 
 
 @pytest.mark.parametrize("axis", [None, 0, 1])
