@@ -6,6 +6,7 @@
 #include "fusible/elementwise.h"
 #include "fusible/fft.h"
 #include "fusible/indexing.h"
+#include "fusible/interrupt.h"
 #include "fusible/io.h"
 #include "fusible/linalg.h"
 #include "fusible/manipulation.h"

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <string>
 
+#include <fusible/interrupt.h>
 #include "ndarrays.h"
 
 namespace fusible::python {
@@ -314,6 +315,8 @@ void set_python_error(const std::exception_ptr& error) {
     PyErr_SetObject(PyExc_OverflowError, message(e).ptr());
   } catch (const MemoryError& e) {
     PyErr_SetObject(PyExc_MemoryError, message(e).ptr());
+  } catch (const Interrupted&) {
+    PyErr_SetNone(PyExc_KeyboardInterrupt);
   } catch (const std::bad_alloc&) {
     PyErr_NoMemory();
   } catch (const std::exception& e) {

@@ -1,5 +1,6 @@
 #include <nanobind/stl/string.h>
 
+#include <fusible/interrupt.h>
 #include "convert.h"
 
 namespace nb = nanobind;
@@ -12,6 +13,8 @@ NB_MODULE(_core, module) {
     try {
       std::rethrow_exception(error);
     } catch (const Error&) {
+      set_python_error(error);
+    } catch (const Interrupted&) {
       set_python_error(error);
     }
   });

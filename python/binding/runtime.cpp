@@ -3,6 +3,9 @@
 #include <nanobind/stl/string_view.h>
 #include <unistd.h>
 
+#include <csignal>
+
+#include <fusible/interrupt.h>
 #include <fusible/runtime.h>
 #include "convert.h"
 
@@ -61,10 +64,32 @@ void reacquire_gil(void* state) {
   }
 }
 
+// From the C half of Python's signal module, since no Python code may run in the middle of an evaluation.
+struct {
+  nb::handle get_handler;
+  nb::handle default_handler;
+} signals;
+
+// Python handles signals on its main thread alone. A handler of the user's own may want the work to go on, so it
+// runs when that has ended.
+bool was_ctrl_c_pressed() {
+  if (gettid() != getpid() || !nb::is_alive()) return false;
+  const PyGILState_STATE state = PyGILState_Ensure();
+  PyObject* handler = PyObject_CallFunctionObjArgs(signals.get_handler.ptr(), nb::int_(SIGINT).ptr(), nullptr);
+  const bool was_pressed = handler == signals.default_handler.ptr() && PyOS_InterruptOccurred() != 0;
+  Py_XDECREF(handler);
+  PyGILState_Release(state);
+  return was_pressed;
+}
+
 }  // namespace
 
 void bind_runtime(nb::module_& module) {
   set_host_lock({release_gil, reacquire_gil});
+  const nb::module_ signal = nb::module_::import_("_signal");
+  signals = {nb::object(signal.attr("getsignal")).release(),
+             nb::object(signal.attr("default_int_handler")).release()};
+  set_interrupt_check(was_ctrl_c_pressed);
   get_num_threads();  // a bad setting in the environment fails the import, and not some later evaluation
 
   module.def(

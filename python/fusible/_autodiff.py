@@ -7,7 +7,7 @@ from typing import Any
 
 from . import _core
 from ._core import Array
-from ._creation import zeros_like
+from ._creation import zeros, zeros_like
 from ._flat import FlatFunction, matching_arrays, to_array, to_arrays
 from ._tree import Structure, flatten, spread_prefix, tree_map, unflatten
 
@@ -176,6 +176,11 @@ class custom_vjp:
         return unflatten(call.result, results)
 
 
+def _no_cotangent(x: Array) -> Array:
+    """Zeros that do not depend on `x` if its shape is known, since a rule may run after the trace of `x` has ended."""
+    return zeros(x.shape, dtype=x.dtype) if all(type(n) is int for n in x.shape) else zeros_like(x)
+
+
 class _CustomCall:
     """The three parts of one call of a custom_vjp function, over flat lists."""
 
@@ -218,6 +223,6 @@ class _CustomCall:
             raise TypeError(f"custom_vjp: the backward rule must return a tuple of {len(arguments)} cotangents")
         leaves = spread_prefix("custom_vjp", "the backward rule's result", list(given), arguments)
         return [
-            zeros_like(x) if g is None else to_array("custom_vjp", g)
+            _no_cotangent(x) if g is None else to_array("custom_vjp", g)
             for x, g in zip(self.arrays, leaves, strict=True)
         ]

@@ -82,8 +82,11 @@ void check_not_captured(const Arrays& values) {
 }
 
 std::pair<Arrays, Arrays> run_custom_forward(const CustomVjp& rule, const Arrays& primals) {
-  if (!rule.forward)
-    fail<TypeError>("custom_vjp: a function that was traced with its rule can be differentiated only twice");
+  if (!rule.forward) {
+    fail<TypeError>(
+        "custom_vjp: a rule that calls a custom_vjp function can be differentiated only twice once it is in a "
+        "program's text, has a symbolic extent or captures a traced value; differentiate first, and then trace");
+  }
   const auto [results, residuals] = rule.forward(snapshot(primals));
   check_not_captured(joined(results, residuals));
   const auto kept = [](const Array& result) { return result.is_weak() ? snapshot(result) : released(result); };

@@ -7,8 +7,9 @@ namespace fusible::detail {
 
 /// Holds the one lock that guards the graph, the caches, the allocator and the settings. It nests.
 ///
-/// Lock order: nobody waits for the host's lock (Python's GIL) while holding this one. A thread that must wait
-/// here lets go of the host's lock first, and takes it back only when its outermost EngineLock has ended.
+/// Lock order: nobody waits for this one while holding the host's lock (Python's GIL). A thread that must wait
+/// here lets go of the host's lock first, and takes it back only when its outermost EngineLock has ended. In
+/// between, only the check for an interrupt borrows the host's lock.
 /// `fork` takes the lock too, so a child never sees work half done.
 class EngineLock {
  public:

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "core/interrupt.h"
 #include "fusible/creation.h"
 #include "ops/shape_rules.h"
 
@@ -14,7 +15,7 @@ using namespace detail;
 namespace {
 
 // Tracing a custom derivative traces the calls in it, which usually include the function itself. Past this depth
-// they keep only their primal, so a traced custom_vjp can be differentiated this many times.
+// only their primal is traced, and their rules wait as functions for a derivative of that order.
 constexpr int deepest_custom_rule = 2;
 constinit thread_local int custom_depth = 0;
 
@@ -97,6 +98,7 @@ bool is_true(const Array& predicate) { return approximate(known_value(predicate)
 
 Arrays loop_directly(const Function& condition, const Function& body, Arrays state) {
   while (true) {
+    check_interrupt();
     const Arrays predicate = condition(snapshot(state));
     check_predicate("while_loop", specs_of(predicate));
     if (!is_true(predicate[0])) return map_arrays(state, released);
@@ -120,6 +122,7 @@ Arrays scan_directly(const Attributes& attributes, const Arrays& operands, std::
   for (const Spec& row : code.specs_of(std::span(code.outputs).subspan(carries)))
     stacks.push_back(zeros(prepended(length, row.shape), row.dtype));
   for (std::int64_t turn = 0; turn < length; ++turn) {
+    check_interrupt();
     const std::int64_t at = attributes.reverse ? length - 1 - turn : turn;
     for (const Array& source : rows) carry.push_back(source[at]);
     carry = body(carry);
@@ -238,12 +241,13 @@ Function detail::bound_body(const Attributes& attributes, std::size_t body, cons
 }
 
 CustomVjp detail::custom_of(const Attributes& attributes, const Bindings& bindings) {
-  if (attributes.custom) return *attributes.custom;
+  if (attributes.bodies.empty()) return *attributes.custom;
   const auto call = [attributes, bindings](std::size_t body, const Arrays& operands) {
     return bound_body(attributes, body, operands,
                       bindings)(part(operands, 0, own_operands(attributes, operands.size())));
   };
   CustomVjp function{[call](const Arrays& operands) { return call(0, operands); }, nullptr, nullptr};
+  if (attributes.custom) return {function.primal, attributes.custom->forward, attributes.custom->backward};
   if (attributes.bodies.size() == 1) return function;
   // What the bodies captured travels to the backward rule after the residuals.
   const std::size_t results = attributes.bodies[0]->outputs.size();
@@ -352,7 +356,11 @@ Arrays custom_vjp(const CustomVjp& function, const Arrays& arguments) {
     bodies.push_back(stage(
         [&](const Arrays& x) { return function.backward(part(x, 0, residuals), part(x, residuals)); }, saved));
   }
-  return apply_control(Op::custom_vjp, {}, arguments, std::move(bodies));
+  // Rules that run later could see neither what this trace captured nor what its symbols come to stand for.
+  const bool can_wait = function.forward && bodies.size() == 1 && bodies[0].captured.empty() &&
+                        std::ranges::all_of(arguments, [](const Array& x) { return is_fixed(x.shape()); });
+  return apply_control(Op::custom_vjp, {.custom = can_wait ? std::make_shared<const CustomVjp>(function) : nullptr},
+                       arguments, std::move(bodies));
 }
 
 }  // namespace fusible

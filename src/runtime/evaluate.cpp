@@ -1,8 +1,8 @@
 #include "runtime/evaluate.h"
 
+#include <algorithm>
 #include <chrono>
 
-#include <algorithm>
 #include "backend/cpu/launch.h"
 #include "backend/cpu/threads.h"
 #include "backend/cuda/gpu.h"
@@ -11,13 +11,20 @@
 #include "core/counters.h"
 #include "core/fail.h"
 #include "core/float_mode.h"
+#include "core/interrupt.h"
 #include "core/lock.h"
+#include "fusible/interrupt.h"
 #include "runtime/devices.h"
 #include "runtime/profiler.h"
 #include "runtime/settings.h"
 
 namespace fusible::detail {
 namespace {
+
+// A run cannot be interrupted once it has begun to overwrite what was there before. So it may do that only if the
+// rest is short, or about as fast as a copy of what it overwrites, which would be the price of doing otherwise.
+constexpr double longest_unstoppable_cycles = 1e8;  // on each thread
+constexpr double copy_cycles_per_byte = 0.5;
 
 constinit thread_local DryRun* dry_run = nullptr;
 
@@ -38,9 +45,16 @@ struct PreparedPlan {
       shared_bytes = std::max(shared_bytes, launch.shared_bytes);
       cycles += launch.cycles;
     }
+    double unstoppable = 0;
+    for (std::size_t step = stoppable_steps; step < launches.size(); ++step) unstoppable += launches[step]->cycles;
+    overwrites_slowly =
+        unstoppable > longest_unstoppable_cycles * settings().threads &&
+        unstoppable > copy_cycles_per_byte * static_cast<double>(plan.steps[stoppable_steps].bytes_written);
   }
 
   Plan plan;
+  std::size_t stoppable_steps = first_overwrite(plan);
+  bool overwrites_slowly = false;
   std::vector<std::unique_ptr<cpu::Launch>> launches;
   std::vector<std::unique_ptr<cuda::Launch>> gpu_launches;
   std::int64_t scratch_bytes = 0;
@@ -63,28 +77,47 @@ class Evaluator {
     if (std::ranges::all_of(request.roots, &Node::is_data)) return;
     capture(request, device, !device.gpu() && dry_run == nullptr && !is_profiling);
     if (dry_run != nullptr) return pretend();
-    if (!is_profiling) return run_plan(device, target);
-    const Stopwatch stopwatch;
-    run_plan(device, target);
-    stopwatch.report_evaluation(request.cause);
-  }
-
- private:
-  void run_plan(Device device, std::byte* target) {
+    const std::optional<Stopwatch> stopwatch = is_profiling ? std::optional(Stopwatch()) : std::nullopt;
     const StandardFloatMode mode;
     const std::shared_ptr<const PreparedPlan> prepared =
         plans_.get(snapshot_.key(), [&] { return prepare(device); });
-    if (device.gpu()) return run_on_gpu(*prepared, device, target);
-    std::byte* shared = cpu::reserve_workers(settings().threads, prepared->scratch_bytes, prepared->shared_bytes);
-    bind(prepared->plan, nullptr, target);
+    if (prepared->overwrites_slowly && !request.spare_inputs) return run_out_of_place(request, target);
+    device.gpu() ? run_on_gpu(*prepared, device, target) : run_on_cpu(*prepared, target);
+    if (stopwatch) stopwatch->report_evaluation(request.cause);
+  }
+
+ private:
+  // A value for a target is computed beside it, and then copied in.
+  void run_out_of_place(Request request, std::byte* target) {
+    request.spare_inputs = true;
+    const Layout* layout = std::exchange(request.target, nullptr);
+    run(request, Device(), nullptr);
+    if (layout == nullptr) return;
+    Node& value = *request.roots[0];
+    const NodeRef copy = Node::make(Formula::cast(value.dtype), value.dtype, value.shape);
+    copy->connect(value, nullptr);
+    run({.roots = std::array{copy.get()}, .spare_inputs = true, .target = layout, .cause = request.cause}, Device(),
+        target);
+  }
+
+  void run_on_cpu(const PreparedPlan& prepared, std::byte* target) {
+    std::byte* shared = cpu::reserve_workers(settings().threads, prepared.scratch_bytes, prepared.shared_bytes);
+    bind(prepared.plan, nullptr, target);
 
     // Nothing can fail from here on, so buffers may be overwritten.
-    if (prepared->cycles > long_run_cycles) EngineLock::release_host();
-    each_step(prepared->plan, [&](std::size_t step) {
-      prepared->launches[step]->run({buffers_, scalars_, shared, snapshot_.length()});
+    const bool is_long = prepared.cycles > long_run_cycles;
+    if (is_long) EngineLock::release_host();
+    each_step(prepared.plan, [&](std::size_t step) {
+      const cpu::Arguments arguments{buffers_, scalars_, shared, snapshot_.length()};
+      if (!is_long || step >= prepared.stoppable_steps) return prepared.launches[step]->run(arguments);
+      const Abandonable watch;
+      prepared.launches[step]->run(arguments);
+      if (!Abandonable::is_abandoned()) return;
+      owned_.clear();
+      throw Interrupted();
     });
-    counters().kernels_launched += std::ssize(prepared->launches);
-    hand_over(prepared->plan);
+    counters().kernels_launched += std::ssize(prepared.launches);
+    hand_over(prepared.plan);
   }
 
   template <class Launch>

@@ -9,7 +9,7 @@ namespace fusible::detail {
 inline constexpr double long_run_cycles = 200'000;
 
 /// Makes the roots data nodes, or writes the one root to `target` if the request has a layout for it. That root
-/// must then be dropped, since what it read may be gone. If this throws, nothing has changed.
+/// must then be dropped, since what it read may be gone. If this throws, or is interrupted, no value has changed.
 void evaluate(const Request& request, std::byte* target = nullptr);
 
 /// Makes it a data node. If its device is the CPU, its buffer is then in host memory.

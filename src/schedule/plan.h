@@ -40,6 +40,10 @@ struct Plan {
 /// Runs the scheduler's passes, in order.
 Plan make_plan(const Snapshot& snapshot);
 
+/// The first step that overwrites an input or the target, or the number of steps. Until then, a run that stops has
+/// changed nothing.
+std::size_t first_overwrite(const Plan& plan);
+
 /// The names of a step's ops, each once.
 std::string summary(const Plan::Step& step);
 

@@ -60,7 +60,7 @@ void Snapshot::capture(const Request& request, std::int64_t settings, bool may_s
     write(item, {.wanted = wanted_[index],
                  .escapes = escapes,
                  .fused_before = node.formula.is_fusible() && (node.fused_before || request.store_held),
-                 .reusable = node.is_data() && !escapes && is_whole && !node.is_shared()});
+                 .reusable = node.is_data() && !escapes && is_whole && !node.is_shared() && !request.spare_inputs});
   }
 }
 

@@ -20,6 +20,7 @@ struct Traits {
 struct Request {
   std::span<Node* const> roots;
   bool store_held = false;         ///< also store every value on the way that escapes
+  bool spare_inputs = false;       ///< overwrite no input, even one that nothing else needs
   const Layout* target = nullptr;  ///< write the one root through this layout into a buffer that the caller has
   std::string_view cause = "values were needed";  ///< for a profile
 };

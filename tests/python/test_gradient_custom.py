@@ -55,10 +55,39 @@ def test_the_rule_applies_at_second_order(wrap):
     assert_close(xp.grad(lambda x: xp.jvp(wrap(doubling), (x,), (1.0,))[1])(x), 4)
 
 
-def test_a_traced_rule_refuses_a_third_derivative():
-    assert_close(xp.grad(xp.grad(xp.grad(doubling)))(0.0), 8)
-    with pytest.raises(TypeError, match="only twice"):
-        xp.grad(xp.grad(xp.grad(xp.compile(doubling))))(xp.asarray(0.0))
+def derivative(f, order):
+    return f if order == 0 else xp.grad(derivative(f, order - 1))
+
+
+@pytest.mark.parametrize("order", [3, 4, 5])
+@pytest.mark.parametrize("name", [name for name in WRAPPERS if name != "text"])
+def test_the_rule_applies_at_any_order(name, order):
+    x = xp.asarray(0.5)
+    expected = 2**order * np.exp(0.5)
+    assert_close(derivative(WRAPPERS[name](doubling), order)(x), expected)
+    assert_close(WRAPPERS[name](derivative(doubling, order))(x), expected)
+    assert_close(xp.compile(derivative(WRAPPERS[name](doubling), order))(x), expected)
+    assert_close(xp.jvp(derivative(WRAPPERS[name](doubling), order - 1), (x,), (1.0,))[1], expected)
+
+
+def test_traced_rules_that_call_each_other_and_skip_a_cotangent_apply_at_any_order():
+    sine = with_rules(
+        lambda x, k: xp.sin(x), lambda x, k: (sine(x, k), (x, k)), lambda r, g: (g * r[1] * cosine(*r), None)
+    )
+    cosine = with_rules(
+        lambda x, k: xp.cos(x), lambda x, k: (cosine(x, k), (x, k)), lambda r, g: (-g * r[1] * sine(*r), None)
+    )
+    compiled = xp.compile(sine)
+    for order in range(6):
+        expected = 3**order * np.sin(0.5 + order * np.pi / 2)
+        assert_close(derivative(compiled, order)(xp.asarray(0.5), xp.asarray(3.0)), expected)
+
+
+def test_text_holds_two_orders_of_a_rule_that_calls_itself_and_says_so():
+    x = xp.asarray(0.0)
+    with pytest.raises(TypeError, match="only twice once it is in a program's text"):
+        derivative(WRAPPERS["text"](doubling), 3)(x)
+    assert_close(WRAPPERS["text"](derivative(doubling, 3))(x), 8)
 
 
 def test_nondiff_arguments_come_first_in_the_backward_rule(wrap):

@@ -5,6 +5,7 @@
 #include "backend/cpu/sweep.h"
 #include "backend/cpu/threads.h"
 #include "backend/cpu/traffic.h"
+#include "core/interrupt.h"
 
 namespace fusible::detail::cpu {
 namespace {
@@ -68,7 +69,7 @@ class KernelLaunch final : public Launch {
     }
     if (!is_blocked()) return run_rows(arguments, 0, 0, arguments.shared + frame_);
     const auto run_blocks = [&](int worker, std::int64_t begin, std::int64_t end) {
-      for (std::int64_t block = begin; block < end; ++block)
+      for (std::int64_t block = begin; block < end && !Abandonable::is_abandoned(); ++block)
         run_rows(arguments, block * block_, worker, worker_scratch(worker) + frame_);
     };
     if (cycles >= parallel_threshold) {

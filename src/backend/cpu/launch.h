@@ -18,7 +18,8 @@ struct Arguments {
 };
 
 /// A kernel or a matrix product, ready to run. It refers to what it was made from, which must outlive it.
-/// Once the workers have been reserved with its `scratch_bytes`, running it cannot fail.
+/// Once the workers have been reserved with its `scratch_bytes`, running it cannot fail. It ends early if it is
+/// abandoned; see core/interrupt.h.
 class Launch {
  public:
   Launch() = default;

@@ -4,6 +4,7 @@
 
 #include "backend/cpu/sweep.h"
 #include "backend/cpu/threads.h"
+#include "core/interrupt.h"
 
 namespace fusible::detail::cpu {
 namespace {
@@ -89,7 +90,7 @@ class MapSweep final : public Sweep {
     const auto run_boxes = [&](int worker, std::int64_t begin, std::int64_t end) {
       std::byte* scratch = worker_scratch(worker);
       tiler_.begin(scratch);
-      for (std::int64_t box = begin; box < end; ++box) {
+      for (std::int64_t box = begin; box < end && !Abandonable::is_abandoned(); ++box) {
         const Dims sizes = grid_.locate(box, invocation, tiler_.origins(scratch));
         tiler_.run(row_axis_ ? sizes[*row_axis_] : 1, sizes[vector_axis_], invocation.parameters,
                    invocation.traffic, scratch);

@@ -8,6 +8,7 @@
 #include "backend/cpu/launch.h"
 #include "backend/cpu/loops/loops.h"
 #include "backend/cpu/threads.h"
+#include "core/interrupt.h"
 
 namespace fusible::detail::cpu {
 namespace {
@@ -137,7 +138,8 @@ class MatmulLaunch final : public Launch {
     const Address result = address_of(arguments.buffers[product_.result]);
     const Address target = inner_.pieces() > 1 ? address_of(arguments.shared) : result;
     const auto run_pieces = [&](int /*worker*/, std::int64_t begin, std::int64_t end) {
-      for (std::int64_t piece = begin; piece < end; ++piece) run_piece(arguments, piece, target);
+      for (std::int64_t piece = begin; piece < end && !Abandonable::is_abandoned(); ++piece)
+        run_piece(arguments, piece, target);
     };
     const std::int64_t pieces = inner_.pieces() * batch_ * rows_.pieces() * columns_.pieces();
     if (cycles >= parallel_threshold) {

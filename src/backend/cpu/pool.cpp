@@ -5,12 +5,14 @@
 #include <system_error>
 
 #include "core/float_mode.h"
+#include "core/interrupt.h"
 #include "core/layout.h"
 
 namespace fusible::detail::cpu {
 namespace {
 
 constexpr std::chrono::microseconds spin_time{400};
+constexpr std::chrono::milliseconds poll_time{50};
 
 void relax() {
 #ifdef __x86_64__
@@ -22,18 +24,23 @@ void relax() {
 
 // Yielding between spins gives the core to a thread that has work, which may be the one that is awaited.
 template <class Condition>
-void Pool::Waiters::wait_until(Condition holds) {
+bool Pool::Waiters::wait_until(Condition holds, std::optional<std::chrono::milliseconds> longest_sleep) {
   const auto deadline = std::chrono::steady_clock::now() + spin_time;
   do {
     for (int spin = 0; spin < 256; ++spin, relax()) {
-      if (holds()) return;
+      if (holds()) return true;
     }
     std::this_thread::yield();
   } while (std::chrono::steady_clock::now() < deadline);
   std::unique_lock lock(mutex);
   asleep += 1;
-  changed.wait(lock, holds);
+  if (longest_sleep) {
+    changed.wait_for(lock, *longest_sleep, holds);
+  } else {
+    changed.wait(lock, holds);
+  }
   asleep -= 1;
+  return holds();
 }
 
 // Taking the mutex waits out a thread that has tested its condition and is not yet asleep.
@@ -71,7 +78,9 @@ void Pool::run(std::int64_t count, RangeTask task, const void* context) {
   helpers_.wake();
   work(0);
   const std::uint64_t helping = (state_ -= open) % open;
-  if (helping != 0) caller_.wait_until([&] { return state_ % open == 0; });
+  if (helping == 0) return;
+  // Only the caller can notice an interrupt, which the helpers then hear of.
+  while (!caller_.wait_until([&] { return state_ % open == 0; }, poll_time)) Abandonable::is_abandoned();
 }
 
 void Pool::serve(int worker) {

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <cstdint>
 #include <mutex>
+#include <optional>
 #include <thread>
 #include <vector>
 
@@ -43,8 +45,9 @@ class Pool {
     std::mutex mutex;
     std::condition_variable changed;
 
+    // Returns whether it holds.
     template <class Condition>
-    void wait_until(Condition holds);
+    bool wait_until(Condition holds, std::optional<std::chrono::milliseconds> longest_sleep = {});
     void wake();
   };
 

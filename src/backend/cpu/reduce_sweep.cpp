@@ -10,6 +10,7 @@
 #include "backend/cpu/gather.h"
 #include "backend/cpu/sweep.h"
 #include "backend/cpu/threads.h"
+#include "core/interrupt.h"
 
 namespace fusible::detail::cpu {
 namespace {
@@ -17,6 +18,7 @@ namespace {
 constexpr std::int64_t widest_chunk = 1024;  // results that are folded side by side, without lanes
 constexpr std::int64_t largest_transposing_chunk = 1 << 17;
 constexpr std::int64_t most_parts = 256;  // tasks that a long reduction is split into, over all its results
+constexpr std::uint64_t chunks_between_polls = 8;
 
 std::int64_t block_length(const Pass& pass) { return reduction_steps * (pass.laned ? reduction_lanes : 1); }
 std::size_t kept_axes(const Pass& pass) { return pass.extents.size() - pass.reduced; }
@@ -163,7 +165,7 @@ class ReduceSweep final : public Sweep {
     const auto run_whole = [&](int worker, std::int64_t begin, std::int64_t end) {
       Task task{invocation, worker_scratch(worker)};
       tiler_.begin(task.scratch);
-      for (std::int64_t box = begin; box < end; ++box) {
+      for (std::int64_t box = begin; box < end && !Abandonable::is_abandoned(); ++box) {
         start(task, box);
         reduce(task, 0, total_);
         finish(task);
@@ -232,6 +234,7 @@ class ReduceSweep final : public Sweep {
       if (sources_.empty()) fill_chunk(task, first, length);
       for (const Output& output : outputs_) fold_chunk(task, output, first, length);
       push(task);
+      if (task.leaves % chunks_between_polls == 0 && Abandonable::is_abandoned()) break;
     }
     while (task.height > 1) merge_top(task);
   }
@@ -304,7 +307,7 @@ class ReduceSweep final : public Sweep {
     parallel_for(boxes * parts(), [&](int worker, std::int64_t begin, std::int64_t end) {
       Task task{invocation, worker_scratch(worker)};
       tiler_.begin(task.scratch);
-      for (std::int64_t part = begin; part < end; ++part) {
+      for (std::int64_t part = begin; part < end && !Abandonable::is_abandoned(); ++part) {
         const std::int64_t first = part % parts() * part_length_;
         start(task, part / parts());
         reduce(task, first, std::min(first + part_length_, total_));

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <exception>
+
+namespace fusible {
+
+/// Long work was stopped on request. Every array is as it was before the call, and what was pending still is.
+/// It is no Error, since nothing went wrong.
+struct Interrupted : std::exception {
+  const char* what() const noexcept override { return "interrupted"; }
+};
+
+/// Has a thread that is in a long evaluation or a program's loop call `check` about ten times a second. If that
+/// gives true, the work stops and throws Interrupted. `check` must not throw or use Fusible. Null removes it.
+void set_interrupt_check(bool (*check)());
+
+}  // namespace fusible
