@@ -177,7 +177,7 @@ class custom_vjp:
 
 
 def _no_cotangent(x: Array) -> Array:
-    """Zeros that do not depend on `x` if its shape is known, since a rule may run after the trace of `x` has ended."""
+    """Zeros that do not depend on `x` if its shape is known, since a rule may run after its trace has ended."""
     return zeros(x.shape, dtype=x.dtype) if all(type(n) is int for n in x.shape) else zeros_like(x)
 
 
