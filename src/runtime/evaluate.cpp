@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "backend/cpu/blas.h"
 #include "backend/cpu/launch.h"
 #include "backend/cpu/threads.h"
 #include "backend/cuda/gpu.h"
@@ -43,6 +44,7 @@ struct PreparedPlan {
       const cpu::Launch& launch = *launches.emplace_back(std::visit(prepare, step.work));
       scratch_bytes = std::max(scratch_bytes, launch.scratch_bytes);
       shared_bytes = std::max(shared_bytes, launch.shared_bytes);
+      blas_threads = std::max(blas_threads, launch.blas_threads);
       cycles += launch.cycles;
     }
     double unstoppable = 0;
@@ -59,6 +61,7 @@ struct PreparedPlan {
   std::vector<std::unique_ptr<cuda::Launch>> gpu_launches;
   std::int64_t scratch_bytes = 0;
   std::int64_t shared_bytes = 0;
+  int blas_threads = 0;
   double cycles = 0;
 };
 
@@ -82,7 +85,12 @@ class Evaluator {
     const std::shared_ptr<const PreparedPlan> prepared =
         plans_.get(snapshot_.key(), [&] { return prepare(device); });
     if (prepared->overwrites_slowly && !request.spare_inputs) return run_out_of_place(request, target);
-    device.gpu() ? run_on_gpu(*prepared, device, target) : run_on_cpu(*prepared, target);
+    try {
+      device.gpu() ? run_on_gpu(*prepared, device, target) : run_on_cpu(*prepared, target);
+    } catch (...) {
+      owned_.clear();
+      throw;
+    }
     if (stopwatch) stopwatch->report_evaluation(request.cause);
   }
 
@@ -103,6 +111,7 @@ class Evaluator {
   void run_on_cpu(const PreparedPlan& prepared, std::byte* target) {
     std::byte* shared = cpu::reserve_workers(settings().threads, prepared.scratch_bytes, prepared.shared_bytes);
     bind(prepared.plan, nullptr, target);
+    if (prepared.blas_threads > 0) cpu::check_blas_memory(prepared.blas_threads);
 
     // Nothing can fail from here on, so buffers may be overwritten.
     const bool is_long = prepared.cycles > long_run_cycles;
@@ -112,9 +121,7 @@ class Evaluator {
       if (!is_long || step >= prepared.stoppable_steps) return prepared.launches[step]->run(arguments);
       const Abandonable watch;
       prepared.launches[step]->run(arguments);
-      if (!Abandonable::is_abandoned()) return;
-      owned_.clear();
-      throw Interrupted();
+      if (Abandonable::is_abandoned()) throw Interrupted();
     });
     counters().kernels_launched += std::ssize(prepared.launches);
     hand_over(prepared.plan);
@@ -174,22 +181,17 @@ class Evaluator {
     for (const Snapshot::Item& item : items) scalars_.push_back(&item.node->value);
     buffers_.clear();
     owned_.resize(plan.slots.size());
-    try {
-      for (const Plan::Slot& slot : plan.slots) {
-        if (slot.source == Plan::Slot::Source::item) {
-          const Snapshot::Item& item = items[slot.item];
-          buffers_.push_back(data_of(*item.node, memory) + item.offset * itemsize(item.node->dtype));
-        } else if (slot.source == Plan::Slot::Source::fresh) {
-          const std::int64_t length = snapshot_.length();
-          const std::int64_t bytes = length > 0 ? slot.bytes / snapshot_.stretched_length() * length : slot.bytes;
-          buffers_.push_back((owned_[buffers_.size()] = Buffer::allocate(bytes, memory)).data());
-        } else {
-          buffers_.push_back(target);
-        }
+    for (const Plan::Slot& slot : plan.slots) {
+      if (slot.source == Plan::Slot::Source::item) {
+        const Snapshot::Item& item = items[slot.item];
+        buffers_.push_back(data_of(*item.node, memory) + item.offset * itemsize(item.node->dtype));
+      } else if (slot.source == Plan::Slot::Source::fresh) {
+        const std::int64_t length = snapshot_.length();
+        const std::int64_t bytes = length > 0 ? slot.bytes / snapshot_.stretched_length() * length : slot.bytes;
+        buffers_.push_back((owned_[buffers_.size()] = Buffer::allocate(bytes, memory)).data());
+      } else {
+        buffers_.push_back(target);
       }
-    } catch (...) {
-      owned_.clear();
-      throw;
     }
   }
 

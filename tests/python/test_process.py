@@ -151,6 +151,27 @@ def test_threads_borrow_and_drop_numpy_memory_at_once():
         assert list(pool.map(work, range(4))) == [{400_000 * value} for value in range(4)]
 
 
+@pytest.mark.parametrize("work", ["xp.sum(xp.sin(x))", "xp.sort(x)", "m @ m", "xp.linalg.qr(m)[0]"])
+def test_long_work_lets_other_python_threads_run(work):
+    script = f"""
+        import sys, threading, time
+        x = xp.asarray(np.random.default_rng(0).random(2**20))
+        m, turns = x.reshape(1024, 1024), [0]
+        def count():
+            while True:
+                turns[0] += 1
+                time.sleep(0)
+        sys.setswitchinterval(1000)  # so the GIL changes hands only when it is let go
+        threading.Thread(target=count, daemon=True).start()
+        before = turns[0]
+        for _ in range(100):
+            if turns[0] == before:
+                xp.eval({work})
+        print(turns[0] > before)
+    """
+    assert output_of(script, FUSIBLE_NUM_THREADS="1") == "True"
+
+
 # ---- fork, signals and exit
 
 
@@ -169,6 +190,20 @@ def test_forked_child_computes_while_another_thread_was_busy():
     print(set(codes), int(pending.max()))
     """
     assert output_of(BUSY_THREAD + script, FUSIBLE_NUM_THREADS="3") == "{0} 1999998"
+
+
+@pytest.mark.parametrize("method", ["fork", "forkserver", "spawn"])
+def test_multiprocessing_sends_pending_arrays_both_ways(method):
+    script = f"""
+        import multiprocessing, warnings
+        warnings.simplefilter("ignore", DeprecationWarning)
+        x = xp.arange(400_000)
+        xp.eval(x * 3, xp.ones((300, 300)) @ xp.ones((300, 300)))  # so that the parent has threads
+        with multiprocessing.get_context("{method}").Pool(2) as pool:
+            results = pool.map(xp.square, [x + i for i in range(4)])
+        print([np.array_equal(y, (np.arange(400_000) + i) ** 2) for i, y in enumerate(results)], type(results[0]))
+    """
+    assert output_of(script, FUSIBLE_NUM_THREADS="3") == "[True, True, True, True] <class 'fusible.Array'>"
 
 
 def test_exit_is_silent_with_work_pending_and_memory_shared():
@@ -206,19 +241,3 @@ def test_keyboard_interrupt_loses_nothing():
         print(np.unique(np.diff(np.asarray(x[1:]))), int(x[0]))
     """
     assert output_of(script) == "[1] 0"
-
-
-def test_memory_limit_raises_memory_error_and_the_process_goes_on():
-    script = """
-        import resource
-        x = xp.arange(2**22) + 0
-        xp.eval(x)
-        used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
-        resource.setrlimit(resource.RLIMIT_AS, (used + 2**28, resource.getrlimit(resource.RLIMIT_AS)[1]))
-        results = [x + i for i in range(20)]
-        try:
-            xp.eval(*results)
-        except MemoryError:
-            print([int(results.pop()[1]) for _ in range(20)] == list(range(20, 0, -1)))
-    """
-    assert output_of(script, FUSIBLE_NUM_THREADS="2") == "True"

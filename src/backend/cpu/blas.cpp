@@ -1,9 +1,13 @@
 #include "backend/cpu/blas.h"
 
 #include <cblas.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <complex>
+
+#include "core/fail.h"
 
 namespace fusible::detail::cpu {
 namespace {
@@ -54,7 +58,39 @@ void multiply_complex(Gemm gemm, Gemv gemv, const Matrix& a, const Matrix& b, co
   multiply<T>(gemm, gemv, &one, &zero, a, b, c);
 }
 
+// OpenBLAS's BUFFER_SIZE, which is set when it is built, and room for its small allocations.
+#ifdef FUSIBLE_SCIPY_OPENBLAS
+constexpr std::size_t work_buffer_bytes = 33 << 20;
+#else
+constexpr std::size_t work_buffer_bytes = 129 << 20;
+#endif
+
+void check_room(int buffers) {
+  const std::size_t bytes = buffers * work_buffer_bytes;
+  void* room = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (room == MAP_FAILED) fail<MemoryError>("cannot allocate {} bytes of work space for BLAS", bytes);
+  munmap(room, bytes);
+}
+
+bool is_limited(int resource) {
+  rlimit limit{};
+  return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+}
+
 }  // namespace
+
+// OpenBLAS keeps a buffer once it has mapped it. One call claims the first, but the others cannot be counted.
+void check_blas_memory(int threads) {
+  static bool has_buffer = false;
+  if (!has_buffer) {
+    check_room(1);
+    const double factor = 0;
+    double product = 0;
+    FUSIBLE_BLAS(cblas_dsyrk)(CblasRowMajor, CblasLower, CblasNoTrans, 1, 1, 1, &factor, 1, 0, &product, 1);
+    has_buffer = true;
+  }
+  if (threads > 1 && (is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA))) check_room(threads - 1);
+}
 
 void multiply_matrices(DType dtype, const Matrix& a, const Matrix& b, const Matrix& c) {
   if (c.rows == 1 && c.columns == 1 && a.column_stride == 1 && b.row_stride == 1)

@@ -32,6 +32,10 @@ void multiply_by_transpose(DType dtype, const Matrix& a, const Matrix& c);
 void dot(DType dtype, std::int64_t count, Address x, std::int64_t x_step, Address y, std::int64_t y_step,
          Address result);
 
+/// OpenBLAS ends the process if it cannot map a work buffer for a thread. So call this after every other
+/// allocation, before that many threads use it at once. Throws MemoryError.
+void check_blas_memory(int threads);
+
 /// OpenBLAS's version and the kernels that it chose.
 const char* blas_description();
 

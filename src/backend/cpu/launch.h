@@ -31,7 +31,8 @@ class Launch {
 
   std::int64_t scratch_bytes = 0;  ///< for each worker
   std::int64_t shared_bytes = 0;
-  double cycles = 0;  ///< an estimate, on one thread
+  int blas_threads = 0;  ///< for `check_blas_memory`
+  double cycles = 0;     ///< an estimate, on one thread
 };
 
 std::unique_ptr<Launch> prepare(const Kernel& kernel, Isa isa, int threads);

@@ -131,6 +131,7 @@ class MatmulLaunch final : public Launch {
     rows_ = cut(m, row_pieces);
     columns_ = cut(n, column_pieces);
     if (inner_.pieces() > 1) shared_bytes = inner_.pieces() * result_bytes();
+    blas_threads = cycles >= parallel_threshold ? threads : 1;
   }
 
   void run(const Arguments& arguments) const override {

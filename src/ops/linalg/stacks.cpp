@@ -62,6 +62,7 @@ lapack::Outcome run_on_stacks(const lapack::Routine& routine, const Shape& batch
   const std::int64_t each = routine.workspace_bytes;
   const Array workspaces = uninitialized({{shares ? threads * each : each}, DType::uint8});
   begin_host_work(cycles);
+  cpu::check_blas_memory(threads_blas || shares ? threads : 1);
 
   std::atomic<lapack::Outcome> worst = lapack::Outcome::done;
   const auto run = [&](int worker, std::int64_t begin, std::int64_t end) {
