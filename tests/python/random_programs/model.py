@@ -49,11 +49,12 @@ class Array(np.ndarray):
     is_scalar = False
 
     def __getitem__(self, key):
-        result = np.asarray(self)[_plain(key)]
+        parts = key if type(key) is tuple else (key,)
+        parts = tuple(np.asarray(part)[()] if getattr(part, "is_scalar", False) else part for part in parts)
+        result = np.asarray(self)[_plain(parts)]
         if isinstance(result, np.generic):
             return _new(result, is_scalar=True)
-        has_arrays = any(isinstance(part, list | np.ndarray) for part in (key if type(key) is tuple else [key]))
-        return _new(result) if has_arrays else result.view(Array)
+        return _new(result) if any(isinstance(part, np.ndarray) for part in parts) else result.view(Array)
 
     def __setitem__(self, key, value):
         np.asarray(self)[_plain(key)] = _cast(value, self.dtype) if isinstance(value, np.ndarray) else value
@@ -186,7 +187,7 @@ def _elementwise(name, *operands):
 def _clip(*operands):
     x, low, high = operands = _plain(operands)
     _require(np.result_type(*operands) == x.dtype and x.dtype.kind in "iuf")
-    return _new(_either_zero(xp.clip, np.asarray(np.minimum(np.maximum(x, low), high)), *operands))
+    return _new(_either_zero(xp.clip, np.asarray(np.minimum(np.maximum(x, low), high)), *operands), True)
 
 
 # ---- reductions and products
