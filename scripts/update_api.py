@@ -1,12 +1,13 @@
 """Writes the type stubs, docs/reference.md and the lists of public names, from the built package and the headers.
 
-`make api` runs this. It will not write a list that has lost something. To drop a name on purpose, delete its line.
+`make api` runs this. It only ever appends to a list, so it cannot hide that a name has gone.
 """
 
 import argparse
 import collections
 import importlib
 import sys
+from pathlib import Path
 from types import ModuleType
 
 from api import ROOT, reference, stubs
@@ -27,24 +28,30 @@ def broken_promises(language: ModuleType, promised: list[str], present: list[str
     return [old for old in promised if not any(language.serves(old, new) for new in heirs[language.key(old)])]
 
 
-def update(name: str, *, write: bool) -> list[str]:
-    """Checks or writes one file, and returns what is wrong."""
-    file = ROOT / name
-    old = file.read_text() if file.exists() else ""
-    if name in TEXTS:
-        new = TEXTS[name]()
-        faults = [] if write or new == old else [f"{name} is out of date; run `make api`"]
-    else:
-        language = importlib.import_module(LISTS[name])
-        present = language.current()
-        new = "".join(line + "\n" for line in present)
-        faults = [
-            f"{name}: gone or changed: {line}" for line in broken_promises(language, old.splitlines(), present)
-        ]
-        faults += [] if write or old else [f"{name} is missing; run `make api`"]
-    if write and not faults:
+def update_text(name: str, *, write: bool) -> list[str]:
+    """Checks or writes a generated file, and returns what is wrong."""
+    file, new = ROOT / name, TEXTS[name]()
+    if write:
         file.write_text(new)
+    return [] if file.exists() and file.read_text() == new else [f"{name} is out of date; run `make api`"]
+
+
+def update_list(file: Path, language: ModuleType, *, write: bool) -> list[str]:
+    """Checks a list or adds the new names to it, and returns what is wrong."""
+    promised, present = file.read_text().splitlines(), language.current()
+    faults = [f"{file.name}: gone or changed: {line}" for line in broken_promises(language, promised, present)]
+    added = sorted(set(present) - set(promised))
+    if not write:
+        return faults + [f"{file.name}: not listed yet; run `make api`: {line}" for line in added]
+    if not faults:
+        file.write_text("".join(line + "\n" for line in promised + added))
     return faults
+
+
+def update(name: str, *, write: bool) -> list[str]:
+    if name in TEXTS:
+        return update_text(name, write=write)
+    return update_list(ROOT / name, importlib.import_module(LISTS[name]), write=write)
 
 
 def main() -> None:

@@ -10,14 +10,14 @@ from cxxheaderparser.simple import parse_string
 
 from . import ROOT
 
+_HEADERS = ROOT / "include/fusible"
 _SEPARATOR = "; "  # between parameters, since a type may hold commas
 
 
 def _own_text() -> str:
-    """The public headers with their macros expanded, and without the standard library that they include."""
-    headers = sorted((ROOT / "include/fusible").glob("*.h"))
+    """What fusible.h gives, with its macros expanded, and without the standard library that it includes."""
     command = [os.environ.get("CXX", "c++"), "-std=c++20", "-E", "-x", "c++", f"-I{ROOT}/include", "-"]
-    text = subprocess.check_output(command, input="".join(f'#include "{one}"\n' for one in headers), text=True)
+    text = subprocess.check_output(command, input="#include <fusible/fusible.h>\n", text=True)
     pieces = re.split(r'^# \d+ "(.*)".*\n', text, flags=re.MULTILINE)
     return "".join(
         piece for file, piece in zip(pieces[1::2], pieces[2::2], strict=True) if f"{ROOT}/include" in file
@@ -44,6 +44,9 @@ def _lines(scope: str, body: Any) -> Iterator[str]:
 
     for function in public("functions") + public("methods"):
         yield _function(scope, function)
+    for friend in getattr(body, "friends", ()):
+        if friend.fn:
+            yield _function(scope, friend.fn)
     for variable in public("variables"):
         yield f"{scope}::{variable.name.format()}: {variable.type.format()}"
     for position, field in enumerate(public("fields")):  # a brace list sets them in order
@@ -66,8 +69,9 @@ def _lines(scope: str, body: Any) -> Iterator[str]:
 
 
 def current() -> list[str]:
-    """A line for each declaration. Parameters have their types and defaults; their names are no part of a call."""
-    return sorted(set(_lines("fusible", parse_string(_own_text()).namespace.namespaces["fusible"])))
+    """A line for each header and declaration. Parameters have types and defaults; no call uses their names."""
+    headers = [f"#include <fusible/{header.name}>" for header in _HEADERS.glob("*.h")]
+    return [*headers, *_lines("fusible", parse_string(_own_text()).namespace.namespaces["fusible"])]
 
 
 def key(line: str) -> str:

@@ -1,19 +1,54 @@
 """The list of public Python names and signatures, and which changes to it break a program."""
 
 import ast
+import sys
 from collections.abc import Iterator
 from typing import Any
+
+import fusible
 
 from . import surface
 
 
 def _lines(path: str, value: Any, *, is_member: bool = False) -> Iterator[str]:
     yield path + (surface.call_form(value, is_method=is_member) if surface.is_function(value) else "")
+    if isinstance(value, property) and value.fset:
+        yield f"{path} can be set"
     if surface.is_our_class(value):
+        yield from (f"{path} is a {base.__name__}" for base in value.__mro__[1:] if issubclass(base, Exception))
         for position, field in enumerate(getattr(value, "_fields", ())):
             yield f"{path}.{field} at {position}"
         for name, member in surface.members(value).items():
             yield from _lines(f"{path}.{name}", member, is_member=True)
+
+
+def _results() -> dict[str, Any]:
+    """A result of each function whose class has no public name, though programs use its members."""
+    with fusible.profile() as profile:
+        fusible.eval(x := fusible.ones((2, 2)) + fusible.eye(2))
+    functions = {
+        "fusible": ("unique_all", "unique_counts", "unique_inverse"),
+        "fusible.linalg": ("eig", "eigh", "qr", "slogdet", "svd"),
+    }
+    return {
+        **{f"{path}.{name}": getattr(sys.modules[path], name)(x) for path in functions for name in functions[path]},
+        "fusible.Array.flags": x.flags,
+        "fusible.__array_namespace_info__": fusible.__array_namespace_info__(),
+        "fusible.finfo": fusible.finfo(float),
+        "fusible.iinfo": fusible.iinfo(int),
+        "fusible.profile": profile,
+        "fusible.profile.evaluations": profile.evaluations[0],
+        "fusible.profile.kernels": profile.kernels[0],
+    }
+
+
+def _result_lines() -> Iterator[str]:
+    for path, result in _results().items():
+        fields = getattr(result, "_fields", ())
+        others = {name for name in dir(result) if name[0] != "_"} - {*fields, *dir(tuple)}
+        yield from (f"{path} -> result.{field} at {position}" for position, field in enumerate(fields))
+        yield from (f"{path} -> result.{name}" for name in others)
+    yield from (f"fusible.stats -> result[{name}]" for name in fusible.stats())
 
 
 def current() -> list[str]:
@@ -26,7 +61,7 @@ def current() -> list[str]:
             is_repeat = surface.is_our_class(value) and value in seen
             lines += [path] if is_repeat else _lines(path, value)
             seen += [value] if surface.is_our_class(value) else []
-    return lines
+    return [*lines, *_result_lines()]
 
 
 def key(line: str) -> str:

@@ -2,12 +2,14 @@
 
 import ast
 import contextlib
+import hashlib
 import importlib
 import os
 import runpy
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -40,6 +42,38 @@ def test_generated_file_is_current(file):
 def test_no_public_name_has_gone_or_changed(file):
     language(file)
     run(update_api.__file__, "--check", file)
+
+
+@pytest.mark.parametrize(
+    ("file", "lines", "digest"),
+    [
+        ("tests/api/python.txt", 1074, "ebb58992d27a8082"),
+        ("tests/api/cpp.txt", 817, "39dcdf5c5b505b2a"),
+    ],
+)
+def test_list_still_begins_with_the_names_of_release_0_1(file, lines, digest):
+    released = (ROOT / file).read_text().splitlines(keepends=True)[:lines]
+    assert hashlib.sha256("".join(released).encode()).hexdigest()[:16] == digest
+
+
+@pytest.mark.parametrize(
+    ("present", "listed", "is_refused"),
+    [
+        (["b(x)", "a(x)"], ["b(x)", "a(x)"], False),
+        (["b(x, y=0)"], ["b(x)", "b(x, y=0)"], False),
+        (["a(x)"], ["b(x)"], True),
+        (["b(x, y)"], ["b(x)"], True),
+    ],
+)
+def test_updating_a_list_only_adds_to_it(tmp_path, present, listed, is_refused):
+    python = language("tests/api/python.txt")
+    changed = SimpleNamespace(key=python.key, serves=python.serves, current=lambda: present)
+    file = tmp_path / "names.txt"
+    file.write_text("b(x)\n")
+    assert update_api.update_list(file, changed, write=False)
+    assert bool(update_api.update_list(file, changed, write=True)) == is_refused
+    assert file.read_text().splitlines() == listed
+    assert bool(update_api.update_list(file, changed, write=False)) == is_refused
 
 
 def test_everything_public_has_a_docstring():

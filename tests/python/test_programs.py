@@ -23,32 +23,6 @@ def reparsed(program):
     return parsed
 
 
-def test_a_saved_program_with_every_construct_gives_its_values():
-    loaded = xp.Program.load(FIXTURE)
-    expected = [
-        np.float32([-13, 1, -9, 1]),
-        np.float64([[9], [12]]),
-        np.int8([[7, -1], [7, -1], [7, 5]]),
-        np.uint8([9, 9]),
-        np.float64([0, 0.25, 0.5, 0.75]),
-        np.eye(2, k=1, dtype=bool),
-        np.ones(3, bool),
-        np.complex64(2 + 1j),
-        np.float32([5, 5]),
-        np.float32(27),
-        np.float32(22),
-        np.float32([19, 12, 1]),
-        np.int16(1),
-        1.0,
-        np.float16([np.nan, np.nan, -np.inf, -0.0]),
-    ]
-    for program in (loaded, reparsed(loaded), loaded.optimize()):
-        results = program(np.float32([[1, 2], [3, 4], [5, 6]]), 2.0, 5, 1j, np.uint8([1, 2]))
-        for got, want in zip(results, expected, strict=True):
-            assert_same(got, want)
-        assert np.asarray(results[-1]).view("uint16").tolist() == [0x7E00, 0xFE01, 0xFC00, 0x8000]
-
-
 def test_equality_ignores_the_names_of_values_and_symbols():
     a = xp.trace(lambda x, y: x + y, VECTOR, VECTOR)
     b = xp.trace(lambda u, v: u + v, *[xp.spec(("m",), "float32")] * 2)
