@@ -5,7 +5,7 @@
 
 #include <fusible/strides.h>
 #include <fusible/views.h>
-#include "convert.h"
+#include "module.h"
 
 namespace fusible::python {
 namespace {
@@ -59,7 +59,7 @@ nb::object reversed_axes(const Array& x) {
   Dims axes = x.shape();
   std::iota(axes.begin(), axes.end(), 0);
   std::reverse(axes.begin(), axes.end());
-  return wrap(permute_dims(x, axes));
+  return wrap(permute_dims(viewable(x), axes));
 }
 
 void set_shape(Array& x, handle shape) {

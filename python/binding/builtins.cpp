@@ -3,7 +3,7 @@
 #include <deque>
 #include <string>
 
-#include "convert.h"
+#include "module.h"
 
 namespace fusible::python {
 namespace {

@@ -109,7 +109,6 @@ std::optional<Index> to_basic_part(nb::handle part) {
   return is_integer(part) ? std::optional<Index>(clamped(part)) : std::nullopt;
 }
 
-// As in NumPy, an empty list holds integers.
 Array to_index_array(nb::handle part) {
   if (!PyBool_Check(part.ptr()) && held_array(part) == nullptr && !is_instance(part, known.numpy_scalar) &&
       (PySequence_Check(part.ptr()) == 0 || nb::isinstance<nb::str>(part))) {
@@ -117,8 +116,7 @@ Array to_index_array(nb::handle part) {
                      ", but only integers, slices, ..., None and arrays of integers or booleans are indices");
   }
   try {
-    const Array array = Argument("index", part).array();
-    return is_sequence(part) && array.size() == 0 ? astype(array, DType::int64) : array;
+    return to_indices("index", part);
   } catch (nb::python_error& error) {
     if (!error.matches(PyExc_TypeError)) throw;
     throw IndexError(nb::str(error.value()).c_str());
@@ -182,6 +180,12 @@ nb::tuple wrap(const Shape& shape) {
   return nb::tuple(extents);
 }
 
+nb::tuple wrap_all(std::vector<Array> arrays) {
+  nb::list list;
+  for (Array& array : arrays) list.append(wrap(std::move(array)));
+  return nb::tuple(list);
+}
+
 bool is_operand(nb::handle object) {
   PyObject* raw = object.ptr();
   return held_array(object) != nullptr || PyFloat_Check(raw) || PyLong_Check(raw) || PyComplex_Check(raw) ||
@@ -238,6 +242,10 @@ std::int64_t to_integer(const char* function, nb::handle object) {
   return value;
 }
 
+std::optional<std::int64_t> to_optional_integer(const char* function, nb::handle object) {
+  return object.is_none() ? std::nullopt : std::optional(to_integer(function, object));
+}
+
 std::int64_t to_extent(const char* function, nb::handle object) {
   return nb::isinstance<nb::str>(object) ? symbol(nb::borrow<nb::str>(object).c_str())
                                          : to_integer(function, object);
@@ -263,6 +271,11 @@ Axes to_axes(const char* function, nb::handle object) {
       throw TypeError(function + std::string(": an axis must be an integer, not a string"));
   }
   return axes;
+}
+
+Array to_indices(const char* function, nb::handle object) {
+  const Array array = to_array(function, object);
+  return is_sequence(object) && array.size() == 0 ? astype(array, DType::int64) : array;
 }
 
 std::optional<std::span<const Index>> to_basic_index(nb::handle key, std::span<Index> room) {

@@ -22,6 +22,7 @@ nb::object wrap(Array&& array);
 nb::object wrap(const Scalar& scalar);
 nb::object wrap(DType dtype);
 nb::tuple wrap(const Shape& shape);
+nb::tuple wrap_all(std::vector<Array> arrays);
 
 /// Whether operators take this: an array of ours or of NumPy's, a number, a list or a tuple.
 bool is_operand(nb::handle object);
@@ -45,11 +46,18 @@ class Argument {
   Operand operand_ = false;
 };
 
+inline Array to_array(const char* function, nb::handle object) { return Argument(function, object).array(); }
+
+/// An array to take a view of. A write through the view must not change a scalar, so that gives a copy.
+inline Array viewable(const Array& x) { return x.is_scalar() ? full({}, x) : x; }
+inline Array to_viewable(const char* function, nb::handle object) { return viewable(to_array(function, object)); }
+
 /// A Python number, or the value of a 0-d array or NumPy scalar.
 Scalar to_scalar(const char* function, nb::handle object);
 DType to_dtype(const char* function, nb::handle object);
 std::optional<DType> to_optional_dtype(const char* function, nb::handle object);
 std::int64_t to_integer(const char* function, nb::handle object);
+std::optional<std::int64_t> to_optional_integer(const char* function, nb::handle object);
 
 /// The number of a diagonal. It may be of any size, since all those outside a matrix are alike.
 std::int64_t to_offset(const char* function, nb::handle object);
@@ -60,40 +68,15 @@ std::int64_t to_extent(const char* function, nb::handle object);
 /// One of those, or a sequence of them.
 Dims to_dims(const char* function, nb::handle object);
 Axes to_axes(const char* function, nb::handle object);
+
+/// An array of indices. As in NumPy, an empty list or tuple holds integers.
+Array to_indices(const char* function, nb::handle object);
+
 /// The index in `x[key]`, written into `room`, or nothing if it has an array in it or is too long for that.
 std::optional<std::span<const Index>> to_basic_index(nb::handle key, std::span<Index> room);
 Selectors to_selectors(nb::handle key);
 
 /// Sets the Python error that matches a C++ one.
 void set_python_error(const std::exception_ptr& error);
-
-// Each file of the binding adds its part of the module.
-std::vector<PyType_Slot> operator_slots();
-void add_number_slots(std::vector<PyType_Slot>& slots);
-void bind_attributes(nb::module_& module, nb::class_<Array>& array);
-void bind_elementwise(nb::module_& module, nb::class_<Array>& array);
-void bind_reductions(nb::module_& module, nb::class_<Array>& array);
-void bind_creation(nb::module_& module);
-void bind_indexing(nb::module_& module);
-void bind_manipulation(nb::module_& module);
-void bind_sorting(nb::module_& module);
-void bind_linalg(nb::module_& module);
-void bind_fft(nb::module_& module);
-void bind_random(nb::module_& module);
-void bind_devices(nb::module_& module);
-void bind_profile(nb::module_& module);
-void bind_transforms(nb::module_& module);
-void bind_runtime(nb::module_& module);
-
-/// Lets `inspect.signature` and `pickle` take the functions that have a docstring. Call it once all are bound.
-void make_functions_builtin(nb::module_& module);
-
-/// Makes `function` both a function of the module and a method, whose first argument is `x`.
-template <class Function, class... Extra>
-void def_both(nb::module_& module, nb::class_<Array>& array, const char* name, Function function,
-              const Extra&... extra) {
-  module.def(name, function, nb::arg("x").none(), extra...);
-  array.def(name, function, extra...);
-}
 
 }  // namespace fusible::python

@@ -3,8 +3,8 @@
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/optional.h>
 
-#include "convert.h"
 #include "dlpack.h"
+#include "module.h"
 #include "ndarrays.h"
 
 namespace fusible::python {
@@ -96,7 +96,7 @@ void bind_creation(nb::module_& module) {
   module.def(
       "reshape",
       [](handle x, handle shape, std::optional<bool> copy) {
-        return wrap(reshape(Argument("reshape", x).array(), to_dims("reshape", shape), copy));
+        return wrap(reshape(to_viewable("reshape", x), to_dims("reshape", shape), copy));
       },
       nb::arg("x"), nb::arg("shape"), nb::kw_only(), nb::arg("copy") = nb::none(),
       "The same elements in C order with another shape, in which one extent may be -1. A view where strides "
@@ -104,16 +104,16 @@ void bind_creation(nb::module_& module) {
   module.def(
       "permute_dims",
       [](handle x, handle axes) {
-        return wrap(permute_dims(Argument("permute_dims", x).array(), to_dims("permute_dims", axes)));
+        return wrap(permute_dims(to_viewable("permute_dims", x), to_dims("permute_dims", axes)));
       },
       nb::arg("x"), nb::arg("axes"), "A view whose axis i is axis axes[i] of x.");
   module.def(
-      "matrix_transpose", [](handle x) { return wrap(matrix_transpose(Argument("matrix_transpose", x).array())); },
+      "matrix_transpose", [](handle x) { return wrap(matrix_transpose(to_array("matrix_transpose", x))); },
       nb::arg("x"), "A view with the last two axes swapped.");
   module.def(
       "broadcast_to",
       [](handle x, handle shape) {
-        return wrap(broadcast_to(Argument("broadcast_to", x).array(), to_dims("broadcast_to", shape)));
+        return wrap(broadcast_to(to_array("broadcast_to", x), to_dims("broadcast_to", shape)));
       },
       nb::arg("x"), nb::arg("shape"), "A read-only view of x, repeated to fill the shape.");
 }

@@ -4,8 +4,8 @@
 #include <nanobind/stl/vector.h>
 
 #include <fusible/runtime.h>
-#include "convert.h"
 #include "dlpack.h"
+#include "module.h"
 
 namespace fusible::python {
 namespace {

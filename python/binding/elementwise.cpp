@@ -1,6 +1,6 @@
 #include <array>
 
-#include "convert.h"
+#include "module.h"
 
 namespace fusible::python {
 namespace {
@@ -37,7 +37,7 @@ nb::object clip(handle x, handle min, handle max) {
   const auto bound = [](std::optional<Argument>& argument, handle object) {
     return object.is_none() ? std::nullopt : std::optional(argument.emplace("clip", object).operand());
   };
-  return wrap(fusible::clip(Argument("clip", x).array(), bound(low, min), bound(high, max)));
+  return wrap(fusible::clip(to_array("clip", x), bound(low, min), bound(high, max)));
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 #include <nanobind/stl/string_view.h>
 
 #include <fusible/fft.h>
-#include "convert.h"
+#include "module.h"
 
 // python/fusible/fft.py gives these their signatures.
 namespace fusible::python {
@@ -42,9 +42,8 @@ void bind_fft(nb::module_& module) {
                           pair("irfft", &fft::irfft), pair("hfft", &fft::hfft), pair("ihfft", &fft::ihfft)}) {
     const auto function = [row](handle x, handle n, handle axis, handle norm) {
       const auto [name, transform] = row;
-      return wrap(transform(Argument(name, x).array(),
-                            n.is_none() ? std::nullopt : std::optional(to_integer(name, n)), to_integer(name, axis),
-                            to_norm(name, norm)));
+      return wrap(
+          transform(to_array(name, x), to_optional_integer(name, n), to_integer(name, axis), to_norm(name, norm)));
     };
     inner.def(row.first, function, nb::arg("x"), nb::arg("n").none(), nb::arg("axis"), nb::arg("norm").none());
   }
@@ -52,8 +51,7 @@ void bind_fft(nb::module_& module) {
                           pair("irfftn", &fft::irfftn)}) {
     const auto function = [row](handle x, handle s, handle axes, handle norm) {
       const auto [name, transform] = row;
-      return wrap(
-          transform(Argument(name, x).array(), to_axes(name, s).list(), to_axes(name, axes), to_norm(name, norm)));
+      return wrap(transform(to_array(name, x), to_axes(name, s).list(), to_axes(name, axes), to_norm(name, norm)));
     };
     inner.def(row.first, function, nb::arg("x"), nb::arg("s").none(), nb::arg("axes").none(),
               nb::arg("norm").none());
@@ -67,7 +65,7 @@ void bind_fft(nb::module_& module) {
   }
   for (const auto& row : {pair("fftshift", &fft::fftshift), pair("ifftshift", &fft::ifftshift)}) {
     const auto function = [row](handle x, handle axes) {
-      return wrap(row.second(Argument(row.first, x).array(), to_axes(row.first, axes)));
+      return wrap(row.second(to_array(row.first, x), to_axes(row.first, axes)));
     };
     inner.def(row.first, function, nb::arg("x"), nb::arg("axes").none());
   }

@@ -1,4 +1,4 @@
-#include "convert.h"
+#include "module.h"
 
 namespace fusible::python {
 namespace {
@@ -12,15 +12,6 @@ Bounds to_bounds(const char* function, const nb::str& mode) {
   return name == "clip" ? Bounds::clamp : Bounds::check;
 }
 
-std::optional<std::int64_t> to_optional_axis(const char* function, handle axis) {
-  return axis.is_none() ? std::nullopt : std::optional(to_integer(function, axis));
-}
-
-Array to_indices(const char* function, handle object) {
-  const Array indices = Argument(function, object).array();
-  return nb::isinstance<nb::list>(object) && indices.size() == 0 ? astype(indices, DType::int64) : indices;
-}
-
 }  // namespace
 
 void bind_indexing(nb::module_& module) {
@@ -28,15 +19,15 @@ void bind_indexing(nb::module_& module) {
       "concat",
       [](const nb::iterable& arrays, handle axis) {
         std::vector<Array> pieces;
-        for (const handle array : arrays) pieces.push_back(Argument("concat", array).array());
-        return wrap(concat(pieces, to_optional_axis("concat", axis)));
+        for (const handle array : arrays) pieces.push_back(to_array("concat", array));
+        return wrap(concat(pieces, to_optional_integer("concat", axis)));
       },
       nb::arg(), nb::kw_only(), nb::arg("axis").none() = 0, nb::sig("def concat(arrays, /, *, axis=0) -> Array"),
       "The arrays joined along an axis, or with axis=None, all their elements in C order.");
   module.def(
       "take",
       [](handle x, handle indices, handle axis, const nb::str& mode) {
-        return wrap(take(Argument("take", x).array(), to_indices("take", indices), to_optional_axis("take", axis),
+        return wrap(take(to_array("take", x), to_indices("take", indices), to_optional_integer("take", axis),
                          to_bounds("take", mode)));
       },
       nb::arg(), nb::arg(), nb::kw_only(), nb::arg("axis") = nb::none(), nb::arg("mode") = "raise",
@@ -47,7 +38,7 @@ void bind_indexing(nb::module_& module) {
       "take_along_axis",
       [](handle x, handle indices, handle axis, const nb::str& mode) {
         const char* function = "take_along_axis";
-        return wrap(take_along_axis(Argument(function, x).array(), to_indices(function, indices),
+        return wrap(take_along_axis(to_array(function, x), to_indices(function, indices),
                                     to_integer(function, axis), to_bounds(function, mode)));
       },
       nb::arg(), nb::arg(), nb::kw_only(), nb::arg("axis") = -1, nb::arg("mode") = "raise",
@@ -55,12 +46,7 @@ void bind_indexing(nb::module_& module) {
       "For each position of indices, the element of x there, but with that index along the axis. mode is as in "
       "take.");
   module.def(
-      "nonzero",
-      [](handle x) {
-        nb::list axes;
-        for (Array& positions : nonzero(Argument("nonzero", x).array())) axes.append(wrap(std::move(positions)));
-        return nb::tuple(axes);
-      },
+      "nonzero", [](handle x) { return wrap_all(nonzero(to_array("nonzero", x))); },
       nb::sig("def nonzero(x, /) -> tuple[Array, ...]"),
       "For each axis, the coordinates of the nonzero elements in C order.");
   module.def(

@@ -1,23 +1,16 @@
-// Rearranging elements, and statistics. The package's Python files give these their signatures.
+// Rearranging elements. The package's Python files give these their signatures.
 #include <fusible/manipulation.h>
-#include <fusible/statistics.h>
 
 #include <array>
 #include <deque>
 #include <string>
 
-#include "convert.h"
+#include "module.h"
 
 namespace fusible::python {
 namespace {
 
 using nb::handle;
-
-Array to_array(const char* function, handle object) { return Argument(function, object).array(); }
-
-std::optional<Array> to_optional_array(const char* function, handle object) {
-  return object.is_none() ? std::nullopt : std::optional(to_array(function, object));
-}
 
 std::vector<Array> to_array_list(const char* function, handle sequence) {
   if (PySequence_Check(sequence.ptr()) == 0)
@@ -26,12 +19,6 @@ std::vector<Array> to_array_list(const char* function, handle sequence) {
   std::vector<Array> arrays;
   for (const handle item : sequence) arrays.push_back(to_array(function, item));
   return arrays;
-}
-
-nb::tuple wrap_all(std::vector<Array> arrays) {
-  nb::list list;
-  for (Array& array : arrays) list.append(wrap(std::move(array)));
-  return nb::tuple(list);
 }
 
 // The items of a sequence, or else the one object.
@@ -80,16 +67,10 @@ nb::object padded(handle x, const nb::list& widths, const nb::list& values, hand
 }
 
 nb::object repeated(handle x, handle counts, handle axis) {
-  const auto along = axis.is_none() ? std::nullopt : std::optional(to_integer("repeat", axis));
+  const auto along = to_optional_integer("repeat", axis);
   if (PyLong_CheckExact(counts.ptr()))
     return wrap(repeat(to_array("repeat", x), to_integer("repeat", counts), along));
   return wrap(repeat(to_array("repeat", x), to_array("repeat", counts), along));
-}
-
-// Binds a function that checks its own arguments, so that None reaches it.
-template <class Result, class... Arguments>
-void define(nb::module_& module, const char* name, Result (*function)(Arguments...)) {
-  module.def(name, function, (static_cast<void>(sizeof(Arguments)), nb::arg().none())...);
 }
 
 void bind_views(nb::module_& module) {
@@ -104,17 +85,17 @@ void bind_views(nb::module_& module) {
       +[](handle arrays) { return wrap_all(broadcast_arrays(to_array_list("broadcast_arrays", arrays))); });
   define(
       module, "expand_dims", +[](handle x, handle axis) {
-        return wrap(expand_dims(to_array("expand_dims", x), to_axes("expand_dims", axis)));
+        return wrap(expand_dims(to_viewable("expand_dims", x), to_axes("expand_dims", axis)));
       });
   define(
       module, "squeeze",
-      +[](handle x, handle axis) { return wrap(squeeze(to_array("squeeze", x), to_axes("squeeze", axis))); });
+      +[](handle x, handle axis) { return wrap(squeeze(to_viewable("squeeze", x), to_axes("squeeze", axis))); });
   define(
       module, "flip",
-      +[](handle x, handle axis) { return wrap(flip(to_array("flip", x), to_axes("flip", axis))); });
+      +[](handle x, handle axis) { return wrap(flip(to_viewable("flip", x), to_axes("flip", axis))); });
   define(
       module, "moveaxis", +[](handle x, handle source, handle destination) {
-        return wrap(moveaxis(to_array("moveaxis", x), to_integers("moveaxis", source),
+        return wrap(moveaxis(to_viewable("moveaxis", x), to_integers("moveaxis", source),
                              to_integers("moveaxis", destination)));
       });
   define(
@@ -150,31 +131,11 @@ void bind_copies(nb::module_& module) {
   define(module, "pad", padded);
 }
 
-void bind_statistics(nb::module_& module) {
-  define(
-      module, "diff", +[](handle x, handle axis, handle n, handle prepend, handle append) {
-        return wrap(diff(to_array("diff", x), to_integer("diff", axis), to_integer("diff", n),
-                         to_optional_array("diff", prepend), to_optional_array("diff", append)));
-      });
-  define(
-      module, "count_nonzero", +[](handle x, handle axis, bool keepdims) {
-        return wrap(count_nonzero(to_array("count_nonzero", x), to_axes("count_nonzero", axis), keepdims));
-      });
-  define(
-      module, "logsumexp", +[](handle x, handle axis, bool keepdims) {
-        return wrap(logsumexp(to_array("logsumexp", x), to_axes("logsumexp", axis), keepdims));
-      });
-  define(
-      module, "softmax",
-      +[](handle x, handle axis) { return wrap(softmax(to_array("softmax", x), to_axes("softmax", axis))); });
-}
-
 }  // namespace
 
 void bind_manipulation(nb::module_& module) {
   bind_views(module);
   bind_copies(module);
-  bind_statistics(module);
 }
 
 }  // namespace fusible::python

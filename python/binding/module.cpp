@@ -1,7 +1,7 @@
 #include <nanobind/stl/string.h>
 
 #include <fusible/interrupt.h>
-#include "convert.h"
+#include "module.h"
 
 namespace nb = nanobind;
 using namespace fusible;
@@ -40,6 +40,7 @@ NB_MODULE(_core, module) {
   bind_creation(module);
   bind_indexing(module);
   bind_manipulation(module);
+  bind_statistics(module);
   bind_sorting(module);
   bind_linalg(module);
   bind_fft(module);
@@ -47,6 +48,7 @@ NB_MODULE(_core, module) {
   bind_devices(module);
   bind_profile(module);
   bind_transforms(module);
+  bind_programs(module);
   bind_runtime(module);
   make_functions_builtin(module);
 }

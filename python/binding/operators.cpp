@@ -2,8 +2,9 @@
 // Python makes `__pow__`, `__rpow__` and the other methods from them.
 #include <array>
 
+#include <fusible/detail/traced_index.h>
 #include <fusible/matmul.h>
-#include "convert.h"
+#include "module.h"
 #include "scalars.h"
 
 namespace fusible::python {
@@ -105,7 +106,8 @@ PyObject* get_item(PyObject* self, PyObject* key) {
     if (PyObject* element = quick_get(array, key)) return nb::steal(element);
     std::array<Index, 6> room;
     const auto basic = to_basic_index(key, room);
-    return wrap(basic ? array[*basic] : get_at(array, to_selectors(key)));
+    if (!basic) return wrap(detail::view_at(array, to_selectors(key)));
+    return wrap(array.is_scalar() && !basic->empty() ? viewable(array)[*basic] : array[*basic]);
   });
 }
 

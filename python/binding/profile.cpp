@@ -1,7 +1,7 @@
 #include <fusible/profile.h>
 #include <nanobind/stl/string.h>
 
-#include "convert.h"
+#include "module.h"
 
 namespace fusible::python {
 namespace {

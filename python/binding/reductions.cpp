@@ -1,6 +1,6 @@
 #include <fusible/matmul.h>
 #include <fusible/reduction.h>
-#include "convert.h"
+#include "module.h"
 
 namespace fusible::python {
 
@@ -19,7 +19,7 @@ void bind_reductions(nb::module_& module, nb::class_<Array>& array) {
 
   const auto bind_plain = [&](const char* name, Array (*reduce)(const Array&, const Axes&, bool), const char* doc) {
     const auto function = [name, reduce](handle x, handle axis, handle keepdims) {
-      return wrap(reduce(Argument(name, x).array(), to_axes(name, axis), is_true(keepdims)));
+      return wrap(reduce(to_array(name, x), to_axes(name, axis), is_true(keepdims)));
     };
     def_both(module, array, name, function, axis_arg, nb::kw_only(), keepdims_arg, doc);
   };
@@ -32,7 +32,7 @@ void bind_reductions(nb::module_& module, nb::class_<Array>& array) {
   const auto bind_spread = [&](const char* name, Array (*reduce)(const Array&, const Axes&, bool, double),
                                const char* doc) {
     const auto function = [name, reduce](handle x, handle axis, double correction, handle keepdims) {
-      return wrap(reduce(Argument(name, x).array(), to_axes(name, axis), is_true(keepdims), correction));
+      return wrap(reduce(to_array(name, x), to_axes(name, axis), is_true(keepdims), correction));
     };
     def_both(module, array, name, function, axis_arg, nb::kw_only(), nb::arg("correction") = 0.0, keepdims_arg,
              doc);
@@ -44,8 +44,7 @@ void bind_reductions(nb::module_& module, nb::class_<Array>& array) {
   const auto bind_position = [&](const char* name, Array (*reduce)(const Array&, std::optional<std::int64_t>, bool),
                                  const char* doc) {
     const auto function = [name, reduce](handle x, handle axis, handle keepdims) {
-      return wrap(reduce(Argument(name, x).array(),
-                         axis.is_none() ? std::nullopt : std::optional(to_integer(name, axis)), is_true(keepdims)));
+      return wrap(reduce(to_array(name, x), to_optional_integer(name, axis), is_true(keepdims)));
     };
     def_both(module, array, name, function, axis_arg, nb::kw_only(), keepdims_arg, doc);
   };
@@ -56,8 +55,8 @@ void bind_reductions(nb::module_& module, nb::class_<Array>& array) {
                               Array (*reduce)(const Array&, const Axes&, bool, std::optional<DType>),
                               const char* doc) {
     const auto function = [name, reduce](handle x, handle axis, handle dtype, handle keepdims) {
-      return wrap(reduce(Argument(name, x).array(), to_axes(name, axis), is_true(keepdims),
-                         to_optional_dtype(name, dtype)));
+      return wrap(
+          reduce(to_array(name, x), to_axes(name, axis), is_true(keepdims), to_optional_dtype(name, dtype)));
     };
     def_both(module, array, name, function, axis_arg, nb::kw_only(), nb::arg("dtype") = nb::none(), keepdims_arg,
              doc);
@@ -69,8 +68,8 @@ void bind_reductions(nb::module_& module, nb::class_<Array>& array) {
 
   def_both(
       module, array, "matmul",
-      [](handle x, handle y) { return wrap(matmul(Argument("matmul", x).array(), Argument("matmul", y).array())); },
-      nb::arg("y"), "x @ y: the matrix product over the last two axes, with the others broadcast.");
+      [](handle x, handle y) { return wrap(matmul(to_array("matmul", x), to_array("matmul", y))); }, nb::arg("y"),
+      "x @ y: the matrix product over the last two axes, with the others broadcast.");
 }
 
 }  // namespace fusible::python

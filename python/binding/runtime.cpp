@@ -7,7 +7,7 @@
 
 #include <fusible/interrupt.h>
 #include <fusible/runtime.h>
-#include "convert.h"
+#include "module.h"
 
 namespace fusible::python {
 namespace {

@@ -1,7 +1,7 @@
 #include <fusible/reduction.h>
 #include <fusible/sorting.h>
 
-#include "convert.h"
+#include "module.h"
 
 namespace fusible::python {
 
@@ -13,9 +13,8 @@ void bind_sorting(nb::module_& module) {
 
   const auto bind_cumulative = [&](const char* name, auto* accumulate) {
     const auto function = [name, accumulate](handle x, handle axis, handle dtype, bool include_initial) {
-      return wrap(accumulate(Argument(name, x).array(),
-                             axis.is_none() ? std::nullopt : std::optional(to_integer(name, axis)),
-                             to_optional_dtype(name, dtype), include_initial));
+      return wrap(accumulate(to_array(name, x), to_optional_integer(name, axis), to_optional_dtype(name, dtype),
+                             include_initial));
     };
     module.def(name, function, any, any, any, nb::arg());
   };
@@ -24,7 +23,7 @@ void bind_sorting(nb::module_& module) {
 
   const auto bind_sort = [&](const char* name, auto* order) {
     const auto function = [name, order](handle x, handle axis, bool descending) {
-      return wrap(order(Argument(name, x).array(), to_integer(name, axis), descending));
+      return wrap(order(to_array(name, x), to_integer(name, axis), descending));
     };
     module.def(name, function, any, any, nb::arg());
   };
@@ -33,9 +32,9 @@ void bind_sorting(nb::module_& module) {
 
   const auto search = [](handle sorted, handle values, bool right, handle sorter) {
     const char* name = "searchsorted";
-    return wrap(searchsorted(Argument(name, sorted).array(), Argument(name, values).operand(),
+    return wrap(searchsorted(to_array(name, sorted), Argument(name, values).operand(),
                              right ? Side::right : Side::left,
-                             sorter.is_none() ? std::nullopt : std::optional(Argument(name, sorter).array())));
+                             sorter.is_none() ? std::nullopt : std::optional(to_array(name, sorter))));
   };
   module.def("searchsorted", search, any, any, nb::arg(), any);
   const auto test = [](handle x, handle set, bool invert) {
@@ -44,7 +43,7 @@ void bind_sorting(nb::module_& module) {
   module.def("isin", test, any, any, nb::arg());
 
   const auto bind_unique = [&](const char* name, auto find) {
-    module.def(name, [name, find](handle x) { return find(Argument(name, x).array()); }, any);
+    module.def(name, [name, find](handle x) { return find(to_array(name, x)); }, any);
   };
   const auto tuple = [](auto&... arrays) { return nb::make_tuple(wrap(std::move(arrays))...); };
   bind_unique("unique_values", [](const Array& x) { return wrap(unique_values(x)); });

@@ -4,6 +4,7 @@
 #include "fusible/indexing.h"
 #include "ops/fourier.h"
 #include "ops/linalg/matrices.h"
+#include "ops/slabs.h"
 
 namespace fusible::detail {
 namespace {

@@ -4,6 +4,7 @@
 #include "fusible/elementwise.h"
 #include "ops/index_arrays.h"
 #include "ops/shape_rules.h"
+#include "ops/slabs.h"
 
 namespace fusible::detail {
 namespace {
@@ -12,13 +13,6 @@ std::int64_t batch_axis(const Call& call) {
   return static_cast<std::int64_t>(
              normalize_axis(name(call.op), call.attributes.options[0], call.array(0).shape())) +
          1;
-}
-
-// 0, 1, 2, ... for one axis of `x`, as a vector.
-Array counting(const Array& x, std::size_t axis) {
-  std::vector<Index> index(x.ndim(), Index(0));
-  index[axis] = Slice{};
-  return coordinates(x, static_cast<std::int64_t>(axis))[index];
 }
 
 // The op applied to the tangents of its first operands, and to the rest as they are.
@@ -53,9 +47,9 @@ Sparse pull_concat(const Step& step, const std::vector<bool>& active, const Spar
       start += extent;
       continue;
     }
-    const Array own = counting(step.array(i), axis);
+    const Array own = positions_along(step.array(i), axis);
     if (active[i]) pieces[i] = take(whole, traced_start ? own + *traced_start : own, axis, Bounds::clamp);
-    const Array length = full_like(own, 1).sum();
+    const Array length = extent_of(own, 0);
     traced_start = traced_start ? *traced_start + length : length;
   }
   return pieces;
@@ -107,7 +101,7 @@ Arrays batch_indices(const Batched& batched, std::size_t first, const Array* bat
   std::size_t rank = 0;
   for (std::size_t i = first; i < batched.operands.size(); ++i) rank = std::max(rank, batched.call.array(i).ndim());
   Arrays indices;
-  if (batch != nullptr) indices.push_back(with_rank(counting(*batch, 0), rank));
+  if (batch != nullptr) indices.push_back(with_rank(positions_along(*batch, 0), rank));
   for (std::size_t i = first; i < batched.operands.size(); ++i)
     indices.push_back(batched.mapped[i] ? with_rank(batched.operands[i], rank) : batched.operands[i]);
   return indices;

@@ -5,12 +5,11 @@
 #include "fusible/elementwise.h"
 #include "fusible/matmul.h"
 #include "fusible/reduction.h"
+#include "ops/linalg/matrices.h"
 #include "ops/shape_rules.h"
 
 namespace fusible::detail {
 namespace {
-
-Array conjugated(const Array& x) { return is_complex(x.dtype()) ? conj(x) : x; }
 
 // A mask moves exactly as its cotangent does. As a sum of booleans, a sum of masks is their union.
 template <class Move>
@@ -44,8 +43,7 @@ Array pull_back_matmul(const Step& step, std::size_t operand, Array g) {
   Array b = step.array(1);
   if (b.ndim() == 1) std::tie(b, g) = std::pair(b[{Slice{}, newaxis}], g[{ellipsis, newaxis}]);
   if (a.ndim() == 1) std::tie(a, g) = std::pair(a[{newaxis, Slice{}}], g[{ellipsis, newaxis, Slice{}}]);
-  Array product =
-      operand == 0 ? matmul(g, matrix_transpose(conjugated(b))) : matmul(matrix_transpose(conjugated(a)), g);
+  Array product = operand == 0 ? matmul(g, adjoint(b)) : matmul(adjoint(a), g);
   if (step.array(operand).ndim() > 1) return product;
   return operand == 0 ? product[{ellipsis, 0, Slice{}}] : product[{ellipsis, 0}];
 }

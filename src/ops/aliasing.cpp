@@ -4,7 +4,10 @@
 
 #include "core/fail.h"
 #include "core/symbols.h"
+#include "fusible/detail/traced_index.h"
+#include "fusible/elementwise.h"
 #include "fusible/views.h"
+#include "ops/index_arrays.h"
 #include "ops/shape_rules.h"
 #include "ops/transform.h"
 
@@ -44,6 +47,10 @@ void replace(Array target, Array value) {
     if (step->op == Op::reshape) value = reshape(value, target.shape());
     if (step->op == Op::permute_dims)
       value = permute_dims(value, inverse(permutation(step->attributes.dims.value(), target.shape())));
+    if (step->op == Op::gather) {
+      const Array part = std::exchange(value, copy(target));
+      set_at(value, step->index, part);
+    }
   }
   value = snapshot(value);
   Cell& cell = Handle::cell(target);
@@ -54,8 +61,27 @@ void replace(Array target, Array value) {
   cell.node = {};
 }
 
+// A basic index whose view has the same strides, if each array in this one is a single integer.
+std::optional<std::vector<Index>> with_zeros_for_arrays(const Selectors& index) {
+  std::vector<Index> basic;
+  bool has_array = false;
+  for (const Selector& part : index) {
+    const auto* array = std::get_if<Array>(&part);
+    if (array != nullptr && (array->ndim() > 0 || !is_integer(array->dtype()))) return std::nullopt;
+    has_array |= array != nullptr;
+    basic.push_back(array != nullptr ? Index(0) : basic_part(part));
+  }
+  return has_array ? std::optional(basic) : std::nullopt;
+}
+
+bool is_shared(const Array& x) {
+  const EngineLock lock;
+  return !x.is_traced() && Handle::node(x).is_shared();
+}
+
+// A cell that is not traced is written in place, and keeps no count of that.
 bool is_stale(const ViewStep& step) {
-  if (!step.value || step.version != Handle::cell(step.parent).version) return true;
+  if (!step.value || step.version != step.whole->version || step.whole->tracer == nullptr) return true;
   const Tracer* tracer = Handle::cell(*step.value).tracer.get();
   return tracer != nullptr && (tracer->transform == nullptr || !tracer->transform->is_running());
 }
@@ -66,8 +92,9 @@ ViewStep::ViewStep(Array of, const Call& call, std::optional<Array> known)
     : parent(std::move(of)),
       op(call.op),
       attributes(call.attributes),
+      whole(Handle::step(parent) != nullptr ? Handle::step(parent)->whole : &Handle::cell(parent)),
       value(std::move(known)),
-      version(Handle::cell(parent).version) {}
+      version(whole->version) {}
 
 // A loop such as `x = x[1:]` makes a chain too long to recurse along, here and in `value_of_view`.
 ViewStep::~ViewStep() {
@@ -83,8 +110,9 @@ Array value_of_view(const Array& view) {
   for (ViewStep* step : std::views::reverse(stale)) {
     const ViewStep* above = Handle::step(step->parent).get();
     const Array& source = above != nullptr ? above->value.value() : step->parent;
-    step->value = dispatch({step->op, std::array<Operand, 1>{source}, step->attributes});
-    step->version = Handle::cell(view).version;
+    step->value = step->op == Op::gather ? get_at(source, step->index)
+                                         : dispatch({step->op, std::array<Operand, 1>{source}, step->attributes});
+    step->version = step->whole->version;
   }
   return Handle::step(view)->value.value();
 }
@@ -107,6 +135,25 @@ Array view_transformed(const Call& call) {
   }
   Array view = Handle::view(x, *layout, call.op != Op::broadcast_to);
   Handle::step(view) = step(std::move(value));
+  return view;
+}
+
+// The view has a cell of its own, since `x` need not be traced. Reads and writes reach `x` through the step.
+Array view_at(const Array& x, const Selectors& index) {
+  Array value = get_at(x, index);
+  const std::optional<std::vector<Index>> model = with_zeros_for_arrays(index);
+  if (!model || !value.is_traced() || (value.ndim() == 0 && !has_ellipsis(*model))) return value;
+
+  const Layout layout = is_fixed(x.shape()) ? indexed(Handle::layout(x), *model) : Handle::layout(value);
+  Array view = Handle::view(snapshot(value), layout, Handle::writable(x));
+  Handle::cell(view).birth = is_shared(x) ? 0 : Handle::cell(x).birth;
+  if (!may_be_written(view)) return view;
+  const std::shared_ptr<ViewStep>& step = Handle::step(view) =
+      std::make_shared<ViewStep>(x, Call{Op::gather, {}, no_attributes}, std::move(value));
+  step->index = index;
+  for (Selector& part : step->index) {
+    if (auto* position = std::get_if<Array>(&part)) *position = snapshot(*position);
+  }
   return view;
 }
 
@@ -134,11 +181,8 @@ Array assign_transformed(const Call& call) {
     const Operand plain = value.array && value.array->is_weak() ? Operand(value.array->item()) : value;
     return execute({Op::assign, std::array<Operand, 2>{target, plain}, {.index = call.attributes.index}});
   }
-  if (!target.is_traced()) {
-    const EngineLock lock;
-    if (Handle::node(target).is_shared())
-      fail<ValueError>("assign: a traced value cannot be written to memory that is shared with another library");
-  }
+  if (is_shared(target))
+    fail<ValueError>("assign: a traced value cannot be written to memory that is shared with another library");
   replace(target, updated(target, call.attributes.index, value));
   return target;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "fusible/indexing.h"
 #include "ops/apply.h"
 #include "runtime/cell.h"
 
@@ -17,7 +18,9 @@ struct ViewStep {
   Array parent;
   Op op;
   Attributes attributes;
-  std::optional<Array> value;  ///< the view's value when the cell had `version`
+  Selectors index;             ///< for `Op::gather`: a basic index in which some integers are traced
+  const Cell* whole;           ///< the cell that writes go to, which `parent` keeps alive
+  std::optional<Array> value;  ///< the view's value when that cell had `version`
   std::uint64_t version;
 };
 

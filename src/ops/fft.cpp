@@ -11,6 +11,7 @@
 #include "ops/host.h"
 #include "ops/linalg/matrices.h"
 #include "ops/shape_rules.h"
+#include "ops/slabs.h"
 #include "ops/transform.h"
 
 namespace fusible {

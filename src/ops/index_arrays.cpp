@@ -5,6 +5,7 @@
 #include "fusible/elementwise.h"
 #include "fusible/runtime.h"
 #include "graph/ranges.h"
+#include "ops/along_axis.h"
 #include "ops/host.h"
 #include "ops/shape_rules.h"
 #include "runtime/devices.h"
@@ -66,8 +67,6 @@ bool check_range(std::string_view function, const Array& index, std::int64_t ext
   return std::get<std::int64_t>(ends[0].item().value()) < 0;
 }
 
-Array as_int64(const Array& index) { return index.dtype() == DType::int64 ? index : astype(index, DType::int64); }
-
 }  // namespace
 
 Shape selected_shape(std::string_view function, const Shape& shape, std::span<const Operand> indices) {
@@ -98,10 +97,10 @@ Array block_offsets(std::string_view function, const Layout& layout, std::span<c
     if (extent == 0) fail<IndexError>("{}: no index is in bounds for an axis of extent 0", function);
     Array index = *indices[axis].array();
     if (bounds == Bounds::clamp) {
-      index = as_int64(clip(index, 0, extent - 1));
+      index = in_dtype(clip(index, 0, extent - 1), DType::int64);
     } else {
       const bool has_negative = check_range(function, index, extent);
-      index = as_int64(index);
+      index = in_dtype(index, DType::int64);
       if (has_negative) index = where(index < 0, index + extent, index);
     }
     if (layout.strides[axis] != 1) index = index * layout.strides[axis];

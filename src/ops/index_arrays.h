@@ -22,6 +22,9 @@ Array positions_in(const Layout& layout);
 /// The layout of the block at index (0, 0, ...).
 Layout first_block(const Layout& layout, std::size_t indices);
 
+/// The part as one of a basic index, in which an array takes its whole axis.
+Index basic_part(const Selector& part);
+
 /// The option of a Call or a Step.
 inline Bounds bounds_of(const auto& call) {
   return call.attributes.options[0] != 0 ? Bounds::clamp : Bounds::check;

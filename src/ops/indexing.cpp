@@ -20,8 +20,6 @@ using namespace detail;
 
 namespace {
 
-bool is_ordinary(const Array& x) { return !x.is_traced() && !x.is_weak(); }
-
 void assign_array(const Array& target, const Array& given, bool last_use) {
   check_cast("assign", given.dtype(), target.dtype());
   const bool same_dtype = given.dtype() == target.dtype();

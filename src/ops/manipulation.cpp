@@ -21,15 +21,13 @@ using namespace detail;
 
 namespace {
 
-Array flattened(const Array& x) { return x.ndim() == 1 ? x : reshape(x, {is_fixed(x.shape()) ? x.size() : -1}); }
-
 // An array with no elements that has the dtype and the device of `x`.
 Array empty_beside(const Array& x, const Shape& shape) { return full(shape, any(x), x.dtype()); }
 
 Array rolled(const Array& x, std::int64_t shift, std::size_t axis) {
   const std::int64_t extent = x.shape()[axis];
   if (extent < 0) {
-    const Array length = extent_along(x, axis);
+    const Array length = extent_of(x, static_cast<std::int64_t>(axis));
     const Array sources = (positions_along(x, axis) - shift % length) % length;
     return take(x, sources, static_cast<std::int64_t>(axis), Bounds::clamp);
   }

@@ -54,7 +54,7 @@ void check_padding(const Array& x, const std::vector<Padding>& padding, PadMode 
 
 // A border that may be wider than `x`, so that the pattern has to repeat.
 Array gathered_border(const Array& x, std::size_t axis, std::int64_t width, End end, PadMode mode) {
-  const Array extent = extent_along(x, axis);
+  const Array extent = extent_of(x, static_cast<std::int64_t>(axis));
   const Array positions = end == End::before ? arange(-width, 0) : extent + arange(width);
   const Array period = mode == PadMode::wrap ? extent : 2 * extent - (mode == PadMode::reflect ? 2 : 0);
   Array sources = positions % period;  // which is 0 where one element reflects with a period of 0

@@ -20,18 +20,6 @@ std::size_t axes_taken(const Selector& part) {
   return std::holds_alternative<std::int64_t>(part) || std::holds_alternative<Slice>(part) ? 1 : 0;
 }
 
-Index basic_part(const Selector& part) {
-  return std::visit(
-      []<class T>(const T& value) -> Index {
-        if constexpr (std::is_same_v<T, Array>) {
-          return Slice{};
-        } else {
-          return value;
-        }
-      },
-      part);
-}
-
 std::optional<std::vector<Index>> as_basic(const Selectors& index) {
   std::vector<Index> basic;
   for (const Selector& part : index) {
@@ -173,6 +161,18 @@ Array as_element_of(const Array& x, const Operand& value, std::string_view funct
 }
 
 }  // namespace
+
+Index detail::basic_part(const Selector& part) {
+  return std::visit(
+      []<class T>(const T& value) -> Index {
+        if constexpr (std::is_same_v<T, Array>) {
+          return Slice{};
+        } else {
+          return value;
+        }
+      },
+      part);
+}
 
 Array get_at(const Array& x, const Selectors& index) {
   if (const auto basic = as_basic(index)) return x[*basic];

@@ -6,6 +6,7 @@
 #include "fusible/sorting.h"
 #include "ops/along_axis.h"
 #include "ops/index_arrays.h"
+#include "ops/slabs.h"
 
 namespace fusible {
 
@@ -15,8 +16,6 @@ namespace {
 
 // Up to this many comparisons with each element are faster than a search, and they fuse.
 constexpr std::int64_t few_members = 16;
-
-Array flattened(const Array& x) { return reshape(x, {is_fixed(x.shape()) ? x.size() : -1}); }
 
 // The runs of equal elements in a sorted vector.
 struct Runs {

@@ -46,8 +46,6 @@ std::int64_t position_of(const Array& x, std::span<const Part> index) {
   return position;
 }
 
-bool is_ordinary(const Array& x) { return Handle::cell(x).tracer == nullptr && !x.is_weak(); }
-
 // The caller holds the engine lock, as for `read`.
 bool compute(Op op, std::span<const Operand> operands, Result& result) {
   const Rule rule = info(op).rule;

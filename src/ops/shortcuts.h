@@ -1,10 +1,14 @@
 #pragma once
 
 #include "ops/apply.h"
+#include "runtime/cell.h"
 
 // The commonest small calls, done with no graph and no plan. Each gives what the general path would, and declines
 // whatever is unusual, errors included. They are for calls that no transform needs to see.
 namespace fusible::detail {
+
+/// Whether an array is neither traced nor weak.
+inline bool is_ordinary(const Array& x) { return Handle::cell(x).tracer == nullptr && !x.is_weak(); }
 
 /// An elementwise op on scalars and 0-d arrays whose values are at hand.
 std::optional<Array> scalar_op(Op op, std::span<const Operand> operands);

@@ -5,8 +5,12 @@
 #include "fusible/elementwise.h"
 #include "fusible/indexing.h"
 #include "fusible/reduction.h"
+#include "fusible/views.h"
+#include "ops/shape_rules.h"
 
 namespace fusible::detail {
+
+Array flattened(const Array& x) { return x.ndim() == 1 ? x : reshape(x, {is_fixed(x.shape()) ? x.size() : -1}); }
 
 Array index_along(const Array& x, std::size_t axis, const Index& part) {
   std::vector<Index> index(axis, Slice{});
@@ -22,8 +26,9 @@ Array positions_along(const Array& x, std::size_t axis) {
   return coordinates(x, static_cast<std::int64_t>(axis))[index];
 }
 
-Array extent_along(const Array& x, std::size_t axis) {
-  return x.shape()[axis] >= 0 ? full({}, x.shape()[axis]) : sum(full_like(positions_along(x, axis), 1));
+Array extent_of(const Array& x, std::int64_t axis) {
+  const std::int64_t extent = x.shape()[normalize_axis("shape", axis, x.shape())];
+  return extent >= 0 ? full({}, extent) : sum(coordinates(x, axis) >= 0);
 }
 
 Array slab_along(const Array& x, std::size_t axis, std::int64_t width, const Operand& value, DType dtype) {

@@ -78,6 +78,7 @@ Array execute_with_scalars(const Call& call) {
 
 bool gives_scalar(const Call& call) {
   if (call.op == Op::index) return !has_ellipsis(call.attributes.index);
+  if (call.op == Op::astype && !call.attributes.dtype) return false;  // a copy may be written in place
   if (call.op == Op::astype || call.op == Op::stop_gradient) return call.array(0).is_scalar();
   return call.op < Op::index;
 }

@@ -240,6 +240,32 @@ def test_in_place_operator_on_a_scalar_rebinds_the_name(make):
     assert (scalar.item(), other.item(), x.tolist()) == (1.5, 1, [0, 1])
 
 
+@pytest.mark.parametrize("wrap", [lambda f: f, xp.compile], ids=["direct", "compiled"])
+@pytest.mark.parametrize(
+    "view",
+    [
+        lambda s: s[None],
+        lambda s: s[...],
+        lambda s: s.T,
+        lambda s: s.reshape(1),
+        lambda s: xp.permute_dims(s, ()),
+        lambda s: xp.expand_dims(s, 0),
+        lambda s: xp.squeeze(s, None),
+        lambda s: xp.flip(s),
+        lambda s: xp.moveaxis(s, (), ()),
+        lambda s: xp.asarray(s, copy=True),
+    ],
+)
+def test_array_made_from_a_scalar_is_written_in_place_and_leaves_the_scalar_alone(view, wrap):
+    def f(x):
+        total = xp.sum(x)
+        made = other = view(total)
+        made += 1
+        return total, other
+
+    assert [result.item() for result in wrap(f)(xp.arange(4.0))] == [6, 7]
+
+
 def test_in_place_operator_on_a_0d_array_writes_to_it():
     for x in (xp.asarray(1), xp.ones((), xp.int64), xp.asarray([1])[0, ...]):
         other = x

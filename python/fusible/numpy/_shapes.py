@@ -36,12 +36,6 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _viewable(a: ArrayLike) -> Array:
-    """An array to take a view of. A scalar never changes, so it gives a copy."""
-    x = array_of(a)
-    return _core.full("array", (), x, x.dtype) if _core.is_scalar(x) else x
-
-
 def _tuple(values: Any) -> tuple[Any, ...]:
     return tuple(values) if np.iterable(values) and not isinstance(values, str) else (values,)
 
@@ -49,7 +43,7 @@ def _tuple(values: Any) -> tuple[Any, ...]:
 @implements
 def reshape(a: ArrayLike, /, shape: Shape, order: str = "C", *, copy: bool | None = None) -> Array:
     """The same elements in C order, or in Fortran's, with another shape. A view where strides allow."""
-    x = _viewable(a)
+    x = array_of(a)
     if order == "C" or not is_fortran("reshape", order, None if order == "K" else x):
         return _core.reshape(x, shape, copy=copy)
     return _core.reshape(x.T, _tuple(shape)[::-1], copy=copy).T
@@ -58,7 +52,7 @@ def reshape(a: ArrayLike, /, shape: Shape, order: str = "C", *, copy: bool | Non
 @implements
 def ravel(a: ArrayLike, order: str = "C") -> Array:
     """The elements as a contiguous vector, which is a view if `a` is contiguous."""
-    x = _viewable(a)
+    x = array_of(a)
     if order == "K" and not is_contiguous(x):
         require(is_contiguous(x.T), "order='K' here")
         order = "F"
@@ -110,7 +104,7 @@ def rollaxis(a: ArrayLike, axis: int, start: int = 0) -> Array:
 @implements
 def expand_dims(a: ArrayLike, axis: int | tuple[int, ...]) -> Array:
     """A view with new axes of extent 1 at these positions."""
-    return xp.expand_dims(_viewable(a), axis=axis)
+    return xp.expand_dims(array_of(a), axis=axis)
 
 
 @implements
@@ -122,7 +116,7 @@ def squeeze(a: ArrayLike, axis: Axes = None) -> Array:
 
 def _at_least(arrays: tuple[ArrayLike, ...], *indices: Any) -> Any:
     """Each array with `indices[ndim]` applied, if it has few enough axes."""
-    results = [_viewable(x)[indices[x.ndim]] if x.ndim < len(indices) else x for x in map(array_of, arrays)]
+    results = [x[indices[x.ndim]] if x.ndim < len(indices) else x for x in map(array_of, arrays)]
     return results[0] if len(results) == 1 else tuple(results)
 
 

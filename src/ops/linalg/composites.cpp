@@ -9,6 +9,7 @@
 #include "fusible/reduction.h"
 #include "ops/linalg/matrices.h"
 #include "ops/shape_rules.h"
+#include "ops/slabs.h"
 
 namespace fusible::linalg {
 

@@ -30,11 +30,6 @@ Array with_stack(const Array& x, Shape batch) {
 
 Array on_diagonal(const Array& x) { return coordinates(x, -2) == coordinates(x, -1); }
 
-Array extent_of(const Array& x, std::int64_t axis) {
-  const std::int64_t extent = x.shape()[normalize_axis("shape", axis, x.shape())];
-  return extent >= 0 ? full({}, extent) : sum(coordinates(x, axis) >= 0);
-}
-
 void check_matrices(std::string_view function, const Array& x) {
   if (x.ndim() < 2)
     fail<linalg::LinAlgError>("{}: an array of shape {} has fewer than 2 axes", function, describe(x.shape()));

@@ -36,9 +36,6 @@ inline Array as_column(const Array& x) { return x[{ellipsis, newaxis}]; }
 /// A boolean matrix that is true on the diagonal of `x`.
 Array on_diagonal(const Array& x);
 
-/// The extent of an axis as a 0-d int64, even if it is symbolic.
-Array extent_of(const Array& x, std::int64_t axis);
-
 /// These throw LinAlgError.
 void check_matrices(std::string_view function, const Array& x);
 void check_square(std::string_view function, const Array& x);

@@ -6,6 +6,7 @@
 #include "fusible/creation.h"
 #include "fusible/elementwise.h"
 #include "fusible/linalg.h"
+#include "fusible/manipulation.h"
 #include "fusible/reduction.h"
 #include "ops/linalg/matrices.h"
 #include "ops/shape_rules.h"
@@ -30,16 +31,6 @@ Array extreme(std::string_view function, const Array& sizes, const Axes& axes, b
   if (!is_empty_along(sizes, axes)) return (greatest ? max : min)(sizes, axes, keepdims);
   if (!greatest) fail<ValueError>("{}: this order takes the least of no elements", function);
   return sum(sizes, axes, keepdims);
-}
-
-Array without_axes(const Array& x, const Axes& axes) {
-  const std::uint32_t mask = axis_mask("vector_norm", axes.list(), x.shape());
-  std::vector<Index> index;
-  index.reserve(x.ndim() + 1);
-  for (std::size_t axis = 0; axis < x.ndim(); ++axis)
-    index.push_back((mask >> axis & 1U) != 0 ? Index(0) : Index(Slice{}));
-  index.emplace_back(ellipsis);
-  return x[index];
 }
 
 Array sum_of_squares(const Array& x, const Axes& axes, const std::optional<Array>& scale) {
@@ -89,7 +80,7 @@ Array vector_norm(const Array& x, const Axes& axis, bool keepdims, double ord) {
   if (ord == 1) return sum(abs(values), axis, keepdims);
   if (ord == 0) return astype(sum(values != 0, axis, keepdims), dtype);
   const Array norm = ord == 2 ? euclidean(values, axis) : general(wide_sizes(values), axis, ord);
-  return keepdims ? in_dtype(norm, dtype) : Handle::result(astype(without_axes(norm, axis), dtype));
+  return keepdims ? in_dtype(norm, dtype) : Handle::result(astype(squeeze(norm, axis), dtype));
 }
 
 Array matrix_norm(const Array& x, MatrixNorm ord, bool keepdims) {

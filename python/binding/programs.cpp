@@ -1,0 +1,106 @@
+// Programs, their specs, and files. python/fusible/_programs.py adds the trees.
+#include <fusible/io.h>
+#include <fusible/program.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/function.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include "module.h"
+
+namespace fusible::python {
+namespace {
+
+using nb::handle;
+
+void bind_spec(nb::module_& module) {
+  nb::class_<Spec> type(module, "Spec", nb::is_final(),
+                        "The shape and dtype of a program's argument or result. Make one with spec.");
+  type.attr("__module__") = "fusible";
+  type.def_prop_ro(
+      "shape", [](const Spec& spec) { return wrap(spec.shape); },
+      "Each extent: a number, a name, or None if it is unknown.");
+  type.def_prop_ro("dtype", [](const Spec& spec) { return wrap(spec.dtype); }, "The type of the elements.");
+  type.def_ro("weak", &Spec::weak, "Whether it is a Python number, which takes the dtype of the arrays beside it.");
+  type.def("__eq__", [](const Spec& a, const Spec& b) { return a == b; }, nb::is_operator());
+  type.def("__hash__", [](const Spec& spec) { return std::hash<std::string>()(to_string(spec)); });
+  type.def("__repr__", [](const Spec& spec) { return to_string(spec); });
+
+  module.def(
+      "spec",
+      [](handle shape, handle dtype) {
+        Spec spec{to_dims("spec", shape), to_dtype("spec", dtype)};
+        for (const std::int64_t extent : spec.shape) {
+          if (extent < 0 && symbol_name(extent).empty())
+            throw ValueError("spec: the extent " + std::to_string(extent) + " is negative");
+        }
+        return spec;
+      },
+      nb::arg("shape"), nb::arg("dtype"),
+      "Describes an argument for trace. A string in the shape is a symbolic extent.");
+  module.def("spec_of", &Array::spec);
+  module.def("signature_of", [](const nb::list& arrays) {
+    std::vector<std::int64_t> words;
+    for (const handle object : arrays) {
+      const auto& x = nb::cast<const Array&>(object);
+      words.insert(words.end(), {static_cast<std::int64_t>(x.dtype()), x.is_weak() ? 1 : 0, std::ssize(x.shape())});
+      words.insert(words.end(), x.shape().begin(), x.shape().end());
+    }
+    return nb::bytes(words.data(), words.size() * sizeof(std::int64_t));
+  });
+}
+
+// The arrays may be NumPy's, which are read in place.
+nb::object call_program(const Program& program, const nb::args& objects) {
+  return nb::module_::import_("fusible._programs").attr("call")(nb::find(program), objects);
+}
+
+void bind_program(nb::module_& module) {
+  nb::class_<Program> type(module, "Program", nb::is_final(),
+                           "A traced function, which prints, parses and runs. Make one with trace.");
+  type.attr("__module__") = "fusible";
+  type.def_static("parse", &Program::parse, nb::arg("text"),
+                  "Reads the text that str gives. Nothing in it is run.");
+  type.def_static("load", &Program::load, nb::arg("file"), "Reads a program from a file.");
+  type.def("save", &Program::save, nb::arg("file"),
+           "Writes the text, with its constants. A failure leaves an old file whole.");
+  type.def("__call__", call_program, nb::arg("arrays"), "Runs the program on arrays that fit its specs.");
+  type.def("__str__", &Program::to_string);
+  type.def("__repr__", &Program::to_string);
+  type.def("__eq__", &Program::operator==, nb::is_operator());
+  type.def("__hash__", &Program::hash);
+  type.def_prop_ro("argument_names", &Program::argument_names, "The name of each argument.");
+  type.def_prop_ro("argument_specs", &Program::argument_specs, "The spec of each argument.");
+  type.def_prop_ro("result_specs", &Program::result_specs, "The spec of each result.");
+  type.def("eliminate_dead_code", &Program::eliminate_dead_code,
+           "The program without the ops that no result needs.");
+  type.def("eliminate_common_subexpressions", &Program::eliminate_common_subexpressions,
+           "The program with each repeated op done once.");
+  type.def("fold_constants", &Program::fold_constants,
+           "The program with ops on constants replaced by their values.");
+  type.def("optimize", &Program::optimize, "The program after all three passes. None changes a bit of any result.");
+  type.def("explain", &Program::explain, nb::arg("sizes") = nb::dict(), nb::kw_only(), nb::arg("ir") = false,
+           "The fused plan, as text. A symbolic extent that is not in sizes is taken to be 1000.");
+  type.def("to_dot", &Program::to_dot, "A drawing, in Graphviz's language.");
+
+  module.def("run", &Program::operator());
+  module.def("returns_tuple", &Program::returns_tuple);
+  module.def("captures_traced", &Program::captures_traced);
+  module.def("trace", [](const Function& f, const std::vector<Spec>& specs, std::vector<std::string> names,
+                         std::function<bool()> returns_tuple) {
+    return trace(f, specs, {std::move(names), std::move(returns_tuple)});
+  });
+}
+
+}  // namespace
+
+void bind_programs(nb::module_& module) {
+  bind_spec(module);
+  bind_program(module);
+  module.def("load", load, nb::arg("file"), "Reads a .npy file. It refuses one that is pickled or truncated.");
+  module.def("save", save);
+}
+
+}  // namespace fusible::python

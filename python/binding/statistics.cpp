@@ -1,0 +1,36 @@
+// python/fusible/_statistics.py gives these their signatures.
+#include <fusible/statistics.h>
+
+#include "module.h"
+
+namespace fusible::python {
+namespace {
+
+using nb::handle;
+
+std::optional<Array> to_optional_array(const char* function, handle object) {
+  return object.is_none() ? std::nullopt : std::optional(to_array(function, object));
+}
+
+}  // namespace
+
+void bind_statistics(nb::module_& module) {
+  define(
+      module, "diff", +[](handle x, handle axis, handle n, handle prepend, handle append) {
+        return wrap(diff(to_array("diff", x), to_integer("diff", axis), to_integer("diff", n),
+                         to_optional_array("diff", prepend), to_optional_array("diff", append)));
+      });
+  define(
+      module, "count_nonzero", +[](handle x, handle axis, bool keepdims) {
+        return wrap(count_nonzero(to_array("count_nonzero", x), to_axes("count_nonzero", axis), keepdims));
+      });
+  define(
+      module, "logsumexp", +[](handle x, handle axis, bool keepdims) {
+        return wrap(logsumexp(to_array("logsumexp", x), to_axes("logsumexp", axis), keepdims));
+      });
+  define(
+      module, "softmax",
+      +[](handle x, handle axis) { return wrap(softmax(to_array("softmax", x), to_axes("softmax", axis))); });
+}
+
+}  // namespace fusible::python
