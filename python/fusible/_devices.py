@@ -6,24 +6,14 @@ import numpy as np
 
 from . import _core, _dlpack  # noqa: F401 (it adds methods to Array)
 from ._core import Array, get_default_device, get_tf32, set_default_device, set_tf32
-from ._creation import check_device
+from ._creation import check_device, moved
+from ._dtypes import ALL_DTYPES, matches
 from ._methods import method
 
 __all__ = ["__array_namespace_info__", "get_default_device", "get_tf32", "set_default_device", "set_tf32"]
 
-_SIGNED = ("int8", "int16", "int32", "int64")
-_UNSIGNED = ("uint8", "uint16", "uint32", "uint64")
-_REAL = ("float32", "float64")  # the standard has no float16, and lets only its own dtypes be listed
-_COMPLEX = ("complex64", "complex128")
-_KINDS = {
-    "bool": ("bool",),
-    "signed integer": _SIGNED,
-    "unsigned integer": _UNSIGNED,
-    "integral": _SIGNED + _UNSIGNED,
-    "real floating": _REAL,
-    "complex floating": _COMPLEX,
-    "numeric": _SIGNED + _UNSIGNED + _REAL + _COMPLEX,
-}
+# The standard has no float16, and lets only its own dtypes be listed.
+_STANDARD_DTYPES = [dtype for dtype in ALL_DTYPES if dtype != np.float16]
 
 
 @method
@@ -31,9 +21,7 @@ def to_device(self: Array, device: str, /, *, stream: None = None) -> Array:
     """The array on `device`: itself if it is there, and otherwise a copy."""
     if stream is not None:
         raise ValueError("to_device: copies are made on the default stream, so stream must be None")
-    is_there = self.device == _core.check_device(device)
-    moved: Array = _core.to_device(self, device)
-    return self if is_there else moved
+    return moved("to_device", self, str(device), None)
 
 
 class _Info:
@@ -62,11 +50,7 @@ class _Info:
     ) -> dict[str, np.dtype[Any]]:
         """The standard's dtypes of one kind, of any of several, or of all, by name."""
         check_device(device)
-        kinds = tuple(_KINDS) if kind is None else kind if isinstance(kind, tuple) else (kind,)
-        for one in kinds:
-            if one not in _KINDS:
-                raise ValueError(f"dtypes: unknown kind {one!r}; use one of {', '.join(map(repr, _KINDS))}")
-        return {name: np.dtype(name) for one in kinds for name in _KINDS[one]}
+        return {dtype.name: dtype for dtype in _STANDARD_DTYPES if kind is None or matches("dtypes", dtype, kind)}
 
 
 def __array_namespace_info__() -> _Info:

@@ -11,6 +11,9 @@ from ._core import Array
 
 __all__ = ["can_cast", "finfo", "iinfo", "isdtype"]
 
+_CODES = "? i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 c8 c16"
+ALL_DTYPES: tuple[np.dtype[Any], ...] = tuple(map(np.dtype, _CODES.split()))
+
 # The standard's kinds, as NumPy's letters for them.
 _KINDS = {
     "bool": "b",
@@ -85,11 +88,14 @@ def iinfo(type: DTypeLike | Array, /) -> IntegerInfo:
     return IntegerInfo(info.bits, info.max, info.min, dtype)
 
 
-def _is_of_kind(dtype: np.dtype[Any], kind: DTypeLike) -> bool:
+def matches(function: str, dtype: np.dtype[Any], kind: DTypeLike | tuple[DTypeLike, ...]) -> bool:
+    """`isdtype`, with errors that name `function`."""
+    if isinstance(kind, tuple):
+        return sum(matches(function, dtype, one) for one in kind) > 0  # each is checked, even after a match
     if not isinstance(kind, str):
-        return dtype == _dtype("isdtype", kind)
+        return dtype == _dtype(function, kind)
     if kind not in _KINDS:
-        raise ValueError(f"isdtype: {kind!r} is not a kind of dtype; the kinds are {', '.join(map(repr, _KINDS))}")
+        raise ValueError(f"{function}: unknown kind {kind!r}; use one of {', '.join(map(repr, _KINDS))}")
     return dtype.kind in _KINDS[kind]
 
 
@@ -99,6 +105,4 @@ def isdtype(dtype: DTypeLike, kind: DTypeLike | tuple[DTypeLike, ...]) -> bool:
     The kinds are "bool", "signed integer", "unsigned integer", "integral", "real floating", which includes
     float16, "complex floating" and "numeric", which is all but bool.
     """
-    own = _dtype("isdtype", dtype)
-    matches = [_is_of_kind(own, one) for one in (kind if isinstance(kind, tuple) else (kind,))]
-    return any(matches)
+    return matches("isdtype", _dtype("isdtype", dtype), kind)

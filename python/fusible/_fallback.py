@@ -11,13 +11,15 @@ import numpy as np
 from . import _core
 from ._core import Array
 from ._creation import can_share
+from ._dtypes import ALL_DTYPES
 
 __all__ = ["FallbackError", "FallbackWarning", "get_fallback", "set_fallback", "stats"]
 
 Mode: TypeAlias = Literal["silent", "warn", "raise"]
 
-DTYPES = frozenset(map(np.dtype, "? i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 c8 c16".split()))  # noqa: SIM905
+DTYPES = frozenset(ALL_DTYPES)
 MAX_RANK = 32
+MISSING = "Fusible does not have this function"
 _INERT = frozenset({int, float, bool, complex, str, type(None), type})  # these neither are nor hold arrays
 
 
@@ -152,7 +154,7 @@ def call_numpy(
     function: Callable[..., Any],
     arguments: tuple[Any, ...],
     options: Mapping[str, Any],
-    reason: str | None = "Fusible does not have this function",
+    reason: str | None = MISSING,
 ) -> Any:
     """Calls one of NumPy's functions with our arrays, and gives our arrays back.
 

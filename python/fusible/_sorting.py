@@ -1,5 +1,7 @@
 """Sorting, searching, sets and running totals."""
 
+# mypy: no-warn-return-any
+
 from typing import Any, Literal, NamedTuple
 
 from . import _core
@@ -44,8 +46,7 @@ def cumulative_sum(
 
     Narrow integers widen to 64 bits unless `dtype` is given. `include_initial` puts a zero in front.
     """
-    result: Array = _core.cumulative_sum(x, axis, dtype, bool(include_initial))
-    return result
+    return _core.cumulative_sum(x, axis, dtype, bool(include_initial))
 
 
 def cumulative_prod(
@@ -55,8 +56,7 @@ def cumulative_prod(
 
     Narrow integers widen to 64 bits unless `dtype` is given. `include_initial` puts a one in front.
     """
-    result: Array = _core.cumulative_prod(x, axis, dtype, bool(include_initial))
-    return result
+    return _core.cumulative_prod(x, axis, dtype, bool(include_initial))
 
 
 def sort(x: Any, /, *, axis: int = -1, descending: bool = False, stable: bool = True) -> Array:
@@ -64,8 +64,7 @@ def sort(x: Any, /, *, axis: int = -1, descending: bool = False, stable: bool = 
 
     Equal elements keep their order, whatever `stable` says. Complex numbers go by their real parts first.
     """
-    result: Array = _core.sort(x, axis, bool(descending))
-    return result
+    return _core.sort(x, axis, bool(descending))
 
 
 def argsort(x: Any, /, *, axis: int = -1, descending: bool = False, stable: bool = True) -> Array:
@@ -73,8 +72,7 @@ def argsort(x: Any, /, *, axis: int = -1, descending: bool = False, stable: bool
 
     The positions of equal elements ascend, whatever `stable` says.
     """
-    result: Array = _core.argsort(x, axis, bool(descending))
-    return result
+    return _core.argsort(x, axis, bool(descending))
 
 
 def searchsorted(x1: Any, x2: Any, /, *, side: Literal["left", "right"] = "left", sorter: Any = None) -> Array:
@@ -85,14 +83,12 @@ def searchsorted(x1: Any, x2: Any, /, *, side: Literal["left", "right"] = "left"
     """
     if side not in ("left", "right"):
         raise ValueError(f"searchsorted: side must be 'left' or 'right', not {side!r}")
-    result: Array = _core.searchsorted(x1, x2, side == "right", sorter)
-    return result
+    return _core.searchsorted(x1, x2, side == "right", sorter)
 
 
 def isin(x1: Any, x2: Any, /, *, invert: bool = False) -> Array:
     """Whether each element of `x1` equals some element of `x2`, or with `invert`, none. NaN equals nothing."""
-    result: Array = _core.isin(x1, x2, bool(invert))
-    return result
+    return _core.isin(x1, x2, bool(invert))
 
 
 def unique_values(x: Any, /) -> Array:
@@ -100,8 +96,7 @@ def unique_values(x: Any, /) -> Array:
 
     Its shape depends on the values, so no `unique` function can be traced, compiled or mapped.
     """
-    result: Array = _core.unique_values(x)
-    return result
+    return _core.unique_values(x)
 
 
 def unique_counts(x: Any, /) -> UniqueCountsResult:

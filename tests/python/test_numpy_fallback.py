@@ -26,6 +26,7 @@ np.max(m, where=b, initial=0, axis=0, out=numpy.ma.zeros(4)).data + q[0] | np.wh
 np.array([k, k], dtype=object) | np.zeros_like(k, dtype="U1") | np.concatenate([k, ["a"]])
 np.take(["a", "b", "c"], k) | np.sum(numpy.ma.array([1, 2, 3], mask=[0, 1, 0]) , out=o)
 np.add(v, numpy.ma.masked_less(numpy.arange(7), 2)) | np.array2string(m) | np.ravel(t.transpose(1, 0, 2), "K")
+np.sum(m, 0, None, None, np._NoValue)
 np.linalg.cond(q, 1) | np.cross(m[:, :2], i[:, :2]) | np.nansum(n, dtype=object, axis=0)
 """
 

@@ -34,20 +34,8 @@ _MOST_TAPS = 64  # each tap is an op, so NumPy's dot products are faster for a l
 def diff(a: ArrayLike, n: int = 1, axis: int = -1, prepend: ArrayLike = None, append: ArrayLike = None) -> Array:
     """Each element minus the one before it along an axis, `n` times over. Booleans give whether they differ."""
     x = array_of(a)
-    if n == 0:
-        return x
-    if n < 0 or x.ndim == 0:
-        raise ValueError(f"diff: cannot take {n} differences of an array of shape {x.shape}")
-    axis = axis_of("diff", axis, x.ndim)
-    if prepend is not None or append is not None:
-        edge = (*x.shape[:axis], 1, *x.shape[axis + 1 :])
-        pieces = [array_of(piece) for piece in (prepend, x, append) if piece is not None]
-        x = xp.concat([piece if piece.ndim else _core.broadcast_to(piece, edge) for piece in pieces], axis=axis)
-    for _ in range(n):
-        x = (xp.not_equal if x.dtype == bool else xp.subtract)(
-            along(x, axis, np.s_[1:]), along(x, axis, np.s_[:-1])
-        )
-    return x
+    before, after = (None if piece is None else array_of(piece) for piece in (prepend, append))
+    return x if n == 0 else xp.diff(x, axis=axis, n=n, prepend=before, append=after)
 
 
 def _slopes(f: Array, spacing: Any, edge_order: int) -> Array:

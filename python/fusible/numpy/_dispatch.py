@@ -12,7 +12,7 @@ import fusible as xp
 from .. import _core
 from .._core import Array
 from .._creation import can_share, convert
-from .._fallback import DTYPES, MAX_RANK, call_numpy, warn
+from .._fallback import DTYPES, MAX_RANK, MISSING, call_numpy, warn
 
 # An array of ours or of another library, a number, or nested sequences of them.
 ArrayLike: TypeAlias = Any
@@ -26,6 +26,7 @@ NATIVE = NUMBERS | {Array}
 _SEQUENCES = frozenset({list, tuple})
 _PLAIN = NUMBERS | _SEQUENCES | {range, np.ndarray, np.memmap}
 
+_NOT_GIVEN = vars(np)["_NoValue"]  # the default of many of NumPy's arguments, which other libraries pass on
 _IMPLEMENTATIONS: dict[Callable[..., Any], Callable[..., Any]] = {}
 
 
@@ -42,6 +43,13 @@ def reason_to_fall_back(error: Exception) -> str:
     raise error
 
 
+def _given(arguments: tuple[Any, ...], options: Mapping[str, Any]) -> dict[str, Any]:
+    """The keywords that have values. NumPy's mark for none would otherwise pass for a true `keepdims`."""
+    if len(arguments) > 3:  # no flag comes earlier
+        require(all(value is not _NOT_GIVEN for value in arguments), "numpy._NoValue by position")
+    return {name: value for name, value in options.items() if value is not _NOT_GIVEN}
+
+
 def implements(function: Function, module: Any = np) -> Function:
     """Makes this stand for NumPy's function of the same name, which gets each call that it cannot take.
 
@@ -54,6 +62,8 @@ def implements(function: Function, module: Any = np) -> Function:
     @functools.wraps(function)
     def wrapper(*arguments: Any, **options: Any) -> Any:
         try:
+            if options or len(arguments) > 3:
+                options = _given(arguments, options)
             return function(*arguments, **options)
         except (Unsupported, TypeError) as error:
             reason = reason_to_fall_back(error)
@@ -70,10 +80,10 @@ def alias(name: str, function: Function) -> Function:
 
 def dispatch(original: Any, arguments: tuple[Any, ...], options: Mapping[str, Any]) -> Any:
     """Answers a call of one of NumPy's own functions that has an Array among its arguments."""
-    reason = "Fusible does not have this function"
+    reason = MISSING
     if original in _IMPLEMENTATIONS:
         try:
-            return _IMPLEMENTATIONS[original](*arguments, **options)
+            return _IMPLEMENTATIONS[original](*arguments, **_given(arguments, options))
         except (Unsupported, TypeError) as error:
             reason = reason_to_fall_back(error)
     # The undispatched function, so that an Array in a container that is not opened cannot loop back here.
@@ -140,7 +150,9 @@ def converted(x: Any, dtype: DTypeLike = None) -> Array:
     dtype = optional_dtype(dtype)
     if type(x) in _SEQUENCES and holds_arrays(x):
         if not all(map(_is_known_number, x)):
-            return xp.stack([cast_to(part, dtype) if type(part) is Array else converted(part, dtype) for part in x])
+            parts = [cast_to(part, dtype) if type(part) is Array else converted(part, dtype) for part in x]
+            common = functools.reduce(np.promote_types, (part.dtype for part in parts))  # in order, as NumPy does
+            return xp.stack([cast_to(part, common) for part in parts])
         x = [part.dtype.type(part.item()) if type(part) is Array else part for part in x]
     values = np.asarray(x, dtype)
     if values.base is None and values.dtype in DTYPES and 0 < values.ndim <= MAX_RANK:  # native and aligned

@@ -1,6 +1,6 @@
 """Reductions that skip NaN. The medians and quantiles are with their kin in `_statistics`."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -73,10 +73,12 @@ def nanstd(a: ArrayLike, *arguments: Any, where: ArrayLike = True, **options: An
 
 
 def _extreme(reduce: Any, filler: float, x: Array, axis: Axes, keepdims: bool, initial: Any, where: Any) -> Array:
-    result: Array = reduce(_filled(x, filler), axis, None, keepdims, initial, where)
-    if x.dtype.kind != "f" or initial is not None:
-        return result
-    return xp.where(xp.all(xp.isnan(x), axis=axis, keepdims=keepdims), np.nan, result)
+    if x.dtype.kind != "f":
+        return cast(Array, reduce(x, axis, None, keepdims, initial, where))
+    start = None if initial is None else _filled(initial, filler)
+    result = reduce(_filled(x, filler), axis, None, keepdims, start, where)
+    is_void = _reductions.all(xp.isnan(x), axis, None, keepdims, where=where)
+    return xp.where(is_void if initial is None else is_void & xp.isnan(initial), np.nan, result)
 
 
 @implements

@@ -12,12 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from .._fallback import call_numpy
+from .._fallback import MISSING, call_numpy
 from ._elementwise import COUNTERPARTS
 from ._ufunc import ufunc
 
 _PREFIX = "fusible."
-_MISSING = "Fusible does not have this function"
 
 
 def through_numpy(name: str, function: Callable[..., Any], reason: str | None) -> Callable[..., Any]:
@@ -36,7 +35,7 @@ def forward(module_name: str) -> tuple[Callable[[str], Any], Callable[[], list[s
     namespace = vars(sys.modules[module_name])
     original = importlib.import_module(module_name.removeprefix(_PREFIX))
     # Drawing NumPy's random numbers and checking results are not work that Fusible could have done.
-    reason = None if original.__name__ in ("numpy.random", "numpy.testing") else _MISSING
+    reason = None if original.__name__ in ("numpy.random", "numpy.testing") else MISSING
     label = original.__name__.partition(".")[2]
 
     def __getattr__(name: str) -> Any:

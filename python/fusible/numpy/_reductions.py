@@ -22,6 +22,7 @@ from ._dispatch import (
     implements,
     inexact,
     mask_of,
+    operand,
     optional_dtype,
     require,
     target_of,
@@ -233,7 +234,7 @@ def _spread(name: str, finish: Callable[[Array], Array], doc: str) -> Callable[.
         if where is True and mean is None:
             return deliver(name, getattr(xp, name)(x, axis=axis, correction=ddof, keepdims=keepdims), out, "unsafe")
         x, mask = inexact(x), mask_of(name, where, x.shape)
-        centre = _mean_where(_widened(x), mask, axis, True) if mean is None else array_of(mean)
+        centre = _mean_where(_widened(x), mask, axis, True) if mean is None else operand(mean)
         deviation = _widened(x) - centre
         result = finish(_mean_where(xp.real(deviation * xp.conj(deviation)), mask, axis, keepdims, ddof))
         dtype = x.dtype if mean is None or dtype is not None else xp.result_type(x, centre)

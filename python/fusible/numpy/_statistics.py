@@ -91,12 +91,16 @@ def _quantile(name: str, whole: int, doc: str) -> Callable[..., Array]:
         x, q = real_array_of(a), Exchange(name).shared(q)
         dtype = getattr(np, name)(np.zeros(1, x.dtype), q, method=method).dtype  # and NumPy has checked q
         ranked = _Ranked(name, x, axis, name.startswith("nan"))
-        position = (ranked.count - 1) * array_of(np.ravel(np.true_divide(q, whole, dtype=float)))
+        # The other methods jump at whole positions, so those must round as NumPy's do for a float32 q.
+        is_single = method != "linear" and np.asarray(q).dtype == np.float32
+        fractions = array_of(np.ravel(np.true_divide(q, whole, dtype=np.float32 if is_single else float)))
+        last = ranked.count - 1
+        position = xp.minimum(cast_to(last, fractions.dtype) * fractions, last)
         if method in _ROUNDINGS:
             values = ranked.at(_ROUNDINGS[method](position))
         else:
             below = xp.floor(position)
-            low, high = (cast_to(ranked.at(i), dtype) for i in (below, xp.minimum(below + 1, ranked.count - 1)))
+            low, high = (cast_to(ranked.at(i), dtype) for i in (below, xp.minimum(below + 1, last)))
             share = cast_to(position - below if method == "linear" else xp.where(position > below, 0.5, 0), dtype)
             values = xp.where(share < 0.5, low + (high - low) * share, high - (high - low) * (1 - share))
         return deliver(name, ranked.finish(cast_to(values, dtype), np.shape(q), keepdims), out)

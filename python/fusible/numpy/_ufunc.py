@@ -10,7 +10,7 @@ import fusible as xp
 
 from .. import _core
 from .._core import Array
-from .._fallback import DTYPES, call_numpy
+from .._fallback import DTYPES, MISSING, call_numpy
 from . import _reductions
 from ._dispatch import (
     NATIVE,
@@ -79,7 +79,7 @@ def _or_numpy(method: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(method)
     def wrapper(self: "ufunc", *arguments: Any, **options: Any) -> Any:
-        reason = "Fusible does not have this function"
+        reason = MISSING
         if self._compute is not None:
             try:
                 return method(self, *arguments, **options)
