@@ -1,5 +1,6 @@
 """Shapes and programs that send the CPU back ends down their less usual paths."""
 
+import functools
 import itertools
 import mmap
 
@@ -7,7 +8,16 @@ import numpy as np
 import pytest
 
 import fusible as xp
-from helpers import DTYPES, assert_same, computed, output_of, random_values, same_everywhere, whole_values
+from helpers import (
+    DTYPES,
+    assert_same,
+    computed,
+    mixed_values,
+    output_of,
+    random_values,
+    same_everywhere,
+    whole_values,
+)
 
 ONE_OF_EACH_SIZE = ["uint8", "float16", "float32", "int64", "complex64", "complex128"]
 STREAMING_BYTES = 12 << 20
@@ -209,3 +219,45 @@ def test_kernels_stay_inside_buffers_that_lie_between_guard_pages(dtype):
         print(checked >= 770)
     """
     assert output_of(script) == "True"
+
+
+def folded(ufunc, terms, first):
+    """The terms combined from left to right, which is the order of a reduction of up to 16."""
+    with np.errstate(all="ignore"):
+        return functools.reduce(ufunc, terms, first)
+
+
+@pytest.mark.parametrize("terms", [1, 2, 3, 4, 7, 16, 17])
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int64", "uint64", "int32"])
+def test_many_short_reductions_keep_their_order_and_their_special_values(terms, axis, dtype, rng):
+    a = mixed_values(rng, dtype, (terms, 70_001 // terms))
+    a[:, 0] = -0.0
+    x = computed(np.ascontiguousarray(np.moveaxis(a, 0, axis)))
+    few = x[(slice(None),) * (1 - axis) + (slice(99),)]
+    for name, ufunc, first in [
+        ("sum", np.add, 0),
+        ("prod", np.multiply, 1),
+        ("min", np.minimum, a[0]),
+        ("max", np.maximum, a[0]),
+    ]:
+        options = {"dtype": dtype} if name in ("sum", "prod") else {}
+        reduce = functools.partial(getattr(xp, name), axis=axis, **options)
+        got = same_everywhere(functools.partial(reduce, x), threads=(2,))
+        assert_same(got[:99], reduce(few), name)
+        if terms <= 16:
+            assert_same(got, folded(ufunc, a, first), name, zero_signs=name in ("sum", "prod"))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex64", "int16"])
+def test_short_reductions_over_two_axes_of_gathers_positions_and_broadcasts_match_numpy(dtype, rng):
+    a, weights = whole_values(rng, dtype, (130, 2, 131, 3)), whole_values(rng, dtype, (2, 1, 3))
+    index = rng.integers(0, 130, 130)
+
+    def pooled(lib):
+        x = lib.take(lib.asarray(a), lib.asarray(index), axis=0)[:, ::-1]
+        ramp = lib.astype(lib.reshape(lib.arange(a.size), a.shape) % 3, dtype)
+        return lib.sum(x * lib.asarray(weights), axis=(1, 3)), lib.sum(x + ramp, axis=(1, 3))
+
+    for got, expected in zip(same_everywhere(lambda: pooled(xp)), pooled(np), strict=True):
+        assert_same(got, expected, zero_signs=False)

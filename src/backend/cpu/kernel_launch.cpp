@@ -5,6 +5,7 @@
 #include "backend/cpu/sweep.h"
 #include "backend/cpu/threads.h"
 #include "backend/cpu/traffic.h"
+#include "backend/cpu/unroll.h"
 #include "core/interrupt.h"
 
 namespace fusible::detail::cpu {
@@ -29,8 +30,11 @@ std::int64_t choose_block(const Kernel& kernel, int threads) {
 
 class KernelLaunch final : public Launch {
  public:
-  KernelLaunch(const Kernel& kernel, Isa isa, int threads)
-      : kernel_(kernel), block_(choose_block(kernel, threads)) {
+  KernelLaunch(const Kernel& given, Isa isa, int threads)
+      : unrolled_(unroll_short_reductions(given, isa)),
+        kernel_(unrolled_ ? *unrolled_ : given),
+        block_(choose_block(kernel_, threads)) {
+    const Kernel& kernel = kernel_;
     ScratchLayout shared;
     ScratchLayout frame;
     std::int64_t sweep_scratch = 0;
@@ -116,6 +120,7 @@ class KernelLaunch final : public Launch {
     }
   }
 
+  std::optional<Kernel> unrolled_;
   const Kernel& kernel_;
   std::int64_t block_;
   std::vector<Stage> stages_;

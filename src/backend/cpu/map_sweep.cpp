@@ -113,6 +113,8 @@ class MapSweep final : public Sweep {
 
 }  // namespace
 
+double map_cycles(const Pass& pass, Isa isa) { return choose_axes(pass, pass.extents, isa).cycles; }
+
 std::unique_ptr<Sweep> make_map_sweep(const Pass& pass, const Shape& extents, Isa isa, ScratchLayout& scratch) {
   return std::make_unique<MapSweep>(pass, extents, choose_axes(pass, extents, isa), isa, scratch);
 }

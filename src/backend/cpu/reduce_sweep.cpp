@@ -345,6 +345,8 @@ class ReduceSweep final : public Sweep {
 
 }  // namespace
 
+double reduce_cycles(const Pass& pass, Isa isa) { return choose_chunking(pass, pass.extents, isa).cycles; }
+
 std::unique_ptr<Sweep> make_reduce_sweep(const Pass& pass, const Shape& extents, Isa isa, ScratchLayout& scratch) {
   return std::make_unique<ReduceSweep>(pass, extents, choose_chunking(pass, extents, isa), isa, scratch);
 }

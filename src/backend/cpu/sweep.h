@@ -34,6 +34,10 @@ class Sweep {
 std::unique_ptr<Sweep> make_map_sweep(const Pass& pass, const Shape& extents, Isa isa, ScratchLayout& scratch);
 std::unique_ptr<Sweep> make_reduce_sweep(const Pass& pass, const Shape& extents, Isa isa, ScratchLayout& scratch);
 
+/// The `cycles` that those sweeps would have, without generating code.
+double map_cycles(const Pass& pass, Isa isa);
+double reduce_cycles(const Pass& pass, Isa isa);
+
 /// The boxes that cover the first axes of a loop nest, numbered in C order.
 class BoxGrid {
  public:
