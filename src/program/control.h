@@ -1,6 +1,7 @@
 #pragma once
 
 #include "program/code.h"
+#include "program/lists.h"
 
 // Control flow as ops. Their bodies are closed: what one captured is passed after the op's own operands, so that a
 // transform sees every value that the op depends on.
@@ -30,27 +31,6 @@ std::vector<Spec> infer_control(const Call& call);
 
 /// A `scan`'s length, if it was given.
 std::optional<std::int64_t> scan_length(const Attributes& attributes);
-
-/// Elements [begin, end) of a list.
-inline Arrays part(const Arrays& arrays, std::size_t begin, std::size_t end) {
-  return {arrays.begin() + static_cast<std::ptrdiff_t>(begin), arrays.begin() + static_cast<std::ptrdiff_t>(end)};
-}
-
-inline Arrays part(const Arrays& arrays, std::size_t begin) { return part(arrays, begin, arrays.size()); }
-
-inline Arrays joined(Arrays first, const Arrays& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
-
-/// `function` applied to each array.
-template <class Each>
-auto map_arrays(const Arrays& arrays, Each function) {
-  std::vector<std::remove_cvref_t<std::invoke_result_t<Each, const Array&>>> results;
-  results.reserve(arrays.size());
-  for (const Array& array : arrays) results.push_back(std::invoke(function, array));
-  return results;
-}
 
 /// The specs as a tuple, for a message.
 std::string describe(const std::vector<Spec>& specs);
