@@ -46,10 +46,12 @@ std::size_t InputFile::read(void* destination, std::size_t bytes) {
 }
 
 std::string InputFile::read_up_to(std::size_t bytes) {
+  constexpr std::size_t piece = 1 << 16;
   std::string text;
+  text.reserve(std::min<std::uintmax_t>(bytes, size().value_or(0) + piece));
   while (text.size() < bytes && std::feof(file_.get()) == 0) {
     const std::size_t had = text.size();
-    text.resize(std::min(bytes, had + (1 << 16)));
+    text.resize(std::min(bytes, had + piece));
     text.resize(had + read(text.data() + had, text.size() - had));
   }
   return text;

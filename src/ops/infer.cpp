@@ -55,7 +55,7 @@ DType infer_dtype(const Call& call) {
                array->is_weak() && takes_scalar(call.op, models.size())) {
       models.emplace_back(one.item());
     } else {
-      models.emplace_back(one);
+      models.emplace_back(is_elementwise(call.op) ? ones({1}, array->dtype()) : one);  // a 0-d op would run at once
     }
   }
   if (call.op == Op::update) {

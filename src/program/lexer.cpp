@@ -9,7 +9,6 @@
 
 #include "core/fail.h"
 #include "core/symbols.h"
-#include "program/syntax.h"
 
 namespace fusible::detail {
 namespace {
@@ -49,6 +48,11 @@ bool is_whole_number(std::string_view word) {
 
 }  // namespace
 
+std::size_t end_of_line(std::string_view text, std::size_t position) {
+  while (position < text.size() && text[position] != '\n' && text[position] != '\r') position += 1;
+  return position;
+}
+
 Lexer::Lexer(std::string_view text) : text_(text) {
   constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
   if (text_.starts_with(byte_order_mark)) text_.remove_prefix(byte_order_mark.size());
@@ -60,7 +64,7 @@ Lexer::Lexer(std::string_view text) : text_(text) {
 void Lexer::scan(std::size_t from) {
   while ((from = std::min(text_.find_first_not_of(" \t\r\n\f", from), text_.size())) < text_.size() &&
          text_[from] == '#') {
-    from = text_.find_first_of("\r\n", from);
+    from = end_of_line(text_, from);
   }
   const auto at = [&](std::size_t i) { return i < text_.size() ? text_[i] : '\0'; };
   std::size_t end = std::min(from + 1, text_.size());
@@ -75,16 +79,17 @@ void Lexer::scan(std::size_t from) {
   }
   position_ = from;
   word_ = text_.substr(from, end - from);
-  if (word_.size() > longest_word)
-    fail_at(from, fmt::format("a name or number is longer than the limit of {} bytes", longest_word));
+  saw_no_break_space_ |= word_.find("\xc2\xa0") != std::string_view::npos;
   if (!is_utf8(word_)) fail_at(from, "the text is not UTF-8; save it as UTF-8");
 }
 
-std::string_view Lexer::peek_second() const {
-  Lexer ahead = *this;
-  ahead.take();
-  return ahead.peek();
+Lexer Lexer::from(std::size_t position) const {
+  Lexer moved = *this;
+  moved.scan(position);
+  return moved;
 }
+
+std::string_view Lexer::peek_second() const { return from(position_ + word_.size()).peek(); }
 
 std::string_view Lexer::take() {
   const std::string_view word = word_;
@@ -103,17 +108,19 @@ void Lexer::expect(std::string_view word) {
 }
 
 void Lexer::fail_at(std::size_t position, std::string_view message) const {
+  const std::string_view before = text_.substr(0, position);
   std::int64_t line = 1;
-  std::int64_t column = 1;
-  for (std::size_t i = 0; i < position; ++i) {
-    if (text_[i] == '\n' || (text_[i] == '\r' && text_.substr(i, 2) != "\r\n")) {
-      line += 1;
-      column = 1;
-    } else if (!continues_character(text_[i])) {
-      column += 1;
+  std::size_t line_start = 0;
+  for (const char end : {'\n', '\r'}) {
+    for (std::size_t at = before.find(end); at != std::string_view::npos; at = before.find(end, at + 1)) {
+      if (!before.substr(at).starts_with("\r\n")) line += 1;
+      line_start = std::max(line_start, at + 1);
     }
   }
-  throw ParseError(fmt::format("line {}, column {}: {}", line, column, message), line, column);
+  const std::string_view own_line = before.substr(line_start);
+  const std::int64_t column = 1 + std::ssize(own_line) - std::ranges::count_if(own_line, continues_character);
+  const char* hint = saw_no_break_space_ ? "; the text has no-break spaces, so replace them with spaces" : "";
+  throw ParseError(fmt::format("line {}, column {}: {}{}", line, column, message, hint), line, column);
 }
 
 void Lexer::expected(std::string_view what) const {

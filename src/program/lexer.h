@@ -7,10 +7,19 @@
 
 namespace fusible::detail {
 
+/// Where the line that `position` is in ends, or the text does.
+std::size_t end_of_line(std::string_view text, std::size_t position);
+
 /// Reads a program's text word by word. Spaces, line ends and comments only separate words.
 class Lexer {
  public:
   explicit Lexer(std::string_view text);
+
+  /// The whole text, without its byte order mark.
+  std::string_view text() const { return text_; }
+
+  /// A lexer whose next word is the first at or after `position`.
+  Lexer from(std::size_t position) const;
 
   /// The next word, without taking it. It is empty at the end of the text.
   std::string_view peek() const { return word_; }
@@ -55,6 +64,7 @@ class Lexer {
   std::string_view text_;
   std::size_t position_ = 0;
   std::string_view word_;
+  bool saw_no_break_space_ = false;  // in a word
 };
 
 }  // namespace fusible::detail

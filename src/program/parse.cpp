@@ -12,6 +12,7 @@
 #include "ops/shape_rules.h"
 #include "program/control.h"
 #include "program/lexer.h"
+#include "program/limits.h"
 #include "program/strides.h"
 #include "program/syntax.h"
 
@@ -82,6 +83,7 @@ class Parser {
       in_.fail_at(at, fmt::format("this is format version {}, and this Fusible reads only version {}", version,
                                   format_version));
     }
+    check_limits(in_);
     in_.expect("program");
     Staged staged = block();
     if (!in_.peek().empty()) in_.expected("the end of the text");
@@ -95,6 +97,10 @@ class Parser {
     try {
       return action();
     } catch (const ParseError&) {
+      throw;
+    } catch (const InternalError&) {
+      throw;
+    } catch (const MemoryError&) {
       throw;
     } catch (const Error& error) {
       in_.fail_at(position, error.what());
@@ -117,10 +123,7 @@ class Parser {
     if (!is_type && in_.peek() != "[") return {extent(false)};
     in_.expect("[");
     Dims result;
-    in_.list("]", [&] {
-      if (result.size() == max_rank) in_.expected(fmt::format("no more than {} axes", max_rank));
-      result.push_back(extent(is_type));
-    });
+    in_.list("]", [&] { result.push_back(extent(is_type)); });
     return result;
   }
 
@@ -212,7 +215,6 @@ class Parser {
     in_.expect("[");
     Dims result;
     in_.list("]", [&] {
-      if (result.size() == max_rank) in_.expected(fmt::format("no more than {} axes", max_rank));
       result.push_back(std::max(in_.integer("a whole number"), -std::numeric_limits<std::int64_t>::max()));
     });
     in_.accept(",");
@@ -226,8 +228,6 @@ class Parser {
     const bool is_numbered = word.size() > 1 && word[0] == '%';
     if (!is_numbered && (!is_identifier(word) || is_reserved(word)))
       in_.expected(needs_spec ? "an argument's name" : "a name or 'return'");
-    if (++values_ > most_values)
-      in_.fail_at(in_.position(), fmt::format("the program has more than the limit of {} values", most_values));
     Declaration result{word, in_.position(), std::nullopt};
     in_.take();
     if (needs_spec) in_.expect(":");
@@ -255,8 +255,7 @@ class Parser {
   // ---- statements
 
   Staged block() {
-    if (++depth_ > deepest_nesting)
-      in_.fail_at(in_.position(), fmt::format("bodies are nested deeper than the limit of {}", deepest_nesting));
+    depth_ += 1;
     const std::size_t outer_names = defined_.size();
     std::vector<Declaration> arguments;
     std::vector<Spec> specs;
@@ -383,20 +382,13 @@ class Parser {
   Lexer in_;
   std::unordered_map<std::string_view, Array> scope_;
   std::vector<std::string_view> defined_;
-  std::size_t values_ = 0;
   int depth_ = 0;
 };
-
-void check_size(std::uintmax_t bytes) {
-  if (bytes > most_text_bytes)
-    throw ParseError(
-        fmt::format("line 1, column 1: the text is longer than the limit of {} bytes", most_text_bytes), 1, 1);
-}
 
 }  // namespace
 
 Program Program::parse(std::string_view text) {
-  check_size(text.size());
+  check_text_length(text.size());
   const TransformScope none(nullptr);
   return Parser(text).parse();
 }
@@ -404,8 +396,10 @@ Program Program::parse(std::string_view text) {
 Program Program::load(const std::filesystem::path& file) {
   try {
     InputFile input(file);
-    check_size(input.size().value_or(0));
-    return parse(input.read_up_to(most_text_bytes + 1));
+    check_text_length(input.size().value_or(0));
+    const std::string text = input.read_up_to(most_text_bytes);
+    check_text_length(text.size() + input.read_up_to(1).size());  // a pipe's length shows only now
+    return parse(text);
   } catch (const ParseError& error) {
     throw ParseError(fmt::format("{}: {}", file.string(), error.what()), error.line, error.column);
   }

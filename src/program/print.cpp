@@ -10,6 +10,7 @@
 #include "io/files.h"
 #include "ops/definition.h"
 #include "ops/placement.h"
+#include "program/limits.h"
 #include "program/strides.h"
 #include "program/syntax.h"
 #include "runtime/evaluate.h"

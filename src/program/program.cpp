@@ -10,6 +10,7 @@
 #include "ops/placement.h"
 #include "ops/shape_rules.h"
 #include "program/control.h"
+#include "program/limits.h"
 #include "program/syntax.h"
 
 namespace fusible {

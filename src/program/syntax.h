@@ -10,12 +10,6 @@ namespace fusible::detail {
 
 inline constexpr int format_version = 1;
 
-// The limits of a program's text.
-inline constexpr std::size_t most_text_bytes = std::size_t{256} << 20;
-inline constexpr std::size_t most_values = 1'000'000;
-inline constexpr std::size_t longest_word = 1024;
-inline constexpr int deepest_nesting = 32;
-
 /// Whether a word means something else where a value's name could stand.
 bool is_reserved(std::string_view word);
 

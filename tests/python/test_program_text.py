@@ -1,4 +1,4 @@
-"""Programs as people type them, and what wrong or oversized text gives."""
+"""Programs as people type them, and what wrong text gives."""
 
 import itertools
 import random
@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import fusible as xp
-from helpers import assert_same, counting
+from helpers import assert_same, output_of
 
 parse = xp.Program.parse
 TEXT = """fusible 1
@@ -24,16 +24,6 @@ FIXTURE = (Path(__file__).parent / "data/every_construct.fus").read_text()
 
 def with_statement(statement):
     return f"fusible 1\nprogram(x: float32[4]) {{\n  {statement}\n  return x\n}}"
-
-
-def nested(depth):
-    return (
-        "fusible 1 program(x: bool[]) {"
-        + "y = cond(x) () {" * depth
-        + "return x"
-        + "} () {return x} return y" * depth
-        + "}"
-    )
 
 
 @pytest.mark.parametrize(
@@ -111,6 +101,8 @@ def test_an_error_gives_its_place_and_what_was_expected(statement, column, messa
         (TEXT.replace("fusible 1", "fusible 2").encode(), "format version 2"),
         (TEXT.encode("utf-16"), "UTF-16"),
         (TEXT.replace("x", "é").encode("latin-1"), "line 2, column 9: .*UTF-8"),
+        (TEXT.replace("  ", "\u00a0\u00a0").encode(), "no-break spaces"),
+        (TEXT.replace(", ", ",\u00a0").encode(), "no-break spaces"),
         (TEXT[:-2].encode(), "expected '}', but found the end"),
         (TEXT.encode() * 2, "line 7, column 1: expected the end"),
     ],
@@ -124,35 +116,12 @@ def test_a_wrong_file_is_refused_by_name(content, message, tmp_path):
 def test_parsing_computes_nothing():
     text = with_statement("""a = arange(0, 1000000000000, 1)  b = sum(a)  c = index(a, at=[5])
         d = while_loop(b) (s: int64[]) { t = equal(s, s) return t } (s: int64[]) { return s }""")
-    with counting() as growth:
-        parse(text)
-    assert growth["kernels_launched"] == growth["kernels_compiled"] == growth["allocations"] == 0
-
-
-def test_the_deepest_nesting_runs():
-    assert parse(nested(31))(True).item() is True
-
-
-@pytest.mark.parametrize(
-    ("make", "message"),
-    [
-        (lambda: nested(32), "limit of 32"),
-        (lambda: nested(100_000), "limit of 32"),
-        (lambda: with_statement("y" * 1025 + " = exp(x)"), "limit of 1024 bytes"),
-        (lambda: with_statement("y, " * 1_000_000 + "z = exp(x)"), "limit of 1000000 values"),
-        (lambda: with_statement(f"y = full(0, shape={[1] * 33})"), "no more than 32 axes"),
-    ],
-)
-def test_text_past_a_limit_is_refused(make, message):
-    with pytest.raises(xp.ParseError, match=message):
-        parse(make())
-
-
-def test_an_oversized_file_is_refused_unread(tmp_path):
-    with (tmp_path / "p.fus").open("wb") as file:
-        file.truncate(2**28 + 1)
-    with pytest.raises(xp.ParseError, match="limit of 268435456 bytes"):
-        xp.Program.load(tmp_path / "p.fus")
+    # In its own process, where no kernel is compiled already.
+    script = f"""
+        xp.Program.parse({text!r})
+        print([xp.stats()[name] for name in ("kernels_launched", "kernels_compiled", "allocations")])
+    """
+    assert output_of(script) == "[0, 0, 0]"
 
 
 def mutated(draw, words):
