@@ -18,6 +18,10 @@ namespace {
 constexpr std::string_view magic = "\x93NUMPY";
 constexpr std::size_t longest_header = 1 << 20;
 
+// NumPy's letter for each dtype. Writers other than NumPy may give that, or the name, in place of the code.
+constexpr std::string_view letters = "?bhiqBHIQefdFD";
+static_assert(letters.size() == dtype_count);
+
 // The dtype's kind and size, as in "f4".
 std::string type_code(DType dtype) {
   return fmt::format("{}{}", "buifc"[static_cast<int>(kind(dtype))], itemsize(dtype));
@@ -49,6 +53,7 @@ class HeaderReader {
       if (key == "fortran_order" && !header.fortran_order) expect("False");
       if (!accept(",") && !rest_.starts_with('}')) damaged();
     }
+    if (rest_.ends_with('\r')) fail<ValueError>("was damaged by a change of line ends; copy it as a binary file");
     if (!missing.empty() || rest_.find_first_not_of(" \t\r\n") != std::string_view::npos) damaged();
     return header;
   }
@@ -93,13 +98,14 @@ class HeaderReader {
 
   void read_dtype(Header& header) {
     if (accept("[")) fail<ValueError>("holds records, which are not one of Fusible's dtypes");
-    std::string_view code = quoted();
+    const std::string_view descr = quoted();
+    std::string_view code = descr;
     header.big_endian = code.starts_with('>');
     if (code.find_first_of("<>|=") == 0) code.remove_prefix(1);
     if (code.starts_with('O')) fail<ValueError>("holds pickled Python objects, which Fusible never loads");
     for (int i = 0; i < dtype_count; ++i) {
       header.dtype = static_cast<DType>(i);
-      if (code == type_code(header.dtype)) return;
+      if (code == type_code(header.dtype) || code == letters.substr(i, 1) || descr == name(header.dtype)) return;
     }
     if (std::ranges::any_of(code, [](char c) { return c < ' ' || c > '~'; })) damaged();
     fail<ValueError>("holds '{}' elements, which are not one of Fusible's dtypes", code.substr(0, 20));

@@ -24,9 +24,9 @@ def written(values, writer=np.save, **options):
     return stream.getvalue()
 
 
-def with_header(descr="<f8", shape=(1,)):
+def with_header(descr="<f8", shape=(1,), elements=bytes(8)):
     header = {"descr": descr, "fortran_order": False, "shape": shape}
-    return written(header, np.lib.format.write_array_header_1_0) + bytes(8)
+    return written(header, np.lib.format.write_array_header_1_0) + elements
 
 
 @pytest.mark.parametrize("version", [1, 2, 3])
@@ -49,6 +49,30 @@ def test_numpy_reads_what_save_writes(dtype, rng, file):
             assert_same(np.load(file), values[index])
     xp.save(file, xp.broadcast_to(xp.asarray(values).transpose(), (2, 5, 4, 3)))
     assert_same(np.load(file), np.broadcast_to(values.T, (2, 5, 4, 3)))
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_a_dtype_may_be_given_by_its_name_or_its_letter(dtype, file):
+    values = np.array([0, 1, 200]).astype(dtype)
+    letter = {"int64": "q", "uint64": "Q"}.get(dtype, values.dtype.char)
+    for descr in (dtype, letter, ">" + letter):
+        file.write_bytes(with_header(descr, (3,), values.astype(descr).tobytes()))
+        assert_same(xp.load(file), values)
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        '{"descr": "<i2", "fortran_order": False, "shape": (2, 3)}\n',
+        "{'descr':'<i2','fortran_order':False,'shape':(2,3,),}",
+        "{ 'shape' : ( 2 , 3 ) , 'fortran_order' : False , 'descr' : '=i2' }\r\n",
+        "{'descr': 'i2', 'fortran_order': False, 'shape': (2L, 3L), }   \n",
+    ],
+)
+def test_a_header_may_be_spelled_as_other_writers_do(header, file):
+    values = np.int16([[1, 2, 3], [4, 5, 6]])
+    file.write_bytes(b"\x93NUMPY\1\0" + len(header).to_bytes(2, "little") + header.encode() + values.tobytes())
+    assert_same(xp.load(file), values)
 
 
 def test_save_adds_the_ending_and_takes_pending_arrays_and_numbers(tmp_path):
@@ -81,6 +105,7 @@ def test_any_byte_but_zero_is_true(file):
         (written(np.array(["text"])), "U4"),
         (written(np.zeros(2, [("a", "f4")])), "records"),
         (b"1,2,3\n4,5,6\n", r"not a \.npy"),
+        (written(np.ones(3)).replace(b"\n", b"\r\n"), "line ends"),
         (b"\x93NUMPY\x04\x00", "version 4.0"),
         (b"\x93NUMPY\x02\x00\xff\xff\xff\xff", "limit"),
         (with_header(shape=(2**50,)), "truncated"),
