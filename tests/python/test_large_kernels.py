@@ -9,6 +9,7 @@ import pytest
 
 import fusible as xp
 from helpers import (
+    BACKENDS,
     DTYPES,
     assert_same,
     computed,
@@ -202,8 +203,9 @@ def test_kernels_stay_inside_buffers_that_lie_between_guard_pages(dtype):
             assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(memory.ctypes.data + guard), PAGE, 0) == 0
         inside = memory[PAGE : 11 * PAGE].view(dtype)
         shapes = [(n,) for n in range(1, 71)] + [(3, 5), (9, 7), (8, 8), (17, 13), (33, 67), (801, 3), (3, 801)]
+        shapes += [(5, 3, 3), (4, 7, 7), (3, 2, 11)]
         checked = 0
-        for backend, shape, at_end in product({{"portable", xp.get_cpu_backend()}}, shapes, (False, True)):
+        for backend, shape, at_end in product({BACKENDS}, shapes, (False, True)):
             xp.set_cpu_backend(backend)
             size = int(np.prod(shape))
             lent = (inside[-size:] if at_end else inside[:size]).reshape(shape)
@@ -213,12 +215,14 @@ def test_kernels_stay_inside_buffers_that_lie_between_guard_pages(dtype):
                 assert np.array_equal(x * x, values * values)
                 assert np.array_equal(x.astype("complex128"), values)
                 assert np.array_equal(x.sum(0), values.sum(0)) and np.array_equal(x.max(-1), values.max(-1))
+                assert np.array_equal(xp.sort(x), np.sort(values))
+                assert x.ndim < 3 or np.array_equal(x @ x.mT, values @ values.mT)
                 x[...] = xp.asarray(values + values)
                 assert np.array_equal(view, values + values)
                 checked += 1
-        print(checked >= 770)
+        print(checked)
     """
-    assert output_of(script) == "True"
+    assert int(output_of(script)) == 800 * len(BACKENDS)
 
 
 def folded(ufunc, terms, first):

@@ -174,21 +174,21 @@ TEST_P(Guards, CopiesTouchNothingBeyondAGridAndWriteNoGap) {
 }
 
 template <class T>
-void check_folds(Isa isa, DType format) {
+void check_folds(Isa isa, DType format, bool at_start) {
   for (const std::int64_t length : {1, 3, 8, 15, 17, 31, 32, 33, 70, 511, 512, 513, 1100, 3593}) {
-    const Guarded values(3 * length * std::int64_t{sizeof(T)}, false);
+    const Guarded values(3 * length * std::int64_t{sizeof(T)}, at_start);
     T* x = pointer_to<T>(values.address());
     for (std::int64_t i = 0; i < 3 * length; ++i) x[i] = static_cast<T>(1 + (i * 37 + 11) % 101);
     for (const Reduction reduction : {Reduction::sum, Reduction::min}) {
       const auto combine = [&](T a, T b) { return reduction == Reduction::sum ? a + b : std::min(a, b); };
       const Fold fold = find_fold(reduction, format, isa);
-      const Guarded lanes(3 * reduction_lanes * std::int64_t{sizeof(T)}, false);
+      const Guarded lanes(3 * reduction_lanes * std::int64_t{sizeof(T)}, at_start);
       fold.into_lanes(lanes.address(), values.address(), length * sizeof(T), 3, length, 4096);
       fold.across_lanes(lanes.address(), lanes.address(), 3);
       for (const T* row : {x, x + length, x + 2 * length})
         ASSERT_EQ(pointer_to<T>(lanes.address())[(row - x) / length],
                   std::accumulate(row + 1, row + length, *row, combine));
-      const Guarded totals(length * std::int64_t{sizeof(T)}, false);
+      const Guarded totals(length * std::int64_t{sizeof(T)}, at_start);
       fold.columns(totals.address(), values.address(), length * sizeof(T), 3, length, 4096);
       for (std::int64_t i = 0; i < length; ++i)
         ASSERT_EQ(pointer_to<T>(totals.address())[i], combine(combine(x[i], x[length + i]), x[2 * length + i]));
@@ -197,9 +197,11 @@ void check_folds(Isa isa, DType format) {
 }
 
 TEST_P(Guards, FoldsTouchNothingBeyondTheirRows) {
-  check_folds<float>(GetParam(), DType::float32);
-  check_folds<double>(GetParam(), DType::float64);
-  check_folds<std::int64_t>(GetParam(), DType::int64);
+  for (const bool at_start : {false, true}) {
+    check_folds<float>(GetParam(), DType::float32, at_start);
+    check_folds<double>(GetParam(), DType::float64, at_start);
+    check_folds<std::int64_t>(GetParam(), DType::int64, at_start);
+  }
 }
 
 }  // namespace

@@ -63,7 +63,8 @@ bool is_nan(DType format, std::uint64_t bits) {
 }
 
 // The pages of each stream after a run, element by element, with every NaN made the same.
-std::vector<std::vector<std::uint64_t>> run(const Program& program, const Body& body, const Trial& trial) {
+std::vector<std::vector<std::uint64_t>> run(const Program& program, const Body& body, const Trial& trial,
+                                            bool at_start) {
   std::mt19937_64 random(trial.columns);
   std::deque<GuardedPages> streams;
   std::vector<Cursor> cursors;
@@ -72,7 +73,7 @@ std::vector<std::vector<std::uint64_t>> run(const Program& program, const Body& 
     const std::int64_t row_length = (trial.repeated[stream] ? 1 : trial.columns) + 1;  // a gap follows each row
     const std::int64_t bytes = (trial.rows * row_length - 1) * size;
     const GuardedPages& pages = streams.emplace_back(bytes);
-    std::byte* first = trial.guard_before ? pages.begin() : pages.end() - bytes;
+    std::byte* first = at_start ? pages.begin() : pages.end() - bytes;
     cursors.push_back({address_of(first), row_length * size});
     if (trial.positions[stream]) {
       const auto number = [&] { return static_cast<std::int64_t>(random()) >> (size == 8 ? 20 : 48); };
@@ -90,7 +91,7 @@ std::vector<std::vector<std::uint64_t>> run(const Program& program, const Body& 
                trial.rows,
                trial.columns,
                {trial.streaming ? 1 : 0},
-               scratch.begin()});
+               at_start ? scratch.begin() : scratch.end() - round_up(program.scratch_bytes(), 64)});
   finish_streaming();
 
   std::vector<std::vector<std::uint64_t>> contents;
@@ -145,15 +146,17 @@ std::vector<Isa> generating_isas() {
   const Program& reference = *portable;
   if (typeid(candidate) == typeid(reference)) return ::testing::AssertionFailure() << "no code is generated";
 
-  const auto got = run(candidate, body, full);
-  const auto expected = run(reference, body, full);
-  for (std::size_t stream = 0; stream < got.size(); ++stream) {
-    const auto [ours, theirs] = std::ranges::mismatch(got[stream], expected[stream]);
-    if (ours == got[stream].end()) continue;
-    ::testing::Message message;
-    message << "with " << trial.rows << " x " << trial.columns << " elements, s" << stream << " has " << std::hex
-            << *ours << ", not " << *theirs << ", in\n";
-    return ::testing::AssertionFailure() << message << print(body);
+  for (const bool at_start : {false, true}) {
+    const auto got = run(candidate, body, full, at_start);
+    const auto expected = run(reference, body, full, at_start);
+    for (std::size_t stream = 0; stream < got.size(); ++stream) {
+      const auto [ours, theirs] = std::ranges::mismatch(got[stream], expected[stream]);
+      if (ours == got[stream].end()) continue;
+      ::testing::Message message;
+      message << "with " << trial.rows << " x " << trial.columns << " elements, s" << stream << " has " << std::hex
+              << *ours << ", not " << *theirs << ", in\n";
+      return ::testing::AssertionFailure() << message << print(body);
+    }
   }
   return ::testing::AssertionSuccess();
 }

@@ -40,10 +40,10 @@ struct Trial {
   std::vector<bool> positions = {};  ///< likewise; the others are in memory
   std::vector<std::uint64_t> parameters = {};
   bool streaming = false;
-  bool guard_before = false;  ///< whether streams begin at a guard page, rather than end at one
 };
 
 /// Whether both programs leave the same bytes in and around every stream, apart from the payloads of NaNs.
+/// They run twice: with every stream and the scratch memory ending at a guard page, and beginning at one.
 /// Inputs mix the edge values of their format with random bits.
 ::testing::AssertionResult agree(const Body& body, Isa isa, const Trial& trial = {});
 

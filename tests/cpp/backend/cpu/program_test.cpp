@@ -232,7 +232,6 @@ TEST_P(Generated, TouchesNothingBeyondEitherEndOfAStream) {
     for (const Body& body : {conversion(format, format), conversion(DType::float64, format)}) {
       for (std::int64_t columns = 1; columns <= 140; ++columns) {
         ASSERT_TRUE(agree(body, GetParam(), {.rows = 2, .columns = columns})) << name(format);
-        ASSERT_TRUE(agree(body, GetParam(), {.columns = columns, .guard_before = true})) << name(format);
       }
       ASSERT_TRUE(agree(body, GetParam(), {.rows = 3, .columns = 45, .repeated = {true}})) << name(format);
     }
