@@ -54,6 +54,8 @@ void trim(const fs::path& folder) {
 
 std::optional<std::string> read_cached(const fs::path& folder, std::string_view key) {
   const fs::path file = file_for(folder, key);
+  std::error_code error;
+  if (fs::file_size(file, error) > most_bytes || error) return std::nullopt;  // `trim` would not have kept it
   std::ostringstream contents;
   contents << std::ifstream(file, std::ios::binary).rdbuf();
   const std::string bytes = std::move(contents).str();
@@ -61,8 +63,7 @@ std::optional<std::string> read_cached(const fs::path& folder, std::string_view 
   if (bytes.size() <= start || bytes[start - 1] != '\0') return std::nullopt;
   const std::string_view rest = std::string_view(bytes).substr(digest_length);
   if (!rest.starts_with(key) || !bytes.starts_with(digest(rest))) return std::nullopt;
-  std::error_code ignored;
-  fs::last_write_time(file, fs::file_time_type::clock::now(), ignored);
+  fs::last_write_time(file, fs::file_time_type::clock::now(), error);
   return bytes.substr(start);
 }
 
