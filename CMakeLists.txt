@@ -3,6 +3,7 @@ project(Fusible VERSION 0.1.0 LANGUAGES CXX)
 
 option(FUSIBLE_BUILD_CLI "Build the fusible command" ${PROJECT_IS_TOP_LEVEL})
 option(FUSIBLE_BUILD_TESTS "Build the C++ tests" OFF)
+option(FUSIBLE_BUILD_FUZZERS "Build the fuzzers with the tests; needs Clang" OFF)
 option(FUSIBLE_BUILD_EXAMPLES "Build the C++ example" OFF)
 option(FUSIBLE_INSTALL "Install the library, its headers and its CMake package" ${PROJECT_IS_TOP_LEVEL})
 option(FUSIBLE_PORTABLE_WHEEL "Lay the Python package out for auditwheel" OFF)
@@ -34,6 +35,16 @@ fusible_precompile(fusible <fmt/format.h>)
 set_source_files_properties(src/runtime/system_info.cpp PROPERTIES COMPILE_DEFINITIONS FUSIBLE_VERSION="${PROJECT_VERSION}")
 # Without this, which Highway's own build has, GCC copies a 2 KiB table to the stack for each vector that it sorts.
 set_source_files_properties(src/backend/cpu/vqsort.cpp PROPERTIES COMPILE_OPTIONS -fmerge-all-constants)
+if(CMAKE_CXX_COMPILER_ID MATCHES Clang)
+  # Clang 19 blames the caller of stable_sort for a deprecated function that libstdc++ 12 uses inside it.
+  target_compile_options(fusible PRIVATE -Wno-deprecated-declarations)
+  # UBSan looks for a function's type in the bytes before it, and generated code may begin a mapping.
+  set_source_files_properties(src/backend/cpu/x86/generator.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON
+    COMPILE_OPTIONS -fno-sanitize=function)
+  # libdivide 3.0 has an ill-formed template that nothing uses, and Clang 19 rejects it as soon as it is parsed.
+  set_source_files_properties(src/kernel/parameter.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON
+    COMPILE_OPTIONS "-fdelayed-template-parsing;-Wno-unknown-warning-option;-Wno-delayed-template-parsing-in-cxx20")
+endif()
 # A product and a sum must round separately, or the back ends would differ.
 target_compile_options(fusible PRIVATE -ffp-contract=off -fno-math-errno -Wall -Wextra -Wno-psabi)
 if(FUSIBLE_WARNINGS_AS_ERRORS)
@@ -57,6 +68,7 @@ if(FUSIBLE_BUILD_TESTS)
   add_subdirectory(tests/cpp)
   fusible_precompile(fusible_tests <fmt/format.h> <gtest/gtest.h>)
   add_subdirectory(tests/cuda)
+  add_subdirectory(tests/fuzz)
   if(FUSIBLE_INSTALL AND NOT SKBUILD)
     add_test(NAME Install.AnotherProjectFindsThePackage
              COMMAND ${PROJECT_SOURCE_DIR}/tests/install/run ${PROJECT_BINARY_DIR} ${CMAKE_CXX_COMPILER})

@@ -5,5 +5,7 @@ function(fusible_precompile target)
     target_precompile_headers(${target} PRIVATE
       <algorithm> <array> <atomic> <bit> <cmath> <complex> <cstring> <filesystem> <functional> <map> <memory>
       <numeric> <optional> <ranges> <span> <string> <unordered_map> <variant> <vector> ${ARGN})
+    # A compiler cache can only share a header that has no time stamp.
+    target_compile_options(${target} PRIVATE "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
   endif()
 endfunction()

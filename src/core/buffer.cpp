@@ -1,5 +1,6 @@
 // The caching allocator. A fresh page costs a fault that takes longer than computing it, so freed blocks are kept
-// by size class, and large ones ask for huge pages.
+// by size class, and large ones ask for huge pages. Under AddressSanitizer, all but the bytes that were asked for
+// are poisoned.
 #include "core/buffer.h"
 
 #include <sys/mman.h>
@@ -15,6 +16,7 @@
 #include "core/fail.h"
 #include "core/layout.h"
 #include "core/lock.h"
+#include "core/poison.h"
 
 namespace fusible::detail {
 namespace {
@@ -37,7 +39,11 @@ constexpr std::int64_t offset_step = 4096 + 5 * 256;
 std::int64_t mapped_length(std::int64_t bytes) { return round_up(bytes + offsets * offset_step, huge_page); }
 
 std::byte* from_system(std::int64_t bytes) {
-  if (bytes < huge_page) return static_cast<std::byte*>(std::aligned_alloc(cache_line, bytes));
+  if (bytes < huge_page) {
+    void* block = std::aligned_alloc(cache_line, bytes);
+    if (block != nullptr) never_a_leak(block);
+    return static_cast<std::byte*>(block);
+  }
   const std::int64_t length = mapped_length(bytes);
   void* mapped = mmap(nullptr, length + huge_page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapped == MAP_FAILED) return nullptr;
@@ -50,14 +56,19 @@ std::byte* from_system(std::int64_t bytes) {
   madvise(start, bytes, MADV_HUGEPAGE);
 #endif
   static std::int64_t made = 0;
-  return start + made++ % offsets * offset_step;
+  const std::int64_t offset = made++ % offsets * offset_step;
+  poison(start, offset);
+  poison(start + offset + bytes, length - offset - bytes);
+  return start + offset;
 }
 
 void to_system(std::byte* block, std::int64_t bytes) {
   if (bytes < huge_page) {
     std::free(block);
   } else {
-    munmap(block - reinterpret_cast<std::int64_t>(block) % huge_page, mapped_length(bytes));
+    std::byte* start = block - reinterpret_cast<std::int64_t>(block) % huge_page;
+    unpoison(start, mapped_length(bytes));
+    munmap(start, mapped_length(bytes));
   }
 }
 
@@ -79,7 +90,9 @@ class BlockCache {
     }
     shrink_to(limit_ - bytes);
     Bin& bin = bins_.find(bytes)->second;
+    unpoison(block, sizeof(FreeBlock));
     bin.head = new (block) FreeBlock{bin.head};
+    poison(block, bytes);
     counters().cached_bytes += bytes;
   }
 
@@ -94,6 +107,7 @@ class BlockCache {
 
   static std::byte* pop(Bin& bin, std::int64_t bytes) {
     counters().cached_bytes -= bytes;
+    unpoison(bin.head, bytes);
     return reinterpret_cast<std::byte*>(std::exchange(bin.head, bin.head->next));
   }
 
@@ -129,6 +143,7 @@ Buffer Buffer::allocate(std::int64_t bytes, DeviceMemory* memory) {
   }
   if (buffer.data_ == nullptr)
     fail<MemoryError>("cannot allocate {} bytes for an array on {}", bytes, buffer.device().name());
+  if (memory == nullptr) poison(buffer.data_ + bytes, buffer.capacity_ - bytes);
   counters().allocations += 1;
   counters().bytes_allocated += bytes;
   counters().live_bytes += buffer.capacity_;

@@ -72,6 +72,11 @@ double precise_lgamma(double x) {
 
 template <class T>
 Routine real_routine(std::string_view name, Type type, int arity, Isa isa) {
+#ifdef __clang__
+  // Unless a whole file is compiled for AVX, Clang passes wide vectors in memory, where SLEEF does not look for
+  // them.
+  isa = Isa::portable;
+#endif
   Routine routine{.fast = has_fma() ? find_in_sleef(name, type, isa) : nullptr,
                   .exact = find_symbol(std::string(name))};
   if (routine.exact == nullptr) return {};

@@ -57,7 +57,9 @@ void run_strip(const RunningTotals& job, Next next, std::int64_t plane, std::int
     const T* before = totals;
     totals += result_step;
     at += step;
+#ifndef __clang__
 #pragma GCC ivdep
+#endif
     for (std::int64_t j = 0; j < width; ++j) totals[j] = next(before[j], at + j);
   }
 }

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "core/lock.h"
+#include "core/poison.h"
 #include "support.h"
 
 namespace fusible::detail {
@@ -72,6 +73,22 @@ TEST(Buffer, ABorrowedOwnerIsDroppedOnlyOnceTheLockIsFree) {
   }
   EXPECT_TRUE(watch.expired());
 }
+
+#ifdef FUSIBLE_ASAN
+TEST(Buffer, AddressSanitizerAllowsOnlyTheBytesOfALiveOne) {
+  const EngineLock lock;
+  for (const std::int64_t bytes : sizes) {
+    std::byte* data = nullptr;
+    for (int use = 0; use < 2; ++use) {  // a new block, and then the same from the cache
+      const Buffer buffer = Buffer::allocate(bytes);
+      data = buffer.data();
+      EXPECT_EQ(__asan_region_is_poisoned(data, bytes), nullptr);
+      EXPECT_TRUE(__asan_address_is_poisoned(data + bytes)) << bytes;
+    }
+    EXPECT_TRUE(__asan_address_is_poisoned(data) && __asan_address_is_poisoned(data + bytes / 2)) << bytes;
+  }
+}
+#endif
 
 }  // namespace
 }  // namespace fusible::detail
