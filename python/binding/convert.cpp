@@ -299,6 +299,20 @@ Selectors to_selectors(nb::handle key) {
   return index;
 }
 
+bool has_0d_index_array(nb::handle key) {
+  const auto is_one = [](nb::handle part) {
+    if (PyLong_CheckExact(part.ptr()) || PySlice_Check(part.ptr())) return false;
+    const Array* array = held_array(part);
+    if (array == nullptr) return is_instance(part, known.ndarray) && is_integer(part);
+    return !array->is_scalar() && !array->is_traced() && is_integer(part);
+  };
+  if (!PyTuple_Check(key.ptr())) return is_one(key);
+  for (Py_ssize_t i = 0; i < PyTuple_Size(key.ptr()); ++i) {
+    if (is_one(PyTuple_GetItem(key.ptr(), i))) return true;
+  }
+  return false;
+}
+
 void set_python_error(const std::exception_ptr& error) {
   // A message may quote a file's name or bytes, which need not be UTF-8.
   const auto message = [](const std::exception& e) {

@@ -75,6 +75,8 @@ Array to_indices(const char* function, nb::handle object);
 /// The index in `x[key]`, written into `room`, or nothing if it has an array in it or is too long for that.
 std::optional<std::span<const Index>> to_basic_index(nb::handle key, std::span<Index> room);
 Selectors to_selectors(nb::handle key);
+/// Whether a part of the key is a 0-d array of integers that does not stand for a scalar, as a traced one does.
+bool has_0d_index_array(nb::handle key);
 
 /// Sets the Python error that matches a C++ one.
 void set_python_error(const std::exception_ptr& error);

@@ -106,8 +106,11 @@ PyObject* get_item(PyObject* self, PyObject* key) {
     if (PyObject* element = quick_get(array, key)) return nb::steal(element);
     std::array<Index, 6> room;
     const auto basic = to_basic_index(key, room);
-    if (!basic) return wrap(detail::view_at(array, to_selectors(key)));
-    return wrap(array.is_scalar() && !basic->empty() ? viewable(array)[*basic] : array[*basic]);
+    Array result = !basic                                 ? detail::view_at(array, to_selectors(key))
+                   : array.is_scalar() && !basic->empty() ? viewable(array)[*basic]
+                                                          : array[*basic];
+    // A 0-d array selects as an integer does, but like any other array it gives a copy.
+    return wrap(!result.is_scalar() && has_0d_index_array(key) ? copy(result) : std::move(result));
   });
 }
 

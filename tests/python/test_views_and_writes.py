@@ -232,7 +232,9 @@ def test_elements_swap(counted):
     assert x.tolist() == [3, 1, 2, 0]
 
 
-@pytest.mark.parametrize("make", [lambda x: x[1], lambda x: x.sum(), lambda x: x[1, ...] + 0, lambda x: x @ x])
+@pytest.mark.parametrize(
+    "make", [lambda x: x[1], lambda x: x[np.array(1)], lambda x: x.sum(), lambda x: x[1, ...] + 0, lambda x: x @ x]
+)
 def test_in_place_operator_on_a_scalar_rebinds_the_name(make):
     x = xp.asarray([0, 1])
     scalar = other = make(x)
@@ -271,6 +273,29 @@ def test_in_place_operator_on_a_0d_array_writes_to_it():
         other = x
         x += 1
         assert other.item() == 2
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        lambda lib: np.array(1),
+        lambda lib: lib.asarray(1),
+        lambda lib: lib.arange(3)[1, ...],
+        lambda lib: (slice(None), lib.asarray(1, dtype="uint8")),
+        lambda lib: (*[None] * 6, np.array(1)),
+        lambda lib: np.int64(1),
+        lambda lib: lib.arange(3)[1],
+        lambda lib: (..., lib.argmax(lib.arange(2))),
+        lambda lib: slice(lib.asarray(1), None),
+    ],
+)
+def test_a_0d_array_as_an_index_gives_a_copy_and_a_scalar_gives_a_view(index):
+    x, expected = xp.zeros((3, 2)), np.zeros((3, 2))
+    for lib, array in ((xp, x), (np, expected)):
+        part = array[index(lib)]
+        part += 1
+        array[index(lib)] += 2
+    assert_same(x, expected)
 
 
 def test_0d_result_acts_as_a_python_number():

@@ -127,6 +127,14 @@ def view(d):
     d.bind(name + d.key(x.shape)[0])
 
 
+@step(1)
+def take_row(d):
+    """A 0-d result as the index gives a view, and any other 0-d array a copy."""
+    name, _ = d.pick(lambda x: x.ndim > 1)
+    index = d.choice(["xp.asarray(0)", "np.array(-1)", f"xp.argmax({name}, axis=None) % 2"])
+    d.bind(f"{name}[{index}]", d.new_name())
+
+
 @step(4)
 def rearrange(d):
     name, x = d.pick()
