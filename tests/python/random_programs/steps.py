@@ -223,6 +223,8 @@ def join(d):
 @step(3)
 def move(d):
     name, x = d.pick(_has_axes)
+    if x.ndim == 0:
+        return
     axis, small = d.axis(x), d.random.randint(-2, 2)
     widths = tuple((d.random.randint(0, 2), d.random.randint(0, 1)) for _ in x.shape)
     choices = [
