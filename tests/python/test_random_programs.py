@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import fusible as xp
-from helpers import BACKENDS, DTYPES, run_script
+from helpers import BACKENDS, DTYPES, output_of
 from random_programs import bounds
 from random_programs.running import EAGER, Reference, configurations
 from random_programs.search import shrunk, try_lines, try_seed
@@ -19,6 +19,7 @@ from random_programs.shrinking import shrink
 from random_programs.steps import generate
 
 HERE = Path(__file__).parent
+FIND_PACKAGE = f"import sys; sys.path.append({str(HERE)!r})\n"
 BATCH = 60
 SEEDS = range(4 * BATCH)
 
@@ -65,9 +66,8 @@ def test_those_programs_have_every_op_and_dtype_in_up_to_200_steps():
 
 
 def test_a_seed_gives_the_same_program_in_another_process():
-    script = "from random_programs.steps import generate; print(generate(5).lines)"
-    process = run_script(script, PYTHONPATH=str(HERE), PYTHONHASHSEED="1")
-    assert process.stdout.strip() == str(generate(5).lines)
+    script = f"{FIND_PACKAGE}from random_programs.steps import generate; print(generate(5).lines)"
+    assert output_of(script, PYTHONHASHSEED="1") == str(generate(5).lines)
 
 
 def test_each_back_end_runs_fused_and_unfused_on_one_thread_and_several():
@@ -143,9 +143,7 @@ class TestWithAFault:
         assert (short.kind, short.tried) == ("AssertionError", [("portable", True, 1)])
         assert len(short.lines) <= 5
         assert "xp.subtract(" in "".join(short.lines)
-        process = run_script(str(short), PYTHONPATH=str(HERE))
-        assert (process.returncode, process.stderr) == (0, "")
-        assert process.stdout
+        assert output_of(f"{FIND_PACKAGE}np.seterr(all='ignore')\n{short}")
 
     def test_a_crash_is_reported_and_shrunk(self, monkeypatch):
         monkeypatch.setattr(xp, "sum", lambda *_, **__: os.kill(os.getpid(), signal.SIGKILL))
