@@ -274,6 +274,15 @@ def test_complex_function_has_the_standards_zeros_at_infinity(dtype):
     assert_same(xp.expm1(z), np.full(2, -1, dtype))
 
 
+def test_complex_exp_is_finite_where_only_the_exp_of_its_real_part_overflows():
+    z = np.array(
+        [710 + 1j, 709.9 + 0.785j, 720 + 1e-10j, 1400 + 1e-300j, 1440 + 5e-324j, 1460 - 5e-324j, 2000 + 0j]
+    )
+    got, expected = np.asarray(xp.exp(z)), np.exp(z.astype(np.clongdouble)).astype(complex)
+    for part in (np.real, np.imag):
+        np.testing.assert_allclose(part(got), part(expected), rtol=4 * np.finfo(float).eps)
+
+
 @pytest.mark.parametrize("dtype", COMPLEX)
 def test_relative_of_exp_or_log_has_its_special_cases(dtype):
     z = special_values(dtype)

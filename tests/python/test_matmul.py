@@ -188,3 +188,14 @@ def test_a_gram_matrix_is_exactly_symmetric(rng):
     x = xp.asarray(rng.standard_normal((517, 203)))
     gram = x.T @ x
     assert_same(gram, gram.T)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("batch", [(), (3,), (2, 2)])
+@pytest.mark.parametrize(("rows", "inner", "columns"), [(13, 3, 3), (1024, 1, 2), (1025, 4, 4), (20_000, 3, 2)])
+def test_many_rows_times_a_tiny_matrix_match_numpy(rows, inner, columns, batch, dtype, rng, backend):
+    a, b = whole_values(rng, dtype, (*batch, rows, inner)), whole_values(rng, dtype, (*batch, inner, columns))
+    by_columns = xp.asarray(np.ascontiguousarray(a.mT)).mT
+    for x in (xp.asarray(a), by_columns):
+        assert_same(x @ xp.asarray(b), a @ b, zero_signs=False)
+        assert_same(x @ xp.asarray(b[(0,) * len(batch)]), a @ b[(0,) * len(batch)], zero_signs=False)

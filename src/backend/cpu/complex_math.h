@@ -4,7 +4,7 @@
 
 namespace fusible::detail::cpu {
 
-/// The routine for the complex form of a function such as "exp", or one with no `run` if there is none.
+/// The routine for the complex form of a function such as "log", or one with no `run` if there is none.
 Routine complex_routine(std::string_view name, Type type);
 
 }  // namespace fusible::detail::cpu

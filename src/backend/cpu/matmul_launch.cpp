@@ -17,6 +17,8 @@ constexpr std::int64_t longest_piece = 1 << 30;  // BLAS counts in int
 constexpr std::int64_t small_result = 1 << 12;   // elements; such a product has work only along its inner axis
 constexpr std::int64_t shortest_inner_piece = 1 << 13;
 constexpr std::int64_t most_inner_pieces = 64;
+constexpr std::int64_t longest_tiny_side = 4;
+constexpr std::int64_t small_piece_rows = 1024;
 
 // An axis, cut into pieces of `step`.
 struct Cut {
@@ -48,11 +50,15 @@ void mirror(const Grid& square, std::int64_t side, Isa isa) {
   mirror(square.from(half, half), side - half, isa);
 }
 
+std::int64_t longest_side(const MatrixProduct::Factor& factor) {
+  return std::ranges::max(std::span(factor.layout.shape).last(2));
+}
+
+// Many rows times a tiny matrix count too, as when points are rotated. BLAS would mostly be packing them.
 bool is_small(const MatrixProduct& product) {
-  const auto fits = [](const Layout& layout) {
-    return std::ranges::max(std::span(layout.shape).last(2)) <= SmallProducts::longest;
-  };
-  return !is_complex(product.dtype) && fits(product.left.layout) && fits(product.right.layout);
+  if (is_complex(product.dtype) || longest_side(product.right) > SmallProducts::longest) return false;
+  return longest_side(product.left) <= SmallProducts::longest ||
+         (longest_side(product.right) <= longest_tiny_side && product.right.layout.shape.back() > 1);
 }
 
 class SmallLaunch final : public Launch {
@@ -62,23 +68,30 @@ class SmallLaunch final : public Launch {
     const Shape& left = product.left.layout.shape;
     const std::size_t rank = left.size();
     items_ = count(left) / (left[rank - 2] * left[rank - 1]);
-    run_length_ = rank > 2 ? left[rank - 3] : 1;
+    rows_ = {left[rank - 2], small_piece_rows};
+    run_length_ = rank > 2 && rows_.pieces() == 1 ? left[rank - 3] : 1;
     cycles = 2.0 * static_cast<double>(count(left) + 10 * items_);
   }
 
   void run(const Arguments& arguments) const override {
-    const auto run_items = [&](int /*worker*/, std::int64_t begin, std::int64_t end) {
-      while (begin < end) {
+    const auto run_pieces = [&](int /*worker*/, std::int64_t begin, std::int64_t end) {
+      while (begin < end && !Abandonable::is_abandoned()) {
         const std::int64_t items = std::min(end - begin, run_length_ - begin % run_length_);
-        const Matrix left = matrix(arguments, product_.left, begin);
-        const Matrix right = matrix(arguments, product_.right, begin);
-        const std::int64_t done = begin * left.rows * right.columns * itemsize(product_.dtype);
+        const std::int64_t item = begin / rows_.pieces();
+        const std::int64_t piece = begin % rows_.pieces();
+        const std::int64_t first_row = piece * rows_.step;
+        Matrix left = matrix(arguments, product_.left, item);
+        left.address += first_row * left.row_stride * itemsize(product_.dtype);
+        left.rows = rows_.size(piece);
+        const Matrix right = matrix(arguments, product_.right, item);
+        const std::int64_t done = (item * rows_.extent + first_row) * right.columns * itemsize(product_.dtype);
         multiply_({items, left, right, step(product_.left), step(product_.right),
                    address_of(arguments.buffers[product_.result]) + done});
         begin += items;
       }
     };
-    cycles >= parallel_threshold ? parallel_for(items_, run_items) : run_items(0, 0, items_);
+    const std::int64_t pieces = items_ * rows_.pieces();
+    cycles >= parallel_threshold ? parallel_for(pieces, run_pieces) : run_pieces(0, 0, pieces);
   }
 
  private:
@@ -97,7 +110,8 @@ class SmallLaunch final : public Launch {
   const MatrixProduct& product_;
   void (*multiply_)(const SmallProducts&);
   std::int64_t items_ = 0;
-  std::int64_t run_length_ = 0;  // the extent of the last batch axis
+  Cut rows_{};
+  std::int64_t run_length_ = 0;  // how many pieces are evenly spaced: whole items along the last batch axis
 };
 
 class MatmulLaunch final : public Launch {

@@ -23,6 +23,25 @@ Value integer_power(Value x, Value y) {
   return select((y < 0) & (x != 1) & (x != -1), 0, power);
 }
 
+// exp(a) * (cos(b) + i sin(b)), in f64. exp(a) may overflow where a product does not, so up to two factors of
+// exp(709) are taken out of it.
+Number complex_exp(Value a, Value b) {
+  constexpr double step = 709;
+  constexpr double exp_step = 8.218407461554972e307;
+  Number turn{call("cos", b), call("sin", b)};
+  Value rest = a;
+  for (int steps = 0; steps < 2; ++steps) {
+    const Value factor = select(rest > step, like(a, exp_step), 1);
+    turn = each_part(turn, [&](Value part) { return part * factor; });
+    rest = select(rest > step, rest - step, rest);
+  }
+  const Value size = expand_exp(rest);
+  const Value has_no_angle = isinf(a) & ~isfinite(b);
+  const Value vanished = select(isnan(b), 0, copysign(size, b));
+  return {select(has_no_angle, size, size * turn.re),
+          select(b == 0, b, select(has_no_angle & (a < 0), vanished, size * turn.im))};
+}
+
 }  // namespace
 
 Number lower_acos(const Number& x) { return either_form(expand_acos, "complex_acos", x); }
@@ -41,11 +60,10 @@ Number lower_log(const Number& x) { return either_form(expand_log, "complex_log"
 Number lower_sqrt(const Number& x) { return either_form(sqrt, "complex_sqrt", x); }
 Number lower_rsqrt(const Number& x) { return lower_reciprocal(lower_sqrt(x)); }
 
-// C leaves the sign of this zero open, and glibc copies it from the NaN. The standard has +0.
 Number lower_exp(const Number& x) {
   if (!x.is_complex()) return expand_exp(x.re);
-  const Number power = call_complex("complex_exp", x);
-  return {power.re, select(isnan(x.im) & (power.im == 0), 0, power.im)};
+  const Number power = complex_exp(convert(x.re, Type::f64), convert(x.im, Type::f64));
+  return each_part(power, [&](Value part) { return convert(part, x.re.type()); });
 }
 
 // At an infinite real part C gives the zero the sign of sin(2 * im), and the standard that of im.

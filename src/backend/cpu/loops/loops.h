@@ -27,7 +27,7 @@ namespace fusible::detail::cpu {
 
 /// A batch of real matrix products that are so small that calling BLAS would take longer than computing them.
 struct SmallProducts {
-  static constexpr std::int64_t longest = 12;  ///< of any extent
+  static constexpr std::int64_t longest = 12;  ///< of any extent but the left factor's rows
 
   std::int64_t items;
   Matrix left;  ///< the first item's
