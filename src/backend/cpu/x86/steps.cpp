@@ -199,6 +199,9 @@ void StepEncoder::emit_locate(const Instruction& instruction, const Ymm& strays,
   x_.L(run);
   x_.mov(rax, ptr[indices]);
   x_.lea(found, ptr[found + rax * size]);
+  // A run is usually part of a row. Hardware would fetch its next lines only one miss at a time.
+  for (int line = 1; line <= 3 && instruction.sources[0] != no_vreg && mode != Mode::partial; ++line)
+    x_.prefetcht0(ptr[found + 64 * line]);
   x_.L(done);
 }
 
