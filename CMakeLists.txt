@@ -45,6 +45,12 @@ if(CMAKE_CXX_COMPILER_ID MATCHES Clang)
   set_source_files_properties(src/kernel/parameter.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON
     COMPILE_OPTIONS "-fdelayed-template-parsing;-Wno-unknown-warning-option;-Wno-delayed-template-parsing-in-cxx20")
 endif()
+# Small ops spend their time on calls and on clearing small structs, for which GCC would use the slow `rep stos`.
+set(FUSIBLE_SMALL_WORK_OPTIONS -fno-plt)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  list(APPEND FUSIBLE_SMALL_WORK_OPTIONS -mmemset-strategy=vector_loop:512:noalign,libcall:-1:noalign)
+endif()
+target_compile_options(fusible PRIVATE ${FUSIBLE_SMALL_WORK_OPTIONS})
 # A product and a sum must round separately, or the back ends would differ.
 target_compile_options(fusible PRIVATE -ffp-contract=off -fno-math-errno -Wall -Wextra -Wno-psabi)
 if(FUSIBLE_WARNINGS_AS_ERRORS)

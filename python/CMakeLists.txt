@@ -5,7 +5,7 @@ file(GLOB sources CONFIGURE_DEPENDS binding/*.cpp)
 nanobind_add_module(_core NOMINSIZE STABLE_ABI ${sources})
 fusible_precompile(_core <nanobind/nanobind.h>)
 target_link_libraries(_core PRIVATE Fusible::fusible)
-target_compile_options(_core PRIVATE -Wall -Wextra)
+target_compile_options(_core PRIVATE ${FUSIBLE_SMALL_WORK_OPTIONS} -Wall -Wextra)
 set_target_properties(_core PROPERTIES INSTALL_RPATH "$ORIGIN")
 
 install(TARGETS _core LIBRARY DESTINATION fusible)

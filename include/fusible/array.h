@@ -148,8 +148,10 @@ class Array {
  private:
   friend struct detail::Handle;
 
-  Array(std::shared_ptr<detail::Cell> cell, Layout layout, DType dtype)
-      : cell_(std::move(cell)), layout_(std::move(layout)), dtype_(dtype) {}
+  // The layout is made where it stays. Moving one that has just been written takes as long as making it.
+  template <class MakeLayout>
+  Array(std::shared_ptr<detail::Cell> cell, DType dtype, MakeLayout make_layout)
+      : cell_(std::move(cell)), layout_(make_layout()), dtype_(dtype) {}
 
   void read(void* destination, DType dtype) const;
 

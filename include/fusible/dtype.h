@@ -32,10 +32,13 @@ inline constexpr int dtype_count = 14;
 /// NumPy's name for a dtype, such as "float32".
 std::string_view name(DType dtype);
 
+namespace detail {
+inline constexpr std::array<std::uint8_t, dtype_count> item_sizes{1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 4, 8, 8, 16};
+}
+
 /// The bytes in one element.
 constexpr std::int64_t itemsize(DType dtype) {
-  return std::array<std::uint8_t, dtype_count>{
-      1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 4, 8, 8, 16}[static_cast<std::size_t>(dtype)];
+  return detail::item_sizes[static_cast<std::size_t>(dtype)];
 }
 
 /// The dtype that arithmetic on arrays of these two gives, as in NumPy 2.

@@ -42,7 +42,9 @@ class Dims {
   /// A list of `count` copies of `value`.
   static Dims filled(std::size_t count, std::int64_t value) {
     Dims dims;
-    for (std::size_t i = 0; i < count; ++i) dims.push_back(value);
+    dims.size_ = count;
+    dims.few_.fill(value);
+    if (count > dims.few_.size()) dims.many_ = std::make_unique<std::vector<std::int64_t>>(count, value);
     return dims;
   }
 
@@ -61,8 +63,7 @@ class Dims {
     if (size_ < few_.size()) {
       few_[size_] = value;
     } else {
-      if (!many_) many_ = std::make_unique<std::vector<std::int64_t>>(few_.begin(), few_.end());
-      many_->push_back(value);
+      spill(value);
     }
     size_ += 1;
   }
@@ -76,6 +77,11 @@ class Dims {
   }
 
  private:
+  [[gnu::noinline]] void spill(std::int64_t value) {
+    if (!many_) many_ = std::make_unique<std::vector<std::int64_t>>(few_.begin(), few_.end());
+    many_->push_back(value);
+  }
+
   std::size_t size_ = 0;
   std::array<std::int64_t, 5> few_{};
   std::unique_ptr<std::vector<std::int64_t>> many_;  // holds every value once `few_` is too short

@@ -24,7 +24,14 @@ nb::object number(const char* function, const Array& x) {
 bool truth(const Array& x) {
   if (x.size() != 1)
     throw ValueError("bool: the truth of an array of shape " + shape_text(x) + " is ambiguous; use any() or all()");
-  return static_cast<bool>(nb::bool_(wrap(x.is_traced() ? not_equal(x, 0).item() : x.item())));
+  const auto is_true = []<class T>(const T& value) {
+    if constexpr (std::is_same_v<T, BigInteger>) {
+      return true;
+    } else {
+      return value != T();
+    }
+  };
+  return std::visit(is_true, (x.is_traced() ? not_equal(x, 0).item() : x.item()).value());
 }
 
 nb::object converted(PyObject* (*convert)(PyObject*), const nb::object& value) {

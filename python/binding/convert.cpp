@@ -12,7 +12,6 @@ namespace {
 
 // These references are never given up, so they stay valid while the interpreter exits.
 struct Known {
-  nb::handle array_type;
   nb::handle ndarray;
   nb::handle numpy_scalar;
   nb::handle numpy_dtype;
@@ -61,10 +60,9 @@ std::optional<Array> from_numpy(nb::handle object) {
     const nb::object dtype = object.attr("dtype");
     return std::ranges::count(known.dtypes, dtype.ptr(), &nb::handle::ptr) > 0 ? try_copy(object) : std::nullopt;
   }
-  const auto* found = std::ranges::find(known.scalar_types, object.type().ptr(), &nb::handle::ptr);
-  if (found == known.scalar_types.end()) return std::nullopt;
-  const auto dtype = static_cast<DType>(found - known.scalar_types.begin());
-  if (dtype == DType::float64) return full({}, PyFloat_AsDouble(object.ptr()), dtype);
+  const std::optional<DType> dtype = numpy_scalar_dtype(object);
+  if (!dtype) return std::nullopt;
+  if (*dtype == DType::float64) return full({}, PyFloat_AsDouble(object.ptr()), dtype);
   return full({}, weak_scalar(object.attr("item")()).value(), dtype);
 }
 
@@ -128,8 +126,8 @@ Array to_index_array(nb::handle part) {
 void prepare_conversions(nb::module_& module) {
   const nb::module_ numpy = nb::module_::import_("numpy");
   const auto keep = [](nb::object object) { return object.release(); };
-  known = {nb::type<Array>(),
-           keep(numpy.attr("ndarray")),
+  array_type = reinterpret_cast<PyTypeObject*>(nb::type<Array>().ptr());
+  known = {keep(numpy.attr("ndarray")),
            keep(numpy.attr("generic")),
            keep(numpy.attr("dtype")),
            keep(nb::module_::import_("numpy.exceptions").attr("AxisError")),
@@ -143,15 +141,13 @@ void prepare_conversions(nb::module_& module) {
   }
 }
 
-Array* held_array(nb::handle object) {
-  return object.type().is(known.array_type) && nb::inst_ready(object) ? nb::inst_ptr<Array>(object) : nullptr;
+std::optional<DType> numpy_scalar_dtype(nb::handle object) {
+  const auto* found = std::ranges::find(known.scalar_types, object.type().ptr(), &nb::handle::ptr);
+  return found != known.scalar_types.end() ? std::optional(static_cast<DType>(found - known.scalar_types.begin())) : std::nullopt;
 }
 
 nb::object wrap(Array&& array) {
-  nb::object object = nb::inst_alloc(known.array_type);
-  new (nb::inst_ptr<Array>(object)) Array(std::move(array));
-  nb::inst_mark_ready(object);
-  return object;
+  return wrap([&] { return std::move(array); });
 }
 
 nb::object wrap(const Scalar& scalar) {
@@ -171,13 +167,15 @@ nb::object wrap(const Scalar& scalar) {
 nb::object wrap(DType dtype) { return nb::borrow(known.dtypes[static_cast<std::size_t>(dtype)]); }
 
 nb::tuple wrap(const Shape& shape) {
-  nb::list extents;
-  for (const std::int64_t extent : shape) {
-    extents.append(extent >= 0                ? nb::int_(extent)
-                   : extent == unknown_extent ? nb::none()
-                                              : nb::object(nb::str(symbol_name(extent).c_str())));
+  auto extents = nb::steal<nb::tuple>(PyTuple_New(std::ssize(shape)));
+  if (!extents.is_valid()) throw nb::python_error();
+  for (Py_ssize_t axis = 0; const std::int64_t extent : shape) {
+    nb::object item = extent >= 0                ? nb::int_(extent)
+                      : extent == unknown_extent ? nb::none()
+                                                 : nb::object(nb::str(symbol_name(extent).c_str()));
+    PyTuple_SetItem(extents.ptr(), axis++, item.release().ptr());
   }
-  return nb::tuple(extents);
+  return extents;
 }
 
 nb::tuple wrap_all(std::vector<Array> arrays) {
@@ -194,7 +192,9 @@ bool is_operand(nb::handle object) {
 
 Argument::Argument(const char* function, nb::handle object, std::optional<DType> dtype) {
   if (const Array* array = held_array(object)) {
-    operand_ = *array;
+    std::construct_at(&operand_, *array);  // assigning would write it in pieces and then copy it, which stalls
+  } else if (PyFloat_CheckExact(object.ptr())) {
+    std::construct_at(&operand_, PyFloat_AsDouble(object.ptr()));
   } else if (const std::optional<Scalar> scalar = weak_scalar(object)) {
     operand_ = *scalar;
   } else if (std::optional<Array> copy = from_numpy(object)) {
@@ -252,7 +252,8 @@ std::int64_t to_extent(const char* function, nb::handle object) {
 }
 
 Dims to_dims(const char* function, nb::handle object) {
-  if (is_integer(object) || nb::isinstance<nb::str>(object) || !nb::hasattr(object, "__len__"))
+  if (!PyTuple_CheckExact(object.ptr()) &&
+      (is_integer(object) || nb::isinstance<nb::str>(object) || !nb::hasattr(object, "__len__")))
     return {to_extent(function, object)};
   Dims dims;
   for (const nb::handle item : object) {

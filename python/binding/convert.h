@@ -15,8 +15,30 @@ namespace nb = nanobind;
 /// Looks up the Python types that conversions need. Call it once the Array class is bound.
 void prepare_conversions(nb::module_& module);
 
+/// The Array class, once conversions are prepared.
+inline constinit PyTypeObject* array_type = nullptr;
+
 /// The array inside a Python object, or null if the object is something else.
-Array* held_array(nb::handle object);
+inline Array* held_array(nb::handle object) {
+  return Py_TYPE(object.ptr()) == array_type && nb::inst_ready(object) ? nb::inst_ptr<Array>(object) : nullptr;
+}
+
+/// Whether this is an Array, a float or an int, as nearly every operand is.
+inline bool is_usual(nb::handle object) {
+  return Py_TYPE(object.ptr()) == array_type || PyFloat_CheckExact(object.ptr()) || PyLong_CheckExact(object.ptr());
+}
+
+/// The dtype of a NumPy scalar, if the object is one and that is a dtype of ours.
+std::optional<DType> numpy_scalar_dtype(nb::handle object);
+
+/// The array that a function returns, constructed inside its Python object.
+template <std::invocable Make>
+nb::object wrap(Make make) {
+  nb::object object = nb::inst_alloc(reinterpret_cast<PyObject*>(array_type));
+  new (nb::inst_ptr<Array>(object)) Array(make());
+  nb::inst_mark_ready(object);
+  return object;
+}
 
 nb::object wrap(Array&& array);
 nb::object wrap(const Scalar& scalar);

@@ -1,6 +1,7 @@
 #include <array>
 
 #include "module.h"
+#include "scalars.h"
 
 namespace fusible::python {
 namespace {
@@ -10,10 +11,18 @@ using nb::handle;
 // NumPy's `.real` and `.imag` are attributes, so those names are not taken for methods.
 bool has_method(Op op) { return op != Op::real && op != Op::imag; }
 
+PyObject* quick(Op op, handle x) { return quick_unary(op, x.ptr()); }
+PyObject* quick(Op op, handle x, handle y) { return quick_binary(op, x.ptr(), y.ptr()); }
+PyObject* quick(Op /*op*/, handle /*x*/, handle /*y*/, handle /*z*/) { return nullptr; }
+
 template <class... Handles>
 auto function_of(const char* name, Op op) {
-  return [name, op](Handles... operands) {
-    return wrap(elementwise(op, std::array{Argument(name, operands).operand()...}));
+  return [name, op](Handles... given) {
+    const auto call = [&](Handles... operands) {
+      if (PyObject* result = quick(op, operands...)) return nb::steal(result);
+      return wrap([&] { return elementwise(op, std::array{Argument(name, operands).operand()...}); });
+    };
+    return call(own_operand(given)...);
   };
 }
 

@@ -33,16 +33,25 @@ bool repeats_sequence(nb::handle count, nb::handle sequence) {
          array->dtype() < DType::float16 && (PyList_Check(sequence.ptr()) || PyTuple_Check(sequence.ptr()));
 }
 
+nb::object binary_result(Op op, PyObject* left, PyObject* right) {
+  if (PyObject* result = quick_binary(op, left, right)) return nb::steal(result);
+  const Argument x(name_of(op), left);
+  const Argument y(name_of(op), right);
+  return wrap([&] {
+    if (op != Op::matmul) return elementwise_operator(op, std::array{x.operand(), y.operand()});
+    const Array* a = x.operand().array();
+    const Array* b = y.operand().array();
+    return a != nullptr && b != nullptr ? matmul(*a, *b) : matmul(x.array(), y.array());
+  });
+}
+
 PyObject* apply_binary(Op op, PyObject* left, PyObject* right) {
   return guarded([&]() -> nb::object {
-    if (PyObject* result = quick_binary(op, left, right)) return nb::steal(result);
+    if (is_usual(left) && is_usual(right)) return binary_result(op, left, right);
     if (!is_operand(left) || !is_operand(right)) return nb::not_implemented();
     if (op == Op::multiply && (repeats_sequence(left, right) || repeats_sequence(right, left)))
       return nb::not_implemented();
-    const Argument x(name_of(op), left);
-    const Argument y(name_of(op), right);
-    return wrap(op == Op::matmul ? matmul(x.array(), y.array())
-                                 : elementwise_operator(op, std::array{x.operand(), y.operand()}));
+    return binary_result(op, own_operand(left).ptr(), own_operand(right).ptr());
   });
 }
 
@@ -58,8 +67,10 @@ PyObject* apply_in_place(Op op, PyObject* self, PyObject* other) {
 
 template <Op op>
 PyObject* unary(PyObject* self) {
-  return guarded(
-      [&] { return wrap(elementwise_operator(op, std::span(&Argument(name_of(op), self).operand(), 1))); });
+  return guarded([&] {
+    if (PyObject* result = quick_unary(op, self)) return nb::steal(result);
+    return wrap([&] { return elementwise_operator(op, std::span(&Argument(name_of(op), self).operand(), 1)); });
+  });
 }
 
 template <Op op>
@@ -90,7 +101,7 @@ PyObject* divmod(PyObject* left, PyObject* right) {
 
 PyObject* compare(PyObject* left, PyObject* right, int how) {
   static_assert(Py_LT == 0 && Py_LE == 1 && Py_EQ == 2 && Py_NE == 3 && Py_GT == 4 && Py_GE == 5);
-  constexpr std::array ops{Op::less, Op::less_equal, Op::equal, Op::not_equal, Op::greater, Op::greater_equal};
+  static constexpr std::array ops{Op::less, Op::less_equal, Op::equal, Op::not_equal, Op::greater, Op::greater_equal};
   return apply_binary(ops[how], left, right);
 }
 
@@ -106,11 +117,14 @@ PyObject* get_item(PyObject* self, PyObject* key) {
     if (PyObject* element = quick_get(array, key)) return nb::steal(element);
     std::array<Index, 6> room;
     const auto basic = to_basic_index(key, room);
-    Array result = !basic                                 ? detail::view_at(array, to_selectors(key))
-                   : array.is_scalar() && !basic->empty() ? viewable(array)[*basic]
-                                                          : array[*basic];
-    // A 0-d array selects as an integer does, but like any other array it gives a copy.
-    return wrap(!result.is_scalar() && has_0d_index_array(key) ? copy(result) : std::move(result));
+    return wrap([&] {
+      Array result = !basic                                 ? detail::view_at(array, to_selectors(key))
+                     : array.is_scalar() && !basic->empty() ? viewable(array)[*basic]
+                                                            : array[*basic];
+      // A 0-d array selects as an integer does, but like any other array it gives a copy.
+      if (!result.is_scalar() && has_0d_index_array(key)) result = copy(result);
+      return result;
+    });
   });
 }
 

@@ -37,11 +37,11 @@ bool read_integer(PyObject* object, std::int64_t& value) {
 
 bool read_operand(PyObject* object, Operand& operand) {
   if (PyFloat_CheckExact(object)) {
-    operand = PyFloat_AsDouble(object);
+    std::construct_at(&operand, PyFloat_AsDouble(object));
   } else if (std::int64_t integer = 0; read_integer(object, integer)) {
-    operand = integer;
+    std::construct_at(&operand, integer);
   } else if (const Array* array = held_array(object); array != nullptr && array->ndim() == 0) {
-    operand = *array;
+    std::construct_at(&operand, *array);
   } else {
     return false;
   }
@@ -61,6 +61,23 @@ bool read_coordinates(const Array& x, PyObject* key, Coordinates& index) {
 }
 
 }  // namespace
+
+nb::object own_operand(nb::handle object) {
+  const std::optional<DType> dtype = is_usual(object) ? std::nullopt : numpy_scalar_dtype(object);
+  if (!dtype) return nb::borrow(object);
+  Py_buffer buffer;
+  if (PyObject_GetBuffer(object.ptr(), &buffer, PyBUF_SIMPLE) != 0) throw nb::python_error();
+  const std::unique_ptr<Py_buffer, void (*)(Py_buffer*)> release(&buffer, PyBuffer_Release);
+  PyObject* own = in_spare([&](Array& spare) { return detail::overwrite_with_value(spare, buffer.buf, *dtype); });
+  return own != nullptr ? nb::steal(own) : nb::borrow(object);
+}
+
+PyObject* quick_unary(Op op, PyObject* x) {
+  const Array* array = held_array(x);
+  if (array == nullptr || array->ndim() > 0) return nullptr;
+  const Operand operand = *array;
+  return in_spare([&](Array& spare) { return detail::overwrite_with_op(spare, op, {&operand, 1}); });
+}
 
 PyObject* quick_binary(Op op, PyObject* left, PyObject* right) {
   std::array<Operand, 2> operands{false, false};

@@ -5,7 +5,11 @@
 // The hottest calls of a loop over elements. Each gives null, or false, if the call must take the general path.
 namespace fusible::python {
 
-/// A new reference to the result of a binary op on 0-d arrays and Python's floats and ints.
+/// The object itself, or a scalar of ours in place of one of NumPy's.
+nb::object own_operand(nb::handle object);
+
+/// A new reference to the result of an op on 0-d arrays and Python's floats and ints.
+PyObject* quick_unary(Op op, PyObject* x);
 PyObject* quick_binary(Op op, PyObject* left, PyObject* right);
 
 /// A new reference to `x[key]`, for an int on every axis.

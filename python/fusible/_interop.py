@@ -20,7 +20,7 @@ _OPERATORS = {
         *("equal", "not_equal", "less", "less_equal", "greater", "greater_equal"),
     )
 }
-_LEFT_OPERANDS = {np.ndarray, *(dtype.type for dtype in DTYPES)}
+_SCALAR_TYPES = {dtype.type for dtype in DTYPES}
 
 
 @method
@@ -40,9 +40,10 @@ def _has_own_turn(kind: type, protocol: str) -> bool:
 
 @method
 def __array_ufunc__(self: Array, ufunc: np.ufunc, how: str, /, *inputs: Any, **options: Any) -> Any:
-    operator, left = _OPERATORS.get(ufunc), inputs[0]
-    if operator and how == "__call__" and not options and type(left) in _LEFT_OPERANDS and left.dtype in DTYPES:
-        return operator(*inputs)
+    if ufunc in _OPERATORS and how == "__call__" and not options:
+        left, right = inputs
+        if type(left) in _SCALAR_TYPES or (type(left) is np.ndarray and left.dtype in DTYPES):
+            return _OPERATORS[ufunc](left, right)
     if any(_has_own_turn(type(x), "__array_ufunc__") for x in (*inputs, *options.get("out", ()))):
         return NotImplemented
     ours = numpy_module("._elementwise").COUNTERPARTS.get(ufunc)

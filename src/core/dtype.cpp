@@ -48,12 +48,4 @@ DType promote_types(DType a, DType b) {
   return promotions[static_cast<std::size_t>(a)][static_cast<std::size_t>(b)];
 }
 
-std::int64_t detail::lowest(DType dtype) {
-  return is_signed(dtype) ? -static_cast<std::int64_t>(highest(dtype)) - 1 : 0;
-}
-
-std::uint64_t detail::highest(DType dtype) {
-  return ~std::uint64_t{0} >> (64 - 8 * itemsize(dtype) + (is_signed(dtype) ? 1 : 0));
-}
-
 }  // namespace fusible

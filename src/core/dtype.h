@@ -30,7 +30,11 @@ constexpr DType component(DType dtype) {
 }
 
 /// The range of an integer dtype.
-std::int64_t lowest(DType dtype);
-std::uint64_t highest(DType dtype);
+constexpr std::uint64_t highest(DType dtype) {
+  return ~std::uint64_t{0} >> (64 - 8 * itemsize(dtype) + (is_signed(dtype) ? 1 : 0));
+}
+constexpr std::int64_t lowest(DType dtype) {
+  return is_signed(dtype) ? -static_cast<std::int64_t>(highest(dtype)) - 1 : 0;
+}
 
 }  // namespace fusible::detail

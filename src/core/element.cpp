@@ -53,7 +53,7 @@ Element encode_integer(const Scalar& given, DType dtype, std::string_view functi
 
 DType default_dtype(const Scalar& scalar) {
   using enum DType;
-  constexpr std::array by_alternative{boolean, int64, uint64, int64, float64, complex128};
+  static constexpr std::array by_alternative{boolean, int64, uint64, int64, float64, complex128};
   return by_alternative[scalar.value().index()];
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <complex>
 #include <cstddef>
 #include <string>
@@ -27,6 +28,20 @@ inline void copy_element(std::byte* to, const std::byte* from, DType dtype) {
     case 8: std::memcpy(to, from, 8); break;
     default: std::memcpy(to, from, 16);
   }
+}
+
+/// The element at an address. It is built in registers, since a wide load after a narrow store stalls.
+inline Element load_element(const std::byte* address, DType dtype) {
+  const auto word = [&]<class T>(T value, int offset = 0) -> std::uint64_t {
+    std::memcpy(&value, address + offset, sizeof value);
+    return value;
+  };
+  const std::int64_t size = itemsize(dtype);
+  const std::uint64_t low = size >= 8   ? word(std::uint64_t{})
+                            : size == 4 ? word(std::uint32_t{})
+                            : size == 2 ? word(std::uint16_t{})
+                                        : word(std::uint8_t{});
+  return std::bit_cast<Element>(std::array{low, size == 16 ? word(std::uint64_t{}, 8) : 0});
 }
 
 /// The dtype that a scalar has when no array gives it one.

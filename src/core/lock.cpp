@@ -7,20 +7,16 @@
 #include <utility>
 #include <vector>
 
-#include <atomic>
 #include "fusible/runtime.h"
 
 namespace fusible::detail {
 namespace {
 
-struct ThreadState {
-  int depth = 0;
-  std::optional<void*> host_state;  // set while the host's lock is let go
-};
+using HostState = std::optional<void*>;  // set while the host's lock is let go
 
 constinit std::mutex engine_mutex;
 constinit HostLock host;
-constinit thread_local ThreadState this_thread;
+constinit HostState holder_host_state;
 constinit std::atomic<std::string (*)()> locator = nullptr;
 constinit bool has_owners_to_drop = false;
 
@@ -34,25 +30,23 @@ std::string& last_caller() {
   return *place;
 }
 
-void acquire(ThreadState& state) {
-  state.depth = 1;
-  if (engine_mutex.try_lock()) return;
-  EngineLock::release_host();
-  engine_mutex.lock();
-}
+HostState let_host_go() { return host.release != nullptr ? HostState(host.release()) : std::nullopt; }
 
-void reacquire_host(ThreadState& state) {
-  if (const auto saved = std::exchange(state.host_state, std::nullopt)) host.reacquire(*saved);
+void lock_engine() {
+  if (engine_mutex.try_lock()) return;
+  const HostState state = let_host_go();
+  engine_mutex.lock();
+  holder_host_state = state;
 }
 
 // The forking thread must come out holding both locks, yet may wait for neither while it holds the other.
 void lock_for_fork() {
   while (!engine_mutex.try_lock()) {
-    EngineLock::release_host();
+    const HostState state = let_host_go();
     engine_mutex.lock();
-    if (!this_thread.host_state) return;
+    if (!state) return;
     engine_mutex.unlock();
-    reacquire_host(this_thread);
+    host.reacquire(*state);
   }
 }
 
@@ -62,26 +56,26 @@ void unlock_after_fork() { engine_mutex.unlock(); }
 
 }  // namespace
 
-EngineLock::EngineLock() {
-  ThreadState& state = this_thread;
-  if (state.depth > 0) {
-    state.depth += 1;
-  } else if (const auto locate = locator.load(std::memory_order_relaxed); locate == nullptr) [[likely]] {
-    acquire(state);
+void EngineLock::acquire() {
+  if (const auto locate = locator.load(std::memory_order_relaxed); locate == nullptr) [[likely]] {
+    lock_engine();
   } else {
     std::string place = locate();
-    acquire(state);
+    lock_engine();
     last_caller() = std::move(place);
   }
+  holder.store(__builtin_thread_pointer(), std::memory_order_relaxed);
 }
 
-EngineLock::~EngineLock() {
-  ThreadState& state = this_thread;
-  if (--state.depth > 0) return;
-  std::vector<std::shared_ptr<void>> owners;
-  if (std::exchange(has_owners_to_drop, false)) owners.swap(owners_to_drop());
+void EngineLock::release() {
+  holder.store(nullptr, std::memory_order_relaxed);
+  if (!has_owners_to_drop && !holder_host_state) [[likely]]
+    return engine_mutex.unlock();
+  const std::vector<std::shared_ptr<void>> owners = std::exchange(owners_to_drop(), {});
+  has_owners_to_drop = false;
+  const HostState state = std::exchange(holder_host_state, std::nullopt);
   engine_mutex.unlock();
-  reacquire_host(state);
+  if (state) host.reacquire(*state);
 }
 
 void EngineLock::watch_callers(std::string (*locate)()) {
@@ -92,7 +86,7 @@ void EngineLock::watch_callers(std::string (*locate)()) {
 const std::string& EngineLock::caller() { return last_caller(); }
 
 void EngineLock::release_host() {
-  if (host.release != nullptr && !this_thread.host_state) this_thread.host_state = host.release();
+  if (!holder_host_state) holder_host_state = let_host_go();
 }
 
 void EngineLock::drop_later(std::shared_ptr<void> owner) {

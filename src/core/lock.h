@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <string>
 
@@ -13,12 +14,17 @@ namespace fusible::detail {
 /// `fork` takes the lock too, so a child never sees work half done.
 class EngineLock {
  public:
-  EngineLock();
-  ~EngineLock();
+  EngineLock() {
+    if (holder.load(std::memory_order_relaxed) != __builtin_thread_pointer()) acquire();
+    depth += 1;
+  }
+  ~EngineLock() {
+    if (--depth == 0) release();
+  }
   EngineLock(const EngineLock&) = delete;
   EngineLock& operator=(const EngineLock&) = delete;
 
-  /// Lets other host threads run until the outermost EngineLock ends. Call it before long work.
+  /// Lets other host threads run until the outermost EngineLock ends. Call it, with the lock, before long work.
   static void release_host();
 
   /// From now on, asks `locate` where a thread's code is each time that it takes the lock. Null stops that.
@@ -29,6 +35,14 @@ class EngineLock {
 
   /// Drops `owner` once the lock is free, since a foreign destructor may call back into Fusible.
   static void drop_later(std::shared_ptr<void> owner);
+
+ private:
+  static void acquire();
+  static void release();
+
+  // In a shared library, each use of a thread-local variable is a call. So the lock knows its holder instead.
+  static inline constinit std::atomic<const void*> holder = nullptr;
+  static inline constinit int depth = 0;
 };
 
 }  // namespace fusible::detail

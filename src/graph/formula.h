@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <string_view>
 
@@ -32,8 +33,13 @@ struct Formula {
   bool laned = false;              ///< whether a reduction has lanes
   std::uint32_t axes = 0;          ///< a bit for each reduced axis
 
-  static Formula cast(DType to) { return {NodeKind::cast, 0, to}; }
-  static Formula map(Op op, DType operand) { return {NodeKind::map, static_cast<std::uint8_t>(op), operand}; }
+  static Formula cast(DType to) { return packed(NodeKind::cast, 0, to); }
+  static Formula map(Op op, DType operand) { return packed(NodeKind::map, static_cast<std::uint8_t>(op), operand); }
+
+  /// It is written as one word, since reading one that was written in pieces stalls.
+  static Formula packed(NodeKind kind, std::uint64_t code, DType operand) {
+    return std::bit_cast<Formula>(static_cast<std::uint64_t>(kind) | code << 8 | static_cast<std::uint64_t>(operand) << 16);
+  }
 
   Op op() const { return static_cast<Op>(code); }
   Reduction reduction() const { return static_cast<Reduction>(code); }

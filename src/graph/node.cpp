@@ -27,18 +27,12 @@ void Node::operator delete(void* memory) noexcept {
   }
 }
 
-NodeRef::NodeRef(Node* node) : node_(node) {
-  node->handles_ += 1;
-  node->set_pinned(false);
-}
-
-NodeRef::~NodeRef() {
-  if (node_ == nullptr || --node_->handles_ > 0) return;
-  if (node_->readers_ != nullptr) {
-    node_->set_pinned(node_->is_data());
+void Node::lose_last_handle() {
+  if (readers_ != nullptr) {
+    set_pinned(is_data());
   } else {
-    node_->next_ = nullptr;
-    Node::destroy(node_);
+    next_ = nullptr;
+    destroy(this);
   }
 }
 
@@ -105,8 +99,8 @@ void Node::destroy(Node* dead) {
   }
 }
 
-void Node::set_pinned(bool pinned) {
-  if (pinned == (link_ != nullptr)) return;
+void Node::toggle_pinned() {
+  const bool pinned = link_ == nullptr;
   if (pinned) {
     next_ = std::exchange(first_pinned, this);
     link_ = &first_pinned;

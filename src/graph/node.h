@@ -118,7 +118,11 @@ class Node {
 
   Node(const Formula& formula, DType dtype, const Shape& shape) : formula(formula), dtype(dtype), shape(shape) {}
   void disconnect(Node*& dead);
-  void set_pinned(bool pinned);
+  void lose_last_handle();
+  void toggle_pinned();
+  void set_pinned(bool pinned) {
+    if (pinned != (link_ != nullptr)) toggle_pinned();
+  }
   static void destroy(Node* dead);
 
   std::array<Edge, 3> inputs_;
@@ -129,6 +133,15 @@ class Node {
   Node* next_ = nullptr;  // in the list of pinned nodes, or of dead ones
   Node** link_ = nullptr;
 };
+
+inline NodeRef::NodeRef(Node* node) : node_(node) {
+  node->handles_ += 1;
+  node->set_pinned(false);
+}
+
+inline NodeRef::~NodeRef() {
+  if (node_ != nullptr && --node_->handles_ == 0) node_->lose_last_handle();
+}
 
 /// The nearest nodes with handles that are computed from any of `sources`. Evaluating them frees every reader
 /// of the sources. `except` is not followed.

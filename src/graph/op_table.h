@@ -32,6 +32,8 @@ enum class Rule : std::uint8_t {
   selection,      ///< takes the first operand as a bool, and promotes the others
 };
 
+inline constexpr std::size_t rule_count = static_cast<std::size_t>(Rule::selection) + 1;
+
 struct OpInfo {
   std::string_view name;
   std::size_t arity;

@@ -24,7 +24,7 @@ std::uint64_t widened(const Element& element, DType dtype, int part) {
 
 }  // namespace
 
-std::uint64_t parameter_bits(const Parameter& parameter, const Element& element) {
+std::uint64_t derived_bits(const Parameter& parameter, const Element& element) {
   using enum Parameter::Part;
   const std::uint64_t bits = widened(element, parameter.dtype, parameter.part == imaginary ? 1 : 0);
   if (parameter.part == real || parameter.part == imaginary) return bits;

@@ -24,7 +24,14 @@ struct Parameter {
   friend bool operator==(const Parameter&, const Parameter&) = default;
 };
 
+/// `parameter_bits`, for any parameter.
+std::uint64_t derived_bits(const Parameter& parameter, const Element& element);
+
 /// The parameter's bits in its register type, when its scalar is `element`.
-std::uint64_t parameter_bits(const Parameter& parameter, const Element& element);
+inline std::uint64_t parameter_bits(const Parameter& parameter, const Element& element) {
+  const DType dtype = parameter.dtype;
+  const bool is_plain = parameter.part == Parameter::Part::real && itemsize(component(dtype)) == 8;
+  return is_plain ? std::bit_cast<std::array<std::uint64_t, 2>>(element)[0] : derived_bits(parameter, element);
+}
 
 }  // namespace fusible::detail

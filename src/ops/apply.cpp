@@ -55,6 +55,15 @@ static_assert(elementwise_ops.size() + other_ops.size() == static_cast<std::size
 
 const OtherOp& other(Op op) { return other_ops[static_cast<std::size_t>(op) - elementwise_ops.size()]; }
 
+Array execute_listed(const Call& call) {
+  const EngineLock lock;
+  const TransformScope none(nullptr);
+  const std::optional<Device> home = common_home(call);
+  Array result = is_elementwise(call.op) ? execute_elementwise(call) : other(call.op).execute(call);
+  if (home && !Handle::node(result).home) result = with_home(std::move(result), *home);
+  return result;
+}
+
 }  // namespace
 
 std::string_view name(Op op) {
@@ -69,10 +78,7 @@ bool takes_scalar(Op op, std::size_t position) {
 
 Array execute(const Call& call) {
   if (has_definition(call.op)) return std::move(execute_all(call).front());
-  const EngineLock lock;
-  const TransformScope none(nullptr);
-  const std::optional<Device> home = common_home(call);
-  return fixed(is_elementwise(call.op) ? execute_elementwise(call) : other(call.op).execute(call), home);
+  return execute_listed(call);
 }
 
 Array apply(Op op, std::span<const Operand> operands, const Attributes& attributes) {
@@ -81,7 +87,7 @@ Array apply(Op op, std::span<const Operand> operands, const Attributes& attribut
   bool is_single = is_elementwise(op);
   for (const Operand& operand : operands) {
     const Array* array = operand.array();
-    is_ordinary &= array == nullptr || (!array->is_traced() && !array->is_weak());
+    is_ordinary &= array == nullptr || detail::is_ordinary(*array);
     is_single &= array == nullptr || array->ndim() == 0;
   }
   if (is_ordinary && is_single) {

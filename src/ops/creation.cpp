@@ -140,7 +140,7 @@ Array full_like(const Array& x, const Operand& value, std::optional<DType> dtype
 Array from_scalar(const Scalar& value) {
   const DType dtype = default_dtype(value);
   const EngineLock lock;
-  Array array = Handle::result(Handle::make(Node::constant(encode(value, dtype, "from_scalar"), dtype, {})));
+  Array array = Handle::make_result(Node::constant(encode(value, dtype, "from_scalar"), dtype, {}));
   return Handle::with_weak(std::move(array), dtype != DType::boolean && dtype != DType::uint64);
 }
 

@@ -1,6 +1,7 @@
 #include "ops/dtype_rules.h"
 
 #include <algorithm>
+#include <atomic>
 
 #include "core/element.h"
 #include "core/fail.h"
@@ -52,26 +53,7 @@ std::string_view refusal(Rule rule, DType dtype, std::span<const Operand> operan
   }
 }
 
-}  // namespace
-
-// Inexact dtypes go first, as in NumPy: int8, uint8 and float16 give float16, though the first two give int16.
-DType promote(std::span<const Operand> operands) {
-  std::optional<DType> result;
-  for (const bool inexact : {true, false}) {
-    for (const Operand& operand : operands) {
-      if (operand.array() == nullptr || is_inexact(operand.array()->dtype()) != inexact) continue;
-      result = result ? promote_types(*result, operand.array()->dtype()) : operand.array()->dtype();
-    }
-  }
-  if (!result && operands.size() == 1) return default_dtype(operands[0].scalar());
-  DType dtype = result.value_or(DType::boolean);
-  for (const Operand& operand : operands) {
-    if (operand.array() == nullptr) dtype = promote_weak(dtype, operand.scalar());
-  }
-  return dtype;
-}
-
-Signature signature(Op op, std::span<const Operand> operands) {
+[[gnu::noinline]] Signature derive_signature(Op op, std::span<const Operand> operands) {
   const Rule rule = info(op).rule;
   DType dtype = promote(operands.subspan(rule == Rule::selection ? 1 : 0));
   if (const std::string_view need = refusal(rule, dtype, operands); !need.empty()) {
@@ -95,6 +77,46 @@ Signature signature(Op op, std::span<const Operand> operands) {
     default: break;
   }
   return {dtype, dtype};
+}
+
+}  // namespace
+
+// Inexact dtypes go first, as in NumPy: int8, uint8 and float16 give float16, though the first two give int16.
+DType promote(std::span<const Operand> operands) {
+  std::optional<DType> result;
+  for (const bool inexact : {true, false}) {
+    for (const Operand& operand : operands) {
+      if (operand.array() == nullptr || is_inexact(operand.array()->dtype()) != inexact) continue;
+      result = result ? promote_types(*result, operand.array()->dtype()) : operand.array()->dtype();
+    }
+  }
+  if (!result && operands.size() == 1) return default_dtype(operands[0].scalar());
+  DType dtype = result.value_or(DType::boolean);
+  for (const Operand& operand : operands) {
+    if (operand.array() == nullptr) dtype = promote_weak(dtype, operand.scalar());
+  }
+  return dtype;
+}
+
+// A signature depends only on the rule and the kinds of the operands, so each is worked out once.
+Signature signature(Op op, std::span<const Operand> operands) {
+  struct alignas(4) Entry {
+    Signature signature;
+    std::uint16_t is_known;
+  };
+  constexpr std::size_t kinds = dtype_count + std::variant_size_v<Scalar::Value> + 1;
+  static constinit std::array<std::atomic<Entry>, rule_count * kinds * kinds> known{};
+  if (operands.size() > 2) return derive_signature(op, operands);
+  const auto kind_of = [&](std::size_t i) -> std::size_t {
+    if (i >= operands.size()) return kinds - 1;
+    const Array* array = operands[i].array();
+    return array != nullptr ? static_cast<std::size_t>(array->dtype()) : dtype_count + operands[i].scalar().value().index();
+  };
+  std::atomic<Entry>& place = known[(static_cast<std::size_t>(info(op).rule) * kinds + kind_of(0)) * kinds + kind_of(1)];
+  if (const Entry entry = place.load(std::memory_order_relaxed); entry.is_known != 0) return entry.signature;
+  const Signature derived = derive_signature(op, operands);
+  place.store({derived, 1}, std::memory_order_relaxed);
+  return derived;
 }
 
 void check_cast(std::string_view function, DType from, DType to) {

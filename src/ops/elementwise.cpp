@@ -29,8 +29,7 @@ Array record(Op op, const Formula& formula, DType dtype, std::span<const Operand
     inputs[i].dtype = op == Op::where && i == 0 ? DType::boolean : formula.operand;
     inputs[i].value = encode(operands[i].scalar(), inputs[i].dtype, function);
   }
-  return Handle::result(
-      Handle::make(record_elementwise(formula, dtype, shape, std::span(inputs).first(operands.size()))));
+  return Handle::make_result(record_elementwise(formula, dtype, shape, std::span(inputs).first(operands.size())));
 }
 
 bool is_signed_array(const Operand& x) { return x.array() != nullptr && is_signed(x.array()->dtype()); }
@@ -102,11 +101,12 @@ Array detail::execute_elementwise(const Call& call) {
     operands = counted;
   }
   const auto [operand, result] = signature(call.op, operands);
-  std::optional<Array> special;
-  if (info(call.op).rule == Rule::comparison) special = compare_exactly(call.op, operands[0], operands[1], operand);
-  if (call.op == Op::pow && operands[1].array() == nullptr)
-    special = special_power(operands[0], operands[1].scalar(), operand);
-  return special ? *std::move(special) : record(call.op, Formula::map(call.op, operand), result, operands);
+  if (info(call.op).rule == Rule::comparison) {
+    if (auto exact = compare_exactly(call.op, operands[0], operands[1], operand)) return *std::move(exact);
+  } else if (call.op == Op::pow && operands[1].array() == nullptr) {
+    if (auto special = special_power(operands[0], operands[1].scalar(), operand)) return *std::move(special);
+  }
+  return record(call.op, Formula::map(call.op, operand), result, operands);
 }
 
 Array detail::execute_clip(const Call& call) {

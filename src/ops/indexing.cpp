@@ -20,6 +20,15 @@ using namespace detail;
 
 namespace {
 
+bool leaves_axes(std::span<const Index> index, std::size_t rank) {
+  std::size_t taken = 0;
+  for (const Index& part : index) {
+    taken += std::holds_alternative<std::int64_t>(part) ? 1 : 0;
+    rank += std::holds_alternative<NewAxis>(part) ? 1 : 0;
+  }
+  return rank > taken;
+}
+
 void assign_array(const Array& target, const Array& given, bool last_use) {
   check_cast("assign", given.dtype(), target.dtype());
   const bool same_dtype = given.dtype() == target.dtype();
@@ -30,7 +39,6 @@ void assign_array(const Array& target, const Array& given, bool last_use) {
   check_assignable(given.shape(), target.shape());
   Array value = given;
   while (value.ndim() > target.ndim()) value = value[{0, ellipsis}];
-  // Python ends `x[i] += y` by assigning x[i] to itself.
   if (target.size() == 0 ||
       (&Handle::cell(value) == &Handle::cell(target) && Handle::layout(value) == Handle::layout(target)))
     return;
@@ -49,15 +57,15 @@ void assign_array(const Array& target, const Array& given, bool last_use) {
 Array detail::execute_index(const Call& call) {
   const Array& x = call.array(0);
   const std::span<const Index> index = call.attributes.index;
-  Array view = Handle::view(x, indexed(Handle::layout(x), index));
+  Array view = Handle::view(x, [&] { return indexed(Handle::layout(x), index); });
   if (view.ndim() > 0 || has_ellipsis(index)) return view;
-  return Handle::result(Handle::make(element_of(view)));
+  return Handle::make_result(element_of(view));
 }
 
 Array detail::execute_assign(const Call& call) {
   const Array& x = call.array(0);
   check_writable("assign", x);
-  const Array target = Handle::view(x, indexed(Handle::layout(x), call.attributes.index));
+  const Array target = Handle::view(x, [&] { return indexed(Handle::layout(x), call.attributes.index); });
   if (const Array* value = call.operands[1].array()) {
     assign_array(target, *value, call.attributes.last_use);
     return x;
@@ -79,9 +87,8 @@ Array detail::execute_update(const Call& call) {
 
 Array Array::operator[](std::span<const Index> index) const {
   if (is_ordinary(*this) && innermost_transform() == nullptr) {
+    if (leaves_axes(index, ndim())) return Handle::view(*this, [&] { return indexed(layout_, index); });
     if (std::optional<Array> element = get_element(*this, index)) return *std::move(element);
-    if (Layout layout = indexed(layout_, index); !layout.shape.empty())
-      return Handle::view(*this, std::move(layout));
   }
   return apply(Op::index, {*this}, {.index = {index.begin(), index.end()}});
 }
@@ -89,7 +96,7 @@ Array Array::operator[](std::span<const Index> index) const {
 void Array::set(std::span<const Index> index, const Operand& value) const {
   const bool is_unseen = is_ordinary(*this) && (value.array() == nullptr || is_ordinary(*value.array())) &&
                          innermost_transform() == nullptr;
-  if (is_unseen && set_element(*this, index, value)) return;
+  if (is_unseen && set_directly(*this, index, value)) return;
   apply(Op::assign, {*this, value}, {.index = {index.begin(), index.end()}});
 }
 
@@ -108,7 +115,8 @@ Array& Array::update(Op op, const Operand& value) {
     fail<TypeError>("{}: a {} result cannot be written in place to {}; assign it to a new array", function,
                     name(result.dtype()), name(dtype_));
   }
-  if (!is_fixed(shape()) || size() > 0) apply(Op::assign, {*this, result}, {.last_use = true});
+  static const Attributes last_use{.last_use = true};
+  if (!is_fixed(shape()) || size() > 0) apply(Op::assign, {*this, result}, last_use);
   return *this;
 }
 

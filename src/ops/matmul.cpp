@@ -18,6 +18,7 @@ Array as_matrices(const Array& x, bool on_left, DType dtype, const Shape& batch)
   if (x.ndim() == 1) matrices = on_left ? x[{newaxis, Slice{}}] : x[{Slice{}, newaxis}];
   if (x.dtype() != dtype || (is_inexact(dtype) && !fits_blas(Handle::layout(matrices))))
     matrices = astype(matrices, dtype);
+  if (batch.empty()) return matrices;
   Shape shape = batch;
   shape.push_back(matrices.shape()[matrices.ndim() - 2]);
   shape.push_back(matrices.shape().back());

@@ -13,14 +13,14 @@ Array placed_like(Array x, std::span<const Array> models);
 
 /// The device that the operands are fixed to, if any is. Throws ValueError if there are two.
 inline std::optional<Device> common_home(const Call& call) {
-  std::optional<Device> home;
+  const Device* home = nullptr;
   for (const Operand& operand : call.operands) {
     const Node* node = operand.array() != nullptr ? Handle::cell(*operand.array()).node.get() : nullptr;
     if (node == nullptr || !node->home) continue;
-    if (home && *home != *node->home) fail_mixed_devices(name(call.op), *home, *node->home);
-    home = node->home;
+    if (home != nullptr && *home != *node->home) fail_mixed_devices(name(call.op), *home, *node->home);
+    home = &*node->home;
   }
-  return home;
+  return home != nullptr ? std::optional(*home) : std::nullopt;
 }
 
 /// An array with the values and strides of `x`, and this home. Other arrays keep theirs.

@@ -6,6 +6,8 @@
 #include "ops/dtype_rules.h"
 #include "ops/index_arrays.h"
 #include "ops/shape_rules.h"
+#include "ops/shortcuts.h"
+#include "ops/transform.h"
 
 namespace fusible {
 
@@ -176,6 +178,10 @@ Index detail::basic_part(const Selector& part) {
 
 Array get_at(const Array& x, const Selectors& index) {
   if (const auto basic = as_basic(index)) return x[*basic];
+  const Array* only = index.size() == 1 ? std::get_if<Array>(index.data()) : nullptr;
+  if (only != nullptr && is_ordinary(x) && is_ordinary(*only) && innermost_transform() == nullptr) {
+    if (std::optional<Array> few = get_few(x, *only)) return *std::move(few);
+  }
   Selection selection("index", x, index);
   selection.find_indices();
   const Array result = gather(selection.view, selection.indices, selection.bounds);

@@ -29,7 +29,7 @@ void append_slice(Layout& view, const Slice& slice, std::int64_t extent, std::in
   const std::int64_t start = bound(slice.start, step > 0 ? low : high);
   const std::int64_t stop = bound(slice.stop, step > 0 ? high : low);
   const std::int64_t reach = step > 0 ? stop - start : start - stop;
-  const std::int64_t length = reach > 0 ? (reach - 1) / std::abs(step) + 1 : 0;
+  const std::int64_t length = reach <= 0 ? 0 : std::abs(step) == 1 ? reach : (reach - 1) / std::abs(step) + 1;
   view.shape.push_back(length);
   view.strides.push_back(length > 1 ? stride * step : stride);
   if (length > 0) view.offset += start * stride;

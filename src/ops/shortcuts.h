@@ -4,7 +4,7 @@
 #include "runtime/cell.h"
 
 // The commonest small calls, done with no graph and no plan. Each gives what the general path would, and declines
-// whatever is unusual, errors included. They are for calls that no transform needs to see.
+// whatever is unusual, most errors included. They are for calls that no transform needs to see.
 namespace fusible::detail {
 
 /// Whether an array is neither traced nor weak.
@@ -16,8 +16,11 @@ std::optional<Array> scalar_op(Op op, std::span<const Operand> operands);
 /// `x[index]` for an integer on every axis.
 std::optional<Array> get_element(const Array& x, std::span<const Index> index);
 
-/// `x[index] = value` for an integer on every axis. It returns whether it was done.
-bool set_element(const Array& x, std::span<const Index> index, const Operand& value);
+/// `x[indices]` for a few elements of a vector.
+std::optional<Array> get_few(const Array& x, const Array& indices);
+
+/// `x[index] = value` for one element, or for a small part and a computed value. It returns whether it was done.
+bool set_directly(const Array& x, std::span<const Index> index, const Operand& value);
 
 /// `matmul`, which computes the product of two short vectors at once. The caller holds the engine lock.
 Array execute_product(const Call& call);

@@ -16,8 +16,6 @@
 namespace fusible::detail {
 namespace {
 
-constinit thread_local Transform* innermost = nullptr;
-
 const Tracer* tracer_of(const Array& x) { return Handle::cell(x).tracer.get(); }
 
 // The innermost transform among the operands, unless a trace is further in. A trace takes every op on traced values
@@ -99,7 +97,7 @@ Arrays apply_any(Op op, const std::vector<Held>& operands, const Attributes& att
 }
 
 void Transform::run(const std::function<void()>& body) {
-  outer_ = innermost;
+  outer_ = innermost_transform();
   start_ = Cell::next_epoch();
   const TransformScope scope(this);
   running_ = true;
@@ -132,17 +130,11 @@ Array Transform::wrap(const Spec& spec, Tracer tracer, bool is_argument) {
   return Handle::result(std::move(array));
 }
 
-Transform* innermost_transform() { return innermost; }
-
 Transform* innermost_transform(Transform::Kind kind) {
-  Transform* transform = innermost;
+  Transform* transform = innermost_transform();
   while (transform != nullptr && transform->kind() != kind) transform = transform->outer();
   return transform;
 }
-
-TransformScope::TransformScope(Transform* transform) : saved_(std::exchange(innermost, transform)) {}
-
-TransformScope::~TransformScope() { innermost = saved_; }
 
 Array snapshot(const Array& x) {
   if (!x.is_traced()) {

@@ -75,22 +75,35 @@ class Transform : public std::enable_shared_from_this<Transform> {
   std::uint64_t start_ = 0;
 };
 
-Transform* innermost_transform();
-
-/// The innermost transform of this kind on this thread, or null.
-Transform* innermost_transform(Transform::Kind kind);
-
 /// Makes another transform, or none, the thread's innermost for as long as it lives.
 class TransformScope {
  public:
-  explicit TransformScope(Transform* transform);
+  explicit TransformScope(Transform* transform) : transform_(transform), saved_(current()) {
+    if (transform_ != nullptr) open += 1;
+    if (transform_ != saved_) innermost = transform_;
+  }
   TransformScope(const TransformScope&) = delete;
   TransformScope& operator=(const TransformScope&) = delete;
-  ~TransformScope();
+  ~TransformScope() {
+    if (transform_ != saved_) innermost = saved_;
+    if (transform_ != nullptr) open -= 1;
+  }
+
+  static Transform* current() { return open.load(std::memory_order_relaxed) > 0 ? innermost : nullptr; }
 
  private:
+  static inline constinit thread_local Transform* innermost = nullptr;
+  // The scopes with a transform, on all threads. It is far cheaper to read than a thread-local variable.
+  static inline constinit std::atomic<int> open = 0;
+
+  Transform* transform_;
   Transform* saved_;
 };
+
+inline Transform* innermost_transform() { return TransformScope::current(); }
+
+/// The innermost transform of this kind on this thread, or null.
+Transform* innermost_transform(Transform::Kind kind);
 
 /// The array's present value, in a new array that later writes to either do not affect. It copies nothing, unless
 /// the memory is shared. A tracer whose transform has ended gives way to the value that it holds.

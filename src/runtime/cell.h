@@ -41,37 +41,43 @@ class Cell {
 /// The library's own view of an Array.
 struct Handle {
   /// A new array over part of a node.
-  static Array make(NodeRef node, Layout layout, bool writable = true) {
+  static Array make(NodeRef node, const Layout& layout, bool writable = true) {
     const DType dtype = node->dtype;
-    Array array(std::make_shared<Cell>(std::move(node)), std::move(layout), dtype);
+    Array array(std::make_shared<Cell>(std::move(node)), dtype, [&] { return layout; });
     array.writable_ = writable;
     return array;
   }
 
   /// A new array over a whole node.
   static Array make(NodeRef node) {
-    Layout layout = dense(node->shape);
-    return make(std::move(node), std::move(layout));
+    const Node& whole = *node;
+    return {std::make_shared<Cell>(std::move(node)), whole.dtype, [&] { return dense(whole.shape); }};
   }
 
-  /// A new 0-d array over a node, which stands for a scalar.
-  static Array scalar(NodeRef node) {
-    const DType dtype = node->dtype;
-    Array array(std::make_shared<Cell>(std::move(node)), {}, dtype);
-    array.scalar_ = true;
+  /// Likewise, but if it is 0-d it stands for a scalar.
+  static Array make_result(NodeRef node) {
+    Array array = make(std::move(node));
+    array.scalar_ = array.ndim() == 0;
     return array;
   }
 
   static Array traced(std::shared_ptr<const Tracer> tracer, const Spec& spec) {
-    Layout layout =
-        is_fixed(spec.shape) ? dense(spec.shape) : Layout{spec.shape, Dims::filled(spec.shape.size(), 0)};
-    return with_weak(Array(std::make_shared<Cell>(std::move(tracer)), std::move(layout), spec.dtype), spec.weak);
+    const auto layout = [&] {
+      return is_fixed(spec.shape) ? dense(spec.shape) : Layout{spec.shape, Dims::filled(spec.shape.size(), 0)};
+    };
+    return with_weak(Array(std::make_shared<Cell>(std::move(tracer)), spec.dtype, layout), spec.weak);
   }
 
-  static Array view(const Array& base, Layout layout, bool writable = true) {
-    Array array(base.cell_, std::move(layout), base.dtype_);
+  /// A view with the layout that a function returns.
+  template <std::invocable MakeLayout>
+  static Array view(const Array& base, MakeLayout make_layout, bool writable = true) {
+    Array array(base.cell_, base.dtype_, make_layout);
     array.writable_ = base.writable_ && writable;
     return array;
+  }
+
+  static Array view(const Array& base, const Layout& layout, bool writable = true) {
+    return view(base, [&] { return layout; }, writable);
   }
 
   /// Marks a 0-d result as standing for a scalar.

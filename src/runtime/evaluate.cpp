@@ -82,11 +82,10 @@ class Evaluator {
     if (dry_run != nullptr) return pretend();
     const std::optional<Stopwatch> stopwatch = is_profiling ? std::optional(Stopwatch()) : std::nullopt;
     const StandardFloatMode mode;
-    const std::shared_ptr<const PreparedPlan> prepared =
-        plans_.get(snapshot_.key(), [&] { return prepare(device); });
-    if (prepared->overwrites_slowly && !request.spare_inputs) return run_out_of_place(request, target);
+    const PreparedPlan& prepared = *plans_.get(snapshot_.key(), [&] { return prepare(device); });
+    if (prepared.overwrites_slowly && !request.spare_inputs) return run_out_of_place(request, target);
     try {
-      device.gpu() ? run_on_gpu(*prepared, device, target) : run_on_cpu(*prepared, target);
+      device.gpu() ? run_on_gpu(prepared, device, target) : run_on_cpu(prepared, target);
     } catch (...) {
       owned_.clear();
       throw;

@@ -4,7 +4,6 @@
 #include "backend/cpu/threads.h"
 #include "core/float_mode.h"
 #include "graph/lower/lower.h"
-#include "runtime/devices.h"
 #include "runtime/settings.h"
 
 namespace fusible::detail {
@@ -16,9 +15,13 @@ struct Prepared {
   std::shared_ptr<const cpu::Program> program;
   std::vector<Parameter> parameters;
   std::vector<std::uint64_t> bits;
+  std::int64_t scratch_bytes = 0;
+  std::int64_t columns = 1;  // a whole vector, since reading what a masked store has just written stalls
+  bool uses_floats = false;
 };
 
-Prepared prepare(std::uint64_t key, const Formula& formula, DType dtype, std::span<const Single> inputs) {
+[[gnu::noinline]] Prepared prepare(std::uint64_t key, const Formula& formula, DType dtype, std::span<const Single> inputs) {
+  const StandardFloatMode mode;
   Builder builder;
   std::vector<Number> numbers;
   for (const Single& input : inputs) {
@@ -33,7 +36,13 @@ Prepared prepare(std::uint64_t key, const Formula& formula, DType dtype, std::sp
 
   Prepared prepared{key, nullptr, builder.parameters(), std::vector<std::uint64_t>(builder.parameters().size())};
   const Body body = builder.finish();
-  prepared.program = cpu::get_program(body, std::vector<cpu::Walk>(body.streams.size()), settings().isa);
+  const cpu::Isa isa = settings().isa;
+  prepared.program = cpu::get_program(body, std::vector<cpu::Walk>(body.streams.size()), isa);
+  prepared.scratch_bytes = prepared.program->scratch_bytes();
+  prepared.columns = prepared.scratch_bytes > 0 ? 1 : cpu::lanes_of(isa);
+  prepared.uses_floats = std::ranges::any_of(body.instrs, [](const Instr& instr) {
+    return is_float(instr.type) || instr.prim == Prim::call || instr.prim == Prim::div;
+  });
   return prepared;
 }
 
@@ -52,28 +61,24 @@ Prepared& prepared_for(const Formula& formula, DType dtype, std::span<const Sing
 
 }  // namespace
 
-bool is_at_hand(const Node& node) {
-  const bool is_known = node.is_data() ? node.buffer.data() != nullptr && node.buffer.memory() == nullptr
-                                       : node.formula.kind == NodeKind::constant;
-  return is_known && !device_of(node).gpu();
-}
-
 Element compute_single(const Formula& formula, DType dtype, std::span<const Single> inputs) {
-  const StandardFloatMode mode;
   Prepared& prepared = prepared_for(formula, dtype, inputs);
-  for (std::size_t i = 0; i < prepared.bits.size(); ++i)
-    prepared.bits[i] = parameter_bits(prepared.parameters[i], inputs[prepared.parameters[i].scalar].value);
-  const std::int64_t scratch_bytes = prepared.program->scratch_bytes();
-  Element result;
-  const cpu::Address address = cpu::address_of(result.bytes.data());
-  std::array cursors{cpu::Cursor{address, 0}, cpu::Cursor{address + itemsize(component(dtype)), 0}};
+  std::optional<StandardFloatMode> mode;
+  if (prepared.uses_floats) mode.emplace();
+  std::uint64_t* bits = prepared.bits.data();
+  for (const Parameter& parameter : prepared.parameters)
+    *bits++ = parameter_bits(parameter, inputs[parameter.scalar].value);
+  alignas(64) std::array<std::array<std::byte, 8 * cpu::lanes_of(cpu::Isa::avx512)>, 2> parts;
+  std::array cursors{cpu::Cursor{cpu::address_of(parts[0].data()), 0}, cpu::Cursor{cpu::address_of(parts[1].data()), 0}};
+  const std::int64_t scratch_bytes = prepared.scratch_bytes;
   prepared.program->run({cursors.data(),
                          prepared.bits.data(),
                          1,
-                         1,
+                         prepared.columns,
                          {},
                          scratch_bytes > 0 ? cpu::reserve_workers(settings().threads, 0, scratch_bytes) : nullptr});
-  return result;
+  if (is_complex(dtype)) copy_element(&parts[0][itemsize(dtype) / 2], parts[1].data(), component(dtype));
+  return load_element(parts[0].data(), dtype);
 }
 
 }  // namespace fusible::detail

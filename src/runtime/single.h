@@ -1,6 +1,8 @@
 #pragma once
 
+#include "backend/cuda/gpu.h"
 #include "runtime/cell.h"
+#include "runtime/devices.h"
 
 // Work on single elements whose values are at hand, which takes no plan. The caller holds the engine lock.
 namespace fusible::detail {
@@ -11,15 +13,16 @@ struct Single {
 };
 
 /// Whether a node is on the CPU, and is a constant or computed.
-bool is_at_hand(const Node& node);
+inline bool is_at_hand(const Node& node) {
+  const bool is_known = node.is_data() ? node.buffer.data() != nullptr && node.buffer.memory() == nullptr
+                                       : node.formula.kind == NodeKind::constant;
+  return is_known && (!cuda::is_in_use() || !device_of(node).gpu());
+}
 
 /// The element at this position of such a node.
 inline Element element_at(const Node& node, std::int64_t position) {
   if (!node.is_data()) return node.value;
-  Element element;
-  const std::byte* address = node.buffer.data() + position * itemsize(node.dtype);
-  copy_element(element.bytes.data(), address, node.dtype);
-  return element;
+  return load_element(node.buffer.data() + position * itemsize(node.dtype), node.dtype);
 }
 
 /// One element of an elementwise node. It runs the code that a kernel would, so it has the same bits.

@@ -40,9 +40,8 @@ void Snapshot::capture(const Request& request, std::int64_t settings, bool may_s
   stack_.clear();
   walk_ = Node::new_walk();
   collect(request.roots);
-  wanted_.assign(items_.size(), false);
   for (const Node* root : request.roots) {
-    if (!root->is_data()) wanted_[root->mark.index] = true;
+    if (!root->is_data()) items_[root->mark.index].wanted = true;
   }
 
   length_ = may_stretch ? common_length() : 0;
@@ -57,7 +56,7 @@ void Snapshot::capture(const Request& request, std::int64_t settings, bool may_s
     const Node& node = *item.node;
     const bool escapes = node.handle_count() > 0 || node.reader_count() > node.mark.visits;
     const bool is_whole = item.offset == 0 && items_[node.mark.index].next_offset < 0;
-    write(item, {.wanted = wanted_[index],
+    write(item, {.wanted = item.wanted,
                  .escapes = escapes,
                  .fused_before = node.formula.is_fusible() && (node.fused_before || request.store_held),
                  .reusable = node.is_data() && !escapes && is_whole && !node.is_shared() && !request.spare_inputs});
@@ -105,7 +104,7 @@ std::int64_t Snapshot::common_length() const {
   for (std::size_t index = 0; index < items_.size(); ++index) {
     const Node& node = *items_[index].node;
     const NodeKind kind = node.formula.kind;
-    if (kind == NodeKind::data || (kind == NodeKind::constant && !wanted_[index])) continue;
+    if (kind == NodeKind::data || (kind == NodeKind::constant && !items_[index].wanted)) continue;
     if (kind > NodeKind::gather || node.shape != shape) return 0;
     for (const Edge& edge : node.inputs()) {
       if (!edge.view || edge.input->is_data()) continue;

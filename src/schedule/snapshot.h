@@ -36,6 +36,7 @@ class Snapshot {
     Node* node;
     std::int64_t offset;
     std::int32_t next_offset;  ///< the next item of the same data node, or -1
+    bool wanted = false;
   };
 
   /// Replaces the contents. `settings` is whatever else distinguishes plans; its lowest bit turns fusion on.
@@ -65,7 +66,6 @@ class Snapshot {
   std::vector<Item> items_;
   std::vector<std::int64_t> words_;
   std::vector<std::pair<Node*, std::size_t>> stack_;
-  std::vector<bool> wanted_;
   std::uint64_t walk_ = 0;
   std::int64_t length_ = 0;
   std::int64_t stretched_length_ = 0;

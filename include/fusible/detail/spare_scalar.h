@@ -17,6 +17,9 @@ Array make_spare_scalar();
 /// Makes `spare` the result of an elementwise op on scalars and 0-d arrays.
 Overwrite overwrite_with_op(Array& spare, Op op, std::span<const Operand> operands);
 
+/// Makes `spare` the value of this dtype that lies at an address.
+Overwrite overwrite_with_value(Array& spare, const void* value, DType dtype);
+
 /// Makes `spare` the element of `x` at these coordinates.
 Overwrite overwrite_with_element(Array& spare, const Array& x, std::span<const std::int64_t> index);
 

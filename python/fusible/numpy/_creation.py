@@ -145,9 +145,11 @@ def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> A
 
 # ---- filled with one value
 
+_FLOAT64 = np.dtype(np.float64)
+
 
 def _filled(function: str, shape: Any, value: Any, dtype: DTypeLike, order: str | None, device: Any) -> Array:
-    x = _core.full(function, shape, value, dtype_of(dtype))
+    x = _core.full(function, shape, value, _FLOAT64 if dtype is None else dtype_of(dtype))
     return x if order == "C" and device is None else _placed(x, is_fortran(function, order), device)
 
 

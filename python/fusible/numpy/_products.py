@@ -1,6 +1,7 @@
 """Products of vectors, matrices and tensors."""
 
-from typing import Any
+import functools
+from typing import Any, cast
 
 import fusible as xp
 
@@ -9,6 +10,7 @@ from .._core import Array
 from ._dispatch import (
     ArrayLike,
     DTypeLike,
+    Function,
     array_of,
     axis_of,
     cast_to,
@@ -24,6 +26,19 @@ from ._reductions import sum as _sum
 __all__ = ["cross", "dot", "einsum", "inner", "kron", "outer", "tensordot", "trace", "vdot"]
 
 
+def _vectors_first(general: Function) -> Function:
+    """Lets the commonest call of `dot`, which loops make for each element, skip the general way's checks."""
+
+    @functools.wraps(general)
+    def dot(a: ArrayLike, b: ArrayLike, out: Any = None) -> Any:
+        if out is None and type(a) is type(b) is Array and a.ndim and 0 < b.ndim <= 2:
+            return a @ b
+        return general(a, b, out)
+
+    return cast(Function, dot)
+
+
+@_vectors_first
 @implements
 def dot(a: ArrayLike, b: ArrayLike, out: Any = None) -> Array:
     """The sum of products over the last axis of `a` and the second to last of `b`, or its only one."""

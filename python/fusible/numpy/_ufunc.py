@@ -246,14 +246,25 @@ def make_ufunc(original: np.ufunc, compute: Callable[..., Any]) -> ufunc:
     """A ufunc whose plainest calls go straight to `compute`, which takes arrays and numbers."""
     general = ufunc.__call__
 
+    def with_more(operands: tuple[Any, ...], rest: tuple[Any, ...], options: dict[str, Any]) -> Any:
+        out = rest[0] if rest else options.get("out")
+        is_plain = len(rest) + len(options) == 1 and type(out) is Array and not _core.is_scalar(out)
+        if not is_plain or original.nout > 1 or not _DIRECT.issuperset(map(type, operands)):
+            return general(made, *operands, *rest, **options)
+        result = compute(*operands)
+        if result.shape != out.shape or result.dtype is not out.dtype:
+            return made._finish(result, out, True, "same_kind")
+        out[...] = result
+        return out
+
     def unary(x: Any, /, *rest: Any, **options: Any) -> Any:
         if rest or options or type(x) not in _DIRECT:
-            return general(made, x, *rest, **options)
+            return with_more((x,), rest, options)
         return compute(x)
 
     def binary(x: Any, y: Any, /, *rest: Any, **options: Any) -> Any:
         if rest or options or type(x) not in _DIRECT or type(y) not in _DIRECT:
-            return general(made, x, y, *rest, **options)
+            return with_more((x, y), rest, options)
         return compute(x, y)
 
     # A class of its own saves binding `self` and looking up `compute` in each call.

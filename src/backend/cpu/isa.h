@@ -17,6 +17,9 @@ enum class Isa : std::uint8_t { portable, avx2, avx512 };
 
 std::string_view name(Isa isa);
 
+/// The elements that one step of a kernel computes.
+constexpr std::int64_t lanes_of(Isa isa) { return isa == Isa::avx512 ? 16 : 8; }
+
 /// Whether this CPU and system can run a back end.
 bool is_available(Isa isa);
 

@@ -79,7 +79,7 @@ bool Box::is_staged(const Pass& pass, std::size_t stream) const {
 }
 
 double Box::cycles(const Pass& pass, Isa isa) const {
-  const std::int64_t lanes = isa == Isa::avx512 ? 16 : 8;
+  const std::int64_t lanes = lanes_of(isa);
   const auto streams = static_cast<double>(strides.size());
   bool is_one_row = true;
   double staging = 0;
