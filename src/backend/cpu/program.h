@@ -29,6 +29,7 @@ struct Cursor {
 struct Walk {
   bool repeated = false;  ///< whether it is one element, rather than contiguous ones
   bool position = false;  ///< whether each element is its own "address", and no memory is read
+  bool counts = false;    ///< whether such positions go up by one
   bool distant = false;   ///< whether it may lie outside the cache, so that reading `ahead` helps
   /// 1 and 2 for neighbouring streams of 4- or 8-byte elements that alternate in memory, as a complex number's
   /// parts do. Both are written, or neither.

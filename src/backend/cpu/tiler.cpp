@@ -9,6 +9,9 @@
 namespace fusible::detail::cpu {
 namespace {
 
+constexpr std::size_t most_channels = 16;
+constexpr std::int64_t shortest_split = 32;
+
 bool is_position(const Pass& pass, std::size_t stream) {
   return pass.accesses[stream].place.kind == Place::Kind::position;
 }
@@ -111,6 +114,7 @@ Tiler::Tiler(const Pass& pass, const Box& box, Isa isa, ScratchLayout& scratch) 
   origins_ = scratch.take(count * std::int64_t{sizeof(Address)});
   cursors_ = scratch.take(count * std::int64_t{sizeof(Cursor)});
   staged_ = scratch.take(count * std::int64_t{sizeof(Staged)});
+  const bool has_table = std::ranges::any_of(pass.accesses, &Access::table);
   std::vector<Walk> walks;
   for (std::size_t index = 0; index < box.strides.size(); ++index) {
     const Access& access = pass.accesses[index];
@@ -122,11 +126,15 @@ Tiler::Tiler(const Pass& pass, const Box& box, Isa isa, ScratchLayout& scratch) 
     streams_.push_back({row * unit, column * unit, size, staged ? scratch.take(box.rows * box.columns * size) : -1,
                         access.written, expanded});
     const bool repeated = column == 0 && box.columns > 1 && !expanded;
-    walks.push_back({repeated, is_position(pass, index),
+    walks.push_back({repeated, is_position(pass, index), is_position(pass, index) && column == 1 && has_table,
                      !repeated && !staged && !access.written && access.place.kind == Place::Kind::buffer,
                      box.part(pass, index)});
     scatters_ |= staged && access.written;
+    if (staged && !access.written && !expanded && column >= 2 && column <= 4 && (row != 0 || box.rows == 1))
+      channels_.push_back(index);
   }
+  if (channels_.size() < 2 || channels_.size() > most_channels || box.columns < shortest_split || isa == Isa::portable)
+    channels_.clear();
   program_ = get_program(pass.body, walks, isa);
   program_scratch_ = scratch.take(program_->scratch_bytes());
 }
@@ -135,11 +143,41 @@ void Tiler::begin(std::byte* scratch) const {
   std::fill_n(reinterpret_cast<Staged*>(scratch + staged_), streams_.size(), Staged{});
 }
 
+// Channels of one array are split in one sweep. Only now is it known which they are, as plans leave out offsets.
+void Tiler::stage_channels(std::int64_t rows, std::int64_t columns, std::byte* scratch) const {
+  const Address* origin = origins(scratch);
+  auto* staged = reinterpret_cast<Staged*>(scratch + staged_);
+  std::array<std::size_t, most_channels> room{};
+  const std::span order(room.begin(), std::ranges::copy(channels_, room.begin()).out);
+  std::ranges::sort(order, {}, [&](std::size_t index) { return origin[index]; });
+  for (const std::size_t first : order) {
+    if (staged[first] == Staged{origin[first], rows, columns}) continue;
+    const Stream& lead = streams_[first];
+    Channels to{};
+    for (const std::size_t index : order) {
+      const Stream& stream = streams_[index];
+      const std::int64_t offset = origin[index] - origin[first];
+      const Staged wanted{origin[index], rows, columns};
+      if (staged[index] == wanted || offset < 0 || offset >= lead.column_stride || offset % lead.size != 0 ||
+          stream.size != lead.size || stream.column_stride != lead.column_stride || stream.row_stride != lead.row_stride ||
+          to[offset / lead.size] != 0)
+        continue;
+      to[offset / lead.size] = address_of(scratch + stream.stage);
+      staged[index] = wanted;
+    }
+    for (std::int64_t row = 0; row < rows; ++row) {
+      split_channels(to, origin[first] + row * lead.row_stride, lead.column_stride / lead.size, columns, lead.size, isa_);
+      for (Address& address : to) address += address != 0 ? columns * lead.size : 0;
+    }
+  }
+}
+
 void Tiler::run(std::int64_t rows, std::int64_t columns, const std::uint64_t* parameters, Traffic traffic,
                 std::byte* scratch) const {
   const Address* origin = origins(scratch);
   auto* cursors = reinterpret_cast<Cursor*>(scratch + cursors_);
   auto* staged = reinterpret_cast<Staged*>(scratch + staged_);
+  if (!channels_.empty()) stage_channels(rows, columns, scratch);
   bool is_one_row = columns > 1;
   for (std::size_t index = 0; index < streams_.size(); ++index) {
     const Stream& stream = streams_[index];

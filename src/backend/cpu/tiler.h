@@ -77,7 +77,10 @@ class Tiler {
     friend bool operator==(const Staged&, const Staged&) = default;
   };
 
+  void stage_channels(std::int64_t rows, std::int64_t columns, std::byte* scratch) const;
+
   std::vector<Stream> streams_;
+  std::vector<std::size_t> channels_;  // staged inputs that step as interleaved channels do, if there are several
   std::shared_ptr<const Program> program_;
   Isa isa_;
   bool scatters_ = false;

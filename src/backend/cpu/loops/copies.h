@@ -13,6 +13,7 @@ struct Copies {
   static constexpr int n = bytes / size;
   using V = Vector<T, bytes>;
   using Lanes = std::make_index_sequence<n>;
+  static constexpr std::int64_t split_ahead = 2048;  // bytes
 
   [[gnu::always_inline]] static V load(Address address) {
     V x;
@@ -51,17 +52,46 @@ struct Copies {
     static constexpr int source(int i) { return (Part * n + i) % N * n + (Part * n + i) / N; }
   };
 
-  // The rows of `from` are the first of N interleaved channels. Nothing past its last element is read.
+  using Bytes = Vector<std::uint8_t, Simd::bytes>;
+
+  // The bytes of one channel that lie in one of the N pieces of an interleaved run.
+  template <int N, int Channel, int Piece, std::size_t... I>
+  [[gnu::always_inline]] static Bytes bytes_of(Bytes pieces, std::index_sequence<I...> /*bytes*/) {
+    constexpr auto source = [](std::size_t i) { return (i % 16 / size * N + Channel) * size + i % size; };
+    return Simd::pick_bytes(pieces, Bytes{(source(I) / 16 == Piece ? source(I) % 16 : 0x80)...});
+  }
+
+  template <int Channel, int N, int... Piece>
+  [[gnu::always_inline]] static void store_narrow(Address to, const Bytes (&v)[N], std::integer_sequence<int, Piece...> /*pieces*/) {
+    const Bytes x = (bytes_of<N, Channel, Piece>(v[Piece], std::make_index_sequence<Simd::bytes>{}) | ...);
+    std::memcpy(pointer_to(to), &x, sizeof x);
+  }
+
   template <int N, int... Channel>
-  static void split(Grid to, Grid from, std::int64_t rows, std::int64_t columns) {
-    std::int64_t column = 0;
-    for (; column + n + (rows < N ? 1 : 0) <= columns; column += n) {
-      const V v[N] = {load(from.address + column * N * size + Channel * bytes)...};
-      const Address target = to.address + column * size;
-      ((Channel < rows ? store(target + Channel * to.row_stride, pick<Split<N, Channel>>(v, Lanes{})) : void()),
-       ...);
+  static void split(Channels to, Address from, std::int64_t count) {
+    const std::int64_t safe = count - (to[N - 1] == 0 ? 1 : 0);
+    std::int64_t done = 0;
+    if constexpr (size < 4) {
+      for (constexpr std::int64_t step = Simd::bytes / size; done + step <= safe; done += step) {
+        const Address source = from + done * N * size;
+        (__builtin_prefetch(pointer_to(source + split_ahead + Channel * Simd::bytes)), ...);
+        const Bytes v[N] = {Simd::template load_pieces<Bytes>(source + Channel * 16, N * 16)...};
+        constexpr std::make_integer_sequence<int, N> pieces;
+        ((to[Channel] != 0 ? store_narrow<Channel>(to[Channel] + done * size, v, pieces) : void()), ...);
+      }
     }
-    copy_rest(to, from, rows, columns, column);
+    for (; done + n <= safe; done += n) {
+      const V v[N] = {load(from + done * N * size + Channel * bytes)...};
+      ((to[Channel] != 0 ? store(to[Channel] + done * size, pick<Split<N, Channel>>(v, Lanes{})) : void()), ...);
+    }
+    for (int channel = 0; channel < N && done < count; ++channel) {
+      if (to[channel] != 0) copy_rest({to[channel], 0, size}, {from + channel * size, 0, N * size}, 1, count, done);
+    }
+  }
+
+  static void split(const Channels& to, Address from, std::int64_t period, std::int64_t count) {
+    if (period == 2) return split<2, 0, 1>(to, from, count);
+    period == 3 ? split<3, 0, 1, 2>(to, from, count) : split<4, 0, 1, 2, 3>(to, from, count);
   }
 
   // The rows of `to` are all N of its interleaved channels.
@@ -163,10 +193,12 @@ struct Copies {
     }
     const std::int64_t channels = from.column_stride / size;
     if (to.column_stride == size && channels >= 2 && channels <= 4) {
-      constexpr std::array splits{split<2, 0, 1>, split<3, 0, 1, 2>, split<4, 0, 1, 2, 3>};
       const std::int64_t together = from.row_stride == size && rows <= channels ? rows : 1;
-      for (std::int64_t row = 0; row < rows; row += together)
-        splits[channels - 2](to.from(row, 0), from.from(row, 0), together, columns);
+      for (std::int64_t row = 0; row < rows; row += together) {
+        Channels targets{};
+        for (std::int64_t i = 0; i < together; ++i) targets[i] = to.from(row + i, 0).address;
+        split(targets, from.from(row, 0).address, channels, columns);
+      }
       return true;
     }
     if (channels == 1 && to.row_stride == size && to.column_stride == rows * size && rows >= 2 && rows <= 4) {
@@ -188,6 +220,16 @@ struct Copies {
     copy_elements(to, from, rows, columns, size);
   }
 };
+
+template <class Simd>
+void split_with(const Channels& to, Address from, std::int64_t period, std::int64_t count, std::int64_t size) {
+  switch (size) {
+    case 1: return Copies<Simd, std::uint8_t>::split(to, from, period, count);
+    case 2: return Copies<Simd, std::uint16_t>::split(to, from, period, count);
+    case 4: return Copies<Simd, std::uint32_t>::split(to, from, period, count);
+    default: return Copies<Simd, std::uint64_t>::split(to, from, period, count);
+  }
+}
 
 template <class Simd>
 void copy_with(Grid to, Grid from, std::int64_t rows, std::int64_t columns, std::int64_t size) {

@@ -95,15 +95,43 @@ struct FoldSteps {
     if (i < length) tree<1, true>(to + i * size, from + i * size, stride, count, ahead, 0, length - i);
   }
 
+  // Runs of one block at most need no tree.
+  static void blocks_into_lanes(Address to, Address from, std::int64_t stride, std::int64_t rows, std::int64_t length,
+                                std::int64_t ahead) {
+    constexpr std::int64_t n = reduction_lanes / width;
+    const std::int64_t whole = length - length % reduction_lanes;
+    for (std::int64_t row = 0; row < rows; ++row, to += reduction_lanes * size, from += stride) {
+      V totals[n];
+      for (V& total : totals) total = V{} + identity();
+      for (std::int64_t done = 0; done < whole; done += reduction_lanes) {
+        for (int i = 0; i < n; ++i) {
+          const Address address = from + done * size + i * Simd::bytes;
+          if (i * Simd::bytes % 64 == 0) __builtin_prefetch(pointer_to(address + ahead), 0, 2);
+          totals[i] = combine(totals[i], load(address));
+        }
+      }
+      for (int i = 0; i < n; ++i) {
+        if (whole < length) totals[i] = combine(totals[i], load_some(from + whole * size + i * Simd::bytes, length - whole - i * width));
+        std::memcpy(pointer_to(to + i * Simd::bytes), &totals[i], Simd::bytes);
+      }
+    }
+  }
+
   static void into_lanes(Address to, Address from, std::int64_t stride, std::int64_t rows, std::int64_t length,
                          std::int64_t ahead) {
     constexpr std::int64_t step = reduction_lanes * size;
+    if (length <= reduction_lanes * reduction_steps) return blocks_into_lanes(to, from, stride, rows, length, ahead);
     for (std::int64_t row = 0; row < rows; ++row, to += step, from += stride)
       tree<reduction_lanes / width>(to, from, step, length / reduction_lanes, ahead, length % reduction_lanes);
   }
 
   static void across_lanes(Address to, Address from, std::int64_t rows) {
-    for (std::int64_t row = 0; row < rows; ++row, from += reduction_lanes * size) {
+    std::int64_t row = 0;
+    for (; row + width <= rows; row += width, from += width * reduction_lanes * size) {
+      const V totals = fold_rows<width>(from, std::make_index_sequence<width>{});
+      std::memcpy(pointer_to(to + row * size), &totals, sizeof totals);
+    }
+    for (; row < rows; ++row, from += reduction_lanes * size) {
       const V total = fold_vectors<reduction_lanes / width>(from);
       pointer_to<T>(to)[row] = fold_lanes<width / 2>(total, std::make_index_sequence<width>{});
     }
@@ -117,6 +145,20 @@ struct FoldSteps {
       return load(first);
     } else {
       return combine(fold_vectors<N / 2>(first), fold_vectors<N / 2>(first + reduction_lanes * size / N));
+    }
+  }
+
+  // `Rows` results side by side, each folded down to `width / Rows` lanes.
+  template <std::int64_t Rows, std::size_t... I>
+  [[gnu::always_inline]] static V fold_rows(Address first, std::index_sequence<I...> all) {
+    if constexpr (Rows == 1) {
+      return fold_vectors<reduction_lanes / width>(first);
+    } else {
+      constexpr std::size_t each = width / Rows;
+      const V a = fold_rows<Rows / 2>(first, all);
+      const V b = fold_rows<Rows / 2>(first + Rows / 2 * reduction_lanes * size, all);
+      return combine(__builtin_shufflevector(a, b, (I / each * 2 * each + I % each)...),
+                     __builtin_shufflevector(a, b, (I / each * 2 * each + I % each + each)...));
     }
   }
 

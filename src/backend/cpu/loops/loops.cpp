@@ -67,6 +67,10 @@ void copy_elements(Grid to, Grid from, std::int64_t rows, std::int64_t columns, 
   }
 }
 
+void split_channels(const Channels& to, Address from, std::int64_t period, std::int64_t count, std::int64_t size, Isa isa) {
+  loops_for(isa).split(to, from, period, count, size);
+}
+
 void copy_grid(Grid to, Grid from, std::int64_t rows, std::int64_t columns, std::int64_t size, Isa isa) {
   if (to.row_stride == columns * to.column_stride && from.row_stride == columns * from.column_stride)
     columns *= std::exchange(rows, 1);

@@ -21,6 +21,8 @@
 //   load_first<V>(address, bytes)    a vector's first 32-bit words, then zeros, touching nothing further
 //   store_first(address, v, bytes)   the reverse
 //   min(a, b), max(a, b)             of floats, as the primitives
+//   load_pieces<V>(address, stride)  a vector of 16-byte pieces that lie `stride` bytes apart
+//   pick_bytes(v, from)              in each such piece, byte i is its byte `from[i]`, or zero if that is 0x80
 //   any(v)                           whether any bit is set
 //   trailing_zeros(v)                for each unsigned lane; for zero, any count below the width
 namespace fusible::detail::cpu {
@@ -44,7 +46,10 @@ struct Loops {
   void (*copy)(Grid to, Grid from, std::int64_t rows, std::int64_t columns, std::int64_t size);
   std::array<void (*)(const SmallProducts&), 2> small_products;  ///< for float32 and float64
 
-  // Routines on whole vectors, which the portable back end lacks. Each is for 32 and then 64 bits.
+  // The portable back end lacks the rest.
+  void (*split)(const Channels& to, Address from, std::int64_t period, std::int64_t count, std::int64_t size) = nullptr;
+
+  // Routines on whole vectors. Each is for 32 and then 64 bits.
   std::array<Run, 2> unary_real{};
   std::array<Run, 2> binary_real{};
   std::array<Run, 2> gcd{};

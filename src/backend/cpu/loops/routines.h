@@ -83,6 +83,7 @@ inline constexpr Loops vector_loops{
     fold_of<Simd>,
     copy_with<Simd>,
     {small_products<Simd, float>, small_products<Simd, double>},
+    split_with<Simd>,
     {Routines<Simd, float>::template real<1>, Routines<Simd, double>::template real<1>},
     {Routines<Simd, float>::template real<2>, Routines<Simd, double>::template real<2>},
     {Routines<Simd, std::uint32_t>::gcd, Routines<Simd, std::uint64_t>::gcd},

@@ -29,21 +29,12 @@ class LoopEncoder {
     x_.mov(tile, rdi);
     x_.mov(cursors, ptr[tile + offsetof(Tile, cursors)]);
     x_.mov(columns, ptr[tile + offsetof(Tile, columns)]);
-    x_.mov(rax, ptr[tile + offsetof(Tile, rows)]);
-    x_.mov(StepEncoder::rows_left(), rax);
     steps_.emit(once, Mode::whole);
-
-    Label row;
-    x_.L(row);
-    steps_.emit(each_row, Mode::whole);
-    steps_.load_row_registers();
-    emit_columns(unrolled, single, partial);
-    for (std::size_t stream = 0; stream < code_.walks.size(); ++stream) {
-      x_.mov(rax, StepEncoder::cursor(stream, offsetof(Cursor, row_stride)));
-      x_.add(StepEncoder::cursor(stream), rax);
-    }
-    x_.dec(StepEncoder::rows_left());
-    x_.jnz(row, far);
+    if (!code_.runs.empty()) emit_scouting(each_row);
+    emit_rows(each_row, [&] {
+      steps_.load_row_registers();
+      emit_columns(unrolled, single, partial);
+    });
 
     x_.mov(rsp, rbp);
     std::for_each(saved.rbegin(), saved.rend(), [&](const Reg64& reg) { x_.pop(reg); });
@@ -52,6 +43,32 @@ class LoopEncoder {
   }
 
  private:
+  template <class Rest>
+  void emit_rows(Steps each_row, Rest rest) {
+    Label row;
+    x_.mov(rax, ptr[tile + offsetof(Tile, rows)]);
+    x_.mov(StepEncoder::rows_left(), rax);
+    x_.L(row);
+    steps_.emit(each_row, Mode::whole);
+    rest();
+    for (std::size_t stream = 0; stream < code_.walks.size(); ++stream) {
+      x_.mov(rax, StepEncoder::cursor(stream, offsetof(Cursor, row_stride)));
+      x_.add(StepEncoder::cursor(stream), rax);
+    }
+    x_.dec(StepEncoder::rows_left());
+    x_.jnz(row, far);
+  }
+
+  // A first sweep over the rows asks for the start of each gathered run, so that their cache misses overlap.
+  void emit_scouting(Steps each_row) {
+    emit_rows(each_row, [&] { steps_.emit_run_prefetches(); });
+    for (std::size_t stream = 0; stream < code_.walks.size(); ++stream) {
+      x_.mov(rax, StepEncoder::cursor(stream, offsetof(Cursor, row_stride)));
+      x_.imul(rax, ptr[tile + offsetof(Tile, rows)]);
+      x_.sub(StepEncoder::cursor(stream), rax);
+    }
+  }
+
   // The partial block ends a row, and also begins one whose stores need alignment.
   void emit_columns(Steps unrolled, Steps single, Steps partial) {
     Label top;
@@ -167,7 +184,8 @@ Assembly assemble(const MachineCode& code, const Target& target) {
   const auto allocate = [&](const Block& block) { return allocate_registers(block, code, target, slots); };
   const std::array blocks{allocate(code.once), allocate(code.each_row), allocate(code.unrolled),
                           allocate(code.single), allocate(code.partial)};
-  std::size_t most_bytes = code.constants.size() + 1024 + 512 * code.walks.size();
+  std::size_t most_bytes = code.constants.size() + 1024 + 512 * (code.walks.size() + code.runs.size());
+  for (const Allocated& step : blocks[1]) most_bytes += StepEncoder::most_bytes(step);  // scouting repeats these
   for (const auto& block : blocks) {
     for (const Allocated& step : block) most_bytes += StepEncoder::most_bytes(step);
   }

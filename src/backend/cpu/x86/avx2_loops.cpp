@@ -31,6 +31,16 @@ struct Avx2 {
     _mm256_maskstore_epi32(pointer_to<int>(address), first(count), reinterpret_cast<__m256i>(x));
   }
 
+  template <class V>
+  [[gnu::always_inline]] static V load_pieces(Address address, std::int64_t stride) {
+    return reinterpret_cast<V>(_mm256_loadu2_m128i(pointer_to<__m128i>(address + stride), pointer_to<__m128i>(address)));
+  }
+
+  template <class V>
+  [[gnu::always_inline]] static V pick_bytes(V x, V from) {
+    return reinterpret_cast<V>(_mm256_shuffle_epi8(reinterpret_cast<__m256i>(x), reinterpret_cast<__m256i>(from)));
+  }
+
   [[gnu::always_inline]] static __m256 min(__m256 a, __m256 b) { return _mm256_min_ps(a, b); }
   [[gnu::always_inline]] static __m256d min(__m256d a, __m256d b) { return _mm256_min_pd(a, b); }
   [[gnu::always_inline]] static __m256 max(__m256 a, __m256 b) { return _mm256_max_ps(a, b); }

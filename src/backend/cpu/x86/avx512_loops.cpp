@@ -29,6 +29,20 @@ struct Avx512 {
     _mm512_mask_storeu_epi32(pointer_to(address), first(count), reinterpret_cast<__m512i>(x));
   }
 
+  template <class V>
+  [[gnu::always_inline]] static V load_pieces(Address address, std::int64_t stride) {
+    const auto piece = [&](int i) { return pointer_to<const __m128i>(address + i * stride); };
+    __m512i x = _mm512_maskz_broadcast_i32x4(0xffff, _mm_loadu_si128(piece(0)));
+    x = _mm512_mask_broadcast_i32x4(x, 0x00f0, _mm_loadu_si128(piece(1)));
+    x = _mm512_mask_broadcast_i32x4(x, 0x0f00, _mm_loadu_si128(piece(2)));
+    return reinterpret_cast<V>(_mm512_mask_broadcast_i32x4(x, 0xf000, _mm_loadu_si128(piece(3))));
+  }
+
+  template <class V>
+  [[gnu::always_inline]] static V pick_bytes(V x, V from) {
+    return reinterpret_cast<V>(_mm512_shuffle_epi8(reinterpret_cast<__m512i>(x), reinterpret_cast<__m512i>(from)));
+  }
+
   [[gnu::always_inline]] static __m512 min(__m512 a, __m512 b) { return _mm512_maskz_min_ps(0xffff, a, b); }
   [[gnu::always_inline]] static __m512d min(__m512d a, __m512d b) { return _mm512_maskz_min_pd(0xff, a, b); }
   [[gnu::always_inline]] static __m512 max(__m512 a, __m512 b) { return _mm512_maskz_max_ps(0xffff, a, b); }

@@ -27,7 +27,7 @@ inline constexpr Target avx512{Isa::avx512, 64, 32, 7};
 using Vreg = std::int32_t;
 inline constexpr Vreg no_vreg = -1;
 
-/// Stands for a stream in a `load` or `repeat` of the elements that the `locate` before it found.
+/// Stands for a stream in a `load` or `repeat` of the elements that the `locate` or `aim` before it found.
 inline constexpr std::int32_t located = -1;
 
 class Assembler;
@@ -48,6 +48,7 @@ struct Instruction {
     count,      ///< in a partial block, the number of columns in every 32-bit lane
     existing,   ///< in a partial block, the lanes that exist, in a mask register
     locate,     ///< finds a table's elements, whose indices have been `put`; sources[0] is zero if those are a run
+    aim,        ///< likewise for a Run, numbered by `immediate`, from `offset` columns past the current one
     put,        ///< sources[0] into the area for calls, at `offset`
     get,        ///< the reverse
     call,       ///< the routine numbered by `stream`, on `offset` lanes; if sources[0] is zero, it is skipped
@@ -73,6 +74,15 @@ struct Home {
   std::int32_t index = 0;
 };
 
+/// The indices of a gather that is known to read neighbouring elements all along a row.
+struct Run {
+  std::int32_t table;
+  Vreg start;           ///< a hoisted value
+  std::int32_t counter;  ///< the stream of positions that is added to it
+
+  friend bool operator==(const Run&, const Run&) = default;
+};
+
 struct MachineCode {
   Block once;      ///< values that are the same for the whole call
   Block each_row;  ///< values that are the same along a row
@@ -86,6 +96,7 @@ struct MachineCode {
   std::vector<std::uint8_t> constants;  ///< whole vectors, one after another
   std::int32_t frame_homes = 0;
   std::vector<Routine> routines;
+  std::vector<Run> runs;
   std::vector<int> element_bytes;  ///< for each stream; a pair counts as one element
   std::vector<Walk> walks;
 };

@@ -48,6 +48,7 @@ class Selector {
       }
       variation_.push_back(variation);
     }
+    find_needed();
     code_.unroll = choose_unroll(body, variation_, target);
     values_.resize(body.instrs.size() * code_.unroll);
   }
@@ -67,6 +68,34 @@ class Selector {
   }
 
  private:
+  // If a gather's index is a value that is the same along a row plus positions that count up, those two.
+  std::optional<std::pair<ValueId, ValueId>> run_terms(const Instr& instr) const {
+    if (instr.prim != Prim::gather || body_.instrs[instr.args[0]].prim != Prim::add) return std::nullopt;
+    const auto& terms = body_.instrs[instr.args[0]].args;
+    for (const auto& [start, counter] : {std::pair(terms[0], terms[1]), std::pair(terms[1], terms[0])}) {
+      const Instr& load = body_.instrs[counter];
+      if (variation_[start] != Variation::by_column && load.prim == Prim::load && code_.walks[load.immediate].counts)
+        return std::pair(start, counter);
+    }
+    return std::nullopt;
+  }
+
+  // Such a gather has no use for the index itself.
+  void find_needed() {
+    needed_.resize(body_.instrs.size());
+    for (const Store& store : body_.stores) needed_[store.value] = true;
+    for (std::size_t id = needed_.size(); id-- > 0;) {
+      if (!needed_[id]) continue;
+      if (const auto terms = run_terms(body_.instrs[id])) {
+        needed_[terms->first] = true;
+        continue;
+      }
+      for (const ValueId arg : body_.instrs[id].args) {
+        if (arg != no_value) needed_[arg] = true;
+      }
+    }
+  }
+
   // The copies of an unrolled block are interleaved, so that neighbouring instructions are independent.
   void select_block(Block& block, Variation variation, int copies) {
     out_->start(block);
@@ -74,7 +103,7 @@ class Selector {
     copies_ = copies;
     for (ValueId id = 0; id < std::ssize(body_.instrs); ++id) {
       const Instr& instr = body_.instrs[id];
-      if (variation_[id] != variation || instr.prim == Prim::second) continue;
+      if (variation_[id] != variation || instr.prim == Prim::second || !needed_[id]) continue;
       if (instr.prim == Prim::call) {
         select_call(id);
         continue;
@@ -135,7 +164,9 @@ class Selector {
         if (code_.walks[number].position) return select_position(number, instr.type);
         if (code_.walks[number].part != 0) return select_part(number);
         return select_load(out_->hoisting() ? Form::repeat : Form::load, number, body_.streams[number]);
-      case Prim::gather: return select_gather(number, value(instr.args[0]));
+      case Prim::gather:
+        if (const auto terms = run_terms(instr)) return select_run(number, terms->first, terms->second);
+        return select_gather(number, value(instr.args[0]));
       case Prim::bitcast: return value(instr.args[0]);
       case Prim::convert: return out_->convert(value(instr.args[0]), body_.instrs[instr.args[0]].type, instr.type);
       case Prim::select: return select_choice(instr);
@@ -222,6 +253,16 @@ class Selector {
     }
     out_->append({.form = Form::locate, .sources = {strays, no_vreg, no_vreg}, .stream = table});
     return select_load(out_->hoisting() ? Form::repeat : Form::load, located, body_.streams[table]);
+  }
+
+  Parts select_run(std::int32_t table, ValueId start, ValueId counter) {
+    const Run run{table, value(start).regs[0], static_cast<std::int32_t>(body_.instrs[counter].immediate)};
+    const auto number = static_cast<std::int32_t>(std::ranges::find(code_.runs, run) - code_.runs.begin());
+    if (number == std::ssize(code_.runs)) code_.runs.push_back(run);
+    out_->append({.form = Form::aim,
+                  .immediate = number,
+                  .offset = copy_ * target_.lanes()});
+    return select_load(Form::load, located, body_.streams[table]);
   }
 
   // One part of the current copy, on its way to or from a stream.
@@ -330,6 +371,7 @@ class Selector {
   MachineCode code_;
   std::unique_ptr<Writer> out_;
   std::vector<Variation> variation_;
+  std::vector<bool> needed_;
   std::vector<std::int32_t> routine_of_;
   std::vector<Vreg> ramps_;    // for each stream of positions
   std::vector<Parts> values_;  // for each value, each copy

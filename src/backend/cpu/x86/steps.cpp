@@ -15,6 +15,7 @@ using Xbyak::Ymm;
 constexpr std::array row_registers{rsi, rdi, r8, r9, r10, r11};
 
 constexpr std::size_t most_prefetched = 8;
+constexpr int most_scouted_bytes = 512;  // of a run; hardware follows it from there
 
 // Holds the address of the `located` elements.
 constexpr Xbyak::Reg64 found = rdx;
@@ -136,6 +137,9 @@ void StepEncoder::emit(const Instruction& instruction, const Allocated& step, Mo
       x_.dec(eax);
       return x_.kmovw(as_mask(result), eax);
     case Form::locate: return emit_locate(instruction, first, mode);
+    case Form::aim:
+      x_.lea(rax, ptr[column + instruction.offset]);
+      return aim(code_.runs[instruction.immediate]);
     case Form::put: return x_.vmovaps(ptr[rsp + call_area() + instruction.offset], first);
     case Form::get: return x_.vmovaps(result, ptr[rsp + call_area() + instruction.offset]);
     case Form::call: return emit_call(instruction, first);
@@ -203,6 +207,28 @@ void StepEncoder::emit_locate(const Instruction& instruction, const Ymm& strays,
   for (int line = 1; line <= 3 && instruction.sources[0] != no_vreg && mode != Mode::partial; ++line)
     x_.prefetcht0(ptr[found + 64 * line]);
   x_.L(done);
+}
+
+// It takes a column in rax.
+void StepEncoder::aim(const Run& run) {
+  x_.add(rax, cursor(run.counter));
+  x_.add(rax, address(code_.homes[run.start]));
+  x_.mov(found, cursor(run.table));
+  x_.lea(found, ptr[found + rax * code_.element_bytes[run.table]]);
+}
+
+void StepEncoder::emit_run_prefetches() {
+  for (const Run& run : code_.runs) {
+    Label done;
+    x_.xor_(eax, eax);
+    aim(run);
+    for (int offset = 0; offset < most_scouted_bytes; offset += 64) {
+      x_.prefetcht0(ptr[found + offset]);
+      x_.cmp(columns, (offset + 64) / code_.element_bytes[run.table]);
+      x_.jbe(done, far);
+    }
+    x_.L(done);
+  }
 }
 
 void StepEncoder::jump_if_zero(const Ymm& value, const Label& label) {

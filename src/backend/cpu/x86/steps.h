@@ -39,6 +39,9 @@ class StepEncoder {
   /// Prefetches the inputs of `width` columns, as far ahead as the tile asks.
   void emit_prefetches(int width);
 
+  /// Prefetches the start of each Run of this row.
+  void emit_run_prefetches();
+
   /// The address of an element of a row. It may use rax.
   Xbyak::RegExp indexed(const Xbyak::Reg64& row, const Xbyak::Reg64& index, int size);
 
@@ -56,6 +59,7 @@ class StepEncoder {
   void emit_broadcast(const Xbyak::Ymm& result, const Xbyak::Operand& source, int bytes);
   void emit_position(const Instruction& instruction, const Xbyak::Ymm& result);
   void emit_locate(const Instruction& instruction, const Xbyak::Ymm& strays, Mode mode);
+  void aim(const Run& run);
   void emit_call(const Instruction& instruction, const Xbyak::Ymm& flags);
   void jump_if_zero(const Xbyak::Ymm& value, const Xbyak::Label& label);
   void emit_load(const Instruction& move, const Xbyak::Ymm& result, const Xbyak::Ymm& mask, Mode mode);
