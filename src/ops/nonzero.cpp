@@ -1,13 +1,14 @@
 // Where a mask is true. How many such places there are depends on its values, so this runs at once.
 #include <numeric>
 
-#include "backend/cpu/scatter.h"
-#include "backend/cpu/threads.h"
+#include "backend/cpu/masks.h"
+#include "backend/cpu/share_out.h"
 #include "core/fail.h"
 #include "fusible/elementwise.h"
 #include "ops/host.h"
 #include "ops/index_arrays.h"
 #include "ops/transform.h"
+#include "runtime/settings.h"
 
 namespace fusible {
 
@@ -15,7 +16,8 @@ using namespace detail;
 
 namespace {
 
-constexpr std::int64_t piece_size = 1 << 16;
+constexpr std::int64_t piece_size = 1 << 15;
+constexpr std::int64_t bytes_per_cycle = 16;
 
 Arrays list_positions(const Call& call) {
   const Array mask = contiguous(call.array(0));
@@ -24,17 +26,18 @@ Arrays list_positions(const Call& call) {
   const auto piece = [&](std::int64_t i) {
     return std::span(elements<std::uint8_t>(mask) + i * piece_size, std::min(piece_size, size - i * piece_size));
   };
+  const cpu::Isa isa = settings().isa;
   std::vector<std::int64_t> starts(pieces + 1);
   begin_host_work(static_cast<double>(size));
-  cpu::parallel_for(pieces, [&](int /*worker*/, std::int64_t begin, std::int64_t end) {
-    for (std::int64_t i = begin; i < end; ++i) starts[i + 1] = cpu::count_true(piece(i));
+  cpu::share_out(pieces, size / bytes_per_cycle, [&](std::int64_t begin, std::int64_t end) {
+    for (std::int64_t i = begin; i < end; ++i) starts[i + 1] = cpu::count_true(piece(i), isa);
   });
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
   const Array positions = uninitialized({{starts.back()}, DType::int64});
   auto* first = elements<std::int64_t>(positions);
-  cpu::parallel_for(pieces, [&](int /*worker*/, std::int64_t begin, std::int64_t end) {
+  cpu::share_out(pieces, size / bytes_per_cycle + starts.back() / 2, [&](std::int64_t begin, std::int64_t end) {
     for (std::int64_t i = begin; i < end; ++i)
-      cpu::list_true(piece(i), i * piece_size, {first + starts[i], first + starts[i + 1]});
+      cpu::list_true(piece(i), i * piece_size, {first + starts[i], first + starts[i + 1]}, isa);
   });
   return {positions};
 }

@@ -12,6 +12,10 @@ constexpr std::int64_t limit_under_broadcast = 2;
 constexpr std::int64_t limit_for_one_element = 200;  // back ends hoist it out of their loops
 constexpr std::int64_t limit_in_cache = 6;           // the store would stay in a block of rows
 constexpr std::array<std::int64_t, 3> limit_by_arrays_read{64, 24, 4};
+// A stencil of a stencil reads its neighbours from the cache, where a large value would go to memory and back.
+constexpr std::int64_t limit_for_large_stencil = 24;
+constexpr std::int64_t most_stencil_reads = 12;  // with 16 the loads cost as much as they save
+constexpr std::int64_t smallest_uncached_bytes = 12 << 20;
 constexpr std::int64_t longest_cached_row = 1 << 15;
 constexpr std::int64_t deepest_concats = 3;  // each one inside another multiplies the pieces of a pass
 
@@ -43,6 +47,7 @@ struct Uses {
   bool broadcast = false;
   bool carried = false;  // through a map that does not walk its axes
   bool by_short_rows = false;
+  bool shifted = true;  // whether every use is a window on it
 };
 
 // What computing a fused value takes, back to the values that are in memory.
@@ -52,6 +57,7 @@ struct Expense {
   std::int64_t source_size = 0;  // the most elements in any of them
   std::int64_t concats = 0;      // how many lie one inside another
   bool flat = true;              // whether every input is read in order, so that any index map composes
+  bool unit_steps = true;        // whether every array is read along its rows
   bool replays = false;          // whether leaving it pending would repeat work, or keep a dead array alive
 };
 
@@ -124,6 +130,7 @@ class Chooser {
         if (use.count == 1 || level < use.level) std::tie(use.context, use.level) = std::pair(context, level);
         use.broadcast |= is_broadcast(layout);
         use.carried |= !identity && !walks_axes(layout, graph_.entries[source].shape);
+        use.shifted &= !identity && layout.strides == dense(graph_.entries[source].shape).strides;
         use.by_short_rows |= reduces_short_rows(entry);
       }
     }
@@ -147,6 +154,7 @@ class Chooser {
           std::max(total.concats, part.concats + (is_concat && !adds_large_pieces(entry, input) ? 1 : 0));
       if (is_concat) total.concats = std::max<std::int64_t>(total.concats, 1);
       total.replays |= part.replays;
+      total.unit_steps &= part.unit_steps && (layout.strides.empty() || layout.strides.back() == 0 || layout.strides.back() == 1);
       if (is_concat) {  // each element comes from one input alone
         total.cost = std::max(total.cost, part.cost + cost(entry.formula));
         total.arrays_read = std::max(total.arrays_read, part.arrays_read);
@@ -170,7 +178,10 @@ class Chooser {
     if (entry.traits.escapes && expense.replays && !is_cheap_expansion) return true;
     if (count(entry.shape) == 1) return (use.broadcast || use.count > 1) && expense.cost > limit_for_one_element;
     if (use.broadcast && expense.cost > limit_under_broadcast) return true;
-    const std::int64_t limit = limit_by_arrays_read[std::min<std::int64_t>(expense.arrays_read, 2)];
+    std::int64_t limit = limit_by_arrays_read[std::min<std::int64_t>(expense.arrays_read, 2)];
+    if (use.shifted && expense.unit_steps && entry.bytes() >= smallest_uncached_bytes &&
+        expense.arrays_read * use.count <= most_stencil_reads)
+      limit = std::max(limit, limit_for_large_stencil);
     return expense.cost * (use.count - 1) > (use.by_short_rows ? std::min(limit, limit_in_cache) : limit);
   }
 

@@ -1,12 +1,9 @@
 #include "backend/cpu/scatter.h"
 
-#include <algorithm>
 #include <complex>
-
-#include <cstring>
 #include <functional>
-#include <numeric>
 #include <utility>
+
 #include "core/float_mode.h"
 #include "core/half.h"
 
@@ -69,44 +66,6 @@ void run(const Scatter& scatter) {
     case 4: return add_or_write_as<std::uint32_t>(scatter);
     case 8: return add_or_write_as<std::uint64_t>(scatter);
     default: return add_or_write_as<std::complex<double>>(scatter);
-  }
-}
-
-std::int64_t count_true(std::span<const std::uint8_t> mask) {
-  std::int64_t total = 0;
-  while (!mask.empty()) {
-    const std::size_t size = std::min<std::size_t>(mask.size(), 240);  // so that the vectors count in bytes
-    std::uint8_t count = 0;
-    for (const std::uint8_t flag : mask.first(size)) count += flag != 0 ? 1 : 0;
-    total += count;
-    mask = mask.subspan(size);
-  }
-  return total;
-}
-
-// Each position is written and only then kept or not, so there is no branch to mispredict. Runs of false or
-// of true need no test for each.
-void list_true(std::span<const std::uint8_t> mask, std::int64_t first, std::span<std::int64_t> positions) {
-  constexpr std::size_t word = sizeof(std::uint64_t);
-  constexpr std::uint64_t all_true = 0x0101010101010101;
-  std::size_t found = 0;
-  std::size_t i = 0;
-  for (; found + word <= positions.size() && i + word <= mask.size(); i += word) {
-    std::uint64_t flags = 0;
-    std::memcpy(&flags, &mask[i], word);
-    if (flags == 0) continue;
-    if (flags == all_true) {
-      std::iota(&positions[found], &positions[found] + word, first + static_cast<std::int64_t>(i));
-      found += word;
-      continue;
-    }
-    for (std::size_t j = 0; j < word; ++j, flags >>= 8) {
-      positions[found] = first + static_cast<std::int64_t>(i + j);
-      found += (flags & 0xff) != 0 ? 1 : 0;
-    }
-  }
-  for (; found < positions.size() && i < mask.size(); ++i) {
-    if (mask[i] != 0) positions[found++] = first + static_cast<std::int64_t>(i);
   }
 }
 

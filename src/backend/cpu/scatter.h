@@ -20,10 +20,4 @@ struct Scatter {
 
 void run(const Scatter& scatter);
 
-/// How many of these booleans are true.
-std::int64_t count_true(std::span<const std::uint8_t> mask);
-
-/// Fills `positions` with `first` plus the position of each true boolean. It must have exactly the room for them.
-void list_true(std::span<const std::uint8_t> mask, std::int64_t first, std::span<std::int64_t> positions);
-
 }  // namespace fusible::detail::cpu

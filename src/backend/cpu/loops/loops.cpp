@@ -2,7 +2,9 @@
 #include "backend/cpu/loops/loops.h"
 
 #include "backend/cpu/loops/folds.h"
+#include "backend/cpu/loops/masks.h"
 #include "backend/cpu/loops/products.h"
+#include "backend/cpu/masks.h"
 
 namespace fusible::detail::cpu {
 namespace {
@@ -22,12 +24,24 @@ struct Portable {
     std::memcpy(pointer_to(address), &x, count);
   }
 
+  static std::uint64_t nonzero_bytes(const std::uint8_t* bytes) {
+    constexpr std::uint64_t low = 0x7f7f7f7f7f7f7f7f;
+    std::uint64_t bits = 0;
+    for (int i = 0; i < 64; i += 8) {
+      std::uint64_t eight = 0;
+      std::memcpy(&eight, bytes + i, sizeof eight);
+      const std::uint64_t tops = (((eight & low) + low) | eight) & ~low;
+      bits |= tops * 0x0002040810204081 >> 56 << i;  // the product brings the top bit of each byte into the last
+    }
+    return bits;
+  }
+
   static auto min(auto a, auto b) { return a < b ? a : b; }
   static auto max(auto a, auto b) { return a > b ? a : b; }
 };
 
 constexpr Loops portable_loops{
-    fold_of<Portable>, copy_elements, {small_products<Portable, float>, small_products<Portable, double>}};
+    fold_of<Portable>, copy_elements, {small_products<Portable, float>, small_products<Portable, double>}, MaskLoops<Portable>::count, MaskLoops<Portable>::list};
 
 template <std::int64_t Size>
 void copy_each(Grid to, Grid from, std::int64_t rows, std::int64_t columns) {
@@ -57,6 +71,12 @@ const Loops& loops_for([[maybe_unused]] Isa isa) {
 }
 
 Fold find_fold(Reduction reduction, DType format, Isa isa) { return loops_for(isa).fold(reduction, format); }
+
+std::int64_t count_true(std::span<const std::uint8_t> mask, Isa isa) { return loops_for(isa).count_true(mask); }
+
+void list_true(std::span<const std::uint8_t> mask, std::int64_t first, std::span<std::int64_t> positions, Isa isa) {
+  loops_for(isa).list_true(mask, first, positions);
+}
 
 void copy_elements(Grid to, Grid from, std::int64_t rows, std::int64_t columns, std::int64_t size) {
   switch (size) {

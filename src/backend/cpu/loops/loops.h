@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <limits>
+#include <span>
 #include <utility>
 
 #include "backend/cpu/blas.h"
@@ -23,6 +24,7 @@
 //   min(a, b), max(a, b)             of floats, as the primitives
 //   load_pieces<V>(address, stride)  a vector of 16-byte pieces that lie `stride` bytes apart
 //   pick_bytes(v, from)              in each such piece, byte i is its byte `from[i]`, or zero if that is 0x80
+//   nonzero_bytes(pointer)           a bit for each of 64 bytes
 //   any(v)                           whether any bit is set
 //   trailing_zeros(v)                for each unsigned lane; for zero, any count below the width
 namespace fusible::detail::cpu {
@@ -39,12 +41,23 @@ struct SmallProducts {
   Address result;  ///< in C order
 };
 
+/// For each byte, the numbers of its set bits, and then zeros.
+alignas(64) inline constexpr auto set_bits = [] {
+  std::array<std::array<std::int64_t, 8>, 256> table{};
+  for (unsigned byte = 0; byte < table.size(); ++byte) {
+    for (unsigned rest = byte, found = 0; rest != 0; rest &= rest - 1) table[byte][found++] = std::countr_zero(rest);
+  }
+  return table;
+}();
+
 struct Loops {
   using Run = decltype(Routine::run);
 
   Fold (*fold)(Reduction reduction, DType format);
   void (*copy)(Grid to, Grid from, std::int64_t rows, std::int64_t columns, std::int64_t size);
   std::array<void (*)(const SmallProducts&), 2> small_products;  ///< for float32 and float64
+  std::int64_t (*count_true)(std::span<const std::uint8_t> mask);
+  void (*list_true)(std::span<const std::uint8_t> mask, std::int64_t first, std::span<std::int64_t> positions);
 
   // The portable back end lacks the rest.
   void (*split)(const Channels& to, Address from, std::int64_t period, std::int64_t count, std::int64_t size) = nullptr;

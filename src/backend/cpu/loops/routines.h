@@ -2,6 +2,7 @@
 
 #include "backend/cpu/loops/copies.h"
 #include "backend/cpu/loops/folds.h"
+#include "backend/cpu/loops/masks.h"
 #include "backend/cpu/loops/products.h"
 
 namespace fusible::detail::cpu {
@@ -83,6 +84,8 @@ inline constexpr Loops vector_loops{
     fold_of<Simd>,
     copy_with<Simd>,
     {small_products<Simd, float>, small_products<Simd, double>},
+    MaskLoops<Simd>::count,
+    MaskLoops<Simd>::list,
     split_with<Simd>,
     {Routines<Simd, float>::template real<1>, Routines<Simd, double>::template real<1>},
     {Routines<Simd, float>::template real<2>, Routines<Simd, double>::template real<2>},

@@ -41,6 +41,13 @@ struct Avx2 {
     return reinterpret_cast<V>(_mm256_shuffle_epi8(reinterpret_cast<__m256i>(x), reinterpret_cast<__m256i>(from)));
   }
 
+  [[gnu::always_inline]] static std::uint64_t nonzero_bytes(const std::uint8_t* bytes) {
+    const auto* halves = reinterpret_cast<const __m256i*>(bytes);
+    const auto low = static_cast<std::uint32_t>(_mm256_movemask_epi8(_mm256_cmpeq_epi8(_mm256_loadu_si256(halves), __m256i{})));
+    const auto high = static_cast<std::uint32_t>(_mm256_movemask_epi8(_mm256_cmpeq_epi8(_mm256_loadu_si256(halves + 1), __m256i{})));
+    return ~(std::uint64_t{high} << 32 | low);
+  }
+
   [[gnu::always_inline]] static __m256 min(__m256 a, __m256 b) { return _mm256_min_ps(a, b); }
   [[gnu::always_inline]] static __m256d min(__m256d a, __m256d b) { return _mm256_min_pd(a, b); }
   [[gnu::always_inline]] static __m256 max(__m256 a, __m256 b) { return _mm256_max_ps(a, b); }

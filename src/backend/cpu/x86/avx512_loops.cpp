@@ -43,6 +43,11 @@ struct Avx512 {
     return reinterpret_cast<V>(_mm512_shuffle_epi8(reinterpret_cast<__m512i>(x), reinterpret_cast<__m512i>(from)));
   }
 
+  [[gnu::always_inline]] static std::uint64_t nonzero_bytes(const std::uint8_t* bytes) {
+    const __m512i x = _mm512_loadu_si512(bytes);
+    return _mm512_test_epi8_mask(x, x);
+  }
+
   [[gnu::always_inline]] static __m512 min(__m512 a, __m512 b) { return _mm512_maskz_min_ps(0xffff, a, b); }
   [[gnu::always_inline]] static __m512d min(__m512d a, __m512d b) { return _mm512_maskz_min_pd(0xff, a, b); }
   [[gnu::always_inline]] static __m512 max(__m512 a, __m512 b) { return _mm512_maskz_max_ps(0xffff, a, b); }
