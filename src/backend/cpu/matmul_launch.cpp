@@ -18,6 +18,7 @@ constexpr std::int64_t small_result = 1 << 12;   // elements; such a product has
 constexpr std::int64_t shortest_inner_piece = 1 << 13;
 constexpr std::int64_t most_inner_pieces = 64;
 constexpr std::int64_t longest_tiny_side = 4;
+constexpr std::int64_t shortest_long_product = 256;
 constexpr std::int64_t small_piece_rows = 1024;
 
 // An axis, cut into pieces of `step`.
@@ -59,6 +60,14 @@ bool is_small(const MatrixProduct& product) {
   if (is_complex(product.dtype) || longest_side(product.right) > SmallProducts::longest) return false;
   return longest_side(product.left) <= SmallProducts::longest ||
          (longest_side(product.right) <= longest_tiny_side && product.right.layout.shape.back() > 1);
+}
+
+// Such as `x.T @ x` for many points with few coordinates, where BLAS would spend most of its time packing.
+bool is_long(const MatrixProduct& product) {
+  const std::span left = std::span(product.left.layout.shape).last(2);
+  const std::int64_t columns = product.right.layout.shape.back();
+  return !is_complex(product.dtype) && left[1] >= shortest_long_product && left[0] > 1 && 2 * columns >= left[0] && columns > 1 &&
+         std::max(left[0], columns) <= widest_long_product && product.right.layout.strides.back() == 1;
 }
 
 class SmallLaunch final : public Launch {
@@ -198,8 +207,9 @@ class MatmulLaunch final : public Launch {
       multiply_by_transpose(product_.dtype, left, result);
       return mirror(grid, result.rows, isa_);
     }
-    multiply_matrices(product_.dtype, left, part(arguments, product_.right, item, inner_, inner, columns_, column),
-                      result);
+    const Matrix right = part(arguments, product_.right, item, inner_, inner, columns_, column);
+    if (is_long(product_)) return loops_for(isa_).long_product[size_ == 8 ? 1 : 0](left, right, result);
+    multiply_matrices(product_.dtype, left, right, result);
     if (!product_.symmetric) return;
     const std::int64_t offset = (row - column) * rows_.step;
     copy_grid(grid.from(-offset, offset), grid.transposed(), result.columns, result.rows, size_, isa_);

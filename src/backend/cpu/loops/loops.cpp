@@ -41,7 +41,7 @@ struct Portable {
 };
 
 constexpr Loops portable_loops{
-    fold_of<Portable>, copy_elements, {small_products<Portable, float>, small_products<Portable, double>}, MaskLoops<Portable>::count, MaskLoops<Portable>::list};
+    fold_of<Portable>, copy_elements, {small_products<Portable, float>, small_products<Portable, double>}, {LongProduct<Portable, float>::run, LongProduct<Portable, double>::run}, MaskLoops<Portable>::count, MaskLoops<Portable>::list};
 
 template <std::int64_t Size>
 void copy_each(Grid to, Grid from, std::int64_t rows, std::int64_t columns) {
