@@ -14,6 +14,7 @@ using Steps = std::span<const Allocated>;
 
 constexpr int shortest_streamed_row = 128;
 constexpr int shortest_aligned_row = 512;
+constexpr int scouted_rows = 8;
 
 class LoopEncoder {
  public:
@@ -24,17 +25,27 @@ class LoopEncoder {
     constexpr std::array saved{rbp, cursors, column, columns, tile, streaming};
     for (const Reg64& reg : saved) x_.push(reg);
     x_.mov(rbp, rsp);
-    x_.sub(rsp, steps_.slot(slots));
+    x_.sub(rsp, steps_.slot(slots) + (code_.runs.empty() ? 0 : cursor_bytes()));
     x_.and_(rsp, -target_.vector_bytes);
     x_.mov(tile, rdi);
     x_.mov(cursors, ptr[tile + offsetof(Tile, cursors)]);
     x_.mov(columns, ptr[tile + offsetof(Tile, columns)]);
     steps_.emit(once, Mode::whole);
-    if (!code_.runs.empty()) emit_scouting(each_row);
-    emit_rows(each_row, [&] {
-      steps_.load_row_registers();
-      emit_columns(unrolled, single, partial);
-    });
+    x_.mov(rax, ptr[tile + offsetof(Tile, rows)]);
+    x_.mov(StepEncoder::rows_left(), rax);
+
+    Label row;
+    if (code_.runs.empty()) {
+      x_.L(row);
+    } else {
+      emit_scout(row, each_row, steps_.slot(slots));
+    }
+    steps_.emit(each_row, Mode::whole);
+    steps_.load_row_registers();
+    emit_columns(unrolled, single, partial);
+    emit_next_row();
+    x_.dec(StepEncoder::rows_left());
+    x_.jnz(row, far);
 
     x_.mov(rsp, rbp);
     std::for_each(saved.rbegin(), saved.rend(), [&](const Reg64& reg) { x_.pop(reg); });
@@ -43,30 +54,40 @@ class LoopEncoder {
   }
 
  private:
-  template <class Rest>
-  void emit_rows(Steps each_row, Rest rest) {
-    Label row;
-    x_.mov(rax, ptr[tile + offsetof(Tile, rows)]);
-    x_.mov(StepEncoder::rows_left(), rax);
-    x_.L(row);
-    steps_.emit(each_row, Mode::whole);
-    rest();
+  int cursor_bytes() const { return static_cast<int>(code_.walks.size() * sizeof(Cursor)); }
+
+  void emit_next_row() {
     for (std::size_t stream = 0; stream < code_.walks.size(); ++stream) {
+      if (std::ranges::count(code_.runs, static_cast<std::int32_t>(stream), &Run::table) > 0) continue;
       x_.mov(rax, StepEncoder::cursor(stream, offsetof(Cursor, row_stride)));
       x_.add(StepEncoder::cursor(stream), rax);
     }
-    x_.dec(StepEncoder::rows_left());
-    x_.jnz(row, far);
   }
 
-  // A first sweep over the rows asks for the start of each gathered run, so that their cache misses overlap.
-  void emit_scouting(Steps each_row) {
-    emit_rows(each_row, [&] { steps_.emit_run_prefetches(); });
-    for (std::size_t stream = 0; stream < code_.walks.size(); ++stream) {
-      x_.mov(rax, StepEncoder::cursor(stream, offsetof(Cursor, row_stride)));
-      x_.imul(rax, ptr[tile + offsetof(Tile, rows)]);
-      x_.sub(StepEncoder::cursor(stream), rax);
+  // A scout, with its own cursors in the frame, keeps a few rows ahead and prefetches the runs that they gather.
+  // Each row begins at `row`.
+  void emit_scout(Label& row, Steps each_row, int own_cursors) {
+    const Xbyak::Address unscouted = StepEncoder::rows_unscouted();
+    Label done;
+    x_.mov(unscouted, rax);
+    for (int offset = 0; offset < cursor_bytes(); offset += 8) {
+      x_.mov(rax, ptr[cursors + offset]);
+      x_.mov(ptr[rsp + own_cursors + offset], rax);
     }
+    x_.L(row);
+    x_.cmp(unscouted, 0);
+    x_.je(done, far);
+    x_.lea(cursors, ptr[rsp + own_cursors]);
+    steps_.emit(each_row, Mode::whole);
+    steps_.emit_run_prefetches();
+    emit_next_row();
+    x_.mov(cursors, ptr[tile + offsetof(Tile, cursors)]);
+    x_.dec(unscouted);
+    x_.mov(rax, StepEncoder::rows_left());
+    x_.sub(rax, unscouted);
+    x_.cmp(rax, scouted_rows);
+    x_.jb(row, far);
+    x_.L(done);
   }
 
   // The partial block ends a row, and also begins one whose stores need alignment.

@@ -18,7 +18,7 @@ inline constexpr auto far = Xbyak::CodeGenerator::T_NEAR;
 enum class Mode : std::uint8_t { whole, streaming, partial };
 
 /// Encodes the steps of blocks, which make every access to memory.
-/// The frame has the rows left, the columns of a partial block, a vector to bounce through, calls, then slots.
+/// The frame has three counts, a vector to bounce through, calls, then slots.
 class StepEncoder {
  public:
   StepEncoder(Assembler& assembler, const MachineCode& code, const Target& target);
@@ -28,6 +28,7 @@ class StepEncoder {
 
   static Xbyak::Address rows_left() { return Xbyak::util::qword[Xbyak::util::rsp]; }
   static Xbyak::Address partial_count() { return Xbyak::util::qword[Xbyak::util::rsp + 8]; }
+  static Xbyak::Address rows_unscouted() { return Xbyak::util::qword[Xbyak::util::rsp + 16]; }
   static Xbyak::Address cursor(std::size_t stream, std::size_t field = offsetof(Cursor, address)) {
     return Xbyak::util::qword[cursors + stream * sizeof(Cursor) + field];
   }
