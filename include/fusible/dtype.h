@@ -37,9 +37,7 @@ inline constexpr std::array<std::uint8_t, dtype_count> item_sizes{1, 1, 2, 4, 8,
 }
 
 /// The bytes in one element.
-constexpr std::int64_t itemsize(DType dtype) {
-  return detail::item_sizes[static_cast<std::size_t>(dtype)];
-}
+constexpr std::int64_t itemsize(DType dtype) { return detail::item_sizes[static_cast<std::size_t>(dtype)]; }
 
 /// The dtype that arithmetic on arrays of these two gives, as in NumPy 2.
 DType promote_types(DType a, DType b);

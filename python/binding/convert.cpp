@@ -143,7 +143,8 @@ void prepare_conversions(nb::module_& module) {
 
 std::optional<DType> numpy_scalar_dtype(nb::handle object) {
   const auto* found = std::ranges::find(known.scalar_types, object.type().ptr(), &nb::handle::ptr);
-  return found != known.scalar_types.end() ? std::optional(static_cast<DType>(found - known.scalar_types.begin())) : std::nullopt;
+  return found != known.scalar_types.end() ? std::optional(static_cast<DType>(found - known.scalar_types.begin()))
+                                           : std::nullopt;
 }
 
 nb::object wrap(Array&& array) {

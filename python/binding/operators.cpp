@@ -101,7 +101,8 @@ PyObject* divmod(PyObject* left, PyObject* right) {
 
 PyObject* compare(PyObject* left, PyObject* right, int how) {
   static_assert(Py_LT == 0 && Py_LE == 1 && Py_EQ == 2 && Py_NE == 3 && Py_GT == 4 && Py_GE == 5);
-  static constexpr std::array ops{Op::less, Op::less_equal, Op::equal, Op::not_equal, Op::greater, Op::greater_equal};
+  static constexpr std::array ops{Op::less,      Op::less_equal, Op::equal,
+                                  Op::not_equal, Op::greater,    Op::greater_equal};
   return apply_binary(ops[how], left, right);
 }
 

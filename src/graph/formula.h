@@ -38,7 +38,8 @@ struct Formula {
 
   /// It is written as one word, since reading one that was written in pieces stalls.
   static Formula packed(NodeKind kind, std::uint64_t code, DType operand) {
-    return std::bit_cast<Formula>(static_cast<std::uint64_t>(kind) | code << 8 | static_cast<std::uint64_t>(operand) << 16);
+    return std::bit_cast<Formula>(static_cast<std::uint64_t>(kind) | code << 8 |
+                                  static_cast<std::uint64_t>(operand) << 16);
   }
 
   Op op() const { return static_cast<Op>(code); }

@@ -110,9 +110,11 @@ Signature signature(Op op, std::span<const Operand> operands) {
   const auto kind_of = [&](std::size_t i) -> std::size_t {
     if (i >= operands.size()) return kinds - 1;
     const Array* array = operands[i].array();
-    return array != nullptr ? static_cast<std::size_t>(array->dtype()) : dtype_count + operands[i].scalar().value().index();
+    return array != nullptr ? static_cast<std::size_t>(array->dtype())
+                            : dtype_count + operands[i].scalar().value().index();
   };
-  std::atomic<Entry>& place = known[(static_cast<std::size_t>(info(op).rule) * kinds + kind_of(0)) * kinds + kind_of(1)];
+  std::atomic<Entry>& place =
+      known[(static_cast<std::size_t>(info(op).rule) * kinds + kind_of(0)) * kinds + kind_of(1)];
   if (const Entry entry = place.load(std::memory_order_relaxed); entry.is_known != 0) return entry.signature;
   const Signature derived = derive_signature(op, operands);
   place.store({derived, 1}, std::memory_order_relaxed);

@@ -121,7 +121,8 @@ bool may_share_memory(const Node& a, const Layout& in_a, const Node& b, const La
   const std::int64_t shift = cpu::address_of(b.buffer.data()) - cpu::address_of(a.buffer.data());
   const Span first = span_of(in_a);
   const Span second = span_of(in_b);
-  return first.first * size < shift + (second.last + 1) * size && shift + second.first * size < (first.last + 1) * size;
+  return first.first * size < shift + (second.last + 1) * size &&
+         shift + second.first * size < (first.last + 1) * size;
 }
 
 // A write of the whole is left to the graph, where it copies nothing.
@@ -133,12 +134,12 @@ bool copy_part(const Array& x, const Layout& part, const Array& value) {
   const EngineLock lock;
   const Node& target = Handle::node(x);
   const Node& source = Handle::node(value);
-  if (!target.is_data() || !source.is_data() || !is_at_hand(target) || !is_at_hand(source) || !target.is_exclusive() ||
-      size >= count(target.shape) || (source.home && !target.home) || DryRun::is_active() ||
-      may_share_memory(target, part, source, Handle::layout(value)))
+  if (!target.is_data() || !source.is_data() || !is_at_hand(target) || !is_at_hand(source) ||
+      !target.is_exclusive() || size >= count(target.shape) || (source.home && !target.home) ||
+      DryRun::is_active() || may_share_memory(target, part, source, Handle::layout(value)))
     return false;
-  cpu::copy_grid(grid_of(target, part), grid_of(source, Handle::layout(value)), size / part.shape.back(), part.shape.back(),
-                 itemsize(x.dtype()), settings().isa);
+  cpu::copy_grid(grid_of(target, part), grid_of(source, Handle::layout(value)), size / part.shape.back(),
+                 part.shape.back(), itemsize(x.dtype()), settings().isa);
   counters().kernels_launched += 1;
   return true;
 }

@@ -20,7 +20,8 @@ struct Prepared {
   bool uses_floats = false;
 };
 
-[[gnu::noinline]] Prepared prepare(std::uint64_t key, const Formula& formula, DType dtype, std::span<const Single> inputs) {
+[[gnu::noinline]] Prepared prepare(std::uint64_t key, const Formula& formula, DType dtype,
+                                   std::span<const Single> inputs) {
   const StandardFloatMode mode;
   Builder builder;
   std::vector<Number> numbers;
@@ -69,7 +70,8 @@ Element compute_single(const Formula& formula, DType dtype, std::span<const Sing
   for (const Parameter& parameter : prepared.parameters)
     *bits++ = parameter_bits(parameter, inputs[parameter.scalar].value);
   alignas(64) std::array<std::array<std::byte, 8 * cpu::lanes_of(cpu::Isa::avx512)>, 2> parts;
-  std::array cursors{cpu::Cursor{cpu::address_of(parts[0].data()), 0}, cpu::Cursor{cpu::address_of(parts[1].data()), 0}};
+  std::array cursors{cpu::Cursor{cpu::address_of(parts[0].data()), 0},
+                     cpu::Cursor{cpu::address_of(parts[1].data()), 0}};
   const std::int64_t scratch_bytes = prepared.scratch_bytes;
   prepared.program->run({cursors.data(),
                          prepared.bits.data(),

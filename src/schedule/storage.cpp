@@ -154,7 +154,8 @@ class Chooser {
           std::max(total.concats, part.concats + (is_concat && !adds_large_pieces(entry, input) ? 1 : 0));
       if (is_concat) total.concats = std::max<std::int64_t>(total.concats, 1);
       total.replays |= part.replays;
-      total.unit_steps &= part.unit_steps && (layout.strides.empty() || layout.strides.back() == 0 || layout.strides.back() == 1);
+      total.unit_steps &=
+          part.unit_steps && (layout.strides.empty() || layout.strides.back() == 0 || layout.strides.back() == 1);
       if (is_concat) {  // each element comes from one input alone
         total.cost = std::max(total.cost, part.cost + cost(entry.formula));
         total.arrays_read = std::max(total.arrays_read, part.arrays_read);

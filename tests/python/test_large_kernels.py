@@ -13,6 +13,7 @@ from helpers import (
     DTYPES,
     assert_same,
     computed,
+    counting,
     mixed_values,
     output_of,
     random_values,
@@ -265,3 +266,51 @@ def test_short_reductions_over_two_axes_of_gathers_positions_and_broadcasts_matc
 
     for got, expected in zip(same_everywhere(lambda: pooled(xp)), pooled(np), strict=True):
         assert_same(got, expected, zero_signs=False)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "float32", "float64"])
+@pytest.mark.parametrize("period", [2, 3, 4])
+def test_channels_of_one_array_or_of_several_are_told_apart_each_time_a_plan_runs(dtype, period, rng):
+    def mix(images, picks):
+        a, b, c = (images[image][:, 1:, channel] for image, channel in picks)
+        return a + 2 * b - c * a
+
+    images = whole_values(rng, dtype, (2, 9, 301, period), 100)
+    ours = [computed(image) for image in images]
+    for _ in range(12):
+        picks = [(int(rng.random() < 0.2), int(rng.integers(period))) for _ in range(3)]
+        assert_same(same_everywhere(functools.partial(mix, ours, picks)), mix(images, picks), str(picks))
+
+
+def test_channels_that_straddle_two_pixels_are_split_right(rng):
+    a = whole_values(rng, "uint8", 30_005, 255)
+    x = computed(a)
+    for offsets in [(2, 3, 4), (4, 0, 2), (1, 1, 5), (5, 3, 1)]:
+        want, got = ([m[first : first + 29_998 : 3] for first in offsets] for m in (a, x))
+        assert_same(got[0] - got[1] * got[2], want[0] - want[1] * want[2])
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int8", "float16", "float32", "int64", "complex64"])
+@pytest.mark.parametrize("row", [(5,), (64,), (131,), (3, 40)])
+def test_gathered_rows_match_numpy(dtype, row, rng):
+    table, i, j = whole_values(rng, dtype, (50, *row)), *rng.integers(-50, 50, (2, 300))
+
+    def gathers(t, i, j):
+        return t[i], t[1:, ..., 2:][i // 2], t[..., ::-1][j], (t[i] * t[j]).sum(axis=-1)
+
+    ours = [computed(each) for each in (table, i, j)]
+    for got, want in zip(same_everywhere(lambda: gathers(*ours)), gathers(table, i, j), strict=True):
+        assert_same(got, want, zero_signs=False)
+
+
+@pytest.mark.parametrize(("rows", "kernels"), [(2000, 1), (200, 2)])
+def test_a_small_stencil_of_a_stencil_is_stored_only_if_it_fits_the_cache(rows, kernels, rng):
+    def smooth(v):
+        return 0.5 * v[1:-1] + 0.25 * (v[2:] + v[:-2])
+
+    a = rng.random((rows, 1000))
+    result = smooth(smooth(computed(a)))
+    with counting() as growth:
+        xp.eval(result)
+    assert growth["kernels_launched"] == kernels
+    assert_same(result, smooth(smooth(a)))

@@ -199,3 +199,16 @@ def test_many_rows_times_a_tiny_matrix_match_numpy(rows, inner, columns, batch, 
     for x in (xp.asarray(a), by_columns):
         assert_same(x @ xp.asarray(b), a @ b, zero_signs=False)
         assert_same(x @ xp.asarray(b[(0,) * len(batch)]), a @ b[(0,) * len(batch)], zero_signs=False)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize(("m", "k", "n"), [(2, 256, 2), (3, 1001, 16), (16, 300, 9), (11, 20_001, 13)])
+def test_a_long_inner_axis_with_a_small_result(dtype, m, k, n, rng):
+    a, b = rng.random((2, k, m)).astype(dtype), rng.random((k, n + 1)).astype(dtype)
+    a[1, k - 1, 0], b[5, 1] = np.inf, np.nan
+    x, y = computed(a), computed(b)
+    exact = a.mT.astype(np.longdouble) @ b[:, :n].astype(np.longdouble)
+    for got in same_everywhere(lambda: (x.mT @ y[:, :n], x.mT.copy() @ y[:, :n])):
+        np.testing.assert_allclose(got, exact, rtol=16 * np.finfo(dtype).eps)
+    square = np.asarray(x[0].T @ x[0])
+    assert_same(square, square.T)

@@ -1,4 +1,4 @@
-"""Single elements and short dot products take no plan, and give what a kernel would."""
+"""Single elements, small copies and short dot products take no plan, and give what a kernel would."""
 
 import itertools
 import operator
@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import fusible as xp
-from helpers import DTYPES, settings
+import fusible.numpy as fnp
+from helpers import DTYPES, INTEGERS, computed, counting, settings, whole_values
 
 
 def plans_run(action):
@@ -160,3 +161,81 @@ def test_a_loop_over_ever_longer_vectors_makes_few_plans(dtype, fusion, backend,
     assert xp.stats()["plans_made"] - plans < 60
     np.testing.assert_array_equal(got, triangle(np, a, b, order))
     np.testing.assert_array_equal(x, a)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_numpy_scalars_on_either_side_give_numpy_values(dtype):
+    for a, b in itertools.product(samples(dtype)[:3], repeat=2):
+        ours = computed(np.array([b, b]))
+        for got in (a * ours[0], ours[0] * a, xp.multiply(a, b), (a * ours)[1]):
+            np.testing.assert_allclose(np.asarray(got), a * b, rtol=1e-6, strict=True)
+        assert bool(ours[0]) == bool(b)
+
+
+def test_pending_results_keep_the_numpy_scalars_that_they_were_made_with():
+    x = computed(np.ones(3, "float32"))
+    pending = [np.float32(i) * x + np.int8(i) for i in range(100)]
+    assert [each.tolist() for each in pending] == [[2 * i] * 3 for i in range(100)]
+
+
+PARTS = [np.s_[3, :6], np.s_[:6, 3], np.s_[2, 7:1:-1], np.s_[1:7, 3], np.s_[6:0:-1, 0]]
+BLOCKS = [np.s_[:3, :4], np.s_[1:4, 2:6], np.s_[7:4:-1, ::2], np.s_[5:, 4:]]
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_small_parts_are_copied_as_in_numpy_even_where_they_overlap(dtype, backend, rng):
+    for to, source in [*itertools.product(PARTS, repeat=2), *itertools.product(BLOCKS, repeat=2)]:
+        a, b = whole_values(rng, dtype, (2, 8, 8), 100)
+        x, y = computed(a), computed(b)
+        x[to], a[to] = y[source], b[source]
+        y[to], b[to] = y[source], b[source].copy()
+        np.testing.assert_array_equal(x, a, strict=True)
+        np.testing.assert_array_equal(y, b, strict=True)
+
+
+def test_a_small_copy_makes_no_plan_and_leaves_pending_results_alone():
+    x, row = computed(np.zeros((3, 37), "int16")), computed(np.arange(37, dtype="int16"))
+    with counting() as growth:
+        x[0, ::-1] = row
+    assert (growth["plans_made"], growth["allocations"]) == (0, 0)
+    pending = x + 1
+    x[1] = row
+    assert (pending[1].tolist(), x[1].tolist()) == ([1] * 37, list(range(37)))
+
+
+def test_a_small_copy_between_two_arrays_over_one_memory_reads_before_it_writes():
+    memory = np.arange(20.0)
+    first, second = xp.asarray(memory, copy=False), xp.asarray(memory[1:], copy=False)
+    second[0:12:2] = first[1:7]
+    assert memory[1:13:2].tolist() == [1, 2, 3, 4, 5, 6]
+
+
+def test_a_read_only_view_is_not_even_assigned_to_itself():
+    x = xp.broadcast_to(computed(np.ones(4)), (3, 4))
+    with pytest.raises(ValueError, match="read-only"):
+        x[0] = x[0]
+
+
+@pytest.mark.parametrize("dtype", INTEGERS)
+def test_a_few_elements_are_fetched_at_once(dtype, rng):
+    a = whole_values(rng, "complex128", 40, 100)
+    i = rng.integers(-20 if dtype[0] == "i" else 0, 20, 30).astype(dtype)
+    x, indices = computed(a), computed(i)
+    for length in (0, 1, 15):
+        with counting() as growth:
+            few = x[::-2][indices[: 2 * length : 2]]
+        assert growth["kernels_launched"] == 0
+        np.testing.assert_array_equal(few, a[::-2][i[: 2 * length : 2]], strict=True)
+    for outside in {40, np.iinfo(dtype).max, np.iinfo(dtype).min} - {0}:
+        with pytest.raises(IndexError, match=f"{outside} is out of bounds"):
+            x[computed(np.array([0, outside], dtype))]
+
+
+def test_out_takes_the_result_whether_or_not_it_has_its_shape_and_dtype():
+    for shape, dtype in itertools.product([(3,), (2, 3)], ["float32", "float64"]):
+        x, out = computed(np.arange(3.0)), xp.zeros(shape, dtype=dtype)
+        assert fnp.add(x, 1, out) is out
+        assert fnp.negative(out, out=out) is out
+        np.testing.assert_array_equal(out, np.broadcast_to(np.array([-1, -2, -3], dtype), shape), strict=True)
+    with pytest.raises(TypeError, match="cannot cast"):
+        fnp.add(x, 1, out=xp.zeros(3, dtype=xp.int64))

@@ -26,9 +26,10 @@ void copy_grid(Grid to, Grid from, std::int64_t rows, std::int64_t columns, std:
 /// Where each channel of an interleaved row goes, or zero for one that is not wanted. The first is wanted.
 using Channels = std::array<Address, 4>;
 
-/// Copies `count` elements of each channel to contiguous memory. The channels are `period` elements apart, from 2 to 4.
-/// It reads nothing past the last element that it copies. The portable back end does not have it.
-void split_channels(const Channels& to, Address from, std::int64_t period, std::int64_t count, std::int64_t size, Isa isa);
+/// Copies `count` elements of each channel to contiguous memory. The channels are `period` elements apart, from 2
+/// to 4. It reads nothing past the last element that it copies. The portable back end does not have it.
+void split_channels(const Channels& to, Address from, std::int64_t period, std::int64_t count, std::int64_t size,
+                    Isa isa);
 
 /// `copy_grid`, one element at a time.
 void copy_elements(Grid to, Grid from, std::int64_t rows, std::int64_t columns, std::int64_t size);

@@ -11,7 +11,7 @@
 namespace fusible::detail::cpu {
 namespace {
 
-constexpr std::int64_t block_elements = 8192;  // of the largest pass; its data then stays in the nearest caches
+constexpr std::int64_t block_elements = 8192;      // of the largest pass; its data then stays in the nearest caches
 constexpr std::int64_t fewest_side_by_side = 512;  // results, in a reduction without lanes
 
 // How many rows go through the passes together. All of them means that each pass runs whole, on every thread.
@@ -22,7 +22,8 @@ std::int64_t choose_block(const Kernel& kernel, int threads) {
   for (const Pass& pass : kernel.passes) {
     row_elements = std::max(row_elements, count(pass.extents) / kernel.rows);
     fewest = std::max(fewest, fewest_rows(pass, kernel.rows));
-    if (pass.reduced > 0 && !pass.laned) fewest = std::max(fewest, ceil_div(fewest_side_by_side, pass.extents[0] / kernel.rows));
+    if (pass.reduced > 0 && !pass.laned)
+      fewest = std::max(fewest, ceil_div(fewest_side_by_side, pass.extents[0] / kernel.rows));
   }
   std::int64_t block = std::max(block_elements / row_elements, fewest);
   if (block > 32) block = block / 32 * 32;

@@ -66,8 +66,9 @@ bool is_small(const MatrixProduct& product) {
 bool is_long(const MatrixProduct& product) {
   const std::span left = std::span(product.left.layout.shape).last(2);
   const std::int64_t columns = product.right.layout.shape.back();
-  return !is_complex(product.dtype) && left[1] >= shortest_long_product && left[0] > 1 && 2 * columns >= left[0] && columns > 1 &&
-         std::max(left[0], columns) <= widest_long_product && product.right.layout.strides.back() == 1;
+  return !is_complex(product.dtype) && left[1] >= shortest_long_product && left[0] > 1 && 2 * columns >= left[0] &&
+         columns > 1 && std::max(left[0], columns) <= widest_long_product &&
+         product.right.layout.strides.back() == 1;
 }
 
 class SmallLaunch final : public Launch {

@@ -133,7 +133,8 @@ Tiler::Tiler(const Pass& pass, const Box& box, Isa isa, ScratchLayout& scratch) 
     if (staged && !access.written && !expanded && column >= 2 && column <= 4 && (row != 0 || box.rows == 1))
       channels_.push_back(index);
   }
-  if (channels_.size() < 2 || channels_.size() > most_channels || box.columns < shortest_split || isa == Isa::portable)
+  if (channels_.size() < 2 || channels_.size() > most_channels || box.columns < shortest_split ||
+      isa == Isa::portable)
     channels_.clear();
   program_ = get_program(pass.body, walks, isa);
   program_scratch_ = scratch.take(program_->scratch_bytes());
@@ -159,14 +160,15 @@ void Tiler::stage_channels(std::int64_t rows, std::int64_t columns, std::byte* s
       const std::int64_t offset = origin[index] - origin[first];
       const Staged wanted{origin[index], rows, columns};
       if (staged[index] == wanted || offset < 0 || offset >= lead.column_stride || offset % lead.size != 0 ||
-          stream.size != lead.size || stream.column_stride != lead.column_stride || stream.row_stride != lead.row_stride ||
-          to[offset / lead.size] != 0)
+          stream.size != lead.size || stream.column_stride != lead.column_stride ||
+          stream.row_stride != lead.row_stride || to[offset / lead.size] != 0)
         continue;
       to[offset / lead.size] = address_of(scratch + stream.stage);
       staged[index] = wanted;
     }
     for (std::int64_t row = 0; row < rows; ++row) {
-      split_channels(to, origin[first] + row * lead.row_stride, lead.column_stride / lead.size, columns, lead.size, isa_);
+      split_channels(to, origin[first] + row * lead.row_stride, lead.column_stride / lead.size, columns, lead.size,
+                     isa_);
       for (Address& address : to) address += address != 0 ? columns * lead.size : 0;
     }
   }

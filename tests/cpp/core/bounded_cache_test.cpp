@@ -27,6 +27,10 @@ TEST_F(Cache, MakesEachValueOnce) {
   EXPECT_EQ(made, 2);
 }
 
+TEST_F(Cache, GivesEachKeyItsOwnValueWhenALoopChangesItsOrder) {
+  for (const char key : std::string("abcabcabcacbbbaacabc")) ASSERT_EQ(*get({key}), key - 'a');
+}
+
 TEST_F(Cache, KeepsWhatIsInUseAndForgetsWhatIsNot) {
   get("hot");
   get("cold");

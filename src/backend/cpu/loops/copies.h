@@ -62,7 +62,8 @@ struct Copies {
   }
 
   template <int Channel, int N, int... Piece>
-  [[gnu::always_inline]] static void store_narrow(Address to, const Bytes (&v)[N], std::integer_sequence<int, Piece...> /*pieces*/) {
+  [[gnu::always_inline]] static void store_narrow(Address to, const Bytes (&v)[N],
+                                                  std::integer_sequence<int, Piece...> /*pieces*/) {
     const Bytes x = (bytes_of<N, Channel, Piece>(v[Piece], std::make_index_sequence<Simd::bytes>{}) | ...);
     std::memcpy(pointer_to(to), &x, sizeof x);
   }

@@ -96,8 +96,8 @@ struct FoldSteps {
   }
 
   // Runs of one block at most need no tree.
-  static void blocks_into_lanes(Address to, Address from, std::int64_t stride, std::int64_t rows, std::int64_t length,
-                                std::int64_t ahead) {
+  static void blocks_into_lanes(Address to, Address from, std::int64_t stride, std::int64_t rows,
+                                std::int64_t length, std::int64_t ahead) {
     constexpr std::int64_t n = reduction_lanes / width;
     const std::int64_t whole = length - length % reduction_lanes;
     for (std::int64_t row = 0; row < rows; ++row, to += reduction_lanes * size, from += stride) {
@@ -111,7 +111,9 @@ struct FoldSteps {
         }
       }
       for (int i = 0; i < n; ++i) {
-        if (whole < length) totals[i] = combine(totals[i], load_some(from + whole * size + i * Simd::bytes, length - whole - i * width));
+        if (whole < length)
+          totals[i] =
+              combine(totals[i], load_some(from + whole * size + i * Simd::bytes, length - whole - i * width));
         std::memcpy(pointer_to(to + i * Simd::bytes), &totals[i], Simd::bytes);
       }
     }
@@ -120,7 +122,8 @@ struct FoldSteps {
   static void into_lanes(Address to, Address from, std::int64_t stride, std::int64_t rows, std::int64_t length,
                          std::int64_t ahead) {
     constexpr std::int64_t step = reduction_lanes * size;
-    if (length <= reduction_lanes * reduction_steps) return blocks_into_lanes(to, from, stride, rows, length, ahead);
+    if (length <= reduction_lanes * reduction_steps)
+      return blocks_into_lanes(to, from, stride, rows, length, ahead);
     for (std::int64_t row = 0; row < rows; ++row, to += step, from += stride)
       tree<reduction_lanes / width>(to, from, step, length / reduction_lanes, ahead, length % reduction_lanes);
   }

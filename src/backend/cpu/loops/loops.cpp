@@ -40,8 +40,12 @@ struct Portable {
   static auto max(auto a, auto b) { return a > b ? a : b; }
 };
 
-constexpr Loops portable_loops{
-    fold_of<Portable>, copy_elements, {small_products<Portable, float>, small_products<Portable, double>}, {LongProduct<Portable, float>::run, LongProduct<Portable, double>::run}, MaskLoops<Portable>::count, MaskLoops<Portable>::list};
+constexpr Loops portable_loops{fold_of<Portable>,
+                               copy_elements,
+                               {small_products<Portable, float>, small_products<Portable, double>},
+                               {LongProduct<Portable, float>::run, LongProduct<Portable, double>::run},
+                               MaskLoops<Portable>::count,
+                               MaskLoops<Portable>::list};
 
 template <std::int64_t Size>
 void copy_each(Grid to, Grid from, std::int64_t rows, std::int64_t columns) {
@@ -87,7 +91,8 @@ void copy_elements(Grid to, Grid from, std::int64_t rows, std::int64_t columns, 
   }
 }
 
-void split_channels(const Channels& to, Address from, std::int64_t period, std::int64_t count, std::int64_t size, Isa isa) {
+void split_channels(const Channels& to, Address from, std::int64_t period, std::int64_t count, std::int64_t size,
+                    Isa isa) {
   loops_for(isa).split(to, from, period, count, size);
 }
 

@@ -49,7 +49,8 @@ inline constexpr std::int64_t widest_long_product = 16;
 alignas(64) inline constexpr auto set_bits = [] {
   std::array<std::array<std::int64_t, 8>, 256> table{};
   for (unsigned byte = 0; byte < table.size(); ++byte) {
-    for (unsigned rest = byte, found = 0; rest != 0; rest &= rest - 1) table[byte][found++] = std::countr_zero(rest);
+    for (unsigned rest = byte, found = 0; rest != 0; rest &= rest - 1)
+      table[byte][found++] = std::countr_zero(rest);
   }
   return table;
 }();
@@ -66,7 +67,8 @@ struct Loops {
   void (*list_true)(std::span<const std::uint8_t> mask, std::int64_t first, std::span<std::int64_t> positions);
 
   // The portable back end lacks the rest.
-  void (*split)(const Channels& to, Address from, std::int64_t period, std::int64_t count, std::int64_t size) = nullptr;
+  void (*split)(const Channels& to, Address from, std::int64_t period, std::int64_t count,
+                std::int64_t size) = nullptr;
 
   // Routines on whole vectors. Each is for 32 and then 64 bits.
   std::array<Run, 2> unary_real{};

@@ -12,7 +12,8 @@ struct MaskLoops {
 
   static std::int64_t count(std::span<const std::uint8_t> mask) {
     std::int64_t total = 0;
-    for (; mask.size() >= word; mask = mask.subspan(word)) total += __builtin_popcountll(Simd::nonzero_bytes(mask.data()));
+    for (; mask.size() >= word; mask = mask.subspan(word))
+      total += __builtin_popcountll(Simd::nonzero_bytes(mask.data()));
     for (const std::uint8_t flag : mask) total += flag != 0 ? 1 : 0;
     return total;
   }
@@ -24,7 +25,8 @@ struct MaskLoops {
       std::uint64_t bits = Simd::nonzero_bytes(&mask[i]);
       std::int64_t start = first + static_cast<std::int64_t>(i);
       if (__builtin_popcountll(bits) <= densest_walked || found + word > positions.size()) {
-        for (; bits != 0 && found < positions.size(); bits &= bits - 1) positions[found++] = start + __builtin_ctzll(bits);
+        for (; bits != 0 && found < positions.size(); bits &= bits - 1)
+          positions[found++] = start + __builtin_ctzll(bits);
         continue;
       }
       // Eight positions are written for each byte, and the next byte's overwrite those that were not wanted.

@@ -14,7 +14,7 @@ using Steps = std::span<const Allocated>;
 
 constexpr int shortest_streamed_row = 128;
 constexpr int shortest_aligned_row = 512;
-constexpr int scouted_rows = 8;
+constexpr int scouted_rows = 16;
 
 class LoopEncoder {
  public:

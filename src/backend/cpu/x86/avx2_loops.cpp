@@ -33,7 +33,8 @@ struct Avx2 {
 
   template <class V>
   [[gnu::always_inline]] static V load_pieces(Address address, std::int64_t stride) {
-    return reinterpret_cast<V>(_mm256_loadu2_m128i(pointer_to<__m128i>(address + stride), pointer_to<__m128i>(address)));
+    return reinterpret_cast<V>(
+        _mm256_loadu2_m128i(pointer_to<__m128i>(address + stride), pointer_to<__m128i>(address)));
   }
 
   template <class V>
@@ -43,8 +44,10 @@ struct Avx2 {
 
   [[gnu::always_inline]] static std::uint64_t nonzero_bytes(const std::uint8_t* bytes) {
     const auto* halves = reinterpret_cast<const __m256i*>(bytes);
-    const auto low = static_cast<std::uint32_t>(_mm256_movemask_epi8(_mm256_cmpeq_epi8(_mm256_loadu_si256(halves), __m256i{})));
-    const auto high = static_cast<std::uint32_t>(_mm256_movemask_epi8(_mm256_cmpeq_epi8(_mm256_loadu_si256(halves + 1), __m256i{})));
+    const auto low =
+        static_cast<std::uint32_t>(_mm256_movemask_epi8(_mm256_cmpeq_epi8(_mm256_loadu_si256(halves), __m256i{})));
+    const auto high = static_cast<std::uint32_t>(
+        _mm256_movemask_epi8(_mm256_cmpeq_epi8(_mm256_loadu_si256(halves + 1), __m256i{})));
     return ~(std::uint64_t{high} << 32 | low);
   }
 

@@ -77,7 +77,7 @@ struct Home {
 /// The indices of a gather that is known to read neighbouring elements all along a row.
 struct Run {
   std::int32_t table;
-  Vreg start;           ///< a hoisted value
+  Vreg start;            ///< a hoisted value
   std::int32_t counter;  ///< the stream of positions that is added to it
 
   friend bool operator==(const Run&, const Run&) = default;

@@ -74,7 +74,8 @@ class Selector {
     const auto& terms = body_.instrs[instr.args[0]].args;
     for (const auto& [start, counter] : {std::pair(terms[0], terms[1]), std::pair(terms[1], terms[0])}) {
       const Instr& load = body_.instrs[counter];
-      if (variation_[start] != Variation::by_column && load.prim == Prim::load && code_.walks[load.immediate].counts)
+      if (variation_[start] != Variation::by_column && load.prim == Prim::load &&
+          code_.walks[load.immediate].counts)
         return std::pair(start, counter);
     }
     return std::nullopt;
@@ -259,9 +260,7 @@ class Selector {
     const Run run{table, value(start).regs[0], static_cast<std::int32_t>(body_.instrs[counter].immediate)};
     const auto number = static_cast<std::int32_t>(std::ranges::find(code_.runs, run) - code_.runs.begin());
     if (number == std::ssize(code_.runs)) code_.runs.push_back(run);
-    out_->append({.form = Form::aim,
-                  .immediate = number,
-                  .offset = copy_ * target_.lanes()});
+    out_->append({.form = Form::aim, .immediate = number, .offset = copy_ * target_.lanes()});
     return select_load(Form::load, located, body_.streams[table]);
   }
 

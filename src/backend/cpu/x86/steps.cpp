@@ -137,9 +137,7 @@ void StepEncoder::emit(const Instruction& instruction, const Allocated& step, Mo
       x_.dec(eax);
       return x_.kmovw(as_mask(result), eax);
     case Form::locate: return emit_locate(instruction, first, mode);
-    case Form::aim:
-      x_.lea(rax, ptr[column + instruction.offset]);
-      return aim(code_.runs[instruction.immediate]);
+    case Form::aim: x_.lea(rax, ptr[column + instruction.offset]); return aim(code_.runs[instruction.immediate]);
     case Form::put: return x_.vmovaps(ptr[rsp + call_area() + instruction.offset], first);
     case Form::get: return x_.vmovaps(result, ptr[rsp + call_area() + instruction.offset]);
     case Form::call: return emit_call(instruction, first);

@@ -6,6 +6,8 @@
 #include "backend/cpu/fold.h"
 #include "backend/cpu/gather.h"
 #include "backend/cpu/harness.h"
+#include "backend/cpu/loops/loops.h"
+#include "backend/cpu/masks.h"
 #include "core/lock.h"
 #include "kernel/builder.h"
 
@@ -80,6 +82,46 @@ TEST_P(Guards, GathersReadOnlyTheElementsThatAreIndexed) {
         for (std::int64_t& index : indices) index = random() % 3 == 0 ? random() % 2 * 149 : random() % 150;
         check_gather(GetParam(), format, indices, columns, false, at_start);
         check_gather(GetParam(), format, {0, 149}, columns, true, at_start);
+      }
+    }
+  }
+}
+
+// Each row is a run of the table, from a start that is the same along the row plus positions that count from 5.
+void check_runs(Isa isa, DType format, std::int64_t rows, std::int64_t columns, bool at_start) {
+  Builder b;
+  const Value start = b.load(b.add_stream(DType::int64));
+  const Value position = b.load(b.add_stream(DType::int64));
+  const Value element = b.gather(b.add_stream(format), start + position);
+  b.store(b.add_stream(format), element);
+  const EngineLock lock;
+  const auto program = get_program(
+      b.finish(), {{.repeated = true}, {.position = true, .counts = true}, {.repeated = true}, {}}, isa);
+
+  const std::int64_t size = itemsize(format);
+  const Guarded table(150 * size, at_start);
+  const Guarded starts(rows * 8, at_start);
+  const auto first_of = [&](std::int64_t row) {
+    return row % 2 == 0 ? 150 - columns : (row - 1) % (151 - columns);
+  };
+  for (std::int64_t row = 0; row < rows; ++row) pointer_to<std::int64_t>(starts.address())[row] = first_of(row) - 5;
+  const Guarded result(rows * columns * size, at_start);
+  std::array<Cursor, 4> cursors{
+      {{starts.address(), 8}, {5, 0, 1}, {table.address(), 0}, {result.address(), columns * size}}};
+  const GuardedPages scratch(program->scratch_bytes());
+  program->run({cursors.data(), nullptr, rows, columns, {}, scratch.begin()});
+  for (std::int64_t row = 0; row < rows; ++row) {
+    ASSERT_EQ(
+        std::memcmp(result.data() + row * columns * size, table.data() + first_of(row) * size, columns * size), 0)
+        << name(format) << ", row " << row << " of " << rows << " x " << columns;
+  }
+}
+
+TEST_P(Guards, GatheredRowsReadNoIndexAndNoElementPastTheLast) {
+  for (const DType format : {DType::uint8, DType::int16, DType::uint32, DType::uint64}) {
+    for (const std::int64_t rows : {1, 2, 15, 16, 17, 40}) {
+      for (const std::int64_t columns : {1, 7, 16, 33, 64, 129, 150}) {
+        for (const bool at_start : {false, true}) check_runs(GetParam(), format, rows, columns, at_start);
       }
     }
   }
@@ -173,19 +215,88 @@ TEST_P(Guards, CopiesTouchNothingBeyondAGridAndWriteNoGap) {
   }
 }
 
+// `wanted` has a bit for each channel.
+void check_split(Isa isa, std::int64_t size, std::int64_t period, unsigned wanted, std::int64_t count,
+                 bool at_start) {
+  const Guarded from(((count - 1) * period + std::bit_width(wanted)) * size, at_start);
+  std::array<std::optional<Guarded>, 4> stages;
+  Channels to{};
+  for (int channel = 0; channel < period; ++channel) {
+    if ((wanted >> channel & 1) != 0) to[channel] = stages[channel].emplace(count * size, at_start).address();
+  }
+  split_channels(to, from.address(), period, count, size, isa);
+  for (std::int64_t i = 0; i < count * period; ++i) {
+    if (to[i % period] == 0) continue;
+    ASSERT_EQ(std::memcmp(pointer_to(to[i % period] + i / period * size), from.data() + i * size, size), 0)
+        << "element " << i << " of " << count << " x " << period << " of " << size << " bytes";
+  }
+}
+
+TEST(Channels, AreSplitWithoutReadingPastTheLastThatIsWanted) {
+  for (const Isa isa : generating_isas()) {
+    for (const std::int64_t size : {1, 2, 4, 8}) {
+      for (const std::int64_t period : {2, 3, 4}) {
+        for (unsigned wanted = 1; wanted < 1U << period; wanted += 2) {
+          for (const std::int64_t count : {1, 16, 32, 64, 65, 128, 211}) {
+            for (const bool at_start : {false, true}) check_split(isa, size, period, wanted, count, at_start);
+          }
+        }
+      }
+    }
+  }
+}
+
+TEST_P(Guards, TruePositionsFillExactlyTheirRoom) {
+  std::minstd_rand random(1);
+  for (const std::size_t size : {1, 63, 64, 65, 128, 1000}) {
+    for (const unsigned percent : {0, 3, 20, 60, 100}) {
+      const Guarded memory(static_cast<std::int64_t>(size), false);
+      const std::span mask(pointer_to<std::uint8_t>(memory.address()), size);
+      std::vector<std::int64_t> expected;
+      for (std::size_t i = 0; i < size; ++i) {
+        mask[i] = random() % 100 < percent ? 1 << random() % 8 : 0;
+        if (mask[i] != 0) expected.push_back(static_cast<std::int64_t>(i) + 7);
+      }
+      ASSERT_EQ(count_true(mask, GetParam()), std::ssize(expected));
+      const Guarded room(std::ssize(expected) * 8, false);
+      const std::span positions(pointer_to<std::int64_t>(room.address()), expected.size());
+      list_true(mask, 7, positions, GetParam());
+      ASSERT_TRUE(std::ranges::equal(positions, expected)) << percent << "% of " << size;
+    }
+  }
+}
+
+TEST_P(Guards, LongProductsTouchNothingBeyondTheirMatrices) {
+  constexpr std::int64_t length = 300;
+  for (std::int64_t side = 2; side <= widest_long_product; ++side) {
+    const Guarded factor(length * side * 8, false);
+    auto* x = pointer_to<double>(factor.address());
+    for (std::int64_t i = 0; i < length * side; ++i) x[i] = static_cast<double>(i * 37 % 101);
+    const Guarded result(side * side * 8, false);
+    loops_for(GetParam())
+        .long_product[1]({factor.address(), side, length, 1, side}, {factor.address(), length, side, side, 1},
+                         {result.address(), side, side, side, 1});
+    for (std::int64_t i = 0; i < side * side; ++i) {
+      double expected = 0;
+      for (std::int64_t k = 0; k < length; ++k) expected += x[k * side + i / side] * x[k * side + i % side];
+      ASSERT_EQ(pointer_to<double>(result.address())[i], expected) << side;
+    }
+  }
+}
+
 template <class T>
-void check_folds(Isa isa, DType format, bool at_start) {
+void check_folds(Isa isa, DType format, std::int64_t rows, bool at_start) {
   for (const std::int64_t length : {1, 3, 8, 15, 17, 31, 32, 33, 70, 511, 512, 513, 1100, 3593}) {
-    const Guarded values(3 * length * std::int64_t{sizeof(T)}, at_start);
+    const Guarded values(rows * length * std::int64_t{sizeof(T)}, at_start);
     T* x = pointer_to<T>(values.address());
-    for (std::int64_t i = 0; i < 3 * length; ++i) x[i] = static_cast<T>(1 + (i * 37 + 11) % 101);
+    for (std::int64_t i = 0; i < rows * length; ++i) x[i] = static_cast<T>(1 + (i * 37 + 11) % 101);
     for (const Reduction reduction : {Reduction::sum, Reduction::min}) {
       const auto combine = [&](T a, T b) { return reduction == Reduction::sum ? a + b : std::min(a, b); };
       const Fold fold = find_fold(reduction, format, isa);
-      const Guarded lanes(3 * reduction_lanes * std::int64_t{sizeof(T)}, at_start);
-      fold.into_lanes(lanes.address(), values.address(), length * sizeof(T), 3, length, 4096);
-      fold.across_lanes(lanes.address(), lanes.address(), 3);
-      for (const T* row : {x, x + length, x + 2 * length})
+      const Guarded lanes(rows * reduction_lanes * std::int64_t{sizeof(T)}, at_start);
+      fold.into_lanes(lanes.address(), values.address(), length * sizeof(T), rows, length, 4096);
+      fold.across_lanes(lanes.address(), lanes.address(), rows);
+      for (const T* row = x; row < x + rows * length; row += length)
         ASSERT_EQ(pointer_to<T>(lanes.address())[(row - x) / length],
                   std::accumulate(row + 1, row + length, *row, combine));
       const Guarded totals(length * std::int64_t{sizeof(T)}, at_start);
@@ -198,9 +309,11 @@ void check_folds(Isa isa, DType format, bool at_start) {
 
 TEST_P(Guards, FoldsTouchNothingBeyondTheirRows) {
   for (const bool at_start : {false, true}) {
-    check_folds<float>(GetParam(), DType::float32, at_start);
-    check_folds<double>(GetParam(), DType::float64, at_start);
-    check_folds<std::int64_t>(GetParam(), DType::int64, at_start);
+    for (const std::int64_t rows : {3, 16, 35}) {
+      check_folds<float>(GetParam(), DType::float32, rows, at_start);
+      check_folds<double>(GetParam(), DType::float64, rows, at_start);
+      check_folds<std::int64_t>(GetParam(), DType::int64, rows, at_start);
+    }
   }
 }
 
