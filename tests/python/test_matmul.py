@@ -202,8 +202,10 @@ def test_many_rows_times_a_tiny_matrix_match_numpy(rows, inner, columns, batch, 
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-@pytest.mark.parametrize(("m", "k", "n"), [(2, 256, 2), (3, 1001, 16), (16, 300, 9), (11, 20_001, 13)])
-def test_a_long_inner_axis_with_a_small_result(dtype, m, k, n, rng):
+@pytest.mark.parametrize(
+    ("m", "k", "n"), [(2, 256, 2), (3, 1001, 16), (16, 300, 9), (11, 20_001, 13), (7, 2100, 1030), (2, 30_001, 37)]
+)
+def test_few_rows_times_a_long_matrix(dtype, m, k, n, rng):
     a, b = rng.random((2, k, m)).astype(dtype), rng.random((k, n + 1)).astype(dtype)
     a[1, k - 1, 0], b[5, 1] = np.inf, np.nan
     x, y = computed(a), computed(b)

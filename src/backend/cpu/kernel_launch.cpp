@@ -11,8 +11,7 @@
 namespace fusible::detail::cpu {
 namespace {
 
-constexpr std::int64_t block_elements = 8192;      // of the largest pass; its data then stays in the nearest caches
-constexpr std::int64_t fewest_side_by_side = 512;  // results, in a reduction without lanes
+constexpr std::int64_t block_elements = 8192;  // of the largest pass; its data then stays in the nearest caches
 
 // How many rows go through the passes together. All of them means that each pass runs whole, on every thread.
 std::int64_t choose_block(const Kernel& kernel, int threads) {
@@ -22,8 +21,10 @@ std::int64_t choose_block(const Kernel& kernel, int threads) {
   for (const Pass& pass : kernel.passes) {
     row_elements = std::max(row_elements, count(pass.extents) / kernel.rows);
     fewest = std::max(fewest, fewest_rows(pass, kernel.rows));
-    if (pass.reduced > 0 && !pass.laned)
-      fewest = std::max(fewest, ceil_div(fewest_side_by_side, pass.extents[0] / kernel.rows));
+    if (pass.reduced == 0 || pass.laned) continue;
+    const std::int64_t terms = count(Shape(std::span(pass.extents).last(pass.reduced)));
+    const std::int64_t side_by_side = terms < reduction_lanes ? 512 : 128;  // results, to repay the start of a fold
+    fewest = std::max(fewest, ceil_div(side_by_side, pass.extents[0] / kernel.rows));
   }
   std::int64_t block = std::max(block_elements / row_elements, fewest);
   if (block > 32) block = block / 32 * 32;

@@ -18,7 +18,6 @@ constexpr std::int64_t small_result = 1 << 12;   // elements; such a product has
 constexpr std::int64_t shortest_inner_piece = 1 << 13;
 constexpr std::int64_t most_inner_pieces = 64;
 constexpr std::int64_t longest_tiny_side = 4;
-constexpr std::int64_t shortest_long_product = 256;
 constexpr std::int64_t small_piece_rows = 1024;
 
 // An axis, cut into pieces of `step`.
@@ -62,13 +61,18 @@ bool is_small(const MatrixProduct& product) {
          (longest_side(product.right) <= longest_tiny_side && product.right.layout.shape.back() > 1);
 }
 
-// Such as `x.T @ x` for many points with few coordinates, where BLAS would spend most of its time packing.
-bool is_long(const MatrixProduct& product) {
+// With few rows BLAS spends most of its time packing the right factor: in `x.T @ x` for many points with few
+// coordinates, and when a small batch meets a large matrix. Only AVX-512 wins the second. The CPU decides that, as
+// it does BLAS's order of summing, so that the choice of back end changes no bit.
+bool has_few_rows(const MatrixProduct& product) {
+  constexpr std::int64_t shortest_inner = 256;
+  constexpr std::int64_t smallest_large_factor = 1 << 20;
   const std::span left = std::span(product.left.layout.shape).last(2);
-  const std::int64_t columns = product.right.layout.shape.back();
-  return !is_complex(product.dtype) && left[1] >= shortest_long_product && left[0] > 1 && 2 * columns >= left[0] &&
-         columns > 1 && std::max(left[0], columns) <= widest_long_product &&
-         product.right.layout.strides.back() == 1;
+  const auto [m, k, n] = std::array{left[0], left[1], product.right.layout.shape.back()};
+  if (is_complex(product.dtype) || m < 2 || n < 2 || k < shortest_inner || product.right.layout.strides.back() != 1)
+    return false;
+  return n <= 16 ? m <= std::min<std::int64_t>(16, 2 * n)
+                 : m <= 8 && k * n >= smallest_large_factor && has_avx512();
 }
 
 class SmallLaunch final : public Launch {
@@ -209,7 +213,7 @@ class MatmulLaunch final : public Launch {
       return mirror(grid, result.rows, isa_);
     }
     const Matrix right = part(arguments, product_.right, item, inner_, inner, columns_, column);
-    if (is_long(product_)) return loops_for(isa_).long_product[size_ == 8 ? 1 : 0](left, right, result);
+    if (has_few_rows(product_)) return loops_for(isa_).few_rows_product[size_ == 8 ? 1 : 0](left, right, result);
     multiply_matrices(product_.dtype, left, right, result);
     if (!product_.symmetric) return;
     const std::int64_t offset = (row - column) * rows_.step;

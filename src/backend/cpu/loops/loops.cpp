@@ -43,7 +43,7 @@ struct Portable {
 constexpr Loops portable_loops{fold_of<Portable>,
                                copy_elements,
                                {small_products<Portable, float>, small_products<Portable, double>},
-                               {LongProduct<Portable, float>::run, LongProduct<Portable, double>::run},
+                               {FewRowsProduct<Portable, float>::run, FewRowsProduct<Portable, double>::run},
                                MaskLoops<Portable>::count,
                                MaskLoops<Portable>::list};
 

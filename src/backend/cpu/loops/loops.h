@@ -42,9 +42,6 @@ struct SmallProducts {
   Address result;  ///< in C order
 };
 
-/// The most rows and columns in the result of `Loops::long_product`.
-inline constexpr std::int64_t widest_long_product = 16;
-
 /// For each byte, the numbers of its set bits, and then zeros.
 alignas(64) inline constexpr auto set_bits = [] {
   std::array<std::array<std::int64_t, 8>, 256> table{};
@@ -61,8 +58,8 @@ struct Loops {
   Fold (*fold)(Reduction reduction, DType format);
   void (*copy)(Grid to, Grid from, std::int64_t rows, std::int64_t columns, std::int64_t size);
   std::array<void (*)(const SmallProducts&), 2> small_products;  ///< for float32 and float64
-  /// A small result from a long inner axis, likewise. The right factor and the result have contiguous rows.
-  std::array<void (*)(const Matrix& left, const Matrix& right, const Matrix& result), 2> long_product;
+  /// A product with few rows, likewise. The right factor and the result have contiguous rows.
+  std::array<void (*)(const Matrix& left, const Matrix& right, const Matrix& result), 2> few_rows_product;
   std::int64_t (*count_true)(std::span<const std::uint8_t> mask);
   void (*list_true)(std::span<const std::uint8_t> mask, std::int64_t first, std::span<std::int64_t> positions);
 

@@ -36,16 +36,19 @@ void small_products(const SmallProducts& batch) {
   }
 }
 
-/// `Loops::long_product` for one type. Each sum runs from left to right in blocks, which are added in order.
+/// `Loops::few_rows_product` for one type. Each sum runs from left to right within a block, then over the blocks of
+/// a group, and then over the groups.
 template <class Simd, class T>
-struct LongProduct {
+struct FewRowsProduct {
   using V = Vector<T, Simd::bytes>;
   static constexpr std::int64_t size = sizeof(T);
   static constexpr std::int64_t width = Simd::bytes / size;
-  static constexpr std::int64_t block = 128;
-  static constexpr std::int64_t ahead = 64;  // rows of the right factor that lie between a prefetch and its use
+  static constexpr std::int64_t block = 32;
+  static constexpr std::int64_t group = 64 * block;
+  static constexpr std::int64_t most_totals = (32 << 10) / Simd::bytes;  // one for each row of each strip
+  static constexpr std::int64_t ahead = 2 * block;  // rows of the right factor between a prefetch and its use
 
-  // Adds one block to `Rows` rows of one vector's columns.
+  // Adds one block to `Rows` rows of one strip, which is a vector wide.
   template <int Rows>
   static void add_block(const Matrix& left, const T* a, const Matrix& right, const T* b, std::int64_t bytes,
                         std::int64_t length, V* totals) {
@@ -53,7 +56,7 @@ struct LongProduct {
     const std::int64_t down = left.row_stride;
     for (std::int64_t k = 0; k < length; ++k, a += left.column_stride, b += right.row_stride) {
       __builtin_prefetch(pointer_to(address_of(a) + ahead * left.column_stride * size));
-      __builtin_prefetch(pointer_to(address_of(b) + ahead * right.row_stride * size));
+      __builtin_prefetch(pointer_to(address_of(b) + ahead * right.row_stride * size), 0, 2);
       const V strip = Simd::template load_first<V>(address_of(b), bytes);
 #pragma GCC unroll 8
       for (int row = 0; row < Rows; ++row) sums[row] += a[row * down] * strip;
@@ -62,26 +65,39 @@ struct LongProduct {
     for (int row = 0; row < Rows; ++row) totals[row] += sums[row];
   }
 
-  static void run(const Matrix& left, const Matrix& right, const Matrix& result) {
+  // Adds the group that starts at `first` to these columns of the result.
+  static void add_group(const Matrix& left, const Matrix& right, const Matrix& result, std::int64_t first,
+                        std::int64_t first_column, std::int64_t columns) {
     static constexpr std::array adders{add_block<1>, add_block<2>, add_block<3>, add_block<4>,
                                        add_block<5>, add_block<6>, add_block<7>, add_block<8>};
-    V totals[ceil_div(widest_long_product, width)][widest_long_product] = {};
-    for (std::int64_t k = 0; k < right.rows; k += block) {
-      for (std::int64_t column = 0; column < right.columns; column += width) {
-        const T* b = pointer_to<T>(right.address) + k * right.row_stride + column;
+    const auto bytes_from = [&](std::int64_t column) { return std::min(width, columns - column) * size; };
+    V totals[most_totals];
+    std::fill_n(totals, ceil_div(columns, width) * left.rows, V{});
+    for (std::int64_t k = first; k < std::min(first + group, right.rows); k += block) {
+      for (std::int64_t column = 0; column < columns; column += width) {
+        const T* b = pointer_to<T>(right.address) + k * right.row_stride + first_column + column;
         for (std::int64_t row = 0; row < left.rows; row += std::ssize(adders)) {
           const T* a = pointer_to<T>(left.address) + row * left.row_stride + k * left.column_stride;
-          adders[std::min(left.rows - row, std::ssize(adders)) - 1](
-              left, a, right, b, std::min(width, right.columns - column) * size, std::min(block, right.rows - k),
-              &totals[column / width][row]);
+          adders[std::min(left.rows - row, std::ssize(adders)) - 1](left, a, right, b, bytes_from(column),
+                                                                    std::min(block, right.rows - k),
+                                                                    &totals[column / width * left.rows + row]);
         }
       }
     }
     for (std::int64_t row = 0; row < left.rows; ++row) {
-      for (std::int64_t column = 0; column < right.columns; column += width) {
-        Simd::store_first(result.address + (row * result.row_stride + column) * size, totals[column / width][row],
-                          std::min(width, right.columns - column) * size);
+      for (std::int64_t column = 0; column < columns; column += width) {
+        const Address to = result.address + (row * result.row_stride + first_column + column) * size;
+        const V before = first > 0 ? Simd::template load_first<V>(to, bytes_from(column)) : V{};
+        Simd::store_first(to, before + totals[column / width * left.rows + row], bytes_from(column));
       }
+    }
+  }
+
+  static void run(const Matrix& left, const Matrix& right, const Matrix& result) {
+    const std::int64_t step = most_totals / std::max<std::int64_t>(left.rows, 8) * width;
+    for (std::int64_t column = 0; column < right.columns; column += step) {
+      for (std::int64_t k = 0; k < right.rows; k += group)
+        add_group(left, right, result, k, column, std::min(step, right.columns - column));
     }
   }
 };

@@ -84,7 +84,7 @@ inline constexpr Loops vector_loops{
     fold_of<Simd>,
     copy_with<Simd>,
     {small_products<Simd, float>, small_products<Simd, double>},
-    {LongProduct<Simd, float>::run, LongProduct<Simd, double>::run},
+    {FewRowsProduct<Simd, float>::run, FewRowsProduct<Simd, double>::run},
     MaskLoops<Simd>::count,
     MaskLoops<Simd>::list,
     split_with<Simd>,

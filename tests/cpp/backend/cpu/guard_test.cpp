@@ -266,16 +266,16 @@ TEST_P(Guards, TruePositionsFillExactlyTheirRoom) {
   }
 }
 
-TEST_P(Guards, LongProductsTouchNothingBeyondTheirMatrices) {
-  constexpr std::int64_t length = 300;
-  for (std::int64_t side = 2; side <= widest_long_product; ++side) {
+TEST_P(Guards, FewRowsProductsTouchNothingBeyondTheirMatrices) {
+  constexpr std::int64_t length = 2100;
+  for (std::int64_t side = 2; side <= 19; ++side) {
     const Guarded factor(length * side * 8, false);
     auto* x = pointer_to<double>(factor.address());
     for (std::int64_t i = 0; i < length * side; ++i) x[i] = static_cast<double>(i * 37 % 101);
     const Guarded result(side * side * 8, false);
     loops_for(GetParam())
-        .long_product[1]({factor.address(), side, length, 1, side}, {factor.address(), length, side, side, 1},
-                         {result.address(), side, side, side, 1});
+        .few_rows_product[1]({factor.address(), side, length, 1, side}, {factor.address(), length, side, side, 1},
+                             {result.address(), side, side, side, 1});
     for (std::int64_t i = 0; i < side * side; ++i) {
       double expected = 0;
       for (std::int64_t k = 0; k < length; ++k) expected += x[k * side + i / side] * x[k * side + i % side];
