@@ -26,6 +26,17 @@ Array as_matrices(const Array& x, bool on_left, DType dtype, const Shape& batch)
   return broadcast_to(matrices, shape);
 }
 
+// A stack that meets one matrix is one tall matrix, if its strides allow. Stacks of tiny ones are quicker as they
+// are.
+std::optional<Array> as_one_matrix(const Array& stack, const Array& matrix) {
+  constexpr std::int64_t longest_tiny_side = 12;
+  if (stack.ndim() <= 2 || matrix.ndim() > 2 || std::ranges::max(matrix.shape()) <= longest_tiny_side)
+    return std::nullopt;
+  const std::int64_t inner = stack.shape().back();
+  const std::optional<Layout> rows = compose(dense({stack.size() / inner, inner}), Handle::layout(stack));
+  return rows && fits_blas(*rows) ? std::optional(Handle::view(stack, *rows)) : std::nullopt;
+}
+
 // Integers have no BLAS, so theirs is a fused sum of products. The batch's axes of extent 1 make room for the new
 // one.
 Array sum_of_products(const Array& left, const Array& right) {
@@ -59,8 +70,10 @@ Array detail::execute_matmul(const Call& call) {
   check_shape("matmul", shapes.result, working);
   if (shapes.inner == 0 || count(shapes.result) == 0) return Handle::result(zeros(shapes.result, dtype));
 
-  const std::array factors{as_matrices(a, true, working, shapes.batch),
-                           as_matrices(b, false, working, shapes.batch)};
+  const std::optional<Array> rows = is_inexact(dtype) ? as_one_matrix(a, b) : std::nullopt;
+  const Shape batch = rows ? Shape() : shapes.batch;
+  const std::array factors{as_matrices(rows ? *rows : a, true, working, batch),
+                           as_matrices(b, false, working, batch)};
   const Formula formula{NodeKind::matmul, static_cast<std::uint8_t>(is_symmetric(factors[0], factors[1])), working};
   Array product = is_inexact(dtype) ? Handle::make(record_whole(formula, working, shapes.result, factors))
                                     : reshape(sum_of_products(factors[0], factors[1]), shapes.result);

@@ -214,3 +214,12 @@ def test_few_rows_times_a_long_matrix(dtype, m, k, n, rng):
         np.testing.assert_allclose(got, exact, rtol=16 * np.finfo(dtype).eps)
     square = np.asarray(x[0].T @ x[0])
     assert_same(square, square.T)
+
+
+@pytest.mark.parametrize("right", [(20, 7), (20,)])
+def test_a_stack_that_meets_one_matrix_is_one_product_if_its_strides_allow(right, rng):
+    a, b = whole_values(rng, "float32", (4, 6, 3, 20)), whole_values(rng, "float64", right)
+    x, y = computed(a), computed(b)
+    assert "(72, 20) @ (20, " in xp.explain(x @ y)
+    for part in (np.s_[...], np.s_[1:3], np.s_[:, ::2], np.s_[:, :, :1], np.s_[::-1], np.s_[:, :5, 1:, ::-1]):
+        assert_same(x[part] @ y, a[part] @ b, zero_signs=False)
