@@ -4,6 +4,7 @@
 #include <nanobind/stl/optional.h>
 
 #include "dlpack.h"
+#include "lists.h"
 #include "module.h"
 #include "ndarrays.h"
 
@@ -46,6 +47,13 @@ nb::object view_as_numpy(Memory memory) {
 void bind_creation(nb::module_& module) {
   const auto any = nb::arg().none();
   module.def("copy_from", [](handle ndarray) { return wrap(copy_from(memory_of(ndarray))); });
+  module.def(
+      "from_plain_list",
+      [](handle object) {
+        std::optional<Array> array = from_plain_list(object);
+        return array ? wrap(*std::move(array)) : nb::none();
+      },
+      any);
   module.def("borrow", [](handle ndarray) { return wrap(borrow(memory_of(ndarray))); });
   module.def("share", [](const Array& x) {
     Memory memory = share(x);

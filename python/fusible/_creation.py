@@ -64,6 +64,8 @@ def convert(function: str, obj: Any, dtype: DTypeLike | None, copy: bool | None)
         array, is_new = obj, False
         if _core.is_weak(obj):
             return _core.full(function, (), obj, dtype)
+    elif dtype is None and copy is not False and (plain := _core.from_plain_list(obj)) is not None:
+        array, is_new = plain, True
     else:
         source = _to_numpy(function, obj, dtype, copy)
         is_new = copy is not False

@@ -202,18 +202,25 @@ def test_many_rows_times_a_tiny_matrix_match_numpy(rows, inner, columns, batch, 
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-@pytest.mark.parametrize(
-    ("m", "k", "n"), [(2, 256, 2), (3, 1001, 16), (16, 300, 9), (11, 20_001, 13), (7, 2100, 1030), (2, 30_001, 37)]
-)
-def test_few_rows_times_a_long_matrix(dtype, m, k, n, rng):
+@pytest.mark.parametrize(("m", "k", "n"), [(2, 256, 2), (3, 1001, 16), (16, 300, 9), (11, 20_001, 13)])
+def test_a_long_inner_axis_with_a_small_result(dtype, m, k, n, rng):
     a, b = rng.random((2, k, m)).astype(dtype), rng.random((k, n + 1)).astype(dtype)
     a[1, k - 1, 0], b[5, 1] = np.inf, np.nan
     x, y = computed(a), computed(b)
     exact = a.mT.astype(np.longdouble) @ b[:, :n].astype(np.longdouble)
-    for got in same_everywhere(lambda: (x.mT @ y[:, :n], x.mT.copy() @ y[:, :n])):
+    for got in same_everywhere(lambda: (x.mT @ y[:, :n], xp.stack([each.T.copy() @ y[:, :n] for each in x]))):
         np.testing.assert_allclose(got, exact, rtol=16 * np.finfo(dtype).eps)
     square = np.asarray(x[0].T @ x[0])
     assert_same(square, square.T)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize(("m", "k", "n"), [(7, 2100, 1030), (2, 30_001, 37), (8, 257, 4099)])
+def test_few_rows_times_a_large_matrix(dtype, m, k, n, rng):
+    a, b = whole_values(rng, dtype, (m, k)), whole_values(rng, dtype, (k, n + 1))
+    x, y = computed(a), computed(b)
+    for got in same_everywhere(lambda: (x @ y[:, 1:], x.T.copy().T @ y[:, 1:])):
+        assert_same(got, a @ b[:, 1:])
 
 
 @pytest.mark.parametrize("right", [(20, 7), (20,)])

@@ -9,6 +9,7 @@ import pytest
 import fusible as xp
 import fusible.numpy as fnp
 from helpers import DTYPES, INTEGERS, computed, counting, settings, whole_values
+from helpers import assert_same as assert_same_array
 
 
 def plans_run(action):
@@ -239,3 +240,24 @@ def test_out_takes_the_result_whether_or_not_it_has_its_shape_and_dtype():
         np.testing.assert_array_equal(out, np.broadcast_to(np.array([-1, -2, -3], dtype), shape), strict=True)
     with pytest.raises(TypeError, match="cannot cast"):
         fnp.add(x, 1, out=xp.zeros(3, dtype=xp.int64))
+
+
+LISTS = [
+    [1, 2], (1.5, -0.0), [2**53 + 1, 0.5, 2**63 - 1], [[1, 2], (3, np.nan)], [[[1]], [[-(2**63)]]], [2**63, 1], [2**63, -1],
+    [1, True], [True], [1.0, 2j], [1, np.float32(2)], [np.float32(2)], [], [[], []], [np.ones(2), [1, 2]],
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("make", [xp.asarray, fnp.array])
+def test_lists_are_read_as_numpy_reads_them(make):
+    for items in LISTS:
+        assert_same_array(make(items), np.array(items), str(items))
+    for dtype, other in itertools.product(["int8", "int64", "uint64", "float32", "float64"], [3, 0.5]):
+        a = np.arange(3).astype(dtype)
+        x = computed(a)
+        assert_same_array(make([[x[1], other], [other, x[2] + 1]]), np.array([[a[1], other], [other, a[2] + 1]]))
+    endless = []
+    endless.append(endless)
+    for ragged in ([[1, 2], [3]], [1, [2]], [[1], 2], [[0.0] * 9000] + [[1]] * 9000, endless):
+        with pytest.raises(ValueError, match=r"inhomogeneous|dimension|same shape|shapes"):
+            make(ragged)

@@ -334,6 +334,8 @@ def arange(
     start: Any = 0, stop: Any = None, step: Any = None, dtype: DTypeLike = None, *, device: Any = None
 ) -> Array:
     """The values from `start` up to, but without, `stop`. With one bound, they start at 0."""
+    if type(start) is int and stop is step is dtype is device is None:
+        return _core.arange(0, start, 1, None)
     start, stop = map(operand, (0, start) if stop is None else (start, stop))
     step = operand(1 if step is None else step)
     require(xp.result_type(start, stop, step).kind != "c", "complex bounds")

@@ -213,8 +213,10 @@ def matrix_rank(A: ArrayLike, tol: ArrayLike = None, hermitian: bool = False, *,
 def norm(x: ArrayLike, ord: Any = None, axis: Axes = None, keepdims: bool = False) -> Array:
     """A norm of the vectors along one axis, or of the matrices along two. By default, that of all the elements."""
     array = inexact(array_of(x))
+    if axis is None and ord is None:
+        return _xp.linalg.vector_norm(array, keepdims=keepdims)
     axes = axes_of("norm", axis, array.ndim)
-    if len(axes) == 1 or (axis is None and ord is None):
+    if len(axes) == 1:
         return _xp.linalg.vector_norm(array, axis=axes, keepdims=keepdims, ord=2 if ord is None else ord)
     if len(axes) != 2:
         raise ValueError(f"norm: expected one or two axes, but got {len(axes)}")

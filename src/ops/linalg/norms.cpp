@@ -42,6 +42,7 @@ Array sum_of_squares(const Array& x, const Axes& axes, const std::optional<Array
 
 // A power whose derivative at 0 is 0, where it would be infinite.
 Array blunt_power(const Array& x, double exponent) {
+  if (exponent == 0.5 && !x.is_traced()) return sqrt(x);
   const Array is_zero = x == 0;
   const Array base = where(is_zero, 1, x);
   return where(is_zero, exponent > 0 ? 0.0 : INFINITY, exponent == 0.5 ? sqrt(base) : pow(base, exponent));
@@ -51,7 +52,7 @@ Array blunt_power(const Array& x, double exponent) {
 // of a float32 is always in range.
 Array euclidean(const Array& x, const Axes& axes) {
   if (component(x.dtype()) != DType::float64) return blunt_power(sum_of_squares(x, axes, {}), 0.5);
-  const Array values = stop_gradient(x);
+  const Array values = x.is_traced() ? stop_gradient(x) : x;
   const Array size = sum(is_complex(x.dtype()) ? abs(real(values)) + abs(imag(values)) : abs(values), axes, true);
   const Array scale = where(size > 0x1p500, 0x1p-600, where(size < 0x1p-400, 0x1p600, 1.0));
   return blunt_power(sum_of_squares(x, axes, scale), 0.5) / scale;

@@ -1,0 +1,85 @@
+#include "lists.h"
+
+#include <bit>
+
+namespace fusible::python {
+namespace {
+
+constexpr std::int64_t most_elements = 1 << 26;  // so that a ragged list cannot claim much memory by its first row
+
+bool is_list(nb::handle object) { return PyList_CheckExact(object.ptr()) || PyTuple_CheckExact(object.ptr()); }
+
+class Reader {
+ public:
+  std::optional<Array> read(nb::handle list) {
+    std::int64_t size = 1;
+    for (nb::object first = nb::borrow(list); is_list(first); first = first[0]) {
+      const auto length = static_cast<std::int64_t>(nb::len(first));
+      if (length == 0 || length > most_elements / size || shape_.size() == max_rank) return std::nullopt;
+      shape_.push_back(length);
+      size *= length;
+    }
+    words_.reserve(size);
+    if (!add(list, 0)) return std::nullopt;
+    Dims strides = Dims::filled(shape_.size(), 1);
+    for (std::size_t axis = shape_.size(); axis-- > 1;) strides[axis - 1] = strides[axis] * shape_[axis];
+    return copy_from({words_.data(), has_floats_ ? DType::float64 : DType::int64, shape_, strides});
+  }
+
+ private:
+  // Reading one of our scalars may let another thread change the list, so each item is looked up afresh.
+  bool add(nb::handle object, std::size_t axis) {
+    if (axis == shape_.size()) return add_number(object);
+    if (!is_list(object) || static_cast<std::int64_t>(nb::len(object)) != shape_[axis]) return false;
+    const auto item_of = PyList_CheckExact(object.ptr()) ? PyList_GetItem : PyTuple_GetItem;
+    for (Py_ssize_t i = 0; i < shape_[axis]; ++i) {
+      const nb::object item = nb::borrow(item_of(object.ptr(), i));
+      if (!item.is_valid()) throw nb::python_error();
+      if (!add(item, axis + 1)) return false;
+    }
+    return true;
+  }
+
+  bool add_number(nb::handle object) {
+    int overflow = 0;
+    if (PyFloat_CheckExact(object.ptr())) {
+      push(PyFloat_AsDouble(object.ptr()));
+    } else if (PyLong_CheckExact(object.ptr())) {
+      push(std::int64_t{PyLong_AsLongLongAndOverflow(object.ptr(), &overflow)});
+    } else {
+      const Array* array = held_array(object);
+      if (array == nullptr || array->ndim() > 0 || array->is_traced() || array->is_weak()) return false;
+      if (array->dtype() == DType::float64) {
+        push(std::get<double>(array->item().value()));
+      } else if (array->dtype() == DType::int64) {
+        push(std::get<std::int64_t>(array->item().value()));
+      } else {
+        return false;
+      }
+    }
+    return overflow == 0;
+  }
+
+  static std::int64_t as_float(std::int64_t value) {
+    return std::bit_cast<std::int64_t>(static_cast<double>(value));
+  }
+
+  void push(std::int64_t value) { words_.push_back(has_floats_ ? as_float(value) : value); }
+
+  void push(double value) {
+    if (!std::exchange(has_floats_, true)) std::ranges::transform(words_, words_.begin(), as_float);
+    words_.push_back(std::bit_cast<std::int64_t>(value));
+  }
+
+  Shape shape_;
+  std::vector<std::int64_t> words_;
+  bool has_floats_ = false;
+};
+
+}  // namespace
+
+std::optional<Array> from_plain_list(nb::handle object) {
+  return is_list(object) ? Reader().read(object) : std::nullopt;
+}
+
+}  // namespace fusible::python
