@@ -1,6 +1,7 @@
 #include "program/lexer.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <charconv>
 #include <cmath>
@@ -48,8 +49,23 @@ bool is_whole_number(std::string_view word) {
 
 }  // namespace
 
-std::size_t end_of_line(std::string_view text, std::size_t position) {
-  while (position < text.size() && text[position] != '\n' && text[position] != '\r') position += 1;
+// It has no branch but its end, so that no mix of blank lines and comments is slow.
+std::size_t skip_blanks(std::string_view text, std::size_t position) {
+  constexpr std::uint8_t blank = 1;
+  constexpr std::uint8_t comment = 2;
+  constexpr std::uint8_t line_end = 4;
+  static constexpr auto kinds = [] {
+    std::array<std::uint8_t, 256> table{};
+    table[' '] = table['\t'] = table['\f'] = blank;
+    table['\n'] = table['\r'] = line_end;
+    table['#'] = comment;
+    return table;
+  }();
+  for (unsigned state = 0; position < text.size(); ++position) {
+    const unsigned kind = kinds[static_cast<unsigned char>(text[position])];
+    if ((kind | state) == 0) break;
+    state = (state | (kind & comment)) & ~(kind >> 1);  // `comment`, until a line ends
+  }
   return position;
 }
 
@@ -62,10 +78,7 @@ Lexer::Lexer(std::string_view text) : text_(text) {
 }
 
 void Lexer::scan(std::size_t from) {
-  while ((from = std::min(text_.find_first_not_of(" \t\r\n\f", from), text_.size())) < text_.size() &&
-         text_[from] == '#') {
-    from = end_of_line(text_, from);
-  }
+  from = std::min(skip_blanks(text_, from), text_.size());
   const auto at = [&](std::size_t i) { return i < text_.size() ? text_[i] : '\0'; };
   std::size_t end = std::min(from + 1, text_.size());
   if (text_.substr(from, 3) == "...") {
@@ -110,14 +123,11 @@ void Lexer::expect(std::string_view word) {
 void Lexer::fail_at(std::size_t position, std::string_view message) const {
   const std::string_view before = text_.substr(0, position);
   std::int64_t line = 1;
-  std::size_t line_start = 0;
-  for (const char end : {'\n', '\r'}) {
-    for (std::size_t at = before.find(end); at != std::string_view::npos; at = before.find(end, at + 1)) {
-      if (!before.substr(at).starts_with("\r\n")) line += 1;
-      line_start = std::max(line_start, at + 1);
-    }
-  }
-  const std::string_view own_line = before.substr(line_start);
+  for (std::size_t at = 0; at + 1 < before.size(); ++at)
+    line += int{before[at] == '\n'} | (int{before[at] == '\r'} & int{before[at + 1] != '\n'});
+  line += before.ends_with('\n') || before.ends_with('\r') ? 1 : 0;
+  const auto line_end = std::find_if(before.rbegin(), before.rend(), [](char c) { return c == '\n' || c == '\r'; });
+  const std::string_view own_line(line_end.base(), before.end());
   const std::int64_t column = 1 + std::ssize(own_line) - std::ranges::count_if(own_line, continues_character);
   const char* hint = saw_no_break_space_ ? "; the text has no-break spaces, so replace them with spaces" : "";
   throw ParseError(fmt::format("line {}, column {}: {}{}", line, column, message, hint), line, column);

@@ -7,8 +7,8 @@
 
 namespace fusible::detail {
 
-/// Where the line that `position` is in ends, or the text does.
-std::size_t end_of_line(std::string_view text, std::size_t position);
+/// The first position from here that holds no space, line end or comment.
+std::size_t skip_blanks(std::string_view text, std::size_t position);
 
 /// Reads a program's text word by word. Spaces, line ends and comments only separate words.
 class Lexer {

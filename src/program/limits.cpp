@@ -27,10 +27,10 @@ class Survey {
     for (std::size_t at = in_.position(); at < text_.size();) {
       if (in_word(at) || text_[at] == '%') {
         at = word(at);
-      } else if (text_[at] == '#') {
-        at = end_of_line(text_, at);
-      } else if (text_[at] <= ' ') {
+      } else if (text_[at] == ' ') {
         at += 1;
+      } else if (text_[at] == '#' || text_[at] <= ' ') {
+        at = std::max(skip_blanks(text_, at), at + 1);
       } else if (text_[at] == '[' && previous_ == ',') {
         at = elements(at + 1);
       } else {
@@ -61,7 +61,7 @@ class Survey {
       piece = piece.substr(0, piece.find('#'));
       std::size_t end = at + std::min(piece.find(']'), piece.size());
       while (end > at && in_word(end - 1)) end -= 1;
-      at = end > at ? end : text_[at] == '#' ? end_of_line(text_, at) : word(at);
+      at = end > at ? end : text_[at] == '#' ? skip_blanks(text_, at) : word(at);
     }
     previous_ = ']';
     return at + 1;
