@@ -53,7 +53,7 @@ void bind_creation(nb::module_& module) {
         std::optional<Array> array = from_plain_list(object);
         return array ? wrap(*std::move(array)) : nb::none();
       },
-      any);
+      any, nb::sig("def from_plain_list(items: object, /) -> Array | None"));
   module.def("borrow", [](handle ndarray) { return wrap(borrow(memory_of(ndarray))); });
   module.def("share", [](const Array& x) {
     Memory memory = share(x);

@@ -60,7 +60,7 @@ Array execute_listed(const Call& call) {
   const TransformScope none(nullptr);
   const std::optional<Device> home = common_home(call);
   Array result = is_elementwise(call.op) ? execute_elementwise(call) : other(call.op).execute(call);
-  if (home && !Handle::node(result).home) result = with_home(std::move(result), *home);
+  if (home && !Handle::node(result).home) result = with_home(std::move(result), home);
   return result;
 }
 

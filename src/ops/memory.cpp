@@ -63,7 +63,7 @@ Array borrow(const Memory& memory) {
   const bool writable = memory.writable && !is_broadcast(layout);
   NodeRef node = Node::data(std::move(buffer), memory.dtype, {span.last - span.first + 1});
   node->home = home;
-  return Handle::make(std::move(node), std::move(layout), writable);
+  return Handle::make(std::move(node), layout, writable);
 }
 
 Array copy_from(const Memory& memory) {

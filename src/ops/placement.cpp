@@ -68,7 +68,7 @@ Array detail::transferred(const Array& x, Device device) {
                             is_contiguous(layout) ? x.shape() : Shape{length});
   copy->home = device;
   layout.offset -= span.first;
-  return Handle::with_flags(Handle::make(std::move(copy), std::move(layout)), x);
+  return Handle::with_flags(Handle::make(std::move(copy), layout), x);
 }
 
 // With a GPU as the default, a constant that floated would take a program of the CPU's arrays there.

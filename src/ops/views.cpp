@@ -19,7 +19,7 @@ Array reshaped(const Array& x, const Shape& wanted, std::optional<bool> must_cop
   check_shape("reshape", shape, x.dtype());
   const Layout whole = dense(shape);
   std::optional<Layout> view = compose(whole, Handle::layout(x));
-  if (view && must_copy != true) return Handle::view(x, *std::move(view));
+  if (view && must_copy != true) return Handle::view(x, *view);
   if (must_copy == false) {
     fail<ValueError>("reshape: this view of shape {} cannot become {} without a copy", describe(x.shape()),
                      describe(wanted));

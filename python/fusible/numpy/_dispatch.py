@@ -148,7 +148,7 @@ def _is_known_number(x: Any) -> bool:
 def converted(x: Any, dtype: DTypeLike = None) -> Array:
     """A new array from anything but an Array. Arrays inside lists keep their gradients."""
     if dtype is None and (plain := _core.from_plain_list(x)) is not None:
-        return cast(Array, plain)
+        return plain
     dtype = optional_dtype(dtype)
     if type(x) in _SEQUENCES and holds_arrays(x):
         if not all(map(_is_known_number, x)):

@@ -247,7 +247,7 @@ def make_ufunc(original: np.ufunc, compute: Callable[..., Any]) -> ufunc:
     general = ufunc.__call__
 
     def with_more(operands: tuple[Any, ...], rest: tuple[Any, ...], options: dict[str, Any]) -> Any:
-        out = rest[0] if rest else options.get("out")
+        out: Any = rest[0] if rest else options.get("out")
         is_plain = len(rest) + len(options) == 1 and type(out) is Array and not _core.is_scalar(out)
         if not is_plain or original.nout > 1 or not _DIRECT.issuperset(map(type, operands)):
             return general(made, *operands, *rest, **options)

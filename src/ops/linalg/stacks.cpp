@@ -48,7 +48,7 @@ Array without_repeats(const Array& x) {
   for (std::size_t axis = 0; axis + 2 < x.ndim(); ++axis) {
     if (layout.strides[axis] == 0 && layout.shape[axis] > 1) layout.shape[axis] = 1;
   }
-  return Handle::view(x, std::move(layout));
+  return Handle::view(x, layout);
 }
 
 lapack::Outcome run_on_stacks(const lapack::Routine& routine, const Shape& batch, const Arrays& operands) {
