@@ -1,5 +1,6 @@
 // Instruction selection: which block computes each value, and the instructions that do.
 #include <algorithm>
+#include <numeric>
 
 #include "backend/cpu/x86/writer.h"
 
@@ -21,6 +22,36 @@ int choose_unroll(const Body& body, const std::vector<Variation>& variation, con
   const bool is_roomy = target.registers > 16 && length > 16;
   const int chains = is_roomy ? 8 : 4;
   return std::clamp((is_roomy ? 2048 : 720) / length, 1, wide > narrow / 2 ? chains / 2 : chains);
+}
+
+// The body's order, except that a value waits for its first use if its operands are alive until then anyway. A long
+// recurrence would otherwise compute the small terms of all its steps first, and spill them.
+std::vector<ValueId> choose_order(const Body& body, const std::vector<Variation>& variation) {
+  constexpr ValueId shortest_wait = 8;
+  const auto size = static_cast<ValueId>(body.instrs.size());
+  std::vector<ValueId> first_use(size, size);
+  std::vector<ValueId> last_use(size);
+  for (ValueId id = 0; id < size; ++id) {
+    for (const ValueId arg : body.instrs[id].args) {
+      if (arg != no_value) std::tie(first_use[arg], last_use[arg]) = std::pair(std::min(first_use[arg], id), id);
+    }
+  }
+  std::vector<ValueId> place(size);
+  for (ValueId id = 0; id < size; ++id) {
+    const Instr& instr = body.instrs[id];
+    const auto lasts = [&](ValueId arg) {
+      return arg == no_value || variation[arg] != Variation::by_column ||
+             (place[arg] == arg && last_use[arg] >= first_use[id]);
+    };
+    const bool waits = variation[id] == Variation::by_column && instr.prim > Prim::gather &&
+                       instr.prim < Prim::call && first_use[id] - id >= shortest_wait &&
+                       std::ranges::all_of(instr.args, lasts);
+    place[id] = waits ? first_use[id] : id;
+  }
+  std::vector<ValueId> order(size);
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](ValueId id) { return std::pair(place[id], id); });
+  return order;
 }
 
 class Selector {
@@ -49,6 +80,7 @@ class Selector {
       variation_.push_back(variation);
     }
     find_needed();
+    order_ = choose_order(body, variation_);
     code_.unroll = choose_unroll(body, variation_, target);
     values_.resize(body.instrs.size() * code_.unroll);
   }
@@ -102,7 +134,7 @@ class Selector {
     out_->start(block);
     block.reserve(2 * body_.instrs.size() * (variation == Variation::by_column ? copies : 0));
     copies_ = copies;
-    for (ValueId id = 0; id < std::ssize(body_.instrs); ++id) {
+    for (const ValueId id : order_) {
       const Instr& instr = body_.instrs[id];
       if (variation_[id] != variation || instr.prim == Prim::second || !needed_[id]) continue;
       if (instr.prim == Prim::call) {
@@ -371,6 +403,7 @@ class Selector {
   std::unique_ptr<Writer> out_;
   std::vector<Variation> variation_;
   std::vector<bool> needed_;
+  std::vector<ValueId> order_;
   std::vector<std::int32_t> routine_of_;
   std::vector<Vreg> ramps_;    // for each stream of positions
   std::vector<Parts> values_;  // for each value, each copy
