@@ -1,12 +1,17 @@
-// Where a mask is true. How many such places there are depends on its values, so this runs at once.
+// Where a mask is true, and the elements there. How many such places there are depends on its values, so this runs
+// at once.
+#include <bit>
+#include <cstring>
 #include <numeric>
 
 #include "backend/cpu/masks.h"
 #include "backend/cpu/share_out.h"
+#include "backend/cuda/gpu.h"
 #include "core/fail.h"
 #include "fusible/elementwise.h"
 #include "ops/host.h"
 #include "ops/index_arrays.h"
+#include "ops/shortcuts.h"
 #include "ops/transform.h"
 #include "runtime/settings.h"
 
@@ -16,15 +21,20 @@ using namespace detail;
 
 namespace {
 
+using Flags = std::span<const std::uint8_t>;
+
 constexpr std::int64_t piece_size = 1 << 15;
 constexpr std::int64_t bytes_per_cycle = 16;
 
-Arrays list_positions(const Call& call) {
-  const Array mask = contiguous(call.array(0));
+// A vector with an element for each true boolean. `fill` gets each piece of the mask with its place in the mask,
+// and the address and number of its elements.
+template <class Fill>
+Array for_each_true(const Array& given, DType dtype, Fill fill) {
+  const Array mask = contiguous(given);
   const std::int64_t size = mask.size();
   const std::int64_t pieces = ceil_div(size, piece_size);
   const auto piece = [&](std::int64_t i) {
-    return std::span(elements<std::uint8_t>(mask) + i * piece_size, std::min(piece_size, size - i * piece_size));
+    return Flags(elements<std::uint8_t>(mask) + i * piece_size, std::min(piece_size, size - i * piece_size));
   };
   const cpu::Isa isa = settings().isa;
   std::vector<std::int64_t> starts(pieces + 1);
@@ -33,13 +43,53 @@ Arrays list_positions(const Call& call) {
     for (std::int64_t i = begin; i < end; ++i) starts[i + 1] = cpu::count_true(piece(i), isa);
   });
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
-  const Array positions = uninitialized({{starts.back()}, DType::int64});
-  auto* first = elements<std::int64_t>(positions);
-  cpu::share_out(pieces, size / bytes_per_cycle + starts.back() / 2, [&](std::int64_t begin, std::int64_t end) {
+  Array result = uninitialized({{starts.back()}, dtype});
+  std::byte* first = elements(result);
+  cpu::share_out(pieces, size / bytes_per_cycle + starts.back(), [&](std::int64_t begin, std::int64_t end) {
     for (std::int64_t i = begin; i < end; ++i)
-      cpu::list_true(piece(i), i * piece_size, {first + starts[i], first + starts[i + 1]}, isa);
+      fill(piece(i), i * piece_size, first + starts[i] * itemsize(dtype), starts[i + 1] - starts[i], isa);
   });
-  return {positions};
+  return result;
+}
+
+Arrays list_positions(const Call& call) {
+  const auto list = [](Flags mask, std::int64_t first, std::byte* to, std::int64_t count, cpu::Isa isa) {
+    cpu::list_true(mask, first, {reinterpret_cast<std::int64_t*>(to), static_cast<std::size_t>(count)}, isa);
+  };
+  return {for_each_true(call.array(0), DType::int64, list)};
+}
+
+// The positions stay in the nearest cache. `room` bounds the writes even if outside code changes a shared mask.
+template <std::int64_t Size>
+void copy_true(Flags mask, const std::byte* from, std::byte* to, std::int64_t room, cpu::Isa isa) {
+  std::array<std::int64_t, 512> positions{};
+  for (std::size_t done = 0; done < mask.size() && room > 0;) {
+    const bool is_last = room <= std::ssize(positions);
+    const Flags part =
+        is_last ? mask.subspan(done) : mask.subspan(done, std::min(positions.size() / 2, mask.size() - done));
+    const std::int64_t count = is_last ? room : cpu::count_true(part, isa);
+    if (count == std::ssize(part)) {
+      std::memcpy(to, from + done * Size, count * Size);
+    } else if (count > 0) {
+      cpu::list_true(part, static_cast<std::int64_t>(done), is_last ? std::span(positions).first(count) : positions,
+                     isa);
+      for (std::int64_t i = 0; i < count; ++i) std::memcpy(to + i * Size, from + positions[i] * Size, Size);
+    }
+    to += count * Size;
+    room -= count;
+    done += part.size();
+  }
+}
+
+Arrays copy_elements(const Call& call) {
+  static constexpr std::array copiers{copy_true<1>, copy_true<2>, copy_true<4>, copy_true<8>, copy_true<16>};
+  const Array x = contiguous(call.array(0));
+  const std::int64_t size = itemsize(x.dtype());
+  const auto copier = copiers[std::countr_zero(static_cast<std::uint64_t>(size))];
+  const auto copy = [&](Flags mask, std::int64_t first, std::byte* to, std::int64_t count, cpu::Isa isa) {
+    copier(mask, elements(x) + first * size, to, count, isa);
+  };
+  return {for_each_true(call.array(1), x.dtype(), copy)};
 }
 
 }  // namespace
@@ -55,6 +105,15 @@ Array detail::true_positions(std::string_view function, const Array& mask) {
   const EngineLock lock;
   const TransformScope none(nullptr);
   return through_host({Op::gather, std::array<Operand, 1>{*known}, no_attributes}, list_positions)[0];
+}
+
+std::optional<Array> detail::true_elements(const Array& x, const Array& mask) {
+  if (!is_ordinary(x) || !is_ordinary(mask) || innermost_transform() != nullptr || mask.dtype() != DType::boolean ||
+      x.ndim() == 0 || x.size() == 0 || x.shape() != mask.shape() || !is_contiguous(Handle::layout(x)))
+    return std::nullopt;
+  const EngineLock lock;
+  if (cuda::is_in_use()) return std::nullopt;
+  return through_host({Op::gather, std::array<Operand, 2>{x, mask}, no_attributes}, copy_elements)[0];
 }
 
 Arrays detail::unraveled(const Array& positions, const Shape& shape) {

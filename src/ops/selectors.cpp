@@ -181,6 +181,7 @@ Array get_at(const Array& x, const Selectors& index) {
   const Array* only = index.size() == 1 ? std::get_if<Array>(index.data()) : nullptr;
   if (only != nullptr && is_ordinary(x) && is_ordinary(*only) && innermost_transform() == nullptr) {
     if (std::optional<Array> few = get_few(x, *only)) return *std::move(few);
+    if (std::optional<Array> chosen = true_elements(x, *only)) return *std::move(chosen);
   }
   Selection selection("index", x, index);
   selection.find_indices();

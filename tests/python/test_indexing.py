@@ -396,3 +396,15 @@ def test_indices_of_every_dtype_are_checked_with_no_reduction(dtype):
     assert growth["plans_made"] == 0
     with pytest.raises(IndexError, match=f"{np.iinfo(dtype).max} is out of bounds"):
         x[computed(np.array([0, np.iinfo(dtype).max], dtype))]
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("share", [0, 0.01, 0.5, 0.999, 1])
+def test_a_mask_of_the_whole_shape_copies_its_elements_with_no_list_of_positions(dtype, share, backend, rng):
+    a, mask = rng.integers(0, 100, (4, 25_013)).astype(dtype), rng.random((3, 25_013)) < share
+    x, ours = computed(a), computed(mask)
+    assert cost_of(lambda: x[1:][ours]) == (1, 1)
+    chosen = x[1:][ours]
+    same(x[1:][ours[::-1]], a[1:][mask[::-1]])
+    x[2] = 0
+    same(chosen, a[1:][mask])
