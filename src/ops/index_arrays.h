@@ -41,7 +41,8 @@ void scatter_in_place(Op op, const Array& x, const Array& value, const Arrays& i
 /// The C-order position of each true element of `mask`. `function` is named if the mask is traced.
 Array true_positions(std::string_view function, const Array& mask);
 
-/// `x[mask]` with no list of positions, if `x` is an ordinary contiguous array and the mask has its shape.
+/// `x[mask]` with no list of positions, if `x` is contiguous and the mask has its shape. No transform may need
+/// to see the call.
 std::optional<Array> true_elements(const Array& x, const Array& mask);
 
 /// The coordinates in `shape` of C-order positions.

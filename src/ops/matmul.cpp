@@ -1,4 +1,5 @@
 #include "fusible/matmul.h"
+#include "backend/cpu/loops/loops.h"
 #include "fusible/creation.h"
 #include "fusible/elementwise.h"
 #include "fusible/reduction.h"
@@ -29,8 +30,7 @@ Array as_matrices(const Array& x, bool on_left, DType dtype, const Shape& batch)
 // A stack that meets one matrix is one tall matrix, if its strides allow. Stacks of tiny ones are quicker as they
 // are.
 std::optional<Array> as_one_matrix(const Array& stack, const Array& matrix) {
-  constexpr std::int64_t longest_tiny_side = 12;
-  if (stack.ndim() <= 2 || matrix.ndim() > 2 || std::ranges::max(matrix.shape()) <= longest_tiny_side)
+  if (stack.ndim() <= 2 || matrix.ndim() > 2 || std::ranges::max(matrix.shape()) <= cpu::SmallProducts::longest)
     return std::nullopt;
   const std::int64_t inner = stack.shape().back();
   const std::optional<Layout> rows = compose(dense({stack.size() / inner, inner}), Handle::layout(stack));

@@ -11,7 +11,6 @@
 #include "fusible/elementwise.h"
 #include "ops/host.h"
 #include "ops/index_arrays.h"
-#include "ops/shortcuts.h"
 #include "ops/transform.h"
 #include "runtime/settings.h"
 
@@ -81,7 +80,7 @@ void copy_true(Flags mask, const std::byte* from, std::byte* to, std::int64_t ro
   }
 }
 
-Arrays copy_elements(const Call& call) {
+Arrays pick_elements(const Call& call) {
   static constexpr std::array copiers{copy_true<1>, copy_true<2>, copy_true<4>, copy_true<8>, copy_true<16>};
   const Array x = contiguous(call.array(0));
   const std::int64_t size = itemsize(x.dtype());
@@ -108,12 +107,12 @@ Array detail::true_positions(std::string_view function, const Array& mask) {
 }
 
 std::optional<Array> detail::true_elements(const Array& x, const Array& mask) {
-  if (!is_ordinary(x) || !is_ordinary(mask) || innermost_transform() != nullptr || mask.dtype() != DType::boolean ||
-      x.ndim() == 0 || x.size() == 0 || x.shape() != mask.shape() || !is_contiguous(Handle::layout(x)))
+  if (mask.dtype() != DType::boolean || x.ndim() == 0 || x.size() == 0 || x.shape() != mask.shape() ||
+      !is_contiguous(Handle::layout(x)))
     return std::nullopt;
   const EngineLock lock;
   if (cuda::is_in_use()) return std::nullopt;
-  return through_host({Op::gather, std::array<Operand, 2>{x, mask}, no_attributes}, copy_elements)[0];
+  return through_host({Op::gather, std::array<Operand, 2>{x, mask}, no_attributes}, pick_elements)[0];
 }
 
 Arrays detail::unraveled(const Array& positions, const Shape& shape) {

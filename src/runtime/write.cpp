@@ -114,12 +114,9 @@ Element read_element(const Array& array) {
   Node& node = Handle::node(array);
   if (node.formula.kind == NodeKind::constant) return node.value;
   evaluate(node);
+  if (node.buffer.memory() == nullptr) return load_element(Handle::data(array), array.dtype());
   Element element;
-  if (node.buffer.memory() != nullptr) {
-    cuda::download(node.buffer.device(), element.bytes.data(), Handle::data(array), itemsize(array.dtype()));
-  } else {
-    std::memcpy(element.bytes.data(), Handle::data(array), itemsize(array.dtype()));
-  }
+  cuda::download(node.buffer.device(), element.bytes.data(), Handle::data(array), itemsize(array.dtype()));
   return element;
 }
 

@@ -22,8 +22,8 @@ std::int64_t choose_block(const Kernel& kernel, int threads) {
     row_elements = std::max(row_elements, count(pass.extents) / kernel.rows);
     fewest = std::max(fewest, fewest_rows(pass, kernel.rows));
     if (pass.reduced == 0 || pass.laned) continue;
-    const std::int64_t terms = count(Shape(std::span(pass.extents).last(pass.reduced)));
-    const std::int64_t side_by_side = terms < reduction_lanes ? 512 : 128;  // results, to repay the start of a fold
+    // Enough results to repay the start of a fold.
+    const std::int64_t side_by_side = reduced_length(pass) < reduction_lanes ? 512 : 128;
     fewest = std::max(fewest, ceil_div(side_by_side, pass.extents[0] / kernel.rows));
   }
   std::int64_t block = std::max(block_elements / row_elements, fewest);

@@ -133,6 +133,7 @@ class MatmulLaunch final : public Launch {
   MatmulLaunch(const MatrixProduct& product, Isa isa, int threads)
       : product_(product),
         isa_(isa),
+        has_few_rows_(has_few_rows(product)),
         batch_axes_(product.left.layout.shape.size() - 2),
         size_(itemsize(product.dtype)),
         sum_(find_fold(Reduction::sum, component(product.dtype), isa)) {
@@ -213,7 +214,7 @@ class MatmulLaunch final : public Launch {
       return mirror(grid, result.rows, isa_);
     }
     const Matrix right = part(arguments, product_.right, item, inner_, inner, columns_, column);
-    if (has_few_rows(product_)) return loops_for(isa_).few_rows_product[size_ == 8 ? 1 : 0](left, right, result);
+    if (has_few_rows_) return loops_for(isa_).few_rows_product[size_ == 8 ? 1 : 0](left, right, result);
     multiply_matrices(product_.dtype, left, right, result);
     if (!product_.symmetric) return;
     const std::int64_t offset = (row - column) * rows_.step;
@@ -222,6 +223,7 @@ class MatmulLaunch final : public Launch {
 
   const MatrixProduct& product_;
   Isa isa_;
+  bool has_few_rows_;
   std::size_t batch_axes_;
   std::int64_t size_;
   Fold sum_;

@@ -23,8 +23,6 @@ constexpr std::uint64_t chunks_between_polls = 8;
 std::int64_t block_length(const Pass& pass) { return reduction_steps * (pass.laned ? reduction_lanes : 1); }
 std::size_t kept_axes(const Pass& pass) { return pass.extents.size() - pass.reduced; }
 
-std::int64_t reduced_length(const Pass& pass) { return count(Shape(std::span(pass.extents).last(pass.reduced))); }
-
 // A chunk holds `length` reduced elements of each of `results` results, which are neighbours along `batch_axis`.
 // With lanes each result's elements are contiguous in it, and without them each element's results are.
 // It is filled in boxes that span `outer_axis` and the last axis.

@@ -15,6 +15,11 @@ struct Invocation {
   Traffic traffic;
 };
 
+/// How many terms each result of a pass has.
+inline std::int64_t reduced_length(const Pass& pass) {
+  return count(Shape(std::span(pass.extents).last(pass.reduced)));
+}
+
 /// Walks a pass's loop nest box by box.
 class Sweep {
  public:

@@ -12,10 +12,8 @@ constexpr std::int64_t fewest_elements = 1 << 16;  // a smaller nest would not r
 constexpr std::int64_t most_instructions = 256;
 constexpr double finishing_cycles = 1.75;  // what a sweep spends on each result, beside its terms
 
-Shape reduced_extents(const Pass& pass) { return Shape(std::span(pass.extents).last(pass.reduced)); }
-
 bool can_unroll(const Pass& pass) {
-  const std::int64_t terms = count(reduced_extents(pass));
+  const std::int64_t terms = reduced_length(pass);
   const auto is_plain_output = [](const Access& access) { return access.written && !access.reduction; };
   return pass.reduced > 0 && !pass.laned && terms <= reduction_steps && count(pass.extents) >= fewest_elements &&
          terms * std::ssize(pass.body.instrs) <= most_instructions &&
@@ -38,7 +36,7 @@ class Unroller {
 
   Pass run() {
     std::vector<std::optional<Value>> totals(pass_.body.stores.size());
-    for (std::int64_t term = 0; term < count(reduced_extents(pass_)); ++term) {
+    for (std::int64_t term = 0; term < reduced_length(pass_); ++term) {
       const std::vector<Value> values = emit_term(term);
       for (std::size_t i = 0; i < totals.size(); ++i) {
         const Store& store = pass_.body.stores[i];
@@ -107,7 +105,7 @@ std::optional<Kernel> unroll_short_reductions(const Kernel& kernel, Isa isa) {
   for (Pass& pass : result.passes) {
     if (!can_unroll(pass)) continue;
     Pass unrolled = Unroller(pass).run();
-    const auto terms = static_cast<double>(count(reduced_extents(pass)));
+    const auto terms = static_cast<double>(reduced_length(pass));
     if (map_cycles(unrolled, isa) < terms * reduce_cycles(pass, isa) + finishing_cycles) pass = std::move(unrolled);
   }
   return result;
