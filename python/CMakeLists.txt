@@ -5,6 +5,9 @@ file(GLOB sources CONFIGURE_DEPENDS binding/*.cpp)
 nanobind_add_module(_core NOMINSIZE STABLE_ABI ${sources})
 fusible_precompile(_core <nanobind/nanobind.h>)
 target_link_libraries(_core PRIVATE Fusible::fusible)
+execute_process(COMMAND ${Python_EXECUTABLE} -c "import numpy; print(numpy.get_include(), end='')"
+                OUTPUT_VARIABLE numpy_include COMMAND_ERROR_IS_FATAL ANY)
+target_include_directories(_core SYSTEM PRIVATE ${numpy_include})
 target_compile_options(_core PRIVATE ${FUSIBLE_SMALL_WORK_OPTIONS} -Wall -Wextra)
 set_target_properties(_core PROPERTIES INSTALL_RPATH "$ORIGIN")
 

@@ -15,6 +15,10 @@ struct Memory {
   bool writable = true;
   std::shared_ptr<void> owner = nullptr;  ///< keeps `data` alive
   Device device = {};  ///< on a GPU, the values must be ready for work on its legacy default stream
+
+  /// Says whether only `owner` can still reach the memory. A borrowed array is then an ordinary one, and fuses.
+  /// Any thread may call it, and it must not call Fusible.
+  bool (*is_abandoned)(const void* owner) = nullptr;
 };
 
 /// A new array with the values that `memory` has now.

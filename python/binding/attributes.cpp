@@ -1,16 +1,25 @@
 // The attributes and number protocols of Array that loops call most, or that change a handle in place. The others
 // are in _methods.py.
+#include <nanobind/stl/string.h>
+
 #include <algorithm>
 #include <numeric>
 
 #include <fusible/strides.h>
 #include <fusible/views.h>
+#include "fronts.h"
 #include "module.h"
 
 namespace fusible::python {
 namespace {
 
 using nb::handle;
+
+const Array& to_self(handle self) {
+  const Array* array = held_array(self);
+  if (array == nullptr) throw TypeError("expected a Fusible array");
+  return *array;
+}
 
 std::string shape_text(const Array& x) { return nb::repr(wrap(x.shape())).c_str(); }
 
@@ -34,18 +43,12 @@ bool truth(const Array& x) {
   return std::visit(is_true, (x.is_traced() ? not_equal(x, 0).item() : x.item()).value());
 }
 
-nb::object converted(PyObject* (*convert)(PyObject*), const nb::object& value) {
-  PyObject* result = convert(value.ptr());
-  if (result == nullptr) throw nb::python_error();
-  return nb::steal(result);
-}
-
 nb::object to_int(const Array& x) {
   const bool has_gradient = x.is_traced() && x.dtype() >= DType::float16;
-  return converted(PyNumber_Long, has_gradient ? number("int", trunc(x)) : number("int", x));
+  return checked(PyNumber_Long(number("int", has_gradient ? trunc(x) : x).ptr()));
 }
 
-nb::object to_float(const Array& x) { return converted(PyNumber_Float, number("float", x)); }
+nb::object to_float(const Array& x) { return checked(PyNumber_Float(number("float", x).ptr())); }
 
 nb::object to_position(const Array& x) {
   if (x.dtype() == DType::boolean || x.dtype() >= DType::float16)
@@ -62,11 +65,12 @@ std::int64_t length(const Array& x) {
   return x.shape()[0];
 }
 
-nb::object reversed_axes(const Array& x) {
+nb::object reversed_axes(handle self) {
+  const Array& x = to_self(self);
   Dims axes = x.shape();
   std::iota(axes.begin(), axes.end(), 0);
   std::reverse(axes.begin(), axes.end());
-  return wrap(permute_dims(viewable(x), axes));
+  return x.is_scalar() && is_ndarray(self) ? nb::borrow(self) : like_arguments(wrap(permute_dims(viewable(x), axes)), std::array{self.ptr()});
 }
 
 void set_shape(Array& x, handle shape) {
@@ -85,18 +89,17 @@ void set_shape(Array& x, handle shape) {
 nb::object with_privacy(const nb::object& get) {
   return nb::cpp_function([get](handle self) {
     const bool is_temporary = Py_REFCNT(self.ptr()) == 1 && Py_Version < 0x030E0000;
-    return get(self, is_temporary && !is_aliased(nb::cast<const Array&>(self)));
+    return get(self, is_temporary && !is_aliased(to_self(self)));
   });
 }
 
 // `function` as a type slot that returns a Result, which is null or -1 after an error.
 template <class Result, auto function>
-PyType_Slot slot(int id) {
+PyType_Slot number_slot(int id) {
   const auto call = [](PyObject* self) noexcept -> Result {
     constexpr bool gives_object = std::is_pointer_v<Result>;
     try {
-      const Array* array = held_array(self);
-      if (array == nullptr) throw TypeError("Array: this one was never initialised");
+      const Array* array = &fields_of(self).array;
       if constexpr (gives_object) {
         return function(*array).release().ptr();
       } else {
@@ -111,40 +114,41 @@ PyType_Slot slot(int id) {
       }
     }
   };
-  return {id, reinterpret_cast<void*>(+call)};
+  return slot(id, +call);
 }
 
 }  // namespace
 
 void add_number_slots(std::vector<PyType_Slot>& slots) {
-  slots.insert(slots.end(), {slot<int, truth>(Py_nb_bool), slot<PyObject*, to_int>(Py_nb_int),
-                             slot<PyObject*, to_float>(Py_nb_float), slot<PyObject*, to_position>(Py_nb_index),
-                             slot<Py_ssize_t, length>(Py_mp_length), slot<Py_ssize_t, length>(Py_sq_length)});
+  slots.insert(slots.end(), {number_slot<int, truth>(Py_nb_bool), number_slot<PyObject*, to_int>(Py_nb_int),
+                             number_slot<PyObject*, to_float>(Py_nb_float), number_slot<PyObject*, to_position>(Py_nb_index),
+                             number_slot<Py_ssize_t, length>(Py_mp_length), number_slot<Py_ssize_t, length>(Py_sq_length)});
 }
 
-void bind_attributes(nb::module_& module, nb::class_<Array>& array) {
-  array.def(
-      "__init__",
-      [](Array* self, handle shape, handle dtype) {
-        new (self) Array(zeros(to_dims("ndarray", shape), to_dtype("ndarray", dtype)));
-      },
-      nb::arg("shape"), nb::arg("dtype") = nb::none(),
-      "An array whose values are not specified, as numpy.ndarray makes. It is float64 by default.");
-  array.def_prop_rw(
-      "shape", [](const Array& x) { return wrap(x.shape()); }, set_shape,
-      "The extent of each axis. Setting it reshapes this handle in place.");
-  array.def_prop_ro("T", reversed_axes, "A view with the axes reversed.");
+void bind_attributes(nb::module_& module) {
+  ArrayClass::def_property(
+      "dtype", [](const Array& x) { return wrap(x.dtype()); }, "The type of the elements, as a numpy.dtype.");
+  ArrayClass::def_property("ndim", [](const Array& x) { return x.ndim(); }, "The number of axes.");
+  ArrayClass::def_property("size", [](const Array& x) { return x.size(); }, "The number of elements.");
+  ArrayClass::def_property(
+      "device", [](const Array& x) { return x.device().name(); }, "The name of the array's device.");
+  ArrayClass::def_property(
+      "shape", [](const Array& x) { return wrap(x.shape()); },
+      "The extent of each axis. Setting it reshapes this handle in place.", nb::cpp_function(set_shape));
+  ArrayClass::def_property("T", reversed_axes, "A view with the axes reversed.");
 
+  module.def("copy", [](const Array& x) { return x.copy(); });
+  module.def("item", [](const Array& x) { return wrap(x.item()); });
   module.def("number", number);
-  module.def("is_scalar", &Array::is_scalar);
+  module.def("is_scalar", [](const Array& x) { return x.is_scalar(); });
   module.def("is_writable", is_writable);
+  module.def("is_aliased", is_aliased);
   module.def("with_privacy", with_privacy);
   module.def("strides", [](const Array& x) {
     nb::list steps;
     for (const std::int64_t step : strides(x)) steps.append(step * itemsize(x.dtype()));
     return nb::tuple(steps);
   });
-  module.def("make_read_only", [](Array& x) { x = broadcast_to(x, x.shape()); });
 }
 
 }  // namespace fusible::python

@@ -1,8 +1,9 @@
-// Python can neither inspect nor pickle nanobind's functions, but it can its own built-in ones. So each public
-// function gets a built-in front, which passes its arguments straight on.
+// Python can neither inspect nor pickle nanobind's functions, but it can its own built-in ones. So each function
+// gets a built-in front, which passes its arguments straight on, and gives ndarrays if it was given any.
 #include <deque>
 #include <string>
 
+#include "fronts.h"
 #include "module.h"
 
 namespace fusible::python {
@@ -13,7 +14,10 @@ namespace {
 PyObject*& target_of(PyObject* holder) { return *static_cast<PyObject**>(PyModule_GetState(holder)); }
 
 PyObject* forward(PyObject* holder, PyObject* const* arguments, Py_ssize_t count, PyObject* keywords) {
-  return PyObject_Vectorcall(target_of(holder), arguments, count, keywords);
+  PyObject* result = PyObject_Vectorcall(target_of(holder), arguments, count, keywords);
+  if (result == nullptr || (Py_TYPE(result) != array_type && !is_sequence(result))) return result;
+  const auto all = static_cast<std::size_t>(count + (keywords != nullptr ? PyTuple_Size(keywords) : 0));
+  return guarded([&] { return like_arguments(nb::steal(result), {arguments, all}); });
 }
 
 // "f(x: int = 0) -> int" as "f(x = 0)", since a built-in function's signature cannot have annotations.
@@ -65,9 +69,9 @@ void make_functions_builtin(nb::module_& module) {
     if (!nb::hasattr(function, "__nb_signature__")) continue;
     const std::string text = nb::str(function.attr("__doc__")).c_str();
     const std::size_t end = text.find("\n\n");
-    if (end == std::string::npos) continue;  // it has no docstring, so it is not public
     const std::string signature = without_annotations(std::string_view(text).substr(0, end));
-    nb::setattr(module, name, make_front(module, name, function, signature + "\n--" + text.substr(end)));
+    const bool is_public = end != std::string::npos;
+    nb::setattr(module, name, make_front(module, name, function, is_public ? signature + "\n--" + text.substr(end) : ""));
   }
 }
 

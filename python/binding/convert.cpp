@@ -2,29 +2,30 @@
 
 #include <array>
 #include <cmath>
+#include <numeric>
 #include <string>
 
+#include <fusible/detail/numpy_rules.h>
+#include <fusible/detail/sharing.h>
 #include <fusible/interrupt.h>
 #include "ndarrays.h"
 
 namespace fusible::python {
 namespace {
 
+constexpr std::int64_t largest_copied_operand = 32 << 10;  // bytes; a copy lets what reads it fuse
+
 // These references are never given up, so they stay valid while the interpreter exits.
 struct Known {
-  nb::handle ndarray;
-  nb::handle numpy_scalar;
-  nb::handle numpy_dtype;
+  nb::handle make_dtype;
   nb::handle axis_error;
   nb::handle parse_error;
-  std::array<nb::handle, dtype_count> dtypes;
-  std::array<nb::handle, dtype_count> scalar_types = {};
 };
 Known known;
 
-bool is_instance(nb::handle object, nb::handle type) {
-  return PyObject_TypeCheck(object.ptr(), reinterpret_cast<PyTypeObject*>(type.ptr())) != 0;
-}
+#define FUSIBLE_ROW(name, ...) #name,
+constexpr std::array op_names{FUSIBLE_ELEMENTWISE_OPS(FUSIBLE_ROW, FUSIBLE_ROW, FUSIBLE_ROW)};
+#undef FUSIBLE_ROW
 
 std::string class_of(nb::handle object) { return nb::inst_name(object).c_str(); }
 
@@ -47,7 +48,7 @@ std::optional<Scalar> weak_scalar(nb::handle handle) {
   if (PyFloat_CheckExact(object)) return PyFloat_AsDouble(object);
   if (PyBool_Check(object)) return object == Py_True;
   if (PyLong_Check(object)) return to_integer_scalar(object);
-  if (is_instance(handle, known.numpy_scalar)) return std::nullopt;
+  if (is_numpy_scalar(handle)) return std::nullopt;
   if (PyFloat_Check(object)) return PyFloat_AsDouble(object);
   if (PyComplex_Check(object))
     return std::complex<double>(PyComplex_RealAsDouble(object), PyComplex_ImagAsDouble(object));
@@ -56,23 +57,20 @@ std::optional<Scalar> weak_scalar(nb::handle handle) {
 
 // A NumPy scalar or an ordinary NumPy array, with no call of Python code.
 std::optional<Array> from_numpy(nb::handle object) {
-  if (object.type().is(known.ndarray)) {
-    const nb::object dtype = object.attr("dtype");
-    return std::ranges::count(known.dtypes, dtype.ptr(), &nb::handle::ptr) > 0 ? try_copy(object) : std::nullopt;
-  }
-  const std::optional<DType> dtype = numpy_scalar_dtype(object);
-  if (!dtype) return std::nullopt;
-  if (*dtype == DType::float64) return full({}, PyFloat_AsDouble(object.ptr()), dtype);
-  return full({}, weak_scalar(object.attr("item")()).value(), dtype);
+  if (const std::optional<DType> dtype = numpy_scalar_dtype(object))
+    return full({}, detail::scalar_at(numpy_scalar_value(object), *dtype), dtype);
+  const std::optional<Memory> memory = memory_of(object);
+  if (!memory || memory->shape.empty()) return std::nullopt;
+  const std::int64_t size = std::reduce(memory->shape.begin(), memory->shape.end(), itemsize(memory->dtype), std::multiplies());
+  const bool is_copied = size <= largest_copied_operand && is_c_ordered(object);
+  return is_copied ? copy_from(*memory) : borrow(*memory);
 }
-
-bool is_sequence(nb::handle object) { return PyList_Check(object.ptr()) || PyTuple_Check(object.ptr()); }
 
 // Whether __index__ stands for an integer here. A bool means something else, and so does an array with axes.
 bool is_integer(nb::handle object) {
   if (const Array* array = held_array(object))
     return array->ndim() == 0 && array->dtype() > DType::boolean && array->dtype() < DType::float16;
-  if (is_instance(object, known.ndarray))
+  if (is_numpy_array(object))
     return nb::cast<int>(object.attr("ndim")) == 0 && is_integer(object.attr("item")());
   return PyIndex_Check(object.ptr()) != 0 && !PyBool_Check(object.ptr());
 }
@@ -108,13 +106,13 @@ std::optional<Index> to_basic_part(nb::handle part) {
 }
 
 Array to_index_array(nb::handle part) {
-  if (!PyBool_Check(part.ptr()) && held_array(part) == nullptr && !is_instance(part, known.numpy_scalar) &&
+  if (!PyBool_Check(part.ptr()) && held_array(part) == nullptr && !is_numpy_scalar(part) &&
       (PySequence_Check(part.ptr()) == 0 || nb::isinstance<nb::str>(part))) {
     throw IndexError("index: got " + class_of(part) +
                      ", but only integers, slices, ..., None and arrays of integers or booleans are indices");
   }
   try {
-    return to_indices("index", part);
+    return to_indices("index", is_numpy_array(part) ? numpy_array_type().attr("view")(part, numpy_array_type()) : nb::borrow(part));
   } catch (nb::python_error& error) {
     if (!error.matches(PyExc_TypeError)) throw;
     throw IndexError(nb::str(error.value()).c_str());
@@ -124,31 +122,34 @@ Array to_index_array(nb::handle part) {
 }  // namespace
 
 void prepare_conversions(nb::module_& module) {
-  const nb::module_ numpy = nb::module_::import_("numpy");
+  import_numpy();
   const auto keep = [](nb::object object) { return object.release(); };
-  array_type = reinterpret_cast<PyTypeObject*>(nb::type<Array>().ptr());
-  known = {keep(numpy.attr("ndarray")),
-           keep(numpy.attr("generic")),
-           keep(numpy.attr("dtype")),
+  known = {keep(nb::module_::import_("numpy").attr("dtype")),
            keep(nb::module_::import_("numpy.exceptions").attr("AxisError")),
            PyErr_NewExceptionWithDoc("fusible.ParseError", "A program's text is wrong at this `line` and `column`.",
-                                     PyExc_ValueError, nullptr),
-           {}};
+                                     PyExc_ValueError, nullptr)};
   module.attr("ParseError") = known.parse_error;
-  for (int i = 0; i < dtype_count; ++i) {
-    known.dtypes[i] = keep(known.numpy_dtype(std::string(name(static_cast<DType>(i))).c_str()));
-    known.scalar_types[i] = keep(known.dtypes[i].attr("type"));
-  }
 }
 
-std::optional<DType> numpy_scalar_dtype(nb::handle object) {
-  const auto* found = std::ranges::find(known.scalar_types, object.type().ptr(), &nb::handle::ptr);
-  return found != known.scalar_types.end() ? std::optional(static_cast<DType>(found - known.scalar_types.begin()))
-                                           : std::nullopt;
+const char* name_of(Op op) { return op == Op::matmul ? "matmul" : op_names[static_cast<std::size_t>(op)]; }
+
+std::pair<Op, std::size_t> op_named(std::string_view name) {
+#define FUSIBLE_UNARY(...) 1,
+#define FUSIBLE_BINARY(...) 2,
+#define FUSIBLE_TERNARY(...) 3,
+  static constexpr std::array arities{FUSIBLE_ELEMENTWISE_OPS(FUSIBLE_UNARY, FUSIBLE_BINARY, FUSIBLE_TERNARY)};
+#undef FUSIBLE_UNARY
+#undef FUSIBLE_BINARY
+#undef FUSIBLE_TERNARY
+  if (name == "matmul") return {Op::matmul, 2};
+  const std::size_t row = std::ranges::find(op_names, name) - op_names.begin();
+  return {static_cast<Op>(row), arities.at(row)};
 }
 
-nb::object wrap(Array&& array) {
-  return wrap([&] { return std::move(array); });
+nb::tuple to_tuple(std::span<PyObject* const> objects) {
+  nb::list list;
+  for (const nb::handle object : objects) list.append(object);
+  return nb::tuple(list);
 }
 
 nb::object wrap(const Scalar& scalar) {
@@ -165,7 +166,7 @@ nb::object wrap(const Scalar& scalar) {
       scalar.value());
 }
 
-nb::object wrap(DType dtype) { return nb::borrow(known.dtypes[static_cast<std::size_t>(dtype)]); }
+nb::object wrap(DType dtype) { return nb::borrow(numpy_dtype(dtype)); }
 
 nb::tuple wrap(const Shape& shape) {
   auto extents = nb::steal<nb::tuple>(PyTuple_New(std::ssize(shape)));
@@ -185,10 +186,14 @@ nb::tuple wrap_all(std::vector<Array> arrays) {
   return nb::tuple(list);
 }
 
-bool is_operand(nb::handle object) {
+bool is_plain_operand(nb::handle object) {
   PyObject* raw = object.ptr();
-  return held_array(object) != nullptr || PyFloat_Check(raw) || PyLong_Check(raw) || PyComplex_Check(raw) ||
-         is_sequence(object) || is_instance(object, known.ndarray) || is_instance(object, known.numpy_scalar);
+  return held_array(object) != nullptr || PyFloat_CheckExact(raw) || PyLong_CheckExact(raw) || PyBool_Check(raw) ||
+         PyComplex_CheckExact(raw) || numpy_scalar_dtype(object) || is_plain_numpy_array(object);
+}
+
+Array unshared(Array x, nb::handle object) {
+  return held_array(object) == nullptr && detail::is_shared(x) ? copy(x) : std::move(x);
 }
 
 Argument::Argument(const char* function, nb::handle object, std::optional<DType> dtype) {
@@ -198,13 +203,13 @@ Argument::Argument(const char* function, nb::handle object, std::optional<DType>
     std::construct_at(&operand_, PyFloat_AsDouble(object.ptr()));
   } else if (const std::optional<Scalar> scalar = weak_scalar(object)) {
     operand_ = *scalar;
-  } else if (std::optional<Array> copy = from_numpy(object)) {
-    made_ = wrap(*std::move(copy));
+  } else if (std::optional<Array> theirs = from_numpy(object)) {
+    made_ = wrap(*std::move(theirs));
     operand_ = *held_array(made_);
   } else {
     const nb::object as = dtype && is_sequence(object) ? wrap(*dtype) : nb::none();
-    made_ = nb::module_::import_("fusible._creation").attr("convert")(function, object, as, nb::none());
-    operand_ = nb::cast<const Array&>(made_);
+    made_ = nb::module_::import_("fusible._creation").attr("read")(function, object, as);
+    operand_ = *held_array(made_);
   }
 }
 
@@ -218,11 +223,11 @@ Scalar to_scalar(const char* function, nb::handle object) {
 
 DType to_dtype(const char* function, nb::handle object) {
   for (int i = 0; i < dtype_count; ++i) {
-    if (object.is(known.dtypes[i])) return static_cast<DType>(i);
+    if (object.is(numpy_dtype(static_cast<DType>(i)))) return static_cast<DType>(i);
   }
-  const nb::object dtype = known.numpy_dtype(object);
+  const nb::object dtype = known.make_dtype(object);
   for (int i = 0; i < dtype_count; ++i) {
-    if (dtype.equal(known.dtypes[i])) return static_cast<DType>(i);
+    if (dtype.equal(numpy_dtype(static_cast<DType>(i)))) return static_cast<DType>(i);
   }
   throw TypeError(std::string(function) + ": " + nb::repr(dtype).c_str() + " is not one of Fusible's dtypes");
 }
@@ -305,7 +310,7 @@ bool has_0d_index_array(nb::handle key) {
   const auto is_one = [](nb::handle part) {
     if (PyLong_CheckExact(part.ptr()) || PySlice_Check(part.ptr())) return false;
     const Array* array = held_array(part);
-    if (array == nullptr) return is_instance(part, known.ndarray) && is_integer(part);
+    if (array == nullptr) return is_numpy_array(part) && is_integer(part);
     return !array->is_scalar() && !array->is_traced() && is_integer(part);
   };
   if (!PyTuple_Check(key.ptr())) return is_one(key);

@@ -2,54 +2,68 @@
 
 #include <fusible/creation.h>
 #include <fusible/elementwise.h>
-#include <nanobind/nanobind.h>
-
 #include <fusible/indexing.h>
+
 #include <optional>
+
+#include "object.h"
 
 // Python objects as the arguments and results of the C++ API. `function` names the caller in an error.
 namespace fusible::python {
 
-namespace nb = nanobind;
-
-/// Looks up the Python types that conversions need. Call it once the Array class is bound.
+/// Looks up the Python types that conversions need.
 void prepare_conversions(nb::module_& module);
 
-/// The Array class, once conversions are prepared.
-inline constinit PyTypeObject* array_type = nullptr;
+/// Sets the Python error that matches a C++ one.
+void set_python_error(const std::exception_ptr& error);
 
-/// The array inside a Python object, or null if the object is something else.
-inline Array* held_array(nb::handle object) {
-  return Py_TYPE(object.ptr()) == array_type && nb::inst_ready(object) ? nb::inst_ptr<Array>(object) : nullptr;
+/// A new reference to what `body` gives, or null with Python's error set.
+template <class Body>
+PyObject* guarded(Body body) noexcept {
+  try {
+    return body().release().ptr();
+  } catch (...) {
+    set_python_error(std::current_exception());
+    return nullptr;
+  }
 }
 
-/// Whether this is an Array, a float or an int, as nearly every operand is.
-inline bool is_usual(nb::handle object) {
-  return Py_TYPE(object.ptr()) == array_type || PyFloat_CheckExact(object.ptr()) || PyLong_CheckExact(object.ptr());
+/// The result of a call into Python's C API, which is null after an error.
+inline nb::object checked(PyObject* result) {
+  if (result == nullptr) throw nb::python_error();
+  return nb::steal(result);
 }
 
-/// The dtype of a NumPy scalar, if the object is one and that is a dtype of ours.
-std::optional<DType> numpy_scalar_dtype(nb::handle object);
-
-/// The array that a function returns, constructed inside its Python object.
-template <std::invocable Make>
-nb::object wrap(Make make) {
-  nb::object object = nb::inst_alloc(reinterpret_cast<PyObject*>(array_type));
-  new (nb::inst_ptr<Array>(object)) Array(make());
-  nb::inst_mark_ready(object);
-  return object;
+template <class Pointer>
+PyType_Slot slot(int id, Pointer pointer) {
+  return {id, reinterpret_cast<void*>(pointer)};
 }
 
-nb::object wrap(Array&& array);
+/// The name of an elementwise op, or of matmul.
+const char* name_of(Op op);
+
+/// The op of that name, and how many operands it takes.
+std::pair<Op, std::size_t> op_named(std::string_view name);
+
+inline bool is_sequence(nb::handle object) { return PyList_Check(object.ptr()) || PyTuple_Check(object.ptr()); }
+
+nb::tuple to_tuple(std::span<PyObject* const> objects);
+
 nb::object wrap(const Scalar& scalar);
 nb::object wrap(DType dtype);
 nb::tuple wrap(const Shape& shape);
 nb::tuple wrap_all(std::vector<Array> arrays);
 
-/// Whether operators take this: an array of ours or of NumPy's, a number, a list or a tuple.
-bool is_operand(nb::handle object);
+/// Whether this is an array of ours, a number of Python's, or an array or scalar of NumPy's with a dtype of ours.
+/// No subclass is, since it may have habits of its own.
+bool is_plain_operand(nb::handle object);
 
-/// An operand, and the array that had to be made for it, if any.
+/// Whether operators take this: a plain operand, a list or a tuple.
+inline bool is_operand(nb::handle object) {
+  return is_plain_operand(object) || PyList_CheckExact(object.ptr()) || PyTuple_CheckExact(object.ptr());
+}
+
+/// An operand, and the array that had to be made for it, if any. A large array of NumPy's is read where it lies.
 class Argument {
  public:
   /// A list or tuple is read as `dtype`, if that is given.
@@ -72,7 +86,13 @@ inline Array to_array(const char* function, nb::handle object) { return Argument
 
 /// An array to take a view of. A write through the view must not change a scalar, so that gives a copy.
 inline Array viewable(const Array& x) { return x.is_scalar() ? full({}, x) : x; }
-inline Array to_viewable(const char* function, nb::handle object) { return viewable(to_array(function, object)); }
+
+/// `x`, which may be a view of `object`, or a copy if that would share another library's memory.
+Array unshared(Array x, nb::handle object);
+
+inline Array to_viewable(const char* function, nb::handle object) {
+  return viewable(unshared(to_array(function, object), object));
+}
 
 /// A Python number, or the value of a 0-d array or NumPy scalar.
 Scalar to_scalar(const char* function, nb::handle object);
@@ -99,8 +119,5 @@ std::optional<std::span<const Index>> to_basic_index(nb::handle key, std::span<I
 Selectors to_selectors(nb::handle key);
 /// Whether a part of the key is a 0-d array of integers that does not stand for a scalar, as a traced one does.
 bool has_0d_index_array(nb::handle key);
-
-/// Sets the Python error that matches a C++ one.
-void set_python_error(const std::exception_ptr& error);
 
 }  // namespace fusible::python

@@ -1,9 +1,7 @@
 // New arrays and views, and the exchange of memory with NumPy. The package's Python files give these their
 // signatures.
-#include <nanobind/ndarray.h>
 #include <nanobind/stl/optional.h>
 
-#include "dlpack.h"
 #include "lists.h"
 #include "module.h"
 #include "ndarrays.h"
@@ -31,22 +29,17 @@ nb::object named(const char* function, Make make) {
   }
 }
 
-template <class... Constraints>
-nb::object view_as_numpy(Memory memory) {
-  auto owner = std::make_unique<std::shared_ptr<void>>(std::move(memory.owner));
-  const nb::capsule keeper(owner.release(),
-                           [](void* pointer) noexcept { delete static_cast<std::shared_ptr<void>*>(pointer); });
-  const std::vector<std::size_t> shape(memory.shape.begin(), memory.shape.end());
-  return nb::ndarray<nb::numpy, Constraints...>(memory.data, shape.size(), shape.data(), keeper,
-                                                memory.strides.begin(), dlpack_dtype(memory.dtype))
-      .cast(nb::rv_policy::reference);
+Memory plain_memory(handle ndarray) {
+  std::optional<Memory> memory = memory_of(ndarray);
+  if (!memory) throw TypeError("asarray: expected a plain and aligned NumPy array, with one of Fusible's dtypes");
+  return *std::move(memory);
 }
 
 }  // namespace
 
 void bind_creation(nb::module_& module) {
   const auto any = nb::arg().none();
-  module.def("copy_from", [](handle ndarray) { return wrap(copy_from(memory_of(ndarray))); });
+  module.def("copy_from", [](handle ndarray) { return wrap(copy_from(plain_memory(ndarray))); });
   module.def(
       "from_plain_list",
       [](handle object) {
@@ -54,11 +47,8 @@ void bind_creation(nb::module_& module) {
         return array ? wrap(*std::move(array)) : nb::none();
       },
       any, nb::sig("def from_plain_list(items: object, /) -> Array | None"));
-  module.def("borrow", [](handle ndarray) { return wrap(borrow(memory_of(ndarray))); });
-  module.def("share", [](const Array& x) {
-    Memory memory = share(x);
-    return memory.writable ? view_as_numpy<>(std::move(memory)) : view_as_numpy<nb::ro>(std::move(memory));
-  });
+  module.def("borrow", [](handle ndarray) { return wrap(borrow(plain_memory(ndarray))); });
+  module.def("share", [](const Array& x) { return view_as_numpy(share(x)); });
 
   module.def(
       "full",
@@ -116,12 +106,12 @@ void bind_creation(nb::module_& module) {
       },
       nb::arg("x"), nb::arg("axes"), "A view whose axis i is axis axes[i] of x.");
   module.def(
-      "matrix_transpose", [](handle x) { return wrap(matrix_transpose(to_array("matrix_transpose", x))); },
+      "matrix_transpose", [](handle x) { return wrap(matrix_transpose(to_viewable("matrix_transpose", x))); },
       nb::arg("x"), "A view with the last two axes swapped.");
   module.def(
       "broadcast_to",
       [](handle x, handle shape) {
-        return wrap(broadcast_to(to_array("broadcast_to", x), to_dims("broadcast_to", shape)));
+        return wrap(broadcast_to(unshared(to_array("broadcast_to", x), x), to_dims("broadcast_to", shape)));
       },
       nb::arg("x"), nb::arg("shape"), "A read-only view of x, repeated to fill the shape.");
 }

@@ -1,6 +1,8 @@
 #include <array>
 
+#include "fronts.h"
 #include "module.h"
+#include "ndarrays.h"
 #include "scalars.h"
 
 namespace fusible::python {
@@ -10,6 +12,8 @@ using nb::handle;
 
 // NumPy's `.real` and `.imag` are attributes, so those names are not taken for methods.
 bool has_method(Op op) { return op != Op::real && op != Op::imag; }
+
+bool is_subclassed(handle x) { return held_array(x) == nullptr && is_numpy_array(x) && !x.type().is(numpy_array_type()); }
 
 PyObject* quick(Op op, handle x) { return quick_unary(op, x.ptr()); }
 PyObject* quick(Op op, handle x, handle y) { return quick_binary(op, x.ptr(), y.ptr()); }
@@ -22,17 +26,19 @@ auto function_of(const char* name, Op op) {
       if (PyObject* result = quick(op, operands...)) return nb::steal(result);
       return wrap([&] { return elementwise(op, std::array{Argument(name, operands).operand()...}); });
     };
-    return call(own_operand(given)...);
+    const std::array objects{given.ptr()...};
+    if ((is_subclassed(given) || ...)) return handover("apply")(name, to_tuple(objects));
+    return like_arguments(call(own_operand(given)...), objects);
   };
 }
 
-void bind_op(nb::module_& module, nb::class_<Array>& array, const char* name, Op op, int arity, const char* doc) {
+void bind_op(nb::module_& module, const char* name, Op op, int arity, const char* doc) {
   const auto bind = [&](auto function, const std::string& first, const std::string& rest) {
     const auto signature = [&](const std::string& self) {
       return "def " + (name + ("(" + self + rest + ", /) -> Array"));
     };
     module.def(name, function, nb::sig(signature(first).c_str()), doc);
-    if (has_method(op)) array.def(name, function, nb::sig(signature("self").c_str()), doc);
+    if (has_method(op)) ArrayClass::def(name, function, nb::sig(signature("self").c_str()), doc);
   };
   if (arity == 1) bind(function_of<handle>(name, op), "x", "");
   if (arity == 2) bind(function_of<handle, handle>(name, op), "x1", ", x2");
@@ -51,23 +57,22 @@ nb::object clip(handle x, handle min, handle max) {
 
 }  // namespace
 
-void bind_elementwise(nb::module_& module, nb::class_<Array>& array) {
+void bind_elementwise(nb::module_& module) {
   module.attr("elementwise_names") = nb::list();
-#define FUSIBLE_UNARY(name, rule, cost, doc) bind_op(module, array, #name, Op::name, 1, doc);
-#define FUSIBLE_BINARY(name, rule, cost, doc) bind_op(module, array, #name, Op::name, 2, doc);
-#define FUSIBLE_TERNARY(name, rule, cost, doc) bind_op(module, array, #name, Op::name, 3, doc);
+#define FUSIBLE_UNARY(name, rule, cost, doc) bind_op(module, #name, Op::name, 1, doc);
+#define FUSIBLE_BINARY(name, rule, cost, doc) bind_op(module, #name, Op::name, 2, doc);
+#define FUSIBLE_TERNARY(name, rule, cost, doc) bind_op(module, #name, Op::name, 3, doc);
   FUSIBLE_ELEMENTWISE_OPS(FUSIBLE_UNARY, FUSIBLE_BINARY, FUSIBLE_TERNARY)
 #undef FUSIBLE_UNARY
 #undef FUSIBLE_BINARY
 #undef FUSIBLE_TERNARY
-  bind_op(module, array, "recip", Op::reciprocal, 1, "Another name for reciprocal.");
+  bind_op(module, "recip", Op::reciprocal, 1, "Another name for reciprocal.");
 
   const auto low = nb::arg("min") = nb::none();
   const auto high = nb::arg("max") = nb::none();
   const char* clip_doc = "x limited to the bounds that are given, in the dtype of x. NaN in any operand gives NaN.";
   module.def("clip", clip, nb::arg().none(), low, high, nb::sig("def clip(x, /, min=None, max=None) -> Array"),
              clip_doc);
-  array.def("clip", clip, low, high, clip_doc);
   module.def(
       "result_type",
       [](const nb::args& items) {
@@ -75,7 +80,7 @@ void bind_elementwise(nb::module_& module, nb::class_<Array>& array) {
         std::vector<Operand> operands;
         arrays.reserve(items.size());
         for (const handle item : items) {
-          if (!is_operand(item)) {
+          if (!is_operand(item) && !is_numpy_array(item) && !PyLong_Check(item.ptr()) && !PyFloat_Check(item.ptr())) {
             operands.emplace_back(arrays.emplace_back(zeros({}, to_dtype("result_type", item))));
             continue;
           }

@@ -77,10 +77,10 @@ void bind_composites(nb::module_& module) {
   }
   module.def("outer", [](handle a, handle b) { return wrap(outer(to_array("outer", a), to_array("outer", b))); });
   module.def("matrix_power", [](handle x, handle n) {
-    return wrap(matrix_power(to_array("matrix_power", x), to_integer("matrix_power", n)));
+    return wrap(unshared(matrix_power(to_array("matrix_power", x), to_integer("matrix_power", n)), x));
   });
   module.def("diagonal", [](handle x, handle offset) {
-    return wrap(diagonal(to_array("diagonal", x), to_offset("diagonal", offset)));
+    return wrap(diagonal(to_viewable("diagonal", x), to_offset("diagonal", offset)));
   });
   module.def(
       "trace",
@@ -110,7 +110,8 @@ void bind_composites(nb::module_& module) {
     std::vector<Array> arrays;
     arrays.reserve(operands.size());
     for (const handle x : operands) arrays.push_back(to_array("einsum", x));
-    return wrap(einsum(subscripts, arrays));
+    Array result = einsum(subscripts, arrays);
+    return wrap(operands.size() == 1 ? unshared(std::move(result), operands[0]) : std::move(result));
   });
 }
 

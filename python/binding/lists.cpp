@@ -1,6 +1,9 @@
 #include "lists.h"
 
 #include <bit>
+#include <cstring>
+
+#include "ndarrays.h"
 
 namespace fusible::python {
 namespace {
@@ -46,6 +49,11 @@ class Reader {
       push(PyFloat_AsDouble(object.ptr()));
     } else if (PyLong_CheckExact(object.ptr())) {
       push(std::int64_t{PyLong_AsLongLongAndOverflow(object.ptr(), &overflow)});
+    } else if (const std::optional<DType> dtype = numpy_scalar_dtype(object)) {
+      if (dtype != DType::float64 && dtype != DType::int64) return false;
+      std::int64_t word = 0;
+      std::memcpy(&word, numpy_scalar_value(object), sizeof word);
+      dtype == DType::int64 ? push(word) : push(std::bit_cast<double>(word));
     } else {
       const Array* array = held_array(object);
       if (array == nullptr || array->ndim() > 0 || array->is_traced() || array->is_weak()) return false;

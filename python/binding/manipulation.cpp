@@ -12,12 +12,13 @@ namespace {
 
 using nb::handle;
 
-std::vector<Array> to_array_list(const char* function, handle sequence) {
+std::vector<Array> to_array_list(const char* function, handle sequence,
+ Array (*convert)(const char*, handle) = to_array) {
   if (PySequence_Check(sequence.ptr()) == 0)
     throw TypeError(function +
                     (": expected a sequence of arrays, but got " + std::string(inst_name(sequence).c_str())));
   std::vector<Array> arrays;
-  for (const handle item : sequence) arrays.push_back(to_array(function, item));
+  for (const handle item : sequence) arrays.push_back(convert(function, item));
   return arrays;
 }
 
@@ -82,7 +83,7 @@ void bind_views(nb::module_& module) {
       });
   define(
       module, "broadcast_arrays",
-      +[](handle arrays) { return wrap_all(broadcast_arrays(to_array_list("broadcast_arrays", arrays))); });
+      +[](handle arrays) { return wrap_all(broadcast_arrays(to_array_list("broadcast_arrays", arrays, to_viewable))); });
   define(
       module, "expand_dims", +[](handle x, handle axis) {
         return wrap(expand_dims(to_viewable("expand_dims", x), to_axes("expand_dims", axis)));
@@ -100,11 +101,11 @@ void bind_views(nb::module_& module) {
       });
   define(
       module, "unstack", +[](handle x, handle axis) {
-        return wrap_all(unstack(to_array("unstack", x), to_integer("unstack", axis)));
+        return wrap_all(unstack(to_viewable("unstack", x), to_integer("unstack", axis)));
       });
   define(
       module, "diagonal", +[](handle x, handle offset, handle axis1, handle axis2) {
-        return wrap(diagonal(to_array("diagonal", x), to_offset("diagonal", offset), to_integer("diagonal", axis1),
+        return wrap(diagonal(to_viewable("diagonal", x), to_offset("diagonal", offset), to_integer("diagonal", axis1),
                              to_integer("diagonal", axis2)));
       });
 }

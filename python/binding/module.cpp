@@ -19,24 +19,20 @@ NB_MODULE(_core, module) {
     }
   });
 
-  const std::vector<PyType_Slot> slots = operator_slots();
-  nb::class_<Array> array(
-      module, "Array", nb::type_slots(slots.data()), nb::is_final(), nb::pooled(),
-      "An n-dimensional array with NumPy's semantics, computed when it is first read. Make one with asarray.");
-  array.attr("__module__") = "fusible";
   prepare_conversions(module);
+  std::vector<PyType_Slot> slots;
+  add_operator_slots(slots);
+  add_subscript_slots(slots);
+  add_number_slots(slots);
+  make_array_types(module, std::move(slots));
 
-  array.def_prop_ro(
-      "dtype", [](const Array& x) { return wrap(x.dtype()); }, "The type of the elements, as a numpy.dtype.");
-  array.def_prop_ro("ndim", &Array::ndim, "The number of axes.");
-  array.def_prop_ro("size", &Array::size, "The number of elements.");
-  array.def_prop_ro("device", [](const Array& x) { return x.device().name(); }, "The name of the array's device.");
-  array.def("copy", [](const Array& x) { return wrap(x.copy()); }, "A new C-ordered array with the same values.");
-  array.def("item", [](const Array& x) { return wrap(x.item()); }, "The one element, as a Python number.");
-
-  bind_attributes(module, array);
-  bind_elementwise(module, array);
-  bind_reductions(module, array);
+  nb::module_ numpy = module.def_submodule("numpy");
+  bind_fronts(numpy);
+  bind_numpy_functions(numpy);
+  bind_operators();
+  bind_attributes(module);
+  bind_elementwise(module);
+  bind_reductions(module);
   bind_creation(module);
   bind_indexing(module);
   bind_manipulation(module);
@@ -50,5 +46,6 @@ NB_MODULE(_core, module) {
   bind_transforms(module);
   bind_programs(module);
   bind_runtime(module);
-  make_functions_builtin(module);
+  for (nb::module_ part : {module, module.def_submodule("linalg"), module.def_submodule("fft")})
+    make_functions_builtin(part);
 }

@@ -1,38 +1,127 @@
 #include "ndarrays.h"
 
+#define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
+#define NPY_TARGET_VERSION NPY_2_0_API_VERSION
+#include <numpy/arrayobject.h>
+#include <numpy/arrayscalars.h>
+
+#include <fusible/detail/sharing.h>
+#include "convert.h"
+
 namespace fusible::python {
 namespace {
 
-void release_buffer(Py_buffer* view) {
-  const std::unique_ptr<Py_buffer> owned(view);
-  if (!nb::is_alive()) return;
-  const nb::gil_scoped_acquire gil;
-  PyBuffer_Release(view);
+// These references are never given up, so they stay valid while the interpreter exits.
+constinit std::array<PyArray_Descr*, dtype_count> descriptors{};
+constinit std::array<PyTypeObject*, dtype_count> scalar_types{};
+
+PyArrayObject* as_array(nb::handle object) { return reinterpret_cast<PyArrayObject*>(object.ptr()); }
+PyArray_Descr* descriptor(DType dtype) { return descriptors[static_cast<std::size_t>(dtype)]; }
+
+std::optional<DType> dtype_of(PyArray_Descr* given) {
+  const auto* found = std::ranges::find(descriptors, given);
+  if (found == descriptors.end() && PyDataType_ISNUMBER(given) && PyDataType_METADATA(given) == nullptr && !PyDataType_HASFIELDS(given))
+    found = std::ranges::find_if(descriptors, [&](PyArray_Descr* one) { return PyArray_EquivTypes(one, given); });
+  return found != descriptors.end() ? std::optional(static_cast<DType>(found - descriptors.begin())) : std::nullopt;
 }
+
+// A type of its own, so that `lender_of` can tell these owners from others.
+struct Release {
+  void operator()(void* ndarray) const {
+    if (!nb::is_alive()) return;
+    const nb::gil_scoped_acquire gil;
+    Py_DECREF(static_cast<PyObject*>(ndarray));
+  }
+};
+
+// This runs without the GIL. Once we hold the only way to an array, nothing else can change what is read here.
+bool is_abandoned(const void* owner) {
+  auto* object = static_cast<PyObject*>(const_cast<void*>(owner));
+  for (; object != nullptr && PyArray_CheckExact(object); object = PyArray_BASE(as_array(object))) {
+    if (Py_REFCNT(object) > 1 || reinterpret_cast<PyArrayObject_fields*>(object)->weakreflist != nullptr) break;
+    if (PyArray_CHKFLAGS(as_array(object), NPY_ARRAY_OWNDATA)) return PyArray_BASE(as_array(object)) == nullptr;
+  }
+  return false;
+}
+
+// Every scalar of ours has its value right after the header.
+static_assert(offsetof(PyBoolScalarObject, obval) == sizeof(PyObject) &&
+              offsetof(PyCDoubleScalarObject, obval) == sizeof(PyObject));
 
 }  // namespace
 
-Memory memory_of(nb::handle ndarray) {
-  Memory memory{.dtype = to_dtype("asarray", ndarray.attr("dtype"))};
-  auto view = std::make_unique<Py_buffer>();
-  if (PyObject_GetBuffer(ndarray.ptr(), view.get(), PyBUF_STRIDES) != 0) throw nb::python_error();
-  memory.data = view->buf;
-  memory.writable = view->readonly == 0;
-  for (int axis = 0; axis < view->ndim; ++axis) {
-    memory.shape.push_back(view->shape[axis]);
-    memory.strides.push_back(view->strides[axis] / view->itemsize);
+void import_numpy() {
+  if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
+  const nb::object make_dtype = nb::module_::import_("numpy").attr("dtype");
+  for (int i = 0; i < dtype_count; ++i) {
+    descriptors[i] = reinterpret_cast<PyArray_Descr*>(
+        make_dtype(std::string(name(static_cast<DType>(i))).c_str()).release().ptr());
+    scalar_types[i] = descriptors[i]->typeobj;
   }
-  memory.owner = std::shared_ptr<Py_buffer>(view.release(), release_buffer);
+}
+
+nb::handle numpy_array_type() { return &PyArray_Type; }
+nb::handle numpy_dtype(DType dtype) { return reinterpret_cast<PyObject*>(descriptor(dtype)); }
+bool is_numpy_array(nb::handle object) { return PyArray_Check(object.ptr()); }
+bool is_numpy_scalar(nb::handle object) { return PyArray_IsScalar(object.ptr(), Generic); }
+
+bool is_plain_numpy_array(nb::handle object) {
+  return PyArray_CheckExact(object.ptr()) && std::cmp_less_equal(PyArray_NDIM(as_array(object)), max_rank) &&
+         dtype_of(PyArray_DESCR(as_array(object)));
+}
+
+bool is_c_ordered(nb::handle ndarray) {
+  return PyArray_NDIM(as_array(ndarray)) < 2 || PyArray_IS_C_CONTIGUOUS(as_array(ndarray));
+}
+
+std::optional<Memory> memory_of(nb::handle ndarray) {
+  PyArrayObject* array = as_array(ndarray);
+  if (!is_plain_numpy_array(ndarray) || !PyArray_ISALIGNED(array)) return std::nullopt;
+  Memory memory{.data = PyArray_DATA(array),
+                .dtype = *dtype_of(PyArray_DESCR(array)),
+                .writable = PyArray_ISWRITEABLE(array),
+                .is_abandoned = is_abandoned};
+  const std::int64_t size = itemsize(memory.dtype);
+  for (int axis = 0; axis < PyArray_NDIM(array); ++axis) {
+    if (PyArray_STRIDE(array, axis) % size != 0) return std::nullopt;
+    memory.shape.push_back(PyArray_DIM(array, axis));
+    memory.strides.push_back(PyArray_STRIDE(array, axis) / size);
+  }
+  memory.owner = std::shared_ptr<void>(ndarray.inc_ref().ptr(), Release());
   return memory;
 }
 
-std::optional<Array> try_copy(nb::handle ndarray) {
-  const Memory memory = memory_of(ndarray);
-  const auto& view = *static_cast<const Py_buffer*>(memory.owner.get());
-  auto bits = reinterpret_cast<std::intptr_t>(view.buf);
-  for (int axis = 0; axis < view.ndim; ++axis) bits |= view.strides[axis];
-  if (view.ndim == 0 || bits % view.itemsize != 0) return std::nullopt;
-  return copy_from(memory);
+nb::object lender_of(const Array& x) {
+  const std::shared_ptr<void> owner = detail::lender_of(x);
+  return std::get_deleter<Release>(owner) != nullptr ? nb::borrow(static_cast<PyObject*>(owner.get())) : nb::none();
+}
+
+nb::object view_as_numpy(Memory memory) {
+  for (std::int64_t& stride : memory.strides) stride *= itemsize(memory.dtype);
+  nb::capsule keeper(new std::shared_ptr<void>(std::move(memory.owner)),
+                     [](void* pointer) noexcept { delete static_cast<std::shared_ptr<void>*>(pointer); });
+  numpy_dtype(memory.dtype).inc_ref();
+  nb::object view = checked(PyArray_NewFromDescr(
+      &PyArray_Type, descriptor(memory.dtype), static_cast<int>(memory.shape.size()), memory.shape.begin(),
+      memory.strides.begin(), memory.data, memory.writable ? NPY_ARRAY_WRITEABLE : 0, nullptr));
+  if (PyArray_SetBaseObject(as_array(view), keeper.release().ptr()) < 0) throw nb::python_error();
+  return view;
+}
+
+std::optional<DType> numpy_scalar_dtype(nb::handle object) {
+  PyTypeObject* type = Py_TYPE(object.ptr());
+  if (type == &PyDoubleArrType_Type) return DType::float64;
+  if (type == &PyLongLongArrType_Type) return DType::int64;
+  if (type == &PyULongLongArrType_Type) return DType::uint64;
+  const auto* found = std::ranges::find(scalar_types, type);
+  return found != scalar_types.end() ? std::optional(static_cast<DType>(found - scalar_types.begin()))
+                                     : std::nullopt;
+}
+
+const void* numpy_scalar_value(nb::handle scalar) { return scalar.ptr() + 1; }
+
+nb::object make_numpy_scalar(const void* value, DType dtype) {
+  return checked(PyArray_Scalar(const_cast<void*>(value), descriptor(dtype), nullptr));
 }
 
 }  // namespace fusible::python

@@ -1,199 +1,238 @@
-// Operators and indexing, as type slots: they are the hottest calls, and a slot skips overload dispatch.
+// Operators, as type slots: they are the hottest calls, and a slot skips overload dispatch.
 // Python makes `__pow__`, `__rpow__` and the other methods from them.
+#include "operators.h"
+
 #include <array>
 
-#include <fusible/detail/traced_index.h>
+#include <fusible/detail/numpy_rules.h>
 #include <fusible/matmul.h>
 #include "module.h"
+#include "ndarrays.h"
 #include "scalars.h"
 
 namespace fusible::python {
 namespace {
 
-template <class Body>
-PyObject* guarded(Body body) noexcept {
-  try {
-    return body().release().ptr();
-  } catch (...) {
-    set_python_error(std::current_exception());
-    return nullptr;
+using nb::handle;
+
+struct Operator {
+  Op op;
+  const char* name;  // in Python's module `operator`
+  int slot = 0;
+  const char* in_place_name = nullptr;
+  int in_place_slot = 0;
+};
+
+constexpr std::array unary_operators{
+    Operator{Op::negative, "neg", Py_nb_negative}, Operator{Op::positive, "pos", Py_nb_positive},
+    Operator{Op::abs, "abs", Py_nb_absolute}, Operator{Op::bitwise_invert, "invert", Py_nb_invert}};
+
+constexpr std::array binary_operators{
+    Operator{Op::add, "add", Py_nb_add, "iadd", Py_nb_inplace_add},
+    Operator{Op::subtract, "sub", Py_nb_subtract, "isub", Py_nb_inplace_subtract},
+    Operator{Op::multiply, "mul", Py_nb_multiply, "imul", Py_nb_inplace_multiply},
+    Operator{Op::divide, "truediv", Py_nb_true_divide, "itruediv", Py_nb_inplace_true_divide},
+    Operator{Op::floor_divide, "floordiv", Py_nb_floor_divide, "ifloordiv", Py_nb_inplace_floor_divide},
+    Operator{Op::remainder, "mod", Py_nb_remainder, "imod", Py_nb_inplace_remainder},
+    Operator{Op::pow, "pow", Py_nb_power, "ipow", Py_nb_inplace_power},
+    Operator{Op::matmul, "matmul", Py_nb_matrix_multiply, "imatmul", Py_nb_inplace_matrix_multiply},
+    Operator{Op::bitwise_and, "and_", Py_nb_and, "iand", Py_nb_inplace_and},
+    Operator{Op::bitwise_or, "or_", Py_nb_or, "ior", Py_nb_inplace_or},
+    Operator{Op::bitwise_xor, "xor", Py_nb_xor, "ixor", Py_nb_inplace_xor},
+    Operator{Op::bitwise_left_shift, "lshift", Py_nb_lshift, "ilshift", Py_nb_inplace_lshift},
+    Operator{Op::bitwise_right_shift, "rshift", Py_nb_rshift, "irshift", Py_nb_inplace_rshift}};
+
+static_assert(Py_LT == 0 && Py_LE == 1 && Py_EQ == 2 && Py_NE == 3 && Py_GT == 4 && Py_GE == 5);
+constexpr std::array comparisons{Operator{Op::less, "lt"},      Operator{Op::less_equal, "le"},
+                                 Operator{Op::equal, "eq"},     Operator{Op::not_equal, "ne"},
+                                 Operator{Op::greater, "gt"},   Operator{Op::greater_equal, "ge"}};
+
+// An operand beside `other`. NumPy's scalar of the same dtype needs no array, since it promotes nothing.
+class Beside {
+ public:
+  Beside(Op op, handle object, handle other) {
+    const Array* array = op != Op::matmul ? held_array(other) : nullptr;
+    if (array != nullptr && held_array(object) == nullptr && !array->is_weak() && numpy_scalar_dtype(object) == array->dtype()) {
+      operand_ = detail::scalar_at(numpy_scalar_value(object), array->dtype());
+    } else {
+      operand_ = argument_.emplace(name_of(op), object).operand();
+    }
   }
+
+  const Operand& operand() const { return operand_; }
+
+ private:
+  std::optional<Argument> argument_;
+  Operand operand_ = false;
+};
+
+Array product(const Operand& x, const Operand& y) {
+  if (x.array() != nullptr && y.array() != nullptr) return matmul(*x.array(), *y.array());
+  return matmul(x.array() != nullptr ? *x.array() : full({}, x), y.array() != nullptr ? *y.array() : full({}, y));
 }
 
-#define FUSIBLE_ROW(name, ...) #name,
-constexpr std::array op_names{FUSIBLE_ELEMENTWISE_OPS(FUSIBLE_ROW, FUSIBLE_ROW, FUSIBLE_ROW)};
-#undef FUSIBLE_ROW
+nb::object standard_op(Op op, handle x) {
+  if (PyObject* result = quick_unary(op, x.ptr())) return nb::steal(result);
+  return wrap([&] { return elementwise_operator(op, std::span(&Argument(name_of(op), x).operand(), 1)); });
+}
 
-const char* name_of(Op op) { return op == Op::matmul ? "matmul" : op_names[static_cast<std::size_t>(op)]; }
+nb::object standard_op(Op op, handle left, handle right) {
+  const nb::object first = own_operand(left);
+  const nb::object second = own_operand(right);
+  if (PyObject* result = quick_binary(op, first.ptr(), second.ptr())) return nb::steal(result);
+  const Argument x(name_of(op), first);
+  const Argument y(name_of(op), second);
+  return wrap([&] {
+    return op == Op::matmul ? product(x.operand(), y.operand())
+                            : elementwise_operator(op, std::array{x.operand(), y.operand()});
+  });
+}
+
+nb::object recorded(Op op, Objects operands) {
+  if (operands.size() == 1)
+    return wrap([&] { return detail::numpy_elementwise(op, {&Argument(name_of(op), operands[0]).operand(), 1}); });
+  const Beside x(op, operands[0], operands[1]);
+  const Beside y(op, operands[1], operands[0]);
+  return wrap([&] {
+    return op == Op::matmul ? product(x.operand(), y.operand())
+                            : detail::numpy_elementwise(op, std::array{x.operand(), y.operand()});
+  });
+}
+
+// Numbers give NumPy's scalar even under a transform. It has the bits that an element of an array would.
+nb::object of_numbers(Op op, Objects operands) {
+  nb::object result;
+  detail::run_directly_on_host([&] {
+    const nb::object first = own_operand(operands.front());
+    if (operands.size() == 1) {
+      result = nb::steal(quick_unary(op, first.ptr()));
+    } else if (op != Op::floor_divide) {
+      result = nb::steal(quick_binary(op, first.ptr(), own_operand(operands[1]).ptr()));
+    }
+    result = as_ndarrays(result.is_valid() ? std::move(result) : recorded(op, operands), {});
+  });
+  return result;
+}
 
 // `[0] * n` repeats the list when n stands for an integer scalar.
-bool repeats_sequence(nb::handle count, nb::handle sequence) {
+bool repeats_sequence(handle count, handle sequence) {
   const Array* array = held_array(count);
   return array != nullptr && array->is_scalar() && array->dtype() > DType::boolean &&
-         array->dtype() < DType::float16 && (PyList_Check(sequence.ptr()) || PyTuple_Check(sequence.ptr()));
+         array->dtype() < DType::float16 && is_sequence(sequence);
 }
 
-nb::object binary_result(Op op, PyObject* left, PyObject* right) {
-  if (PyObject* result = quick_binary(op, left, right)) return nb::steal(result);
-  const Argument x(name_of(op), left);
-  const Argument y(name_of(op), right);
-  return wrap([&] {
-    if (op != Op::matmul) return elementwise_operator(op, std::array{x.operand(), y.operand()});
-    const Array* a = x.operand().array();
-    const Array* b = y.operand().array();
-    return a != nullptr && b != nullptr ? matmul(*a, *b) : matmul(x.array(), y.array());
-  });
+nb::object apply_binary(const Operator& row, PyObject* left, PyObject* right) {
+  const std::array operands{left, right};
+  if (row.op == Op::multiply && (repeats_sequence(left, right) || repeats_sequence(right, left)))
+    return nb::not_implemented();
+  if (!is_operand(left) || !is_operand(right)) return hand_over_operator(row.name, operands, nb::none());
+  if (!is_ndarray(left) && !is_ndarray(right)) return standard_op(row.op, left, right);
+  return or_numpy(row.name, operands, true, [&] { return numpy_op(row.op, operands); });
 }
 
-PyObject* apply_binary(Op op, PyObject* left, PyObject* right) {
-  return guarded([&]() -> nb::object {
-    if (is_usual(left) && is_usual(right)) return binary_result(op, left, right);
-    if (!is_operand(left) || !is_operand(right)) return nb::not_implemented();
-    if (op == Op::multiply && (repeats_sequence(left, right) || repeats_sequence(right, left)))
-      return nb::not_implemented();
-    return binary_result(op, own_operand(left).ptr(), own_operand(right).ptr());
-  });
-}
-
-PyObject* apply_in_place(Op op, PyObject* self, PyObject* other) {
-  Array* array = held_array(self);
-  if (array == nullptr || array->is_scalar()) return apply_binary(op, self, other);
-  return guarded([&]() -> nb::object {
-    if (!is_operand(other)) return nb::not_implemented();
-    array->update(op, Argument(name_of(op), other).operand());
+nb::object apply_in_place(const Operator& row, PyObject* self, PyObject* other) {
+  Array& array = *held_array(self);
+  if (array.is_scalar()) return apply_binary(row, self, other);
+  const std::array operands{self, other};
+  if (!is_operand(other)) return hand_over_operator(row.in_place_name, operands, nb::none());
+  const auto update = [&] {
+    detail::update(array, row.op, Beside(row.op, other, self).operand(),
+                   is_ndarray(self) ? detail::numpy_values : elementwise);
     return nb::borrow(self);
-  });
+  };
+  return is_ndarray(self) ? or_numpy(row.in_place_name, operands, true, update) : update();
 }
 
-template <Op op>
+template <std::size_t row>
 PyObject* unary(PyObject* self) {
   return guarded([&] {
-    if (PyObject* result = quick_unary(op, self)) return nb::steal(result);
-    return wrap([&] { return elementwise_operator(op, std::span(&Argument(name_of(op), self).operand(), 1)); });
+    constexpr Operator chosen = unary_operators[row];
+    if (!is_ndarray(self)) return standard_op(chosen.op, self);
+    return or_numpy(chosen.name, {&self, 1}, true, [&] { return numpy_op(chosen.op, {&self, 1}); });
   });
 }
 
-template <Op op>
+template <std::size_t row, auto apply>
 PyObject* binary(PyObject* left, PyObject* right) {
-  return apply_binary(op, left, right);
+  return guarded([&] { return apply(binary_operators[row], left, right); });
 }
 
-template <Op op>
-PyObject* in_place(PyObject* self, PyObject* other) {
-  return apply_in_place(op, self, other);
-}
-
-template <PyObject* (*Function)(PyObject*, PyObject*)>
+template <std::size_t row, auto apply>
 PyObject* without_modulus(PyObject* left, PyObject* right, PyObject* modulus) {
-  return modulus == Py_None ? Function(left, right) : nb::not_implemented().release().ptr();
+  return modulus == Py_None ? binary<row, apply>(left, right) : nb::not_implemented().release().ptr();
+}
+
+template <std::size_t row, auto apply>
+PyType_Slot binary_slot(int id) {
+  if constexpr (binary_operators[row].op == Op::pow) {
+    return slot(id, without_modulus<row, apply>);
+  } else {
+    return slot(id, binary<row, apply>);
+  }
 }
 
 PyObject* divmod(PyObject* left, PyObject* right) {
   return guarded([&]() -> nb::object {
-    if (!is_operand(left) || !is_operand(right)) return nb::not_implemented();
-    const Argument x("divmod", left);
-    const Argument y("divmod", right);
-    const std::array operands{x.operand(), y.operand()};
-    return nb::make_tuple(wrap(elementwise_operator(Op::floor_divide, operands)),
-                          wrap(elementwise_operator(Op::remainder, operands)));
+    if (!is_operand(left) || !is_operand(right)) return hand_over_operator("divmod", std::array{left, right}, nb::none());
+    return nb::make_tuple(apply_binary({Op::floor_divide, "floordiv"}, left, right),
+                          apply_binary({Op::remainder, "mod"}, left, right));
   });
 }
 
 PyObject* compare(PyObject* left, PyObject* right, int how) {
-  static_assert(Py_LT == 0 && Py_LE == 1 && Py_EQ == 2 && Py_NE == 3 && Py_GT == 4 && Py_GE == 5);
-  static constexpr std::array ops{Op::less,      Op::less_equal, Op::equal,
-                                  Op::not_equal, Op::greater,    Op::greater_equal};
-  return apply_binary(ops[how], left, right);
+  return guarded([&] { return apply_binary(comparisons[how], left, right); });
 }
 
-const Array& self_array(PyObject* self) {
-  const Array* array = held_array(self);
-  if (array == nullptr) throw TypeError("index: the array has not been initialised");
-  return *array;
+// NumPy's operators arrive as ufuncs. This table makes `scalar * x` and `theirs * x` as short as `x.__rmul__`.
+constinit PyObject* operator_ufuncs = nullptr;
+
+const Operator& operator_at(std::size_t row) {
+  return row < binary_operators.size() ? binary_operators[row] : comparisons[row - binary_operators.size()];
 }
 
-PyObject* get_item(PyObject* self, PyObject* key) {
+PyObject* array_ufunc(PyObject* /*self*/, PyObject* const* arguments, Py_ssize_t count, PyObject* keywords) {
   return guarded([&] {
-    const Array& array = self_array(self);
-    if (PyObject* element = quick_get(array, key)) return nb::steal(element);
-    std::array<Index, 6> room;
-    const auto basic = to_basic_index(key, room);
-    return wrap([&] {
-      Array result = !basic                                 ? detail::view_at(array, to_selectors(key))
-                     : array.is_scalar() && !basic->empty() ? viewable(array)[*basic]
-                                                            : array[*basic];
-      // A 0-d array selects as an integer does, but like any other array it gives a copy.
-      if (!result.is_scalar() && has_0d_index_array(key)) result = copy(result);
-      return result;
-    });
+    const bool is_short = count == 4 && keywords == nullptr && PyUnicode_Check(arguments[1]) &&
+                          PyUnicode_CompareWithASCIIString(arguments[1], "__call__") == 0 &&
+                          is_plain_operand(arguments[2]) && is_plain_operand(arguments[3]);
+    if (PyObject* row = is_short ? PyDict_GetItem(operator_ufuncs, arguments[0]) : nullptr)
+      return apply_binary(operator_at(PyLong_AsSize_t(row)), arguments[2], arguments[3]);
+    const nb::object answer = nb::module_::import_("fusible._interop").attr("answer_ufunc");
+    return checked(PyObject_Vectorcall(answer.ptr(), arguments, count, keywords));
   });
-}
-
-// With this, an array is a sequence to C code, as NumPy's is. Without it, pandas takes one for a number.
-PyObject* get_row(PyObject* self, Py_ssize_t row) {
-  return guarded([&] {
-    if (row < 0) throw IndexError("index: it lies before the first row");  // Python has added the length already
-    return wrap(self_array(self)[std::int64_t{row}]);
-  });
-}
-
-int set_item(PyObject* self, PyObject* key, PyObject* value) {
-  const nb::object outcome = nb::steal(guarded([&] {
-    if (value == nullptr) throw ValueError("del: an array's elements cannot be deleted");
-    const Array& array = self_array(self);
-    if (quick_set(array, key, value)) return nb::none();
-    const Argument given("assign", value, array.dtype());
-    std::array<Index, 6> room;
-    if (const auto basic = to_basic_index(key, room)) {
-      array.set(*basic, given.operand());
-    } else {
-      set_at(array, to_selectors(key), given.operand());
-    }
-    return nb::none();
-  }));
-  return outcome.is_valid() ? 0 : -1;
-}
-
-template <class Function>
-PyType_Slot slot(int id, Function function) {
-  return {id, reinterpret_cast<void*>(function)};
-}
-
-template <Op op>
-void add_operator(std::vector<PyType_Slot>& slots, int plain_id, int in_place_id) {
-  slots.push_back(slot(plain_id, binary<op>));
-  slots.push_back(slot(in_place_id, in_place<op>));
 }
 
 }  // namespace
 
-std::vector<PyType_Slot> operator_slots() {
-  std::vector slots{slot(Py_nb_negative, unary<Op::negative>),
-                    slot(Py_nb_positive, unary<Op::positive>),
-                    slot(Py_nb_absolute, unary<Op::abs>),
-                    slot(Py_nb_invert, unary<Op::bitwise_invert>),
-                    slot(Py_nb_power, without_modulus<binary<Op::pow>>),
-                    slot(Py_nb_inplace_power, without_modulus<in_place<Op::pow>>),
-                    slot(Py_nb_divmod, divmod),
-                    slot(Py_tp_richcompare, compare),
-                    slot(Py_mp_subscript, get_item),
-                    slot(Py_sq_item, get_row),
-                    slot(Py_mp_ass_subscript, set_item)};
-  add_operator<Op::add>(slots, Py_nb_add, Py_nb_inplace_add);
-  add_operator<Op::subtract>(slots, Py_nb_subtract, Py_nb_inplace_subtract);
-  add_operator<Op::multiply>(slots, Py_nb_multiply, Py_nb_inplace_multiply);
-  add_operator<Op::divide>(slots, Py_nb_true_divide, Py_nb_inplace_true_divide);
-  add_operator<Op::floor_divide>(slots, Py_nb_floor_divide, Py_nb_inplace_floor_divide);
-  add_operator<Op::remainder>(slots, Py_nb_remainder, Py_nb_inplace_remainder);
-  add_operator<Op::matmul>(slots, Py_nb_matrix_multiply, Py_nb_inplace_matrix_multiply);
-  add_operator<Op::bitwise_and>(slots, Py_nb_and, Py_nb_inplace_and);
-  add_operator<Op::bitwise_or>(slots, Py_nb_or, Py_nb_inplace_or);
-  add_operator<Op::bitwise_xor>(slots, Py_nb_xor, Py_nb_inplace_xor);
-  add_operator<Op::bitwise_left_shift>(slots, Py_nb_lshift, Py_nb_inplace_lshift);
-  add_operator<Op::bitwise_right_shift>(slots, Py_nb_rshift, Py_nb_inplace_rshift);
-  add_number_slots(slots);
-  slots.push_back({0, nullptr});
-  return slots;
+nb::object numpy_op(Op op, Objects operands) {
+  const auto is_number = [](handle x) { return held_array(x) == nullptr && !is_numpy_array(x) && !is_sequence(x); };
+  return std::ranges::all_of(operands, is_number) ? of_numbers(op, operands) : as_ndarrays(recorded(op, operands), {});
+}
+
+nb::object hand_over_operator(const std::string& name, Objects operands, handle cause) {
+  return handover("operate")(name.c_str(), to_tuple(operands), cause);
+}
+
+void add_operator_slots(std::vector<PyType_Slot>& slots) {
+  slots.insert(slots.end(), {slot(Py_nb_divmod, divmod), slot(Py_tp_richcompare, compare)});
+  [&]<std::size_t... row>(std::index_sequence<row...>) {
+    slots.insert(slots.end(), {slot(unary_operators[row].slot, unary<row>)...});
+  }(std::make_index_sequence<unary_operators.size()>());
+  [&]<std::size_t... row>(std::index_sequence<row...>) {
+    slots.insert(slots.end(), {binary_slot<row, apply_binary>(binary_operators[row].slot)...,
+                               binary_slot<row, apply_in_place>(binary_operators[row].in_place_slot)...});
+  }(std::make_index_sequence<binary_operators.size()>());
+}
+
+void bind_operators() {
+  const nb::module_ numpy = nb::module_::import_("numpy");
+  nb::dict rows;
+  for (std::size_t row = 0; row < binary_operators.size() + comparisons.size(); ++row)
+    rows[numpy.attr(name_of(operator_at(row).op))] = row;
+  operator_ufuncs = rows.release().ptr();
+  static PyMethodDef method{"__array_ufunc__", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(array_ufunc)),
+                            METH_FASTCALL | METH_KEYWORDS, nullptr};
+  handle(array_type).attr(method.ml_name) = checked(PyDescr_NewMethod(array_type, &method));
 }
 
 }  // namespace fusible::python

@@ -40,11 +40,11 @@ void bind_spec(nb::module_& module) {
       },
       nb::arg("shape"), nb::arg("dtype"),
       "Describes an argument for trace. A string in the shape is a symbolic extent.");
-  module.def("spec_of", &Array::spec);
+  module.def("spec_of", [](const Array& x) { return x.spec(); });
   module.def("signature_of", [](const nb::list& arrays) {
     std::vector<std::int64_t> words;
     for (const handle object : arrays) {
-      const auto& x = nb::cast<const Array&>(object);
+      const Array& x = *held_array(object);
       words.insert(words.end(), {static_cast<std::int64_t>(x.dtype()), x.is_weak() ? 1 : 0, std::ssize(x.shape())});
       words.insert(words.end(), x.shape().begin(), x.shape().end());
     }

@@ -13,7 +13,7 @@ bool is_true(handle flag) { return static_cast<bool>(nb::bool_(flag)); }
 
 }  // namespace
 
-void bind_reductions(nb::module_& module, nb::class_<Array>& array) {
+void bind_reductions(nb::module_& module) {
   const auto axis_arg = nb::arg("axis") = nb::none();
   const auto keepdims_arg = nb::arg("keepdims") = false;
 
@@ -21,7 +21,7 @@ void bind_reductions(nb::module_& module, nb::class_<Array>& array) {
     const auto function = [name, reduce](handle x, handle axis, handle keepdims) {
       return wrap(reduce(to_array(name, x), to_axes(name, axis), is_true(keepdims)));
     };
-    def_both(module, array, name, function, axis_arg, nb::kw_only(), keepdims_arg, doc);
+    module.def(name, function, nb::arg("x").none(), axis_arg, nb::kw_only(), keepdims_arg, doc);
   };
   bind_plain("mean", mean, "The mean over the axes; NaN where there are no elements. Integers give float64.");
   bind_plain("min", min, "The least element along the axes; NaN if there is one.");
@@ -34,7 +34,7 @@ void bind_reductions(nb::module_& module, nb::class_<Array>& array) {
     const auto function = [name, reduce](handle x, handle axis, double correction, handle keepdims) {
       return wrap(reduce(to_array(name, x), to_axes(name, axis), is_true(keepdims), correction));
     };
-    def_both(module, array, name, function, axis_arg, nb::kw_only(), nb::arg("correction") = 0.0, keepdims_arg,
+    module.def(name, function, nb::arg("x").none(), axis_arg, nb::kw_only(), nb::arg("correction") = 0.0, keepdims_arg,
              doc);
   };
   bind_spread("var", var,
@@ -46,7 +46,7 @@ void bind_reductions(nb::module_& module, nb::class_<Array>& array) {
     const auto function = [name, reduce](handle x, handle axis, handle keepdims) {
       return wrap(reduce(to_array(name, x), to_optional_integer(name, axis), is_true(keepdims)));
     };
-    def_both(module, array, name, function, axis_arg, nb::kw_only(), keepdims_arg, doc);
+    module.def(name, function, nb::arg("x").none(), axis_arg, nb::kw_only(), keepdims_arg, doc);
   };
   bind_position("argmin", argmin, "The position of the first least element, or of the first NaN.");
   bind_position("argmax", argmax, "The position of the first greatest element, or of the first NaN.");
@@ -58,7 +58,7 @@ void bind_reductions(nb::module_& module, nb::class_<Array>& array) {
       return wrap(
           reduce(to_array(name, x), to_axes(name, axis), is_true(keepdims), to_optional_dtype(name, dtype)));
     };
-    def_both(module, array, name, function, axis_arg, nb::kw_only(), nb::arg("dtype") = nb::none(), keepdims_arg,
+    module.def(name, function, nb::arg("x").none(), axis_arg, nb::kw_only(), nb::arg("dtype") = nb::none(), keepdims_arg,
              doc);
   };
   bind_total("sum", sum,
@@ -66,10 +66,9 @@ void bind_reductions(nb::module_& module, nb::class_<Array>& array) {
   bind_total("prod", prod,
              "The product over the axes; 1 where there are no elements. Narrow integers widen to 64 bits.");
 
-  def_both(
-      module, array, "matmul",
-      [](handle x, handle y) { return wrap(matmul(to_array("matmul", x), to_array("matmul", y))); }, nb::arg("y"),
-      "x @ y: the matrix product over the last two axes, with the others broadcast.");
+  module.def(
+      "matmul", [](handle x, handle y) { return wrap(matmul(to_array("matmul", x), to_array("matmul", y))); },
+      nb::arg("x").none(), nb::arg("y"), "x @ y: the matrix product over the last two axes, with the others broadcast.");
 }
 
 }  // namespace fusible::python

@@ -8,6 +8,7 @@
 #include <fusible/interrupt.h>
 #include <fusible/runtime.h>
 #include "module.h"
+#include "ndarrays.h"
 
 namespace fusible::python {
 namespace {
@@ -17,6 +18,7 @@ std::vector<Array> arrays_of(const char* function, const nb::args& objects) {
   arrays.reserve(objects.size());
   for (const nb::handle object : objects) {
     const Array* array = held_array(object);
+    if (is_numpy_array(object) || is_numpy_scalar(object)) continue;  // `fusible.numpy` gives these too
     if (array == nullptr)
       throw TypeError(std::string(function) + ": expected Fusible arrays, but got " +
                       nb::inst_name(object).c_str());

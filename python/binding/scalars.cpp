@@ -1,6 +1,8 @@
 #include "scalars.h"
 
+#include <fusible/detail/numpy_rules.h>
 #include <fusible/detail/spare_scalar.h>
+#include "ndarrays.h"
 
 namespace fusible::python {
 namespace {
@@ -19,7 +21,7 @@ constinit std::size_t next_spare = 0;
 template <class Fill>
 PyObject* in_spare(Fill fill) {
   Spare& slot = spares[next_spare++ % spares.size()];
-  for (bool is_free = slot.object != nullptr && Py_REFCNT(slot.object) == 1;; is_free = false) {
+  for (bool is_free = slot.object != nullptr && Py_REFCNT(slot.object) == 1 && fields_of(slot.object).weak_references == nullptr;; is_free = false) {
     nb::object object = is_free ? nb::borrow(slot.object) : wrap(detail::make_spare_scalar());
     Array* array = is_free ? slot.array : held_array(object);
     if (!is_free) Py_XDECREF(std::exchange(slot, {object.inc_ref().ptr(), array}).object);
@@ -33,6 +35,17 @@ bool read_integer(PyObject* object, std::int64_t& value) {
   if (!PyLong_CheckExact(object)) return false;
   value = PyLong_AsLongLongAndOverflow(object, &overflow);
   return overflow == 0;
+}
+
+// A loop may take its indices from an array.
+bool read_position(PyObject* object, std::int64_t& value) {
+  if (read_integer(object, value)) return true;
+  const std::optional<DType> dtype = numpy_scalar_dtype(object);
+  if (!dtype) return false;
+  const Scalar scalar = detail::scalar_at(numpy_scalar_value(object), *dtype);
+  const auto* integer = std::get_if<std::int64_t>(&scalar.value());
+  if (integer != nullptr) value = *integer;
+  return integer != nullptr;
 }
 
 bool read_operand(PyObject* object, Operand& operand) {
@@ -52,10 +65,10 @@ using Coordinates = std::array<std::int64_t, 6>;
 
 bool read_coordinates(const Array& x, PyObject* key, Coordinates& index) {
   const auto rank = static_cast<Py_ssize_t>(x.ndim());
-  if (!PyTuple_CheckExact(key)) return rank == 1 && read_integer(key, index[0]);
+  if (!PyTuple_CheckExact(key)) return rank == 1 && read_position(key, index[0]);
   if (rank > std::ssize(index) || PyTuple_Size(key) != rank) return false;
   for (Py_ssize_t axis = 0; axis < rank; ++axis) {
-    if (!read_integer(PyTuple_GetItem(key, axis), index[axis])) return false;
+    if (!read_position(PyTuple_GetItem(key, axis), index[axis])) return false;
   }
   return true;
 }
@@ -63,12 +76,11 @@ bool read_coordinates(const Array& x, PyObject* key, Coordinates& index) {
 }  // namespace
 
 nb::object own_operand(nb::handle object) {
-  const std::optional<DType> dtype = is_usual(object) ? std::nullopt : numpy_scalar_dtype(object);
+  const bool is_usual = held_array(object) != nullptr || PyFloat_CheckExact(object.ptr()) || PyLong_CheckExact(object.ptr());
+  const std::optional<DType> dtype = is_usual ? std::nullopt : numpy_scalar_dtype(object);
   if (!dtype) return nb::borrow(object);
-  Py_buffer buffer;
-  if (PyObject_GetBuffer(object.ptr(), &buffer, PyBUF_SIMPLE) != 0) throw nb::python_error();
-  const std::unique_ptr<Py_buffer, void (*)(Py_buffer*)> release(&buffer, PyBuffer_Release);
-  PyObject* own = in_spare([&](Array& spare) { return detail::overwrite_with_value(spare, buffer.buf, *dtype); });
+  const void* value = numpy_scalar_value(object);
+  PyObject* own = in_spare([&](Array& spare) { return detail::overwrite_with_value(spare, value, *dtype); });
   return own != nullptr ? nb::steal(own) : nb::borrow(object);
 }
 
@@ -85,17 +97,25 @@ PyObject* quick_binary(Op op, PyObject* left, PyObject* right) {
   return in_spare([&](Array& spare) { return detail::overwrite_with_op(spare, op, operands); });
 }
 
-PyObject* quick_get(const Array& x, PyObject* key) {
+PyObject* quick_get(PyObject* self, PyObject* key) {
+  const Array& x = *held_array(self);
   Coordinates index{};
   if (!read_coordinates(x, key, index)) return nullptr;
-  return in_spare([&](Array& spare) { return detail::overwrite_with_element(spare, x, {index.data(), x.ndim()}); });
+  const std::span coordinates(index.data(), x.ndim());
+  if (!is_ndarray(self)) return in_spare([&](Array& spare) { return detail::overwrite_with_element(spare, x, coordinates); });
+  ElementBytes value;
+  return detail::read_element(x, coordinates, &value) ? make_numpy_scalar(&value, x.dtype()).release().ptr() : nullptr;
 }
 
 bool quick_set(const Array& x, PyObject* key, PyObject* value) {
   Coordinates index{};
   Operand operand = false;
-  return read_coordinates(x, key, index) && read_operand(value, operand) &&
-         detail::write_element(x, {index.data(), x.ndim()}, operand);
+  if (!read_coordinates(x, key, index)) return false;
+  if (!read_operand(value, operand)) {
+    if (numpy_scalar_dtype(value) != x.dtype()) return false;
+    std::construct_at(&operand, detail::scalar_at(numpy_scalar_value(value), x.dtype()));
+  }
+  return detail::write_element(x, {index.data(), x.ndim()}, operand);
 }
 
 }  // namespace fusible::python

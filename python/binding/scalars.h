@@ -12,8 +12,8 @@ nb::object own_operand(nb::handle object);
 PyObject* quick_unary(Op op, PyObject* x);
 PyObject* quick_binary(Op op, PyObject* left, PyObject* right);
 
-/// A new reference to `x[key]`, for an int on every axis.
-PyObject* quick_get(const Array& x, PyObject* key);
+/// A new reference to `self[key]`, for an integer on every axis.
+PyObject* quick_get(PyObject* self, PyObject* key);
 
 bool quick_set(const Array& x, PyObject* key, PyObject* value);
 

@@ -17,8 +17,8 @@ std::optional<Array> to_optional_array(const char* function, handle object) {
 void bind_statistics(nb::module_& module) {
   define(
       module, "diff", +[](handle x, handle axis, handle n, handle prepend, handle append) {
-        return wrap(diff(to_array("diff", x), to_integer("diff", axis), to_integer("diff", n),
-                         to_optional_array("diff", prepend), to_optional_array("diff", append)));
+        return wrap(unshared(diff(to_array("diff", x), to_integer("diff", axis), to_integer("diff", n),
+                         to_optional_array("diff", prepend), to_optional_array("diff", append)), x));
       });
   define(
       module, "count_nonzero", +[](handle x, handle axis, bool keepdims) {

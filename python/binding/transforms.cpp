@@ -38,9 +38,9 @@ void bind_transforms(nb::module_& module) {
       nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
 
   module.def("from_scalar", [](handle value) { return from_scalar(to_scalar("asarray", value)); });
-  module.def("is_weak", &Array::is_weak);
-  module.def("is_traced", &Array::is_traced);
-  module.def("peek", &Array::peek);
+  module.def("is_weak", [](const Array& x) { return x.is_weak(); });
+  module.def("is_traced", [](const Array& x) { return x.is_traced(); });
+  module.def("peek", [](const Array& x) { return x.peek(); });
 }
 
 }  // namespace fusible::python

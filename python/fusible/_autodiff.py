@@ -9,7 +9,8 @@ from . import _core
 from ._core import Array
 from ._creation import zeros, zeros_like
 from ._flat import FlatFunction, matching_arrays, to_array, to_arrays
-from ._tree import Structure, flatten, spread_prefix, tree_map, unflatten
+from ._handover import like
+from ._tree import Structure, flatten, is_leaf, spread_prefix, tree_map, unflatten
 
 Function = Callable[..., Any]
 Argnums = int | Sequence[int]
@@ -31,7 +32,7 @@ def _in_some_arguments(
         return f(*(replaced.get(position, arg) for position, arg in enumerate(args)), **kwargs)
 
     arrays, structure = to_arrays(function, tuple(args[position] for position in positions))
-    shown = flatten(args[positions[0]])[1] if isinstance(argnums, int) else structure
+    shown = flatten(args[positions[0]], marks_ndarrays=True)[1] if isinstance(argnums, int) else structure
     return FlatFunction(function, partial, structure, has_aux), arrays, shown
 
 
@@ -42,6 +43,7 @@ def value_and_grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> 
     def wrapped(*args: Any, **kwargs: Any) -> Any:
         flat, arrays, structure = _in_some_arguments("grad", f, argnums, has_aux, args, kwargs)
         value, gradients = _core.value_and_grad(flat, arrays)
+        value = unflatten(flat.result, [value]) if is_leaf(flat.result) else value
         return (value, flat.aux()) if has_aux else value, unflatten(structure, gradients)
 
     return wrapped
@@ -102,7 +104,7 @@ def hessian(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Functio
 
 def stop_gradient(x: Any) -> Any:
     """The same values, as constants to every derivative. `x` may be a tree."""
-    return tree_map(lambda leaf: _core.stop_gradient(leaf) if isinstance(leaf, Array) else leaf, x)
+    return tree_map(lambda leaf: like(leaf, _core.stop_gradient(leaf)) if isinstance(leaf, Array) else leaf, x)
 
 
 def _with_mapped_axis(batch: Array, item: Any, varies: int, axis: int | None) -> Array:
@@ -210,7 +212,7 @@ class _CustomCall:
         if not isinstance(pair, tuple | list) or len(pair) != 2:
             raise TypeError("custom_vjp: the forward rule must return a pair (result, residuals)")
         results, self.result = to_arrays("custom_vjp", pair[0])
-        leaves, structure = flatten(pair[1])
+        leaves, structure = flatten(pair[1], marks_ndarrays=True)
         self._residuals = [Array if isinstance(leaf, Array) else leaf for leaf in leaves], structure
         return results, [leaf for leaf in leaves if isinstance(leaf, Array)]
 

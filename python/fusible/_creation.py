@@ -38,11 +38,6 @@ def moved(function: str, array: Array, device: object, copy: bool | None) -> Arr
     return array if is_there else result
 
 
-def can_share(source: np.ndarray[Any, Any]) -> bool:
-    whole_steps = all(stride % source.itemsize == 0 for stride in source.strides)
-    return source.dtype.isnative and source.flags.aligned and whole_steps
-
-
 def _to_numpy(function: str, obj: Any, dtype: DTypeLike | None, copy: bool | None) -> np.ndarray[Any, Any]:
     if isinstance(obj, np.ndarray) and hasattr(obj, "mask"):
         raise TypeError(f"{function}: a masked array would lose its mask; pass its filled() values")
@@ -58,10 +53,17 @@ def _to_numpy(function: str, obj: Any, dtype: DTypeLike | None, copy: bool | Non
     return source
 
 
+def _native(function: str, source: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
+    """An aligned copy in this machine's byte order."""
+    dtype = np.dtype(source.dtype.newbyteorder("=").str)
+    _core.full(function, source.shape, 0, dtype)  # for its errors
+    return source.astype(dtype)
+
+
 def convert(function: str, obj: Any, dtype: DTypeLike | None, copy: bool | None) -> Array:
     """`asarray`, with errors that name `function`."""
     if isinstance(obj, Array):
-        array, is_new = obj, False
+        array, is_new = obj if type(obj) is Array else _core.numpy.plain(obj), False
         if _core.is_weak(obj):
             return _core.full(function, (), obj, dtype)
     elif dtype is None and copy is not False and (plain := _core.from_plain_list(obj)) is not None:
@@ -70,18 +72,31 @@ def convert(function: str, obj: Any, dtype: DTypeLike | None, copy: bool | None)
         source = _to_numpy(function, obj, dtype, copy)
         is_new = copy is not False
         if not is_new:
-            if isinstance(obj, np.generic) or not can_share(source):
+            if isinstance(obj, np.generic) or not _core.numpy.can_borrow(source):
+                _core.full(function, source.shape, 0, source.dtype.newbyteorder("="))  # for its errors
                 raise ValueError(f"{function}: this is a scalar, unaligned or byte-swapped, so it must be copied")
             array = _core.borrow(source)
         elif source.ndim == 0:
             array = _core.full(function, (), source.item(), source.dtype.newbyteorder("="))
         else:
-            array = _core.copy_from(source if can_share(source) else source.astype(source.dtype.newbyteorder("=")))
+            array = _core.copy_from(source if _core.numpy.can_borrow(source) else _native(function, source))
     if dtype is None or np.dtype(dtype) == array.dtype:
         return array.copy() if copy and not is_new else array
     if copy is False:
         raise ValueError(f"{function}: changing {array.dtype} to {np.dtype(dtype)} needs a copy")
     return _core.astype(array, dtype)
+
+
+def read(function: str, obj: Any, dtype: DTypeLike | None = None) -> Array:
+    """An operand as an array to read at once, so NumPy's memory is borrowed. A list is read as `dtype`."""
+    if isinstance(obj, Array) and not _core.is_weak(obj):
+        return obj
+    if isinstance(obj, np.ndarray) and type(obj) not in (np.ndarray, np.memmap):
+        _to_numpy(function, obj, None, None)  # a masked array has a message of its own
+        raise TypeError(f"{function}: a {type(obj).__name__} would lose its meaning; use fusible.numpy, or pass asarray(x)")
+    if not isinstance(obj, list | tuple | Array | np.generic) and hasattr(obj, "__array__"):
+        obj = _to_numpy(function, obj, None, None)
+    return _core.borrow(obj) if _core.numpy.can_borrow(obj) else convert(function, obj, dtype, None)
 
 
 def asarray(
@@ -90,7 +105,7 @@ def asarray(
     """An array from a number, nested lists, a NumPy array or anything else that NumPy accepts.
 
     Other libraries' arrays are copied, unless `copy=False` asks to share their memory. A Fusible array of the
-    right dtype is returned as it is, unless `copy=True`.
+    right dtype is returned as it is, unless `copy=True`; one of `fusible.numpy` gives an Array over its elements.
     """
     if isinstance(obj, Array):
         return moved("asarray", convert("asarray", obj, dtype, copy), device, copy)
@@ -127,8 +142,8 @@ def from_dlpack(x: Any, /, *, device: str | None = None, copy: bool | None = Non
 
 def astype(x: Any, dtype: DTypeLike, /, *, copy: bool = True, device: str | None = None) -> Array:
     """`x` in another dtype. Floats saturate when they become integers, and NaN gives 0."""
-    array = convert("astype", x, None, None)
-    result = array if not copy and array.dtype == np.dtype(dtype) else _core.astype(array, dtype)
+    array = read("astype", x)
+    result = array if array is x and not copy and array.dtype == np.dtype(dtype) else _core.astype(array, dtype)
     return moved("astype", result, device, None)
 
 
@@ -141,7 +156,14 @@ def _filled_like(function: str, x: Any, value: Any, dtype: DTypeLike | None, dev
         return placed(
             _core.full(function, x.shape, value, x.dtype.newbyteorder("=") if dtype is None else dtype), device
         )
-    return placed(_core.full_like(function, convert(function, x, None, None), value, dtype), device)
+    return placed(_core.full_like(function, read(function, x), value, dtype), device)
+
+
+def new_array(*arguments: Any, **options: Any) -> Array:
+    """`Array(shape, dtype)`, which is `empty`."""
+    if not arguments and "shape" not in options:
+        raise TypeError("Array: it needs a shape; make an array from values with asarray")
+    return empty(*arguments, **options)
 
 
 def full(shape: Shape, fill_value: Any, dtype: DTypeLike | None = None, *, device: str | None = None) -> Array:

@@ -1,6 +1,6 @@
 """The devices, and what the namespace can do."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from . import _core, _dlpack  # noqa: F401 (it adds methods to Array)
 from ._core import Array, get_default_device, get_tf32, set_default_device, set_tf32
 from ._creation import check_device, moved
 from ._dtypes import ALL_DTYPES, matches
+from ._handover import like
 from ._methods import method
 
 __all__ = ["__array_namespace_info__", "get_default_device", "get_tf32", "set_default_device", "set_tf32"]
@@ -21,7 +22,7 @@ def to_device(self: Array, device: str, /, *, stream: None = None) -> Array:
     """The array on `device`: itself if it is there, and otherwise a copy."""
     if stream is not None:
         raise ValueError("to_device: copies are made on the default stream, so stream must be None")
-    return moved("to_device", self, str(device), None)
+    return cast(Array, like(self, moved("to_device", self, str(device), None)))
 
 
 class _Info:

@@ -3,14 +3,13 @@
 import os
 import sys
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Literal, TypeAlias, cast
 
 import numpy as np
 
 from . import _core
 from ._core import Array
-from ._creation import can_share
 from ._dtypes import ALL_DTYPES
 
 __all__ = ["FallbackError", "FallbackWarning", "get_fallback", "set_fallback", "stats"]
@@ -19,8 +18,19 @@ Mode: TypeAlias = Literal["silent", "warn", "raise"]
 
 DTYPES = frozenset(ALL_DTYPES)
 MAX_RANK = 32
+_DEEPEST = MAX_RANK + 2  # of the lists that are opened; one may hold itself
 MISSING = "Fusible does not have this function"
-_INERT = frozenset({int, float, bool, complex, str, type(None), type})  # these neither are nor hold arrays
+_INERT = frozenset({int, float, bool, complex, str, type(None)})  # these neither are nor hold arrays
+
+
+class Unsupported(Exception):
+    """Raised, before anything is written, by a function that leaves this call to NumPy. It gives the reason."""
+
+
+def final(error: Exception) -> Exception:
+    """Marks an error that NumPy must not get to confirm, since it would do harm on the way."""
+    vars(error)["is_final"] = True
+    return error
 
 
 class FallbackError(RuntimeError):
@@ -69,7 +79,8 @@ def warn(message: str, category: type[Warning]) -> None:
     warnings.warn(message, category, stacklevel=level)
 
 
-def _report(name: str, reason: str) -> None:
+def report(name: str, reason: str) -> None:
+    """Counts a fallback, and warns or raises if that was asked for."""
     global _count
     if _mode == "raise":
         raise FallbackError(f"{name}: {reason}, and the fallback to NumPy is set to raise")
@@ -88,6 +99,30 @@ def _each(convert: Callable[[Any], Any], items: list[Any] | tuple[Any, ...]) -> 
     return converted if isinstance(items, list) else getattr(items, "_make", tuple)(converted)
 
 
+def replaced(value: Any, convert: Callable[[Any], Any], depth: int = 0) -> Any:
+    """`value` with `convert` applied to it, or to all that its lists, tuples, dicts and slices hold."""
+
+    if isinstance(value, list | tuple):
+        return value if depth == _DEEPEST else _each(lambda part: replaced(part, convert, depth + 1), value)
+    if type(value) is dict:
+        items = list(value.values())
+        return value if (new := replaced(items, convert, depth)) is items else dict(zip(value, new, strict=True))
+    if type(value) is slice:
+        return slice(*replaced((value.start, value.stop, value.step), convert, depth))
+    return convert(value)
+
+
+def arrays_in(value: Any) -> Iterator[Array]:
+    found: list[Any] = []
+
+    def note(part: Any) -> Any:
+        found.append(part)
+        return part
+
+    replaced(value, note)
+    return (part for part in found if isinstance(part, Array))
+
+
 class Exchange:
     """The arrays of one call, on their way to NumPy and back."""
 
@@ -99,7 +134,10 @@ class Exchange:
 
     def shared(self, value: Any) -> Any:
         """`value`, with each Array in it replaced by a NumPy array over the same memory, or by a scalar."""
-        if type(value) is Array:
+        return replaced(value, self._shared)
+
+    def _shared(self, value: Any) -> Any:
+        if isinstance(value, Array):
             try:
                 view = _core.share(value)
             except TypeError as error:
@@ -112,13 +150,7 @@ class Exchange:
             return view[()] if _core.is_scalar(value) else view
         if isinstance(value, np.ndarray):
             self._given.append((value, value))
-        elif isinstance(value, list | tuple):
-            return _each(self.shared, value)
-        elif type(value) is dict:
-            return {key: self.shared(item) for key, item in value.items()}
-        elif type(value) is slice:
-            return slice(*_each(self.shared, (value.start, value.stop, value.step)))
-        return value
+        return np.ndarray if value is _core.numpy.ndarray else value
 
     def write_back(self) -> None:
         """Carries NumPy's writes to the arrays of which it had only copies."""
@@ -127,7 +159,7 @@ class Exchange:
                 array[...] = after
 
     def adopted(self, value: Any) -> Any:
-        """`value`, with each plain NumPy array of one of our dtypes in it replaced by an Array."""
+        """`value`, with an Array over the memory of each plain NumPy array in it. It fuses once only we hold that."""
         if isinstance(value, list | tuple):
             return _each(self.adopted, value)
         if type(value) is not np.ndarray:
@@ -135,18 +167,31 @@ class Exchange:
         for view, original in self._given:
             if view is value:
                 return original
-        if value.dtype not in DTYPES or value.ndim > MAX_RANK or not can_share(value):
+        if not _core.numpy.can_borrow(value):
             return value
         self.has_crossed = True
-        # A copy fuses, which borrowed memory does not, so only what someone else can see is borrowed.
-        owner = value if value.base is None else value.base
-        is_broadcast = 0 in value.strides and value.base is not None  # asking such a view for `writeable` warns
-        is_private = (
-            isinstance(owner, np.ndarray) and owner.flags.owndata and not is_broadcast and value.flags.writeable
-        )
-        if is_private and not any(np.may_share_memory(value, view) for view, _ in self._given):
-            return _core.copy_from(value)
-        return _core.borrow(value)
+        array = _core.borrow(value)
+        for view, original in self._given if value.base is not None else ():
+            if isinstance(original, Array) and np.may_share_memory(value, view):
+                _core.numpy.set_base(array, original)
+        return array
+
+
+class _Converting:
+    """Stands for an object whose `__array__` may give one of our arrays, which NumPy refuses."""
+
+    def __init__(self, original: Any) -> None:
+        self._original = original
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        return np.asarray(self._original.__array__(), dtype, copy=copy)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._original, name)
+
+    @classmethod
+    def around(cls, value: Any) -> Any:
+        return cls(value) if hasattr(type(value), "__array__") and not isinstance(value, np.ndarray | np.generic) else value
 
 
 def call_numpy(
@@ -156,17 +201,24 @@ def call_numpy(
     options: Mapping[str, Any],
     reason: str | None = MISSING,
 ) -> Any:
-    """Calls one of NumPy's functions with our arrays, and gives our arrays back.
+    """Calls one of NumPy's functions with our arrays, and gives Arrays back.
 
     It is a fallback if an array goes either way, unless `reason` is None.
     """
     exchange = Exchange(name)
-    arguments, options = exchange.shared(arguments), exchange.shared(dict(options))
+    arguments, options = exchange.shared((arguments, dict(options)))
     if reason is not None and exchange.has_crossed:
-        _report(name, reason)
+        report(name, reason)
         reason = None
-    result = exchange.adopted(function(*arguments, **options))
+    try:
+        result = function(*arguments, **options)
+    except ValueError as error:
+        if "__array__ method not producing an array" not in str(error):
+            raise
+        arguments, options = replaced((arguments, options), _Converting.around)
+        result = function(*arguments, **options)
+    result = exchange.adopted(result)
     exchange.write_back()
     if reason is not None and exchange.has_crossed:
-        _report(name, reason)
+        report(name, reason)
     return result

@@ -7,7 +7,7 @@ import numpy as np
 
 from . import _core
 from ._core import Array
-from ._creation import convert
+from ._creation import convert, read
 from ._tree import Structure, flatten, matching_leaves, unflatten
 
 
@@ -17,11 +17,11 @@ def to_array(function: str, leaf: Any) -> Array:
         return leaf
     if isinstance(leaf, int | float | complex) and not isinstance(leaf, np.generic):
         return _core.from_scalar(leaf)
-    return convert(function, leaf, None, None)
+    return convert(function, read(function, leaf), None, True) if isinstance(leaf, np.ndarray) else convert(function, leaf, None, None)
 
 
 def to_arrays(function: str, tree: Any) -> tuple[list[Array], Structure]:
-    leaves, structure = flatten(tree)
+    leaves, structure = flatten(tree, marks_ndarrays=True)
     return [to_array(function, leaf) for leaf in leaves], structure
 
 
@@ -51,5 +51,5 @@ class FlatFunction:
 
     def aux(self) -> Any:
         """The auxiliary tree, once the transform has ended. Copying an array leaves its tracer behind."""
-        leaves, structure = flatten(self._aux)
+        leaves, structure = flatten(self._aux, marks_ndarrays=True)
         return unflatten(structure, [_core.astype(x, x.dtype) if isinstance(x, Array) else x for x in leaves])

@@ -1,26 +1,16 @@
-"""How NumPy and pickle see an Array."""
+"""How NumPy, other libraries and pickle see an Array."""
 
 import pickle
-from typing import Any, SupportsIndex
+from typing import Any, SupportsIndex, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _core
 from ._core import Array
-from ._fallback import DTYPES, call_numpy, warn
-from ._methods import is_contiguous, method, numpy_module
-
-# NumPy's operators arrive as ufuncs. These make `scalar * x` and `ndarray * x` as short as `x.__rmul__`.
-_OPERATORS = {
-    getattr(np, name): getattr(_core, name)
-    for name in (
-        *("add", "subtract", "multiply", "divide", "floor_divide", "remainder", "pow", "matmul"),
-        *("bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_left_shift", "bitwise_right_shift"),
-        *("equal", "not_equal", "less", "less_equal", "greater", "greater_equal"),
-    )
-}
-_SCALAR_TYPES = {dtype.type for dtype in DTYPES}
+from ._fallback import arrays_in, call_numpy, warn
+from ._handover import is_ndarray, is_on_host, like
+from ._methods import attribute, is_contiguous, method, numpy_module
 
 
 @method
@@ -33,33 +23,78 @@ def __array__(self: Array, dtype: DTypeLike | None = None, copy: bool | None = N
 setattr(Array, "__array_priority__", 0.0)  # noqa: B010  (NumPy's own, which Dask reads from its chunks)
 
 
-def _has_own_turn(kind: type, protocol: str) -> bool:
-    """Whether another library's type, which may know how to hold our arrays, answers this protocol itself."""
-    return kind is not Array and getattr(kind, protocol, None) not in (None, getattr(np.ndarray, protocol))
-
-
 @method
-def __array_ufunc__(self: Array, ufunc: np.ufunc, how: str, /, *inputs: Any, **options: Any) -> Any:
-    if ufunc in _OPERATORS and how == "__call__" and not options:
-        left, right = inputs
-        if type(left) in _SCALAR_TYPES or (type(left) is np.ndarray and left.dtype in DTYPES):
-            return _OPERATORS[ufunc](left, right)
-    if any(_has_own_turn(type(x), "__array_ufunc__") for x in (*inputs, *options.get("out", ()))):
-        return NotImplemented
-    ours = numpy_module("._elementwise").COUNTERPARTS.get(ufunc)
-    if ours is None:
-        return call_numpy(ufunc.__name__, getattr(ufunc, how), inputs, options)
-    return (ours if how == "__call__" else getattr(ours, how))(*inputs, **options)
+def to_numpy(self: Array) -> np.ndarray[Any, Any]:
+    """`numpy.asarray` of this array. Without this method, Matplotlib takes a matrix's rows for its columns."""
+    return _core.share(self)
+
+
+def _shared_for_life(name: str, x: Array) -> Any:
+    """An attribute of NumPy's that gives away the address, with no way to learn when its user has finished."""
+    if not is_on_host(x) or _core.is_scalar(x):
+        raise AttributeError(f"{name}: a scalar, a traced array or one on a GPU has no address; use numpy.asarray")
+    _core.numpy.share_for_life(x)
+    return getattr(_core.share(x), name)
+
+
+@attribute
+def __array_interface__(self: Array) -> Any:
+    return _shared_for_life("__array_interface__", self)
+
+
+@attribute
+def ctypes(self: Array) -> Any:
+    """NumPy's `ctypes`. The address stays valid, so from now on ops that read the array run at once."""
+    return _shared_for_life("ctypes", self)
+
+
+@attribute
+def data(self: Array) -> memoryview:
+    """A `memoryview` of the elements, which are shared while it lives."""
+    return _core.share(self).data
+
+
+@attribute
+def base(self: Array) -> Any:
+    """What owns the memory of a view of `fusible.numpy`, or of an array over NumPy's. Otherwise it is None."""
+    return _core.numpy.base_of(self)
+
+
+# ---- NumPy's functions, called with our arrays
+
+
+def _with_other_overrides(protocol: str, function: Any, kinds: Any, arguments: Any, options: Any) -> Any:
+    """Gives another library's array its turn, or gives None if there is no such array.
+
+    It gets NumPy's arrays in the place of ndarrays, as it would have. It may know how to hold an Array.
+    """
+    usual = None, getattr(np.ndarray, protocol)
+    others = [kind for kind in kinds if not issubclass(kind, Array) and getattr(kind, protocol, None) not in usual]
+    if not others:
+        return None
+    ours = list(arrays_in((arguments, options)))
+    model = next(filter(is_ndarray, ours), None)
+    wants_numpy = model is not None or any(issubclass(kind, np.ndarray) for kind in others)
+    if not ours or not wants_numpy or not all(map(is_on_host, ours)):
+        return (NotImplemented,)
+    return (like(model, call_numpy(function.__name__, function, arguments, options, None)),)
+
+
+def answer_ufunc(ufunc: np.ufunc, how: str, /, *inputs: Any, **options: Any) -> Any:
+    """`__array_ufunc__`, but for the plain calls that NumPy's operators make."""
+    operands = *inputs, *options.get("out", ()), options.get("where")
+    theirs = _with_other_overrides("__array_ufunc__", getattr(ufunc, how), map(type, operands), inputs, options)
+    return theirs[0] if theirs else numpy_module("._ufunc").counterpart(ufunc, how)(*inputs, **options)
 
 
 @method
 def __array_function__(
     self: Array, function: Any, types: tuple[type, ...], arguments: tuple[Any, ...], options: dict[str, Any], /
 ) -> Any:
-    if any(_has_own_turn(kind, "__array_function__") for kind in types):
-        return NotImplemented
-    numpy_module()  # importing it fills the table of functions
-    return numpy_module("._dispatch").dispatch(function, arguments, options)
+    theirs = _with_other_overrides("__array_function__", function, types, arguments, options)
+    if theirs:
+        return theirs[0]
+    return like(self, numpy_module("._dispatch").counterpart(function)(*arguments, **options))
 
 
 # ---- pickle. Every pickle names `restore` in this module, and each of its versions must load for ever.
@@ -67,24 +102,34 @@ def __array_function__(
 
 def restore(version: int, *fields: Any) -> Array:
     """The array that `Array.__reduce_ex__` took apart."""
-    if version != 1:
+    if version not in (1, 2):
         raise pickle.UnpicklingError(f"this array has format {version}, so it needs a newer Fusible")
-    dtype, shape, is_scalar, device, data = fields  # the data is in C order, and the dtype gives its byte order
-    values = np.frombuffer(data, dtype).reshape(shape)
-    array = _core.copy_from(np.require(values, values.dtype.newbyteorder("="), "A"))
+    # Format 1 is an Array, and 2 an ndarray. The dtype gives the data's byte order. It is in C order, unless format 2
+    # says that it is in Fortran's.
+    dtype, shape, is_scalar, device, data, is_fortran = fields if version == 2 else (*fields, False)
+    values = np.frombuffer(data, dtype).reshape(shape[::-1] if is_fortran else shape)
+    is_lent = version == 2 and isinstance(data, pickle.PickleBuffer)  # NumPy's array would share it too
+    array = (_core.borrow if is_lent else _core.copy_from)(np.require(values, values.dtype.newbyteorder("="), "A"))
     if device != "cpu":
         try:
             array = array.to_device(device)
         except (ValueError, RuntimeError):
             warn(f"pickle: there is no device {device}, so the array is loaded on the CPU", UserWarning)
-    return array[()] if is_scalar else array
+    array = array[()] if is_scalar else array.T if is_fortran else array
+    if version == 1:
+        return array
+    numpy_module()  # importing it finishes the class
+    return cast(Array, _core.numpy.as_ndarrays(array))
 
 
 @method
 def __reduce_ex__(self: Array, protocol: SupportsIndex) -> tuple[Any, ...]:
-    values = _core.share(self if is_contiguous(self) else self.copy()).reshape(-1)
+    x = _core.numpy.plain(self)
+    is_fortran = is_ndarray(self) and not is_contiguous(x) and is_contiguous(x.T)
+    values = _core.share(x.T if is_fortran else x if is_contiguous(x) else x.copy()).reshape(-1)
     data = pickle.PickleBuffer(values.view(np.uint8).data) if int(protocol) >= 5 else values.tobytes()
-    return restore, (1, self.dtype.str, self.shape, _core.is_scalar(self), str(self.device), data)
+    fields = x.dtype.str, x.shape, _core.is_scalar(x), str(x.device), data
+    return restore, (2, *fields, is_fortran) if is_ndarray(self) else (1, *fields)
 
 
 @method

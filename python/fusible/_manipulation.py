@@ -8,7 +8,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from . import _core
 from ._core import Array
-from ._creation import convert
+from ._creation import read
 
 __all__ = [
     "broadcast_arrays",
@@ -148,7 +148,7 @@ def pad(
         symmetric  b a | a b c | c b
         wrap       b c | a b c | a b
     """
-    array = convert("pad", x, None, None)
+    array = read("pad", x)
     if constant_values is not None and mode != "constant":
         raise ValueError(f"pad: the mode {mode!r} takes no constant_values")
     if isinstance(pad_width, Mapping):

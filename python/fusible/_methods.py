@@ -16,7 +16,8 @@ import numpy as np
 
 from . import _core, _creation
 from ._core import Array
-from ._fallback import DTYPES, call_numpy
+from ._fallback import DTYPES
+from ._handover import is_ndarray, like
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -28,7 +29,8 @@ def method(function: Function) -> Function:
     return function
 
 
-def _attribute(function: Function, setter: Callable[[Array, Any], None] | None = None) -> Function:
+def attribute(function: Function, setter: Callable[[Array, Any], None] | None = None) -> Function:
+    """Adds a property to Array under the name of its getter."""
     setattr(Array, function.__name__, property(function, setter))
     return function
 
@@ -44,7 +46,12 @@ def numpy_module(part: str = "") -> Any:
     return importlib.import_module("fusible.numpy" + part)
 
 
-def _one_or_several(arguments: tuple[Any, ...]) -> Any:
+def _general(name: str) -> Callable[..., Any]:
+    """The method that takes all of NumPy's arguments."""
+    return cast(Callable[..., Any], numpy_module("._array").METHODS[name])
+
+
+def one_or_several(arguments: tuple[Any, ...]) -> Any:
     return arguments[0] if len(arguments) == 1 else arguments
 
 
@@ -67,28 +74,28 @@ def is_contiguous(x: Array) -> bool:
     return True
 
 
-@_attribute
+@attribute
 def itemsize(self: Array) -> int:
     """The bytes in one element."""
     return self.dtype.itemsize
 
 
-@_attribute
+@attribute
 def nbytes(self: Array) -> int:
     """The bytes in all the elements, whether or not they have been computed."""
     return self.size * self.dtype.itemsize
 
 
-@_attribute
+@attribute
 def strides(self: Array) -> tuple[int, ...]:
     """The step along each axis, in bytes."""
     return _core.strides(self)
 
 
-@_attribute
+@attribute
 def flags(self: Array) -> Any:
     """Whether the array is contiguous and writable, under NumPy's names."""
-    return numpy_module("._array").Flags(self)
+    return numpy_module("._flags").Flags(self)
 
 
 @method
@@ -103,7 +110,7 @@ def __sizeof__(self: Array) -> int:
 # ---- views and copies
 
 
-@_attribute
+@attribute
 def mT(self: Array) -> Array:
     """A view with the last two axes swapped."""
     return _core.matrix_transpose(self)
@@ -114,8 +121,9 @@ def _add_part(name: str, doc: str) -> None:
         if name == "real" and self.dtype.kind != "c":
             return self
         if _core.is_scalar(self) or (is_private and self.dtype.kind == "c"):  # nobody can tell this from a view
-            return getattr(_core, name)(self)
-        return numpy_module("._array").part(name, self)
+            new = getattr(_core, name)(self)
+            return like(self, _core.numpy.in_order(new, _core.numpy.copy_order(self)) if is_ndarray(self) else new)
+        return like(self, numpy_module("._array").part(name, self))
 
     def assign(self: Array, value: Any) -> None:
         numpy_module("._array").set_part(name, self, value)
@@ -129,16 +137,16 @@ _add_part("imag", "A view of the imaginary parts. `fusible.imag` gives a new arr
 
 def flat(self: Array) -> Any:
     """The elements in C order, to iterate over, index or assign to."""
-    return numpy_module("._array").flatiter(self)
+    return numpy_module("._flatiter").flatiter(self)
 
 
-_attribute(flat, lambda self, value: flat(self).__setitem__(slice(None), value))
+attribute(flat, lambda self, value: flat(self).__setitem__(slice(None), value))
 
 
 @method
 def transpose(self: Array, *axes: Any) -> Array:
     """A view with the axes in this order, or reversed if none is given."""
-    order = _one_or_several(axes) if axes else None
+    order = one_or_several(axes) if axes else None
     return self.T if order is None else _core.permute_dims(self, order)
 
 
@@ -146,8 +154,8 @@ def transpose(self: Array, *axes: Any) -> Array:
 def reshape(self: Array, *shape: Any, order: str = "C", copy: bool | None = None) -> Array:
     """The same elements in C order, or in Fortran's, with another shape. A view where strides allow."""
     if order != "C":
-        return cast(Array, numpy_module().reshape(self, _one_or_several(shape), order, copy=copy))
-    return _core.reshape(self, _one_or_several(shape), copy=copy)
+        return cast(Array, _general("reshape")(self, *shape, order=order, copy=copy))
+    return _core.reshape(self, one_or_several(shape), copy=copy)
 
 
 @method
@@ -157,25 +165,28 @@ def astype(
     """The array in another dtype. Floats saturate when they become integers, and NaN gives 0."""
     if order == "K" and casting == "unsafe" and self.dtype.kind != "c" and np.dtype(dtype) in DTYPES:
         return self if not copy and self.dtype == np.dtype(dtype) else _core.astype(self, dtype)
-    return cast(Array, numpy_module("._array").astype(self, dtype, order, casting, subok, copy))
-
-
-_copy, _item = Array.copy, Array.item
+    return cast(Array, _general("astype")(self, dtype, order, casting, subok, copy))
 
 
 @method
 def copy(self: Array, order: str = "C") -> Array:
     """A new array with the same values, in C order or in Fortran's."""
-    return _copy(self) if order == "C" else numpy_module().copy(self, order)
+    return _core.copy(self) if order == "C" else _general("copy")(self, order)
 
 
 @method
 def item(self: Array, *position: Any) -> Any:
     """The one element, or the one at a flat position or an index, as a Python number."""
     if not position:
-        return _item(self)
-    index = _one_or_several(position)
-    return _item(self[index] if isinstance(index, tuple) else flat(self)[index])
+        return _core.item(self)
+    x, index = _core.numpy.plain(self), one_or_several(position)
+    return _core.item(x[index] if isinstance(index, tuple) else flat(x)[index])
+
+
+@method
+def matmul(self: Array, y: Any) -> Array:
+    """`self @ y`: the matrix product over the last two axes, with the others broadcast."""
+    return _core.matmul(self, y)
 
 
 @method
@@ -195,6 +206,11 @@ def __array_namespace__(self: Array, /, *, api_version: str | None = None) -> Mo
     return sys.modules["fusible"]
 
 
+def _refuse_subclass(cls: type, /, **options: Any) -> None:
+    raise TypeError("Array cannot be subclassed; derive from fusible.numpy.ndarray to get a subclass of NumPy's")
+
+
+setattr(Array, "__init_subclass__", classmethod(_refuse_subclass))  # noqa: B010
 setattr(Array, "__class_getitem__", classmethod(GenericAlias))  # noqa: B010  (for `ndarray[...]` in annotations)
 
 # ---- NumPy's other methods
@@ -205,26 +221,17 @@ def _add_reduction(name: str) -> None:
 
     def reduce(self: Array, axis: Any = None, *rest: Any, **options: Any) -> Any:
         if rest or (options and options.keys() != {"keepdims"}):
-            return getattr(numpy_module(), name)(self, axis, *rest, **options)
+            return _general(name)(self, axis, *rest, **options)
         return direct(self, axis=axis, **options)
 
     _add(name, f"`fusible.numpy.{name}` of this array, with NumPy's arguments.", reduce)
 
 
-def _add_delegate(name: str, part: str = "", doc: str | None = None) -> None:
+def _add_delegate(name: str, doc: str | None = None) -> None:
     def delegate(self: Array, *arguments: Any, **options: Any) -> Any:
-        return getattr(numpy_module(part), name)(self, *arguments, **options)
+        return _general(name)(self, *arguments, **options)
 
     _add(name, doc or f"`fusible.numpy.{name}` of this array, with NumPy's arguments.", delegate)
-
-
-def _add_borrowed(name: str, is_computation: bool) -> None:
-    reason = "Fusible does not have this method" if is_computation else None
-
-    def borrowed(self: Array, *arguments: Any, **options: Any) -> Any:
-        return call_numpy(name, lambda x, *a, **k: getattr(x, name)(*a, **k), (self, *arguments), options, reason)
-
-    _add(name, f"NumPy's `ndarray.{name}`, on shared memory.", borrowed)
 
 
 for _name in ("all", "any", "argmax", "argmin", "max", "mean", "min", "std", "sum", "var"):
@@ -238,13 +245,21 @@ for _name, _doc in {
     "compress": "The slices along an axis where a condition holds.",
     "fill": "Sets every element to one value.",
     "flatten": "A new vector of the elements.",
-    "setflags": "With `write=False`, makes this handle read-only.",
     "sort": "Sorts along an axis, in place.",
     "view": "A view of the same bytes, by default with the same dtype.",
 }.items():
-    _add_delegate(_name, "._array", _doc)
+    _add_delegate(_name, _doc)
 for _name in ("argpartition", "byteswap", "partition", "tobytes", "tofile"):
-    _add_borrowed(_name, is_computation=not _name.startswith("to"))
+    _add_delegate(_name, f"NumPy's `ndarray.{_name}`, on shared memory.")
+
+
+@method
+def setflags(self: Array, write: bool | None = None, align: bool | None = None, uic: bool | None = None) -> None:
+    """Makes this handle read-only, or writable again."""
+    if uic or (align is not None and not align):
+        raise ValueError("setflags: an array is always aligned, and never a copy to be written back")
+    if write is not None:
+        self.flags.writeable = write
 
 
 @method
@@ -270,13 +285,13 @@ def __reversed__(self: Array) -> Iterator[Array]:
 
 @method
 def __contains__(self: Array, value: Any) -> bool:
-    return bool(_core.any(self == value))
+    return bool(np.any(found) if not isinstance(found := self == value, Array) else _core.any(found))
 
 
 @method
 def tolist(self: Array) -> Any:
     """The elements as nested lists of Python numbers."""
-    return _item(self) if self.ndim == 0 else _core.share(self).tolist()
+    return _core.item(self) if self.ndim == 0 else _core.share(self).tolist()
 
 
 # ---- as a number
@@ -307,7 +322,7 @@ def __hash__(self: Array) -> int:
 @method
 def __round__(self: Array, ndigits: int | None = None) -> Any:
     rounded = round(_numpy_scalar("round", self), ndigits)
-    return rounded if ndigits is None else _creation.asarray(rounded)[()]
+    return rounded if ndigits is None else like(self, _creation.asarray(rounded)[()])
 
 
 # ---- as text, which loses no gradient. Under trace and vmap there are no values to show.

@@ -11,9 +11,9 @@ import numpy as np
 
 from . import _core
 from ._core import Array, Program, Spec
-from ._creation import can_share, convert
+from ._creation import read
 from ._flat import FlatFunction, to_array
-from ._tree import Structure, flatten, unflatten
+from ._tree import Structure, flatten, is_leaf, unflatten
 
 _MOST_SIGNATURES = 256  # for each compiled function; past this, the oldest is traced again if it comes back
 _SLOT = object()  # stands where a tree has an array
@@ -21,9 +21,7 @@ _SLOT = object()  # stands where a tree has an array
 
 def _argument(function: str, leaf: Any) -> Array:
     """A leaf as an argument. A program only reads it, and only during the call, so NumPy's memory is borrowed."""
-    if isinstance(leaf, np.ndarray) and can_share(leaf):
-        return convert(function, leaf, None, False)
-    return to_array(function, leaf)
+    return read(function, leaf) if isinstance(leaf, np.ndarray) else to_array(function, leaf)
 
 
 def _result(x: Array) -> Any:
@@ -59,11 +57,11 @@ def trace(f: Callable[..., Any], *specs: Any) -> Program:
     A spec comes from `spec`, or is an array to take one from, or is `float` for a weak Python number. Trees of
     specs and of results are flattened. Arrays that `f` captures are read now.
     """
-    leaves, structure = flatten(specs)
+    leaves, structure = flatten(specs, marks_ndarrays=True)
     flat = FlatFunction("trace", f, structure)
     names = _argument_names(f, specs)
     program: Program = _core.trace(
-        flat, [_as_spec(leaf) for leaf in leaves], names, lambda: flat.result is not None
+        flat, [_as_spec(leaf) for leaf in leaves], names, lambda: not is_leaf(flat.result)
     )
     return program
 
@@ -95,7 +93,7 @@ def _trace_call(
 
     def flat(inputs: list[Array]) -> list[Array]:
         args, kwargs = _rebuild(structure, fixed, inputs)
-        leaves, own = flatten(f(*args, **kwargs))
+        leaves, own = flatten(f(*args, **kwargs), marks_ndarrays=True)
         is_array = [isinstance(leaf, Array | np.ndarray) for leaf in leaves]
         result[:] = own, [_SLOT if flag else leaf for leaf, flag in zip(leaves, is_array, strict=True)]
         return [to_array("compile", leaf) for leaf, flag in zip(leaves, is_array, strict=True) if flag]
@@ -114,7 +112,7 @@ def compile(f: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(f)
     def compiled(*args: Any, **kwargs: Any) -> Any:
-        leaves, structure = flatten((args, kwargs))
+        leaves, structure = flatten((args, kwargs), marks_ndarrays=True)
         arrays = [_argument("compile", leaf) for leaf in leaves if _is_dynamic(leaf)]
         fixed = [_SLOT if _is_dynamic(leaf) else leaf for leaf in leaves]
         signature = structure, _core.signature_of(arrays), *fixed, *map(type, fixed)

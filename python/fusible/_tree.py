@@ -4,9 +4,15 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias
 
-# None for a leaf; else the container's type, a dict's keys, and the structure of each child.
+from . import _core
+
+# None for a leaf, or _NDARRAY for one that comes back as `fusible.numpy` would give it. Otherwise it is the
+# container's type, a dict's keys, and the structure of each child.
 # Each key is paired with its type, since 1, 1.0 and True are equal.
 Structure: TypeAlias = "tuple[type, tuple[Any, ...] | None, tuple[Structure, ...]] | None"
+
+_NDARRAY: Structure = _core.numpy.ndarray, None, ()
+_NDARRAY_TYPES = _core.numpy.ndarray, _core.numpy.lazy_scalar
 
 
 def _children(tree: Any) -> tuple[tuple[Any, ...] | None, Iterable[Any]] | None:
@@ -21,24 +27,26 @@ def _children(tree: Any) -> tuple[tuple[Any, ...] | None, Iterable[Any]] | None:
     return (None, ()) if tree is None else None
 
 
-def _flatten(tree: Any, leaves: list[Any]) -> Structure:
+def _flatten(tree: Any, leaves: list[Any], marked: tuple[type, ...]) -> Structure:
     parts = _children(tree)
     if parts is None:
         leaves.append(tree)
-        return None
+        return _NDARRAY if type(tree) in marked else None
     keys = parts[0] and tuple([(key, type(key)) for key in parts[0]])
-    return type(tree), keys, tuple([_flatten(child, leaves) for child in parts[1]])
+    return type(tree), keys, tuple([_flatten(child, leaves, marked) for child in parts[1]])
 
 
-def flatten(tree: Any) -> tuple[list[Any], Structure]:
+def flatten(tree: Any, *, marks_ndarrays: bool = False) -> tuple[list[Any], Structure]:
     """The leaves in order, and what `unflatten` needs to put them back."""
     leaves: list[Any] = []
-    return leaves, _flatten(tree, leaves)
+    return leaves, _flatten(tree, leaves, _NDARRAY_TYPES if marks_ndarrays else ())
 
 
 def _unflatten(structure: Structure, leaves: Iterator[Any]) -> Any:
     if structure is None:
         return next(leaves)
+    if structure is _NDARRAY:
+        return _core.numpy.as_ndarrays(next(leaves))
     kind, keys, structures = structure
     children = [_unflatten(child, leaves) for child in structures]
     if keys is not None:
@@ -54,6 +62,10 @@ def unflatten(structure: Structure, leaves: Iterable[Any]) -> Any:
     return _unflatten(structure, iter(leaves))
 
 
+def is_leaf(structure: Structure) -> bool:
+    return structure is None or structure is _NDARRAY
+
+
 def describe(structure: Structure) -> str:
     """The tree with * for each leaf."""
     return repr(unflatten(structure, iter(lambda: "*", None))).replace("'*'", "*")
@@ -61,7 +73,7 @@ def describe(structure: Structure) -> str:
 
 def matching_leaves(function: str, what: str, structure: Structure, tree: Any) -> list[Any]:
     """The leaves of `tree`, which must have this structure."""
-    leaves, own = flatten(tree)
+    leaves, own = flatten(tree, marks_ndarrays=True)
     if own != structure and describe(own) != describe(structure):
         raise TypeError(f"{function}: {what} must have the structure {describe(structure)}, not {describe(own)}")
     return leaves

@@ -5,11 +5,12 @@ from operator import attrgetter
 from types import SimpleNamespace
 from typing import Any
 
-from ._methods import numpy_module
+import numpy as np
 
 
 def _from_numpy(name: str) -> Callable[..., Any]:
-    return lambda *arguments, **options: attrgetter(name)(numpy_module())(*arguments, **options)
+    """NumPy's function, which hands a call with our arrays back to us. Its submodule is not imported until then."""
+    return lambda *arguments, **options: attrgetter(name)(np)(*arguments, **options)
 
 
 _stride_tricks = SimpleNamespace(sliding_window_view=_from_numpy("lib.stride_tricks.sliding_window_view"))

@@ -150,8 +150,10 @@ Buffer Buffer::allocate(std::int64_t bytes, DeviceMemory* memory) {
   return buffer;
 }
 
-Buffer Buffer::borrow(std::byte* data, std::shared_ptr<void> owner, DeviceMemory* memory) {
+Buffer Buffer::borrow(std::byte* data, std::shared_ptr<void> owner, DeviceMemory* memory,
+                      bool (*is_abandoned)(const void*)) {
   Buffer buffer;
+  buffer.is_abandoned_ = is_abandoned;
   buffer.memory_ = memory;
   buffer.data_ = data;
   buffer.owner_ = std::move(owner);

@@ -44,12 +44,21 @@ class Buffer {
   static Buffer allocate(std::int64_t bytes, DeviceMemory* memory = nullptr);
 
   /// Memory that `owner` keeps alive. The owner is dropped once the engine lock is free.
-  static Buffer borrow(std::byte* data, std::shared_ptr<void> owner, DeviceMemory* memory = nullptr);
+  static Buffer borrow(std::byte* data, std::shared_ptr<void> owner, DeviceMemory* memory = nullptr,
+                       bool (*is_abandoned)(const void* owner) = nullptr);
 
   std::byte* data() const { return data_; }
   DeviceMemory* memory() const { return memory_; }
   Device device() const { return memory_ != nullptr ? memory_->device : Device(); }
   bool borrowed() const { return data_ != nullptr && capacity_ == 0; }
+  const std::shared_ptr<void>& owner() const { return owner_; }
+
+  /// Whether it is borrowed from code that can still reach it. That may end at any time, and then for good.
+  bool is_foreign() const {
+    if (!borrowed() || abandoned_) return false;
+    abandoned_ = is_abandoned_ != nullptr && owner_.use_count() == 1 && is_abandoned_(owner_.get());
+    return !abandoned_;
+  }
 
  private:
   void swap(Buffer& other) noexcept {
@@ -57,6 +66,8 @@ class Buffer {
     std::swap(capacity_, other.capacity_);
     std::swap(owner_, other.owner_);
     std::swap(memory_, other.memory_);
+    std::swap(is_abandoned_, other.is_abandoned_);
+    std::swap(abandoned_, other.abandoned_);
   }
   void release() noexcept;
 
@@ -64,6 +75,8 @@ class Buffer {
   std::int64_t capacity_ = 0;
   std::shared_ptr<void> owner_;
   DeviceMemory* memory_ = nullptr;
+  bool (*is_abandoned_)(const void*) = nullptr;
+  mutable bool abandoned_ = false;
 };
 
 }  // namespace fusible::detail

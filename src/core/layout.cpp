@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <numeric>
+
 #include "core/fail.h"
 #include "core/symbols.h"
 
@@ -92,6 +94,13 @@ bool is_contiguous(const Layout& layout) {
     stride *= layout.shape[axis];
   }
   return true;
+}
+
+Dims axes_by_stride(const Layout& layout) {
+  Dims axes = layout.shape;
+  std::iota(axes.begin(), axes.end(), 0);
+  std::ranges::sort(axes, {}, [&](std::int64_t axis) { return std::pair(-std::abs(layout.strides[axis]), axis); });
+  return axes;
 }
 
 bool is_broadcast(const Layout& layout) {

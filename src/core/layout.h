@@ -29,6 +29,9 @@ Layout dense(const Shape& shape);
 /// Whether the elements follow one another in C order, from wherever the offset says.
 bool is_contiguous(const Layout& layout);
 
+/// The axes from that with the longest steps to that with the shortest. Ties keep their order.
+Dims axes_by_stride(const Layout& layout);
+
 /// Whether the layout repeats some element through a stride of zero.
 bool is_broadcast(const Layout& layout);
 

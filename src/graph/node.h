@@ -72,7 +72,7 @@ class Node {
   std::int64_t bytes() const { return count(shape) * itemsize(dtype); }
 
   /// Whether code outside Fusible can write to the buffer. Such a node never has a pending reader.
-  bool is_shared() const { return exports > 0 || (buffer.borrowed() && !lent); }
+  bool is_shared() const { return exports > 0 || (!lent && buffer.is_foreign()); }
 
   /// Whether its buffer may be written through its one handle, with nothing else seeing the change.
   bool is_exclusive() const { return is_shared() || (handles_ == 1 && reader_count_ == 0); }

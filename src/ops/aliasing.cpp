@@ -4,6 +4,7 @@
 
 #include "core/fail.h"
 #include "core/symbols.h"
+#include "fusible/detail/sharing.h"
 #include "fusible/detail/traced_index.h"
 #include "fusible/elementwise.h"
 #include "fusible/views.h"
@@ -74,11 +75,6 @@ std::optional<std::vector<Index>> with_zeros_for_arrays(const Selectors& index) 
   return has_array ? std::optional(basic) : std::nullopt;
 }
 
-bool is_shared(const Array& x) {
-  const EngineLock lock;
-  return !x.is_traced() && Handle::node(x).is_shared();
-}
-
 // A cell that is not traced is written in place, and keeps no count of that.
 bool is_stale(const ViewStep& step) {
   if (!step.value || step.version != step.whole->version || step.whole->tracer == nullptr) return true;
@@ -139,8 +135,7 @@ Array view_transformed(const Call& call) {
 }
 
 // The view has a cell of its own, since `x` need not be traced. Reads and writes reach `x` through the step.
-Array view_at(const Array& x, const Selectors& index) {
-  Array value = get_at(x, index);
+Array view_at(const Array& x, const Selectors& index, Array value) {
   const std::optional<std::vector<Index>> model = with_zeros_for_arrays(index);
   if (!model || !value.is_traced() || (value.ndim() == 0 && !has_ellipsis(*model))) return value;
 

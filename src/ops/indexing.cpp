@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "core/fail.h"
+#include "fusible/detail/numpy_rules.h"
 #include "fusible/elementwise.h"
 #include "fusible/matmul.h"
 #include "ops/aliasing.h"
@@ -49,6 +50,10 @@ void assign_array(const Array& target, const Array& given, bool last_use) {
         target,
         same_dtype ? element.value : compute_single(Formula::cast(target.dtype()), target.dtype(), {&element, 1}));
   }
+  // A part is written at once, so shared memory that cannot be the target's is read where it lies.
+  const Node& whole = Handle::node(target);
+  if (source.is_shared() && !whole.is_shared() && target.size() < count(whole.shape))
+    value = Handle::make(source.lend(), Handle::layout(value), false);
   write(target, record_cast(value, target.dtype(), target.shape()));
 }
 
@@ -100,23 +105,30 @@ void Array::set(std::span<const Index> index, const Operand& value) const {
   apply(Op::assign, {*this, value}, {.index = {index.begin(), index.end()}});
 }
 
-Array& Array::update(Op op, const Operand& value) {
+void detail::update(Array& x, Op op, const Operand& value, Elementwise compute) {
   const EngineLock lock;
   const std::string_view function = name(op);
-  if (!scalar_) check_writable(function, *this);
-  if (op == Op::matmul && value.array() == nullptr) matmul_shapes(shape(), {});
-  Array result = op == Op::matmul ? matmul(*value.array()) : elementwise(op, std::array<Operand, 2>{*this, value});
-  if (scalar_) return *this = std::move(result);
-  if (!may_equal(result.shape(), shape())) {
-    fail<ValueError>("{}: a result of shape {} cannot be written in place to shape {}", function,
-                     describe(result.shape()), describe(shape()));
+  if (!x.is_scalar()) check_writable(function, x);
+  if (op == Op::matmul && value.array() == nullptr) matmul_shapes(x.shape(), {});
+  Array result = op == Op::matmul ? matmul(x, *value.array()) : compute(op, std::array<Operand, 2>{x, value});
+  if (x.is_scalar()) {
+    x = std::move(result);
+    return;
   }
-  if (kind(result.dtype()) > kind(dtype_)) {
+  if (!may_equal(result.shape(), x.shape())) {
+    fail<ValueError>("{}: a result of shape {} cannot be written in place to shape {}", function,
+                     describe(result.shape()), describe(x.shape()));
+  }
+  if (kind(result.dtype()) > kind(x.dtype())) {
     fail<TypeError>("{}: a {} result cannot be written in place to {}; assign it to a new array", function,
-                    name(result.dtype()), name(dtype_));
+                    name(result.dtype()), name(x.dtype()));
   }
   static const Attributes last_use{.last_use = true};
-  if (!is_fixed(shape()) || size() > 0) apply(Op::assign, {*this, result}, last_use);
+  if (!is_fixed(x.shape()) || x.size() > 0) apply(Op::assign, {x, result}, last_use);
+}
+
+Array& Array::update(Op op, const Operand& value) {
+  detail::update(*this, op, value, elementwise);
   return *this;
 }
 

@@ -7,6 +7,7 @@
 #include "backend/cpu/threads.h"
 #include "backend/cuda/gpu.h"
 #include "core/fail.h"
+#include "fusible/detail/sharing.h"
 #include "ops/placement.h"
 #include "ops/transform.h"
 #include "runtime/devices.h"
@@ -59,9 +60,10 @@ Array borrow(const Memory& memory) {
   const Span span = span_of(layout);
   layout.offset = -span.first;
   Buffer buffer = Buffer::borrow(static_cast<std::byte*>(memory.data) + span.first * itemsize(memory.dtype),
-                                 memory.owner, cuda::memory(memory.device));
+                                 memory.owner, cuda::memory(memory.device), memory.is_abandoned);
   const bool writable = memory.writable && !is_broadcast(layout);
-  NodeRef node = Node::data(std::move(buffer), memory.dtype, {span.last - span.first + 1});
+  NodeRef node = Node::data(std::move(buffer), memory.dtype,
+                            is_contiguous(layout) ? layout.shape : Shape{span.last - span.first + 1});
   node->home = home;
   return Handle::make(std::move(node), layout, writable);
 }
@@ -113,6 +115,27 @@ Memory share_on_device(const Array& array, void* stream) {
           std::make_shared<Export>(Handle::node(x)),
           device};
 }
+
+void detail::share_for_life(const Array& array) {
+  const Array x = ordinary("share", array);
+  const EngineLock lock;
+  take_buffer(Handle::cell(x));
+  Handle::node(x).exports |= 1 << 30;  // a bit that no count of exports reaches
+}
+
+bool detail::is_shared(const Array& x) {
+  const EngineLock lock;
+  return !x.is_traced() && Handle::node(x).is_shared();
+}
+
+std::shared_ptr<void> detail::lender_of(const Array& x) {
+  const EngineLock lock;
+  return !x.is_traced() && Handle::node(x).buffer.is_foreign() ? Handle::node(x).buffer.owner() : nullptr;
+}
+
+bool detail::are_views_of_one_array(const Array& a, const Array& b) { return &Handle::cell(a) == &Handle::cell(b); }
+
+void detail::set_writable(Array& x, bool writable) { Handle::set_writable(x, writable); }
 
 Scalar Array::item() const {
   if (size() != 1)

@@ -1,6 +1,7 @@
 // NumPy's indexing with arrays, as a view that puts the indexed axes first, and then a gather or a scatter.
 #include "core/fail.h"
 #include "fusible/creation.h"
+#include "fusible/detail/numpy_rules.h"
 #include "fusible/elementwise.h"
 #include "ops/aliasing.h"
 #include "ops/dtype_rules.h"
@@ -112,6 +113,17 @@ class Selection {
     return rotation(selected_.size(), 0, index_rank, index_rank + place_);
   }
 
+  // How NumPy lays out the axes of a gather: those of the indices, and inside them the others as the array has them.
+  Dims numpy_order() const {
+    const std::size_t others = view.ndim() - indices.size();
+    const std::size_t index_rank = selected_.size() - others;
+    const Layout block = first_block(Handle::layout(view), indices.size());
+    const bool follows_indices = is_fixed(block.shape) && count(block.shape) == 1;
+    Dims order = memory_order(follows_indices ? indices : Arrays(), index_rank);
+    for (const std::int64_t axis : axes_by_stride(block)) order.push_back(axis + index_rank);
+    return order;
+  }
+
   // A value for NumPy's result, with the axes that a scatter takes.
   Array lined_up(Array value) const {
     const std::optional<Dims> order = to_result();
@@ -162,6 +174,20 @@ Array as_element_of(const Array& x, const Operand& value, std::string_view funct
   return full({}, value, x.dtype());
 }
 
+// `x[index]`, where `arrange` makes the result of what a gather gives.
+template <class Arrange>
+Array selected(const Array& x, const Selectors& index, Arrange arrange) {
+  if (const auto basic = as_basic(index)) return x[*basic];
+  const Array* only = index.size() == 1 ? std::get_if<Array>(index.data()) : nullptr;
+  if (only != nullptr && is_ordinary(x) && is_ordinary(*only) && innermost_transform() == nullptr) {
+    if (std::optional<Array> few = get_few(x, *only)) return *std::move(few);
+    if (std::optional<Array> chosen = true_elements(x, *only)) return *std::move(chosen);
+  }
+  Selection selection("index", x, index);
+  selection.find_indices();
+  return arrange(selection, gather(selection.view, selection.indices, selection.bounds));
+}
+
 }  // namespace
 
 Index detail::basic_part(const Selector& part) {
@@ -177,17 +203,18 @@ Index detail::basic_part(const Selector& part) {
 }
 
 Array get_at(const Array& x, const Selectors& index) {
-  if (const auto basic = as_basic(index)) return x[*basic];
-  const Array* only = index.size() == 1 ? std::get_if<Array>(index.data()) : nullptr;
-  if (only != nullptr && is_ordinary(x) && is_ordinary(*only) && innermost_transform() == nullptr) {
-    if (std::optional<Array> few = get_few(x, *only)) return *std::move(few);
-    if (std::optional<Array> chosen = true_elements(x, *only)) return *std::move(chosen);
-  }
-  Selection selection("index", x, index);
-  selection.find_indices();
-  const Array result = gather(selection.view, selection.indices, selection.bounds);
-  const std::optional<Dims> order = selection.to_result();
-  return order ? copy(permute_dims(result, *order)) : result;
+  return selected(x, index, [](const Selection& selection, const Array& gathered) {
+    const std::optional<Dims> order = selection.to_result();
+    return order ? copy(permute_dims(gathered, *order)) : gathered;
+  });
+}
+
+Array detail::numpy_get_at(const Array& x, const Selectors& index) {
+  return selected(x, index, [](const Selection& selection, const Array& gathered) {
+    const Array result = gathered.ndim() > 1 ? in_order(gathered, selection.numpy_order()) : gathered;
+    const std::optional<Dims> order = selection.to_result();
+    return order ? permute_dims(result, *order) : result;
+  });
 }
 
 void set_at(const Array& x, const Selectors& index, const Operand& value) {

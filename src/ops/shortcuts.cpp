@@ -231,6 +231,16 @@ Overwrite overwrite_with_element(Array& spare, const Array& x, std::span<const s
   return overwrite(spare, [&](Node& result) { return read(x, position, result); });
 }
 
+bool read_element(const Array& x, std::span<const std::int64_t> index, void* value) {
+  const std::int64_t position = is_ordinary(x) && innermost_transform() == nullptr ? position_of(x, index) : -1;
+  if (position < 0) return false;
+  const EngineLock lock;
+  const Node& node = Handle::node(x);
+  if (!is_at_hand(node)) return false;
+  copy_element(static_cast<std::byte*>(value), element_at(node, position).bytes.data(), node.dtype);
+  return true;
+}
+
 bool write_element(const Array& x, std::span<const std::int64_t> index, const Operand& value) {
   return is_ordinary(x) && innermost_transform() == nullptr && write(x, position_of(x, index), value);
 }

@@ -1,5 +1,6 @@
 #include "fusible/strides.h"
 #include "core/fail.h"
+#include "fusible/detail/sharing.h"
 #include "runtime/cell.h"
 
 namespace fusible {
@@ -13,9 +14,6 @@ Dims strides(const Array& x) {
 
 bool is_writable(const Array& x) { return Handle::writable(x); }
 
-bool is_aliased(const Array& x) {
-  const EngineLock lock;
-  return !Handle::is_unaliased(x) || (!x.is_traced() && Handle::node(x).is_shared());
-}
+bool is_aliased(const Array& x) { return !Handle::is_unaliased(x) || is_shared(x); }
 
 }  // namespace fusible

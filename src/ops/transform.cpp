@@ -7,6 +7,7 @@
 #include "core/fail.h"
 #include "core/symbols.h"
 #include "fusible/creation.h"
+#include "fusible/detail/numpy_rules.h"
 #include "graph/op_table.h"
 #include "ops/aliasing.h"
 #include "ops/definition.h"
@@ -82,6 +83,8 @@ bool gives_scalar(const Call& call) {
 }
 
 }  // namespace
+
+bool is_under_transform() { return innermost_transform() != nullptr; }
 
 bool uses_symbol(const Attributes& attributes) {
   return attributes.bodies_use_symbol || (attributes.dims && has_symbol(*attributes.dims));

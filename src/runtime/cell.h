@@ -106,6 +106,7 @@ struct Handle {
   static Node& node(const Array& array) { return *array.cell_->node; }
   static const Layout& layout(const Array& array) { return array.layout_; }
   static bool writable(const Array& array) { return array.writable_; }
+  static void set_writable(Array& array, bool writable) { array.writable_ = writable; }
   static const std::shared_ptr<ViewStep>& step(const Array& array) { return array.step_; }
   static std::shared_ptr<ViewStep>& step(Array& array) { return array.step_; }
 

@@ -13,8 +13,14 @@ namespace {
 
 constexpr std::int64_t cheap_copy_bytes = 4096;  // copying this much takes less time than finding a plan
 
-bool covers(const Layout& layout, const Node& node) {
-  return count(layout.shape) == count(node.shape) && is_contiguous(layout);
+// If the layout covers a whole node, in any order of axes, `value` with its axes in that order.
+NodeRef as_whole(const Layout& layout, const Node& node, NodeRef& value) {
+  if (count(layout.shape) != count(node.shape) || node.is_shared()) return {};
+  if (is_contiguous(layout)) return std::move(value);
+  const Dims axes = axes_by_stride(layout);
+  if (!is_contiguous(permute(layout, axes))) return {};
+  const Array turned = Handle::make(std::move(value), permute(dense(layout.shape), axes));
+  return record_cast(turned, turned.dtype(), turned.shape());
 }
 
 bool same_elements(const Layout& a, const Layout& b) {
@@ -84,9 +90,9 @@ void write(const Array& target, NodeRef value) {
   Cell& cell = Handle::cell(target);
   const Layout& layout = Handle::layout(target);
   const std::optional<Device> home = cell.node->home ? cell.node->home : value->home;
-  if (covers(layout, *cell.node) && !cell.node->is_shared()) {
-    value->home = home;
-    cell.node = std::move(value);
+  if (NodeRef whole = as_whole(layout, *cell.node, value); whole.get() != nullptr) {
+    whole->home = home;
+    cell.node = std::move(whole);
     return;
   }
   const Device device = home && !cell.node->is_shared() ? *home : device_of(*cell.node);

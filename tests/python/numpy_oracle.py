@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import warnings
 
 import numpy as np
@@ -58,13 +59,13 @@ def each(table):
 
 
 @functools.cache
-def _compiled(call):
+def compiled(call):
     *statements, last = call.split("; ")
     return compile("\n".join([*statements, f"result = {last}"]), call, "exec")
 
 
 def names_in(call):
-    return [name for name in INPUTS if name in _compiled(call).co_names]
+    return [name for name in INPUTS if name in compiled(call).co_names]
 
 
 def run(call, module, arrays):
@@ -72,23 +73,23 @@ def run(call, module, arrays):
     scope = {"np": module, "numpy": np, **arrays}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        exec(_compiled(call), scope)
+        exec(compiled(call), scope)
     return scope["result"]
 
 
-def assert_alike(got, want, pairs=(), path="result"):
+def assert_alike(got, want, pairs=(), path="result", allows_numpy=False):
     """Values, dtypes and shapes, and whether each shares memory with the inputs in `pairs`."""
     if isinstance(want, tuple | list):
         assert isinstance(got, list if isinstance(want, list) else tuple), path
         assert (len(got), getattr(got, "_fields", None)) == (len(want), getattr(want, "_fields", None)), path
         for position, (one, other) in enumerate(zip(got, want, strict=True)):
-            assert_alike(one, other, pairs, f"{path}[{position}]")
+            assert_alike(one, other, pairs, f"{path}[{position}]", allows_numpy)
     elif not isinstance(want, np.ndarray | np.generic):
         assert got == want, path
-    elif want.dtype.kind not in "biufc" or (isinstance(want, np.ndarray) and type(want) is not np.ndarray):
+    elif want.dtype.kind not in "biufc" or not want.dtype.isnative or (isinstance(want, np.ndarray) and type(want) is not np.ndarray):
         assert (type(got), repr(got)) == (type(want), repr(want)), path
     else:
-        is_numpys = isinstance(got, np.generic) or any(got is ours for ours, _ in pairs)
+        is_numpys = allows_numpy or isinstance(got, np.generic) or any(got is ours for ours, _ in pairs)
         assert isinstance(got, xp.Array) or is_numpys, f"{path} is a {type(got)}"
         assert (got.dtype, got.shape) == (want.dtype, want.shape), path
         assert fnp.isscalar(got) or not np.isscalar(want), f"{path} is not a scalar"
@@ -104,6 +105,50 @@ def assert_alike(got, want, pairs=(), path="result"):
             assert np.shares_memory(values, np.asarray(ours)) == np.shares_memory(want, theirs), (
                 f"{path}'s aliasing"
             )
+
+
+def memory_order(x):
+    """The axes that have a say, from the outermost to the innermost."""
+    axes = [axis for axis in range(x.ndim) if x.shape[axis] > 1 and x.size]
+    return sorted(axes, key=lambda axis: -abs(x.strides[axis]))
+
+
+def assert_same_kind(got, want, path="result"):
+    """What `fusible.numpy` promises beyond the values: NumPy's own scalars, and its memory order."""
+    if isinstance(want, tuple | list):
+        for position, (one, other) in enumerate(zip(got, want, strict=True)):
+            assert_same_kind(one, other, f"{path}[{position}]")
+    elif type(want) is np.ndarray:
+        assert type(got) in (fnp.ndarray, np.ndarray), f"{path} is a {type(got)}"
+        assert memory_order(got) == memory_order(want), f"{path}'s order"
+    else:
+        assert type(got) is type(want), f"{path} is a {type(got)} and not a {type(want)}"
+
+
+def _turned(values):
+    """The same values with their axes in another order in memory, which is Fortran's for a matrix."""
+    return np.moveaxis(np.moveaxis(values, 0, -1).copy(), -1, 0) if values.ndim else values.copy()
+
+
+def check_as_drop_in(call, mode="silent"):
+    """`check` for ndarrays and for NumPy's own arrays, in C order and in another."""
+    for lay_out, convert in itertools.product((np.copy, _turned), (fnp.array, np.copy)):
+        theirs = {name: lay_out(INPUTS[name]) for name in names_in(call)}
+        ours = {name: convert(values) for name, values in theirs.items()}
+        try:
+            expected = run(call, np, theirs)
+        except (ValueError, AttributeError) as error:  # it needs C order
+            assert lay_out is _turned
+            with pytest.raises(type(error)):
+                run(call, fnp, ours)
+            continue
+        with fallback(mode):
+            result = run(call, fnp, ours)
+        path = f"result for {convert.__module__}'s {lay_out.__name__}"
+        assert_alike(result, expected, [(ours[name], theirs[name]) for name in ours], path, allows_numpy=convert is np.copy)
+        assert_same_kind(result, expected, path)
+        for name in ours:
+            assert_alike(ours[name], theirs[name], path=name, allows_numpy=True)
 
 
 def check(call, module=fnp, mode="raise"):

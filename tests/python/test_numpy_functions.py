@@ -11,7 +11,7 @@ np.array(m) | np.array(m, copy=False) | np.array(m, float, copy=None) | np.array
 np.array([v, k], "f4") | np.array([v[0], 1, f[0, 0]]) | np.array([f[0, 0], f[1, 1]])
 np.array([[v[0], 2], (3, k[1])]) | np.array([k, [1] * 7]) | np.array(m, order="F").strides
 np.array(m.T, order="C").strides | np.array(z, float) | np.array(2**63) | np.array(v[0])
-np.array(numpy.arange(3, dtype=">i4")) + 0 | np.array([1.7, -1.7], int) | np.array(["1.5"], float)
+np.array(numpy.arange(3, dtype=">i4")) | np.array([1.7, -1.7], int) | np.array(["1.5"], float)
 np.array([u[:4], i[0].astype("i1"), h[0]])
 np.array(v, ndmin=2) | np.asarray(m) | np.asarray(m.T) | np.asarray(m, "f4") | np.asarray(m, copy=True)
 np.asarray(m.T, order="C") | np.copy(m) | np.asanyarray(m) | np.ascontiguousarray(m) | np.ascontiguousarray(m.T)

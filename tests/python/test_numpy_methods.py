@@ -33,7 +33,7 @@ z.imag | m.real | m.imag | z[0, 1].real | z[0, 1].imag | v[0].imag | z[1:].real 
 z.imag[:, 1] *= 2; z | z.real += 1; z | z.imag = m[0]; z | z.real = 0; z | m.real = 2; m | x = z.real; z *= 2; x
 z.T.imag[0] = 1; z | x = (z * 2).real; x[x < 0] = 0; x | x = z + 0; y = x[...].real; y[0] = 1; x
 x = [z + 0]; x[0].real[0] = 1; x[0] | x = z + 0; x.imag.fill(1); x | m.flat[5] | m.T.flat[-1] | m.T.flat[1:7:2]
-m.flat[:] | m.flat[k] | list(i.T.flat) | len(m.flat) | m.flat.copy() | np.array(m.T.flat) | m.flat[::5] = 0; m
+m.flat[:] | m.flat[k] | list(i.T.flat) | len(m.flat) | m.flat.copy() | np.asarray(m.T.flat) | m.flat[::5] = 0; m
 m.T.flat[[0, 4]] = [1, 2]; m | m.T.flat[1] = 9; m | m.flat = [1, 2, 3, 4, 5]; m | q.flat[::5] += 1; q
 m.T.flat[b.ravel()] = -1; m | i.flat == 3 | m.shape = 2, -1; m | x = m[:]; x.shape = 12; x[0] = 1; m.shape
 import math; math.trunc(v[0] * 9) | import math; math.floor(v[1]) | (v[0] // 1).is_integer()

@@ -23,6 +23,9 @@ Overwrite overwrite_with_value(Array& spare, const void* value, DType dtype);
 /// Makes `spare` the element of `x` at these coordinates.
 Overwrite overwrite_with_element(Array& spare, const Array& x, std::span<const std::int64_t> index);
 
+/// Copies that element of `x` to `value`, and returns true, unless that must take the general path.
+bool read_element(const Array& x, std::span<const std::int64_t> index, void* value);
+
 /// Writes that element of `x`, and returns true, unless that must take the general path.
 bool write_element(const Array& x, std::span<const std::int64_t> index, const Operand& value);
 

@@ -5,19 +5,23 @@ Fusible arrays, which is a fallback: see `fusible.set_fallback`.
 """
 # ruff: noqa: F403
 
-from .._core import Array as _Array
+import numpy as _np
+
 from . import fft as fft
 from . import linalg as linalg
-from ._array import flatiter as flatiter
 from ._calculus import *
 from ._creation import *
+from ._dispatch import published as _published
 from ._elementwise import *
+from ._errstate import *
+from ._flatiter import flatiter as flatiter
 from ._grids import *
 from ._histograms import *
 from ._indexing import *
 from ._joining import *
 from ._math import *
 from ._nan import *
+from ._ndarray import ndarray as ndarray
 from ._products import *
 from ._proxies import forward as _forward
 from ._proxies import vectorize as vectorize
@@ -28,6 +32,6 @@ from ._statistics import *
 from ._types import *
 from ._ufunc import ufunc as ufunc
 
-ndarray = _Array
+globals().update(_published(_np))
 
 __getattr__, __dir__ = _forward(__name__)

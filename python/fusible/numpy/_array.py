@@ -1,7 +1,8 @@
-"""The methods and attributes of an array that have no function of the same name."""
+"""NumPy's methods, with all their arguments. Each gives an ndarray if it is given one, and otherwise an Array."""
 
+import inspect
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,21 +11,34 @@ import fusible as xp
 
 from .. import _core
 from .._core import Array
-from .._fallback import DTYPES, call_numpy
-from .._methods import is_contiguous
-from . import _creation, _indexing, _shapes, _sorting
-from ._dispatch import ArrayLike, DTypeLike, array_of, cast_to, check_cast, converted, flattened, operand
+from .._fallback import MISSING, call_numpy
+from .._handover import is_on_host
+from .._methods import one_or_several
+from . import _creation, _indexing, _math, _products, _reductions, _shapes, _sorting
+from ._dispatch import ArrayLike, DTypeLike, check_cast, dtype_of, require
+from ._functions import Method, make_function
+from ._order import RULES, fortran_or_c, like_copy, like_operands
+
+METHODS: dict[str, Any] = {}
 
 
-def _read_only(x: Array) -> Array:
-    return _core.broadcast_to(x, x.shape)
+def _add(name: str, implementation: Callable[..., Any] | None, **options: Any) -> None:
+    def theirs(x: Any, *arguments: Any, **options: Any) -> Any:
+        return getattr(x, name)(*arguments, **options)  # NumPy's scalars have these too
+
+    theirs.__name__ = theirs.__qualname__ = name
+    options = {"arrange": RULES.get(name), "computes": False, **options}
+    METHODS[name] = make_function(theirs, implementation, always_gives_ndarrays=False, kind=Method, **options)
 
 
 def part(name: str, x: Array) -> Array:
     """`x.real` or `x.imag`. A view has the dtype of its base, so this one goes through shared memory."""
-    if x.dtype.kind != "c" or _core.is_traced(x) or x.device != "cpu":
-        return _read_only(getattr(xp, name)(x))
-    return _core.borrow(getattr(_core.share(x), name))
+    if x.dtype.kind != "c" or not is_on_host(x):
+        new = fortran_or_c(None, getattr(xp, name)(_core.numpy.plain(x)), (x,), {})
+        return _core.broadcast_to(new, x.shape)  # read-only, since a write would be lost
+    view = _core.borrow(getattr(_core.share(x), name))
+    _core.numpy.set_base(view, x)
+    return view
 
 
 def set_part(name: str, x: Array, value: ArrayLike) -> None:
@@ -33,153 +47,123 @@ def set_part(name: str, x: Array, value: ArrayLike) -> None:
             raise TypeError(f"imag: an array of {x.dtype} has no imaginary parts to set")
         x[...] = value
         return
-    new = _core.broadcast_to(cast_to(array_of(value), np.finfo(x.dtype).dtype), x.shape)
+    new = xp.zeros_like(xp.real(x))
+    new[...] = value
     x[...] = xp.make_complex(new, xp.imag(x)) if name == "real" else xp.make_complex(xp.real(x), new)
 
 
-def astype(x: Array, dtype: DTypeLike, order: str, casting: Any, subok: bool, copy: bool) -> Any:
-    if np.dtype(dtype) not in DTYPES:
-        reason = f"Fusible does not have the dtype {np.dtype(dtype)}"
-        return call_numpy("astype", lambda a: a.astype(dtype, order, casting), (x,), {}, reason)
-    check_cast("astype", x.dtype, np.dtype(dtype), casting)
-    result = _creation.array(x, np.dtype(dtype), copy=bool(copy) or None, order=order)
+def astype(
+    x: Array, /, dtype: DTypeLike, order: str = "K", casting: str = "unsafe", subok: bool = True, copy: bool = True
+) -> Any:
+    target = dtype_of(dtype)
+    if order == "K" and casting == "unsafe" and x.dtype.kind != "c":
+        return x if not copy and x.dtype == target else _core.astype(x, target)
+    check_cast("astype", x.dtype, target, casting)
+    result = _creation.array(x, target, copy=bool(copy) or None, order=order)
     return result[()] if _core.is_scalar(x) else result
 
 
-def view(x: Array, dtype: DTypeLike = None, type: Any = None) -> Any:
-    if dtype is Array or type is Array:
-        dtype, type = None if dtype is Array else dtype, None
-    if type is None and (dtype is None or (dtype is not np.ndarray and np.dtype(dtype) == x.dtype)):
-        return x[()] if _core.is_scalar(x) else x[...]
-    if dtype is np.ndarray:
-        return np.asarray(x)
-    arguments = [given for given in (dtype, type) if given is not None]
-    return call_numpy("view", lambda a: a.view(*arguments), (x,), {}, None)
+def _astype_order(theirs: Any, result: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    is_kept = options.get("order", arguments[2] if len(arguments) > 2 else "K") == "K"
+    return like_copy(theirs, result, arguments, options) if is_kept else result
 
 
-def compress(x: Array, condition: ArrayLike, axis: int | None = None, out: Any = None) -> Array:
+def choose(x: Array, /, *choices: Any, out: Any = None, mode: str = "raise") -> Array:
+    return _indexing.choose(x, one_or_several(choices), out, mode)
+
+
+def clip(x: Array, /, min: ArrayLike = None, max: ArrayLike = None, out: Any = None) -> Array:
+    return _math.clip(x, min, max, out)
+
+
+def compress(x: Array, /, condition: ArrayLike, axis: int | None = None, out: Any = None) -> Array:
     return _indexing.compress(condition, x, axis, out)
 
 
-def fill(x: Array, value: Any) -> None:
+def conjugate(x: Array, /) -> Array:
+    return xp.conj(x) if x.dtype.kind == "c" else x
+
+
+def copy(x: Array, /, order: str = "C") -> Array:
+    if _core.is_scalar(x):
+        return _core.astype(x, x.dtype)
+    return _core.copy(x) if order in ("C", None) else _creation.copy(x, order)
+
+
+def fill(x: Array, /, value: Any) -> None:
     if np.ndim(value) > 0:
         raise ValueError(f"fill: expected one value, but got shape {np.shape(value)}")
+    require(not isinstance(value, np.generic) or np.can_cast(value.dtype, x.dtype), "a scalar of a wider dtype here")
     x[...] = value
 
 
-def flatten(x: Array, order: str = "C") -> Array:
-    return _shapes.ravel(x, order).copy()
+def flatten(x: Array, /, order: str = "C") -> Array:
+    return _core.copy(_shapes.ravel(x, order))
 
 
-def setflags(x: Array, write: bool | None = None) -> None:
-    if write and not _core.is_writable(x):
-        raise ValueError("setflags: a read-only array cannot be made writable; use a copy")
-    if write is not None and not write:
-        _core.make_read_only(x)
+def put(x: Array, /, indices: ArrayLike, values: ArrayLike, mode: str = "raise") -> None:
+    _indexing.put(x, indices, values, mode)
+
+
+def reshape(x: Array, first: Any, /, *rest: Any, order: str = "C", copy: bool | None = None) -> Array:
+    return _shapes.reshape(x, (first, *rest) if rest else first, order, copy=copy)
 
 
 def sort(
-    x: Array, axis: int = -1, kind: str | None = None, order: Any = None, *, stable: bool | None = None
+    x: Array, /, axis: int = -1, kind: str | None = None, order: Any = None, *, stable: bool | None = None
 ) -> None:
     x[...] = _sorting.sort(x, operator.index(axis), kind, order, stable=stable)
 
 
-class Flags:
-    """What `x.flags` gives."""
-
-    aligned = True
-
-    def __init__(self, x: Array) -> None:
-        self._array = x
-
-    @property
-    def c_contiguous(self) -> bool:
-        return is_contiguous(self._array)
-
-    contiguous = c_contiguous
-
-    @property
-    def f_contiguous(self) -> bool:
-        return is_contiguous(self._array.T)
-
-    @property
-    def forc(self) -> bool:
-        return self.c_contiguous or self.f_contiguous
-
-    @property
-    def writeable(self) -> bool:
-        return bool(_core.is_writable(self._array))
-
-    @writeable.setter
-    def writeable(self, value: bool) -> None:
-        setflags(self._array, value)
-
-    def __getitem__(self, key: str) -> bool:
-        name = {"C": "c_contiguous", "F": "f_contiguous", "W": "writeable", "A": "aligned"}.get(key, key.lower())
-        if not hasattr(Flags, name):
-            raise KeyError(key)
-        return bool(getattr(self, name))
-
-    def __repr__(self) -> str:
-        return "".join(
-            f"  {key} : {self[key]}\n" for key in ("C_CONTIGUOUS", "F_CONTIGUOUS", "WRITEABLE", "ALIGNED")
-        )
+def transpose(x: Array, /, *axes: Any) -> Array:
+    return _shapes.transpose(x, one_or_several(axes) if axes else None)
 
 
-class flatiter:
-    """What `x.flat` gives: the elements in C order, to iterate over, index or assign to."""
+def view(x: Array, /, dtype: DTypeLike = ..., type: Any = None) -> Any:
+    ours = Array, _core.numpy.ndarray
+    if any(dtype is one for one in ours):
+        dtype, type = ..., dtype
+    if dtype is np.ndarray or (dtype is ... and type is np.ndarray):
+        return _core.share(x)
+    is_class = inspect.isclass(dtype) and issubclass(dtype, np.ndarray)
+    if not is_class and type in (None, *ours) and (dtype is ... or np.dtype(dtype) is x.dtype):
+        return x[()] if _core.is_scalar(x) else x[...]
+    arguments = [*([] if dtype is ... else [dtype]), *([] if type in (None, *ours) else [type])]
+    return call_numpy("view", lambda a: a.view(*arguments), (x,), {}, None)
 
-    __module__ = "fusible.numpy"
 
-    def __init__(self, base: Array) -> None:
-        self.base, self.index = base, 0
+def _reduces_truth(reduce: Callable[..., Array]) -> Callable[..., Array]:
+    """Unlike the functions, the methods `all` and `any` take a dtype second."""
 
-    def __len__(self) -> int:
-        return self.base.size
+    def method(
+        x: Array, /, axis: Any = None, dtype: None = None, out: Any = None, keepdims: bool = False, *, where: Any = True
+    ) -> Array:
+        require(dtype is None, "a dtype here")
+        return reduce(x, axis, out, keepdims, where=where)
 
-    def __iter__(self) -> Iterator[Array]:
-        return self
+    return method
 
-    def __next__(self) -> Array:
-        if self.index >= len(self):
-            raise StopIteration
-        self.index += 1
-        return self[self.index - 1]
 
-    def _element(self, key: Any) -> tuple[int, ...]:
-        """The index of the element at one flat position."""
-        if not -len(self) <= key < len(self):
-            raise IndexError(f"flat: index {key} is out of bounds for size {len(self)}")
-        return tuple(map(int, np.unravel_index(key % len(self), self.base.shape)))
+for _name in ("argmax", "argmin", "cumprod", "cumsum", "max", "mean", "min", "prod", "std", "sum", "var"):
+    _add(_name, getattr(_reductions, _name), computes=True)
+for _name in ("diagonal", "ravel", "repeat", "squeeze", "swapaxes"):
+    _add(_name, getattr(_shapes, _name))
+for _function in (choose, compress, copy, fill, flatten, put, reshape, transpose, _indexing.nonzero, _indexing.take):
+    _add(_function.__name__, _function)
+for _function in (clip, _math.round, _products.dot, _products.trace):
+    _add(_function.__name__, _function, computes=True)
+for _name in ("all", "any"):
+    _add(_name, _reduces_truth(getattr(_reductions, _name)))
+for _name in ("argsort", "searchsorted"):
+    _add(_name, getattr(_sorting, _name))
+for _name in ("conj", "conjugate"):
+    _add(_name, conjugate, arrange=like_operands)
+_add("astype", astype, arrange=_astype_order, computes=True)
+_add("sort", sort, arrange=None)
+_add("view", view)
 
-    def __getitem__(self, key: Any) -> Array:
-        if isinstance(key, int | np.integer):
-            return self.base[self._element(key)]
-        selected = flattened(self.base)[key]
-        return selected.copy() if selected.ndim else selected
-
-    def __setitem__(self, key: Any, value: ArrayLike) -> None:
-        if isinstance(key, int | np.integer):
-            self.base[self._element(key)] = value
-            return
-        is_view = self.base.ndim == 1 or is_contiguous(self.base)
-        line = flattened(self.base if is_view else self.base.copy())
-        value = converted(value, line.dtype) if isinstance(value, list | tuple) else operand(value)
-        if np.size(value) == 0:
-            return
-        line[key] = _shapes.resize(value, line[key].shape) if np.ndim(value) else value
-        if not is_view:
-            self.base[...] = line.reshape(self.base.shape)
-
-    def copy(self) -> Array:
-        """A new vector of the elements."""
-        return flattened(self.base).copy()
-
-    def __array__(self, dtype: DTypeLike = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
-        return np.asarray(self.copy(), dtype)
-
-    def __eq__(self, other: object) -> Any:
-        return self.copy() == other
-
-    def __ne__(self, other: object) -> Any:
-        return self.copy() != other
+# Moving bytes is no work that Fusible could have done, so those are not fallbacks.
+for _name in ("argpartition", "byteswap", "partition"):
+    _add(_name, None, reason=MISSING.replace("function", "method"))
+for _name in ("getfield", "setfield", "tobytes", "tofile"):
+    _add(_name, None, reason=None)

@@ -1,6 +1,6 @@
 """Differences, integrals, interpolation, convolution and polynomials."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -33,9 +33,11 @@ _MOST_TAPS = 64  # each tap is an op, so NumPy's dot products are faster for a l
 @implements
 def diff(a: ArrayLike, n: int = 1, axis: int = -1, prepend: ArrayLike = None, append: ArrayLike = None) -> Array:
     """Each element minus the one before it along an axis, `n` times over. Booleans give whether they differ."""
+    if n == 0:
+        return cast(Array, a)
     x = array_of(a)
     before, after = (None if piece is None else array_of(piece) for piece in (prepend, append))
-    return x if n == 0 else xp.diff(x, axis=axis, n=n, prepend=before, append=after)
+    return xp.diff(x, axis=axis, n=n, prepend=before, append=after)
 
 
 def _slopes(f: Array, spacing: Any, edge_order: int) -> Array:

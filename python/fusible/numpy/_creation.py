@@ -10,7 +10,6 @@ import fusible as xp
 
 from .. import _core
 from .._core import Array
-from .._creation import convert
 from .._methods import is_contiguous
 from ._dispatch import (
     NUMBERS,
@@ -24,6 +23,7 @@ from ._dispatch import (
     filled,
     flattened,
     implements,
+    is_array,
     operand,
     optional_dtype,
     require,
@@ -37,9 +37,11 @@ __all__ = [
 
 Shape: TypeAlias = int | Sequence[int]
 
+_NUMBERS_AND_LISTS = NUMBERS | {list, tuple, range}
+
 
 def is_fortran(function: str, order: str | None, model: Array | None = None) -> bool:
-    """Whether `order` asks for Fortran's. "K" gives C's, as for every new result."""
+    """Whether `order` asks for Fortran's. "K" does not."""
     letter = (order or "C").upper()
     if letter not in ("C", "F") and (model is None or letter not in ("A", "K")):
         raise ValueError(f"{function}: order cannot be {order!r}")
@@ -54,6 +56,19 @@ def _placed(x: Array, fortran: bool, device: Any = None) -> Array:
     return x.T.copy().T if fortran else x
 
 
+def _axes_for(function: str, order: str | None, model: Array) -> list[int]:
+    """The axes of a new array like `model`, from the outermost in."""
+    if order in ("K", "k", None):
+        return list(_core.numpy.copy_order(model))
+    return list(range(model.ndim))[:: -1 if is_fortran(function, order, model) else 1]
+
+
+def _copied(x: Array, dtype: DTypeLike, axes: list[int]) -> Array:
+    turned = x if axes == sorted(axes) else _core.permute_dims(x, axes)
+    new = _core.copy(turned) if dtype is None or dtype == x.dtype else cast_to(turned, dtype)
+    return new if turned is x else _core.permute_dims(new, np.argsort(axes).tolist())
+
+
 @implements
 def array(
     object: Any,
@@ -64,28 +79,27 @@ def array(
     subok: bool = False,
     ndmin: int = 0,
 ) -> Array:
-    """A new array from numbers, nested sequences or another array. One of NumPy's is shared if `copy=False`."""
-    if type(object) is list and copy and order == "K" and ndmin == 0:
+    """A new array from numbers, nested sequences or another array. With `copy=None`, an array is shared if it can be."""
+    if type(object) is list and copy is True and order == "K" and ndmin == 0:
         return converted(object, dtype)
-    if type(object) is Array:
-        x = cast_to(array_of(object), dtype)
-        is_new = x is not object
+    require(copy is None or isinstance(copy, bool), "this value of copy")
+    require(not subok or is_array(object) or not isinstance(object, np.ndarray), "subclasses")
+    dtype = optional_dtype(dtype)
+    is_new = type(object) in _NUMBERS_AND_LISTS or isinstance(object, np.generic)
+    if is_new:
+        x = converted(object, dtype)
+    elif type(object) is Array:
+        is_new = _core.is_scalar(object)
+        x = _core.full("array", (), cast_to(object, dtype), None) if is_new else object
     else:
-        require(not (subok and isinstance(object, np.ndarray)) or type(object) is np.ndarray, "subclasses")
-        is_new = copy is not False
-        if not is_new:
-            dtype_of(np.asarray(object, dtype, copy=False).dtype)
-        x = converted(object, dtype) if is_new else convert("array", object, dtype, False)
-    fortran = order != "K" and is_fortran("array", order, x)
-    is_in_order = is_contiguous(x.T) if fortran else order not in ("C", "c") or is_contiguous(x)
-    if copy is False and (is_new or not is_in_order):
+        x = converted(object if is_array(object) else np.asarray(object, dtype, copy=False if copy is False else None))
+    axes = _axes_for("array", order, x)
+    is_in_order = order in ("K", "k", "A", "a", None) or is_contiguous(_core.permute_dims(x, axes))
+    must_copy = not is_in_order or (dtype is not None and dtype != x.dtype)
+    if copy is False and (is_new or must_copy):
         raise ValueError("array: a copy is needed, but copy=False")
-    if fortran and (copy or not is_in_order):
-        x = _placed(x, True)
-    elif not is_in_order or (copy and not is_new):
-        x = x.copy()
-    if copy and _core.is_scalar(x):
-        x = _core.full("array", (), x, x.dtype)
+    if must_copy or (copy and not is_new):
+        x = _copied(x, dtype, axes)
     return x[(*[None] * (ndmin - x.ndim), ...)] if ndmin > x.ndim else x
 
 
@@ -93,9 +107,9 @@ def array(
 def asarray(
     a: Any, dtype: DTypeLike = None, order: str | None = None, *, device: Any = None, copy: bool | None = None
 ) -> Array:
-    """`array`, but one of ours with the right dtype and order is returned as it is."""
-    if type(a) is Array and dtype is None and order is None and device is None and not copy:
-        return array_of(a)
+    """`array`, but one of ours with the right dtype and order is returned as it is, and one of NumPy's is shared."""
+    if type(a) is Array and dtype is order is device is copy is None and not _core.is_scalar(a):
+        return a
     return _placed(array(a, dtype, copy=copy, order=order or "K"), False, device)
 
 
@@ -128,7 +142,9 @@ def copy(a: Any, order: str = "K", subok: bool = False) -> Array:
 @implements
 def astype(x: ArrayLike, dtype: DTypeLike, /, *, copy: bool = True, device: Any = None) -> Array:
     """`x` in another dtype."""
-    return _placed(array_of(x).astype(dtype, copy=copy), False, device)
+    require(is_array(x), "this operand")
+    result = _placed(array(x, dtype_of(dtype), copy=bool(copy) or None), False, device)
+    return result[()] if type(x) is Array and _core.is_scalar(x) else result
 
 
 @implements
@@ -187,15 +203,16 @@ def full(
 
 
 def _like(function: str, a: Any, value: Any, dtype: DTypeLike, order: str, shape: Any, device: Any) -> Array:
-    model = (
-        array_of(np.broadcast_to(np.zeros((), a.dtype), (1,) * a.ndim)) if type(a) is np.ndarray else array_of(a)
-    )
+    model = array_of(a)
     dtype = model.dtype if dtype is None else dtype_of(dtype)
     if shape is None and type(a) is not np.ndarray:
         x = _core.full_like(function, model, _filler(value, dtype), dtype)
     else:
         x = _core.full(function, a.shape if shape is None else shape, _filler(value, dtype), dtype)
-    return _placed(x, order != "K" and is_fortran(function, order, model), device)
+    x = _placed(x, False, device)
+    if x.ndim != model.ndim:
+        return _placed(x, is_fortran(function, order, model))
+    return x if order == "K" and x.ndim < 2 else _core.numpy.in_order(x, _axes_for(function, order, model))
 
 
 @implements
@@ -331,12 +348,12 @@ def vander(x: ArrayLike, N: int | None = None, increasing: bool = False) -> Arra
 
 @implements
 def arange(
-    start: Any = 0, stop: Any = None, step: Any = None, dtype: DTypeLike = None, *, device: Any = None
+    start: Any = None, stop: Any = None, step: Any = None, dtype: DTypeLike = None, *, device: Any = None
 ) -> Array:
     """The values from `start` up to, but without, `stop`. With one bound, they start at 0."""
     if type(start) is int and stop is step is dtype is device is None:
         return _core.arange(0, start, 1, None)
-    start, stop = map(operand, (0, start) if stop is None else (start, stop))
+    start, stop = map(operand, (0, start) if stop is None else (0 if start is None else start, stop))
     step = operand(1 if step is None else step)
     require(xp.result_type(start, stop, step).kind != "c", "complex bounds")
     if step == 0:
@@ -368,7 +385,9 @@ def linspace(
         span = last - first
         step = span / gaps if gaps > 0 else np.nan
         count = count_to(num)[(..., *[None] * span.ndim)]
-        values = cast_to(count, working) * (step if gaps > 0 else span) + first
+        position = cast_to(count, working)
+        # A step that underflows would put every value at the start.
+        values = (xp.where(step == 0, position / gaps * span, position * step) if gaps > 0 else position * span) + first
         values = xp.where(count == gaps, last, values) if endpoint and num > 1 else values
         values = xp.moveaxis(values, 0, axis)
     values = cast_to(xp.floor(values) if dtype is not None and dtype.kind in "iu" else values, dtype)
@@ -387,4 +406,5 @@ def logspace(
 ) -> Array:
     """`base` to the power of each value of `linspace`."""
     require(np.ndim(base) == 0, "an array of bases")
-    return cast_to(xp.pow(operand(base), linspace(operand(start), stop, num, endpoint, axis=axis)), dtype)
+    powers = cast_to(xp.pow(operand(base), linspace(operand(start), stop, num, endpoint)), dtype)
+    return powers if axis == 0 else xp.moveaxis(powers, 0, axis)

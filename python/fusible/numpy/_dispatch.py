@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
@@ -11,8 +11,10 @@ import fusible as xp
 
 from .. import _core
 from .._core import Array
-from .._creation import can_share, convert
-from .._fallback import DTYPES, MAX_RANK, MISSING, call_numpy, warn
+from .._fallback import DTYPES, MAX_RANK, final, warn
+from .._fallback import Unsupported as Unsupported
+from ._functions import make_function
+from ._order import RULES
 
 # An array of ours or of another library, a number, or nested sequences of them.
 ArrayLike: TypeAlias = Any
@@ -24,70 +26,53 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 NUMBERS = frozenset({bool, int, float, complex})
 NATIVE = NUMBERS | {Array}
 _SEQUENCES = frozenset({list, tuple})
-_PLAIN = NUMBERS | _SEQUENCES | {range, np.ndarray, np.memmap}
+_ARRAYS = frozenset({Array, _core.numpy.ndarray, _core.numpy.lazy_scalar})
+_PLAIN = NUMBERS | _SEQUENCES | {range}
 
-_NOT_GIVEN = vars(np)["_NoValue"]  # the default of many of NumPy's arguments, which other libraries pass on
-_IMPLEMENTATIONS: dict[Callable[..., Any], Callable[..., Any]] = {}
+# The functions of these modules meet no floating-point error but in a cast.
+_NO_ARITHMETIC = "_creation", "_grids", "_indexing", "_joining", "_shapes", "_sorting", "_types"
 
-
-class Unsupported(Exception):
-    """Raised, before anything is written, by a function that leaves this call to NumPy. It gives the reason."""
-
-
-def reason_to_fall_back(error: Exception) -> str:
-    """Why NumPy gets the call that raised `error` in the frame just below. Raises it again if it is a mistake."""
-    if isinstance(error, Unsupported):
-        return str(error)
-    if error.__traceback__ is not None and error.__traceback__.tb_next is None:  # the arguments did not bind
-        return f"Fusible's {error}"
-    raise error
+_quick_array = _core.numpy.quick_array
+_IMPLEMENTATIONS: dict[Any, dict[str, Any]] = {}  # the arguments of `make_function`, for each function of NumPy's
+_NAMES: dict[Any, dict[str, Any]] = {}  # for each module of NumPy's, those functions by name
 
 
-def _given(arguments: tuple[Any, ...], options: Mapping[str, Any]) -> dict[str, Any]:
-    """The keywords that have values. NumPy's mark for none would otherwise pass for a true `keepdims`."""
-    if len(arguments) > 3:  # no flag comes earlier
-        require(all(value is not _NOT_GIVEN for value in arguments), "numpy._NoValue by position")
-    return {name: value for name, value in options.items() if value is not _NOT_GIVEN}
-
-
-def implements(function: Function, module: Any = np) -> Function:
+def implements(function: Function, module: Any = np, name: str | None = None) -> Function:
     """Makes this stand for NumPy's function of the same name, which gets each call that it cannot take.
 
-    So a function declares only the arguments that it honours, in NumPy's order.
+    So a function declares only the arguments that it honours, in NumPy's order. It is given Arrays in the place of
+    ndarrays, and gives Arrays. It is returned as it is, for others here to call; users get that from `published`.
     """
-    name = function.__name__
-    original = getattr(module, name)
-    _IMPLEMENTATIONS[original] = function
-
-    @functools.wraps(function)
-    def wrapper(*arguments: Any, **options: Any) -> Any:
-        try:
-            if options or len(arguments) > 3:
-                options = _given(arguments, options)
-            return function(*arguments, **options)
-        except (Unsupported, TypeError) as error:
-            reason = reason_to_fall_back(error)
-        return call_numpy(name, original, arguments, options, reason)
-
-    return cast(Function, wrapper)
+    original = _NAMES.setdefault(module, {})[name or function.__name__] = getattr(module, name or function.__name__)
+    _IMPLEMENTATIONS[original] = {
+        "implementation": function,
+        "arrange": RULES.get(function.__name__),
+        "computes": not function.__module__.endswith(_NO_ARITHMETIC),
+    }
+    return function
 
 
 def alias(name: str, function: Function) -> Function:
     """Makes `function` stand for another of NumPy's functions too."""
-    _IMPLEMENTATIONS[getattr(np, name)] = cast(Any, function).__wrapped__
-    return function
+    return implements(function, np, name)
 
 
-def dispatch(original: Any, arguments: tuple[Any, ...], options: Mapping[str, Any]) -> Any:
-    """Answers a call of one of NumPy's own functions that has an Array among its arguments."""
-    reason = MISSING
-    if original in _IMPLEMENTATIONS:
-        try:
-            return _IMPLEMENTATIONS[original](*arguments, **_given(arguments, options))
-        except (Unsupported, TypeError) as error:
-            reason = reason_to_fall_back(error)
+def published(module: Any) -> dict[str, Any]:
+    """What stands for the functions of one of NumPy's modules, by name."""
+    made = {
+        original: make_function(original, module=f"fusible.{module.__name__}", **_IMPLEMENTATIONS[original])
+        for original in _NAMES[module].values()
+    }
+    return {name: made[original] for name, original in _NAMES[module].items()}
+
+
+@functools.lru_cache(maxsize=1024)
+def counterpart(original: Any) -> Any:
+    """What answers a call of one of NumPy's own functions that has an Array among its arguments."""
+    function = make_function(original, always_gives_ndarrays=False, **_IMPLEMENTATIONS.get(original, {}))
     # The undispatched function, so that an Array in a container that is not opened cannot loop back here.
-    return call_numpy(original.__name__, getattr(original, "_implementation", original), arguments, options, reason)
+    function._original = getattr(original, "_implementation", original)
+    return function
 
 
 def require(condition: object, what: str) -> None:
@@ -102,7 +87,7 @@ def require(condition: object, what: str) -> None:
 def dtype_of(dtype: DTypeLike) -> DType:
     """`dtype` as one of ours."""
     result: DType = np.dtype(dtype)
-    if result not in DTYPES:
+    if result not in DTYPES or result.metadata is not None or result.names is not None:
         raise Unsupported(f"Fusible does not have the dtype {result}")
     return result
 
@@ -120,6 +105,8 @@ def cast_to(x: Array, dtype: DTypeLike) -> Array:
     """`x` itself if `dtype` is None or its own, and otherwise a new array. Imaginary parts go, with a warning."""
     if dtype is None or x.dtype == (target := dtype_of(dtype)):
         return x
+    if _core.numpy.is_strict() and (values := _core.peek(x)) is not None and x.dtype.kind != "c":
+        _core.share(values).astype(target)  # NumPy reports an overflow or a NaN
     if x.dtype.kind == "c" and target.kind not in "bc":
         warn("Casting complex values to real discards the imaginary part", np.exceptions.ComplexWarning)
         x = xp.real(x)
@@ -127,6 +114,7 @@ def cast_to(x: Array, dtype: DTypeLike) -> Array:
 
 
 def check_cast(function: str, source: DType, target: DType, casting: Any) -> None:
+    require(casting in ("no", "equiv", "safe", "same_kind", "unsafe"), f"casting={casting!r}")
     if source != target and not np.can_cast(source, target, casting):
         raise TypeError(f"{function}: cannot cast {source} to {target} by the rule {casting!r}")
 
@@ -134,43 +122,55 @@ def check_cast(function: str, source: DType, target: DType, casting: Any) -> Non
 def holds_arrays(items: Any) -> bool:
     for _ in range(MAX_RANK):
         kinds = set(map(type, items))
-        if Array in kinds or kinds.isdisjoint(_SEQUENCES):
-            return Array in kinds
+        if (has_arrays := not kinds.isdisjoint(_ARRAYS)) or kinds.isdisjoint(_SEQUENCES):
+            return has_arrays
         nested = items if kinds <= _SEQUENCES else (item for item in items if type(item) in _SEQUENCES)
         items = list(itertools.chain.from_iterable(nested))
     return False
 
 
 def _is_known_number(x: Any) -> bool:
-    return x.ndim == 0 and not _core.is_traced(x) if type(x) is Array else type(x) in NUMBERS
+    return x.ndim == 0 and not _core.is_traced(x) if type(x) in _ARRAYS else type(x) in NUMBERS
 
 
 def converted(x: Any, dtype: DTypeLike = None) -> Array:
-    """A new array from anything but an Array. Arrays inside lists keep their gradients."""
+    """An array from anything, in `dtype` if that is given. It may share memory with an array of any library.
+
+    Arrays inside lists keep their gradients.
+    """
     if dtype is None and (plain := _core.from_plain_list(x)) is not None:
-        return plain
+        return cast(Array, _core.numpy.plain(plain)) if type(plain) is not Array else plain
     dtype = optional_dtype(dtype)
+    if type(x) in _ARRAYS or _core.numpy.can_borrow(x):
+        return cast_to(_quick_array(x), dtype)
     if type(x) in _SEQUENCES and holds_arrays(x):
         if not all(map(_is_known_number, x)):
-            parts = [cast_to(part, dtype) if type(part) is Array else converted(part, dtype) for part in x]
+            parts = [converted(part, dtype) for part in x]
             common = functools.reduce(np.promote_types, (part.dtype for part in parts))  # in order, as NumPy does
             return xp.stack([cast_to(part, common) for part in parts])
-        x = [part.dtype.type(part.item()) if type(part) is Array else part for part in x]
+        x = [part.dtype.type(part.item()) if type(part) in _ARRAYS else part for part in x]
     values = np.asarray(x, dtype)
-    if values.base is None and values.dtype in DTYPES and 0 < values.ndim <= MAX_RANK:  # native and aligned
-        return _core.copy_from(values)
-    dtype_of(values.dtype if values.dtype.isnative else values.dtype.newbyteorder("="))
+    dtype_of(values.dtype)
     require(values.ndim <= MAX_RANK, f"more than {MAX_RANK} axes")
-    return convert("array", values, None, None)
+    require(_core.numpy.can_borrow(values), "unaligned arrays")
+    if values.ndim == 0 and (type(x) in NUMBERS or isinstance(x, np.generic)):
+        return _core.full("array", (), values.item(), values.dtype)
+    return _core.borrow(values)
 
 
 def array_of(x: ArrayLike) -> Array:
-    """An operand as an array. One with habits of its own, such as a masked array or a table, goes to NumPy."""
-    if type(x) is Array:
-        return _core.full("array", (), x, None) if _core.is_weak(x) else x
-    if type(x) not in _PLAIN and not isinstance(x, np.generic):
+    """An operand as an array, which shares NumPy's memory. One with habits of its own goes to NumPy."""
+    array: Array | None = _quick_array(x)
+    if array is not None:
+        return array
+    if type(x) not in _PLAIN and type(x) is not np.ndarray:
         raise Unsupported(f"Fusible does not support operands of type {type(x).__name__}")
     return converted(x)
+
+
+def is_array(x: Any) -> bool:
+    """Whether this is an array of ours, or a plain one of NumPy's."""
+    return type(x) in _ARRAYS or type(x) is np.ndarray
 
 
 def operand(x: ArrayLike) -> Any:
@@ -178,10 +178,9 @@ def operand(x: ArrayLike) -> Any:
     return x if type(x) in NATIVE else array_of(x)
 
 
-def arrays_of(function: str, items: Any) -> list[Array]:
+def arrays_of(items: Any) -> list[Array]:
     """The arrays of a sequence."""
-    if not hasattr(items, "__getitem__"):
-        raise TypeError(f"{function}: expected a sequence of arrays, but got {type(items).__name__}")
+    require(type(items) in _SEQUENCES or is_array(items), f"arrays in a {type(items).__name__}")
     return [array_of(item) for item in items]
 
 
@@ -194,7 +193,7 @@ def real_array_of(x: ArrayLike) -> Array:
 def indices_of(function: str, x: ArrayLike) -> Array:
     """An operand that holds positions or counts, as int64. An empty list is such an operand."""
     array = array_of(x)
-    if array.dtype.kind in "fc" and (type(x) in (Array, np.ndarray) or array.size > 0):
+    if array.dtype.kind in "fc" and (is_array(x) or array.size > 0):
         raise TypeError(f"{function}: expected integers, but got {array.dtype}")
     return cast_to(array, np.int64)
 
@@ -241,22 +240,31 @@ def count_to(stop: int) -> Array:
 # ---- results
 
 
+def scalar_like(operand: ArrayLike, view: Array) -> Array:
+    """A view of NumPy's scalar is a scalar too, unless it has axes."""
+    is_scalar = isinstance(operand, np.generic) or (type(operand) is Array and _core.is_scalar(operand))
+    return view[()] if is_scalar and view.ndim == 0 else view
+
+
+def never_scalar(result: Array) -> Array:
+    """For the few functions of NumPy's that give a 0-d array."""
+    return _core.copy(result) if _core.is_scalar(result) else result
+
+
 def target_of(function: str, x: Any) -> Array:
     """An array to write to. Writes to one of NumPy's go through to its memory."""
-    if type(x) is Array and not _core.is_scalar(x):
-        return x
-    if type(x) in NATIVE | _SEQUENCES or isinstance(x, np.generic):
+    if type(x) in NUMBERS | _SEQUENCES or isinstance(x, np.generic) or (type(x) in _ARRAYS and _core.is_scalar(x)):
         raise TypeError(f"{function}: can write only to an array, and not to a scalar or a list")
-    require(type(x) is np.ndarray and x.dtype in DTYPES and can_share(x), f"writing to this {type(x).__name__}")
-    return _core.borrow(x)
+    require(type(x) in _ARRAYS or _core.numpy.can_borrow(x), f"writing to this {type(x).__name__}")
+    return array_of(x)
 
 
 def deliver(function: str, result: Array, out: Any, casting: str = "same_kind") -> Array:
     """`result`, or `out` with the result written to it."""
     if out is None:
         return result
-    if isinstance(out, np.ndarray) and out.dtype.kind not in "biufc":  # NumPy 2.4's `all` corrupts memory on these
-        raise TypeError(f"{function}: out must hold numbers, and has dtype {out.dtype}")
+    if function in ("all", "any") and type(out) is np.ndarray and out.dtype.kind not in "biufc":
+        raise final(TypeError(f"{function}: out must hold numbers, and has dtype {out.dtype}"))  # NumPy 2.4 can crash
     target = target_of(function, out)
     if target.shape != result.shape:
         raise ValueError(f"{function}: a result of shape {result.shape} does not fit out of shape {target.shape}")
@@ -268,6 +276,6 @@ def deliver(function: str, result: Array, out: Any, casting: str = "same_kind") 
 def mask_of(function: str, where: ArrayLike, shape: tuple[int, ...]) -> Array:
     """A `where` argument, broadcast to `shape`."""
     mask = array_of(where)
-    if type(where) in (Array, np.ndarray):
+    if is_array(where):
         check_cast(function, mask.dtype, np.dtype(bool), "safe")
     return _core.broadcast_to(cast_to(mask, bool), shape)

@@ -1,5 +1,6 @@
 """NumPy's ufuncs: those that are one of our ops, and those that are made of several."""
 
+import inspect
 import math
 from collections.abc import Callable
 from typing import Any
@@ -8,9 +9,10 @@ import numpy as np
 
 import fusible as xp
 
+from .. import _core
 from .._core import Array
 from ._dispatch import operand
-from ._ufunc import make_ufunc, promoted, ufunc
+from ._ufunc import COUNTERPARTS, promoted, ufunc
 
 __all__ = [
     "abs", "absolute", "acos", "acosh", "add", "arccos", "arccosh", "arcsin", "arcsinh", "arctan", "arctan2",
@@ -25,11 +27,12 @@ __all__ = [
     "sin", "sinh", "sqrt", "square", "subtract", "tan", "tanh", "true_divide", "trunc", "vecdot",
 ]  # fmt: skip
 
-COUNTERPARTS: dict[np.ufunc, ufunc] = {}
-
 
 def _direct(original: Any, compute: Callable[..., Any]) -> ufunc:
-    COUNTERPARTS[original] = make_ufunc(original, compute)
+    """The ufunc from a function, which the extension module runs with no Python if it is one op."""
+    name = getattr(compute, "__name__", None)
+    is_op = name in (*_core.elementwise_names, "matmul") and not inspect.isfunction(compute)
+    COUNTERPARTS[original] = ufunc(original, compute, name if is_op else None)
     return COUNTERPARTS[original]
 
 
@@ -67,7 +70,7 @@ exp = _direct(np.exp, xp.exp)
 exp2 = _direct(np.exp2, xp.exp2)
 expm1 = _direct(np.expm1, xp.expm1)
 floor = _direct(np.floor, xp.floor)
-floor_divide = _direct(np.floor_divide, xp.floor_divide)
+floor_divide = _direct(np.floor_divide, _core.numpy.floor_divide)
 fmod = _direct(np.fmod, xp.fmod)
 gcd = _direct(np.gcd, xp.gcd)
 greater = _direct(np.greater, xp.greater)
@@ -98,7 +101,7 @@ negative = _direct(np.negative, xp.negative)
 nextafter = _direct(np.nextafter, xp.nextafter)
 not_equal = _direct(np.not_equal, xp.not_equal)
 positive = _direct(np.positive, xp.positive)
-power = _direct(np.power, xp.pow)
+power = _direct(np.power, _core.numpy.pow)
 remainder = _direct(np.remainder, xp.remainder)
 right_shift = _direct(np.right_shift, xp.bitwise_right_shift)
 sign = _direct(np.sign, xp.sign)
@@ -209,7 +212,7 @@ def _log2_of_unequal_powers(x: Array, y: Array) -> Array:
 @_composite
 def divmod(x: Array, y: Array) -> tuple[Array, Array]:
     """x // y and x % y."""
-    return x // y, x % y
+    return _core.numpy.floor_divide(x, y), x % y
 
 
 @_composite

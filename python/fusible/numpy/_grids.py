@@ -10,13 +10,11 @@ import fusible as xp
 
 from .. import _core
 from .._core import Array
-from .._fallback import Exchange, call_numpy
+from .._fallback import DTYPES, Exchange
 from ._creation import tri
 from ._dispatch import (
-    NUMBERS,
     ArrayLike,
     DTypeLike,
-    Unsupported,
     array_of,
     cast_to,
     converted,
@@ -29,6 +27,8 @@ from ._dispatch import (
     operand,
     require,
 )
+from ._functions import make_function
+from ._order import as_numpy_shows
 
 __all__ = [
     "c_", "diag_indices", "diag_indices_from", "fromfunction", "indices", "ix_", "meshgrid", "mgrid", "ogrid", "r_",
@@ -60,13 +60,14 @@ def indices(dimensions: Sequence[int], dtype: DTypeLike = int, sparse: bool = Fa
     return xp.stack(xp.broadcast_arrays(*grids)) if grids else filled(0, 0, dtype)
 
 
-@implements
 def fromfunction(
     function: Callable[..., Any], shape: Sequence[int], *, dtype: DTypeLike = float, **kwargs: Any
 ) -> Any:
     """What `function` gives for arrays of each element's position along each axis."""
     kwargs.pop("like", None)
-    return function(*_filled_out(_coordinates(tuple(shape), dtype)), **kwargs)
+    if np.dtype(dtype) not in DTYPES:
+        return function(*np.indices(shape, dtype), **kwargs)
+    return function(*_core.numpy.as_ndarrays(_filled_out(_coordinates(tuple(shape), dtype))), **kwargs)
 
 
 @implements
@@ -142,41 +143,45 @@ def _line(key: Any) -> Any:
     return np.ogrid[Exchange("ogrid").shared(key)]
 
 
-class _Grid:
-    def __init__(self, sparse: bool, doc: str) -> None:
-        self._sparse, self.__doc__ = sparse, doc
+class _Indexed:
+    """Makes an array from index syntax, as the object of this name in NumPy does."""
 
-    def __getitem__(self, key: slice | tuple[slice, ...]) -> Any:
-        if isinstance(key, slice):
-            return converted(_line(key))
-        grids = tuple(map(converted, _line(key)))
-        return grids if self._sparse else xp.stack(xp.broadcast_arrays(*grids))
-
-
-mgrid = _Grid(False, "`mgrid[0:3, 0:1:5j]` stacks the coordinates of a grid. An imaginary step is a count.")
-ogrid = _Grid(True, "As `mgrid`, but gives arrays that broadcast to the grid.")
-
-
-class _Joiner:
-    def __init__(self, name: str, doc: str) -> None:
-        self._name, self.__doc__ = name, doc
-
-    def _joined(self, key: tuple[Any, ...]) -> Array:
-        require(key, "an empty index")
-        items = [converted(_line(item)) if isinstance(item, slice) else operand(item) for item in key]
-        dtype = xp.result_type(*items)
-        pieces = [converted(x, dtype) if type(x) in NUMBERS else cast_to(x, dtype) for x in items]
-        if self._name == "r_":
-            return xp.concat([x if x.ndim else x[None] for x in pieces])
-        return xp.concat([x if x.ndim > 1 else _core.reshape(x, (-1, 1)) for x in pieces], axis=-1)
+    def __init__(self, name: str, make: Callable[[Any], Any], doc: str) -> None:
+        self.__doc__ = doc
+        self._make = make_function(getattr(np, name).__getitem__, make, arrange=as_numpy_shows if name.endswith("_") else None, label=name, computes=False)
 
     def __getitem__(self, key: Any) -> Any:
-        try:
-            return self._joined(key if isinstance(key, tuple) else (key,))
-        except Unsupported as error:
-            reason = str(error)
-        return call_numpy(self._name, getattr(np, self._name).__getitem__, (key,), {}, reason)
+        return self._make(key)
 
 
-r_ = _Joiner("r_", "`r_[1, x, 0:5]` joins numbers, arrays and ranges along the first axis.")
-c_ = _Joiner("c_", "`c_[x, y]` joins arrays along the last axis, with vectors as columns.")
+def _grid(key: slice | tuple[slice, ...], sparse: bool) -> Any:
+    if isinstance(key, slice):
+        return converted(_line(key))
+    grids = tuple(map(converted, _line(key)))
+    return grids if sparse else xp.stack(xp.broadcast_arrays(*grids))
+
+
+def _pieces(key: Any) -> list[Array]:
+    key = key if isinstance(key, tuple) else (key,)
+    require(key, "an empty index")
+    items = [converted(_line(item)) if isinstance(item, slice) else operand(item) for item in key]
+    dtype = xp.result_type(*items)
+    return [converted(x, dtype) for x in items]
+
+
+mgrid = _Indexed(
+    "mgrid",
+    lambda key: _grid(key, False),
+    "`mgrid[0:3, 0:1:5j]` stacks the coordinates of a grid. An imaginary step is a count.",
+)
+ogrid = _Indexed("ogrid", lambda key: _grid(key, True), "As `mgrid`, but gives arrays that broadcast to the grid.")
+r_ = _Indexed(
+    "r_",
+    lambda key: xp.concat([x if x.ndim else x[None] for x in _pieces(key)]),
+    "`r_[1, x, 0:5]` joins numbers, arrays and ranges along the first axis.",
+)
+c_ = _Indexed(
+    "c_",
+    lambda key: xp.concat([x if x.ndim > 1 else _core.reshape(x, (-1, 1)) for x in _pieces(key)], axis=-1),
+    "`c_[x, y]` joins arrays along the last axis, with vectors as columns.",
+)

@@ -11,8 +11,8 @@ import fusible as xp
 
 from .. import _core
 from .._core import Array
+from .._fallback import final
 from ._dispatch import (
-    NATIVE,
     NUMBERS,
     ArrayLike,
     along,
@@ -28,7 +28,9 @@ from ._dispatch import (
     flattened,
     implements,
     indices_of,
+    is_array,
     mask_of,
+    never_scalar,
     operand,
     require,
     target_of,
@@ -47,9 +49,7 @@ def where(condition: ArrayLike, /, *choices: ArrayLike) -> Any:
     """The first choice where the condition holds, and the second elsewhere. With no choices, it is `nonzero`."""
     if len(choices) == 2:
         x, y = choices
-        if type(condition) is Array and type(x) in NATIVE and type(y) in NATIVE:
-            return xp.where(condition, x, y)
-        return xp.where(array_of(condition), operand(x), operand(y))
+        return never_scalar(xp.where(array_of(condition), operand(x), operand(y)))
     if choices:
         raise (ValueError if len(choices) == 1 else TypeError)("where: give two choices or none")
     return nonzero(condition)
@@ -58,7 +58,7 @@ def where(condition: ArrayLike, /, *choices: ArrayLike) -> Any:
 @implements
 def select(condlist: Sequence[ArrayLike], choicelist: Sequence[ArrayLike], default: ArrayLike = 0) -> Array:
     """For each element, the choice of the first condition that holds, or `default`."""
-    conditions, choices = arrays_of("select", condlist), [*map(operand, choicelist), operand(default)]
+    conditions, choices = arrays_of(condlist), [*map(operand, choicelist), operand(default)]
     if len(conditions) != len(choices) - 1 or not conditions:
         raise ValueError(f"select: got {len(conditions)} conditions and {len(choices) - 1} choices")
     if any(condition.dtype != bool for condition in conditions):
@@ -67,7 +67,7 @@ def select(condlist: Sequence[ArrayLike], choicelist: Sequence[ArrayLike], defau
     result = cast_to(array_of(choices.pop()), dtype)
     for condition, choice in zip(conditions[::-1], choices[::-1], strict=True):
         result = xp.where(condition, choice, result)
-    return result
+    return never_scalar(result)
 
 
 @implements
@@ -86,7 +86,7 @@ def flatnonzero(a: ArrayLike) -> Array:
 def argwhere(a: ArrayLike) -> Array:
     """A row of coordinates for each nonzero element."""
     x = array_of(a)
-    return xp.stack(xp.nonzero(x), axis=1) if x.ndim else argwhere(x[None])[:, :0]
+    return xp.stack(xp.nonzero(x)).T if x.ndim else argwhere(x[None])[:, :0]
 
 
 def _bounded(function: str, indices: ArrayLike, extent: int, mode: str) -> Array:
@@ -142,7 +142,8 @@ def choose(a: ArrayLike, choices: Sequence[ArrayLike], out: Any = None, mode: st
     positions = _bounded("choose", a, len(options), mode)
     if mode == "raise":
         _check_range("choose", positions, len(options))
-    return deliver("choose", select([positions == i for i in range(len(options))], options, False), out, "unsafe")
+    chosen = select([positions == i for i in range(len(options))], options, False)
+    return deliver("choose", chosen if chosen.ndim else chosen[()], out, "unsafe")
 
 
 @implements
@@ -150,7 +151,7 @@ def unravel_index(indices: ArrayLike, shape: Any, order: str = "C") -> tuple[Arr
     """The coordinates of positions in C order, or in Fortran's."""
     extents = [operator.index(extent) for extent in (shape if np.ndim(shape) else [shape])]
     rest, coordinates = indices_of("unravel_index", indices), []
-    require(order in ("C", "F") and extents and 0 < math.prod(extents) < 2**63, "this shape or order")
+    require(order in ("C", "F") and extents and rest.size and 0 < math.prod(extents) < 2**63, "this shape or order")
     _check_range("unravel_index", rest, math.prod(extents))
     for extent in extents if order == "F" else extents[::-1]:
         rest, coordinate = divmod(rest, extent)
@@ -175,7 +176,7 @@ def ravel_multi_index(multi_index: Sequence[ArrayLike], dims: Sequence[int], mod
 
 
 def _values_for(target: Array, values: ArrayLike) -> Array:
-    return cast_to(values, target.dtype) if type(values) is Array else converted(values, target.dtype)
+    return converted(values, target.dtype)
 
 
 @implements
@@ -193,7 +194,11 @@ def copyto(dst: Any, src: ArrayLike, casting: str = "same_kind", where: ArrayLik
 def put(a: Any, ind: ArrayLike, v: ArrayLike, mode: str = "raise") -> None:
     """Writes values, over and over if they are too few, to positions in C order."""
     target = target_of("put", a)
-    target.flat[flattened(_bounded("put", ind, target.size, mode))] = _values_for(target, v)
+    positions, values = flattened(_bounded("put", ind, target.size, mode)), _values_for(target, v)
+    try:
+        target.flat[positions] = values
+    except IndexError as error:
+        raise final(error) from None  # NumPy would write the values before the bad position
 
 
 @implements
@@ -215,7 +220,7 @@ def putmask(a: Any, /, mask: ArrayLike, values: ArrayLike) -> None:
     """Where the mask is true, writes the value at that position in C order, with the values used over and over."""
     target = target_of("putmask", a)
     require(np.size(values) > 0, "no values")
-    if type(values) in (Array, np.ndarray):
+    if is_array(values):
         check_cast("putmask", values.dtype, target.dtype, "safe")
     target[...] = xp.where(_mask_for(target, mask), resize(_values_for(target, values), target.shape), target)
 

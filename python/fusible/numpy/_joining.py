@@ -3,7 +3,7 @@
 import itertools
 import operator
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -32,6 +32,7 @@ from ._dispatch import (
     target_of,
     vector_unless_axis,
 )
+from ._order import fortran_or_c
 from ._shapes import atleast_1d, atleast_2d, atleast_3d
 
 __all__ = [
@@ -46,7 +47,7 @@ def _pieces(function: str, arrays: Arrays, out: Any, dtype: DTypeLike, casting: 
     """The arrays to join, in the dtype that was asked for."""
     if out is not None and dtype is not None:
         raise TypeError(f"{function}: give out or dtype, and not both")
-    pieces = arrays_of(function, arrays)
+    pieces = arrays_of(arrays)
     dtype = optional_dtype(dtype) if out is None else target_of(function, out).dtype
     if dtype is None and casting == "same_kind":
         return pieces
@@ -61,7 +62,7 @@ def concatenate(
     arrays: Arrays, /, axis: int | None = 0, out: Any = None, *, dtype: DTypeLike = None, casting: str = "same_kind"
 ) -> Array:
     """The arrays joined along an axis, or with None, their elements in C order."""
-    require(axis is not None or NUMBERS.isdisjoint(map(type, arrays)), "Python numbers here")
+    require(axis is not None or type(arrays) not in (list, tuple) or NUMBERS.isdisjoint(map(type, arrays)), "Python numbers here")
     return deliver("concatenate", xp.concat(_pieces("concatenate", arrays, out, dtype, casting), axis=axis), out)
 
 
@@ -92,13 +93,13 @@ def hstack(tup: Arrays, *, dtype: DTypeLike = None, casting: str = "same_kind") 
 @implements
 def dstack(tup: Arrays) -> Array:
     """The arrays joined along a third axis."""
-    return xp.concat([atleast_3d(x) for x in arrays_of("dstack", tup)], axis=2)
+    return xp.concat([atleast_3d(x) for x in arrays_of(tup)], axis=2)
 
 
 @implements
 def column_stack(tup: Arrays) -> Array:
     """The arrays side by side, with vectors as columns."""
-    return xp.concat([x if x.ndim > 1 else x.reshape(-1, 1) for x in arrays_of("column_stack", tup)], axis=1)
+    return xp.concat([x if x.ndim > 1 else x.reshape(-1, 1) for x in arrays_of(tup)], axis=1)
 
 
 def _blocks(arrays: Any) -> tuple[int, Array]:
@@ -134,7 +135,7 @@ def insert(arr: ArrayLike, obj: Any, values: ArrayLike, axis: int | None = None)
     position, extent = operator.index(obj), x.shape[axis]
     if not -extent <= position <= extent:
         raise IndexError(f"insert: index {position} is out of bounds for axis {axis} with size {extent}")
-    new = cast_to(values, x.dtype) if type(values) is Array else converted(values, x.dtype)
+    new = converted(values, x.dtype)
     new = xp.moveaxis(new[(*[None] * (x.ndim - new.ndim), ...)], 0, axis)
     new = _core.broadcast_to(new, (*x.shape[:axis], new.shape[axis], *x.shape[axis + 1 :]))
     return xp.concat([along(x, axis, slice(position)), new, along(x, axis, slice(position, None))], axis=axis)
@@ -150,7 +151,9 @@ def delete(arr: ArrayLike, obj: Any, axis: int | None = None) -> Array:
         obj = positions if positions.dtype.kind != "f" or positions.size else indices_of("delete", obj)
     kept = filled(x.shape[axis], 1, bool)
     kept[obj] = False
-    return along(x, axis, kept)
+    if isinstance(obj, slice) or (obj.size == 1 and obj.dtype != bool):
+        return cast(Array, fortran_or_c(None, along(x, axis, kept), (x,), {}))
+    return cast(Array, _core.numpy.plain(along(_core.numpy.as_ndarrays(x), axis, kept)))  # in the order of a gather
 
 
 # ---- splitting, into views

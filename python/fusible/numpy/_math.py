@@ -22,6 +22,7 @@ from ._dispatch import (
     operand,
     real_array_of,
     require,
+    scalar_like,
 )
 from ._ufunc import promoted
 
@@ -99,9 +100,9 @@ def nan_to_num(
     if array.dtype.kind == "c":
         result = xp.make_complex(cleaned(xp.real(array)), cleaned(xp.imag(array)))
     else:
-        result = cleaned(array) if array.dtype.kind == "f" else array.copy()
+        result = cleaned(array) if array.dtype.kind == "f" else _core.astype(array, array.dtype)
     is_in_place = not copy and type(x) in (Array, np.ndarray) and array.ndim > 0
-    return deliver("nan_to_num", result, x if is_in_place else None)
+    return deliver("nan_to_num", result if result.ndim else result[()], x if is_in_place else None)
 
 
 @implements
@@ -131,13 +132,13 @@ def isneginf(x: ArrayLike, out: Any = None) -> Array:
 @implements
 def real(val: ArrayLike) -> Any:
     """A view of the real parts. `fusible.real` gives a new array instead, which fuses."""
-    return val.real if type(val) in NUMBERS else array_of(val).real
+    return val.real if type(val) in NUMBERS else scalar_like(val, array_of(val).real)
 
 
 @implements
 def imag(val: ArrayLike) -> Any:
     """A view of the imaginary parts. `fusible.imag` gives a new array instead, which fuses."""
-    return val.imag if type(val) in NUMBERS else array_of(val).imag
+    return val.imag if type(val) in NUMBERS else scalar_like(val, array_of(val).imag)
 
 
 @implements
@@ -149,9 +150,9 @@ def angle(z: ArrayLike, deg: bool = False) -> Array:
 
 
 @implements
-def isreal(x: ArrayLike) -> Array:
+def isreal(x: ArrayLike) -> Any:
     """Whether an element's imaginary part is 0."""
-    return xp.imag(array_of(x)) == 0
+    return x.imag == 0 if type(x) in NUMBERS else xp.imag(array_of(x)) == 0
 
 
 @implements

@@ -9,7 +9,7 @@ import fusible as xp
 from .. import _core
 from .._core import Array
 from . import _reductions
-from ._dispatch import ArrayLike, Axes, DTypeLike, array_of, deliver, implements, mask_of, real_array_of
+from ._dispatch import ArrayLike, Axes, DTypeLike, array_of, deliver, implements, mask_of, real_array_of, target_of
 
 __all__ = [
     "nanargmax", "nanargmin", "nancumprod", "nancumsum", "nanmax", "nanmean", "nanmin", "nanprod", "nanstd",
@@ -51,25 +51,56 @@ def nancumprod(a: ArrayLike, axis: int | None = None, dtype: DTypeLike = None, o
     return _reductions.cumprod(_filled(a, 1), axis, dtype, out)
 
 
+def _check_out(function: str, x: Array, out: Any) -> None:
+    if out is not None and x.dtype.kind in "fc" and target_of(function, out).dtype.kind not in "fc":
+        raise TypeError(f"{function}: out must hold floats, as the array does")
+
+
 @implements
-def nanmean(a: ArrayLike, *arguments: Any, where: ArrayLike = True, **options: Any) -> Array:
+def nanmean(
+    a: ArrayLike,
+    axis: Axes = None,
+    dtype: DTypeLike = None,
+    out: Any = None,
+    keepdims: bool = False,
+    *,
+    where: ArrayLike = True,
+) -> Array:
     """`mean` of the elements that are not NaN."""
     x = array_of(a)
-    return _reductions.mean(x, *arguments, where=_numbers("nanmean", x, where), **options)
+    _check_out("nanmean", x, out)
+    return _reductions.mean(x, axis, dtype, out, keepdims, where=_numbers("nanmean", x, where))
 
 
-@implements
-def nanvar(a: ArrayLike, *arguments: Any, where: ArrayLike = True, **options: Any) -> Array:
-    """`var` of the elements that are not NaN."""
-    x = array_of(a)
-    return _reductions.var(x, *arguments, where=_numbers("nanvar", x, where), **options)
+def _spread(name: str, doc: str) -> Any:
+    def spread(
+        a: ArrayLike,
+        axis: Axes = None,
+        dtype: DTypeLike = None,
+        out: Any = None,
+        ddof: float = 0,
+        keepdims: bool = False,
+        *,
+        where: ArrayLike = True,
+        mean: ArrayLike = None,
+        correction: float | None = None,
+    ) -> Array:
+        x = array_of(a)
+        _check_out(name, x, out)
+        mask = _numbers(name, x, where)
+        result: Array = getattr(_reductions, name.removeprefix("nan"))(
+            x, axis, dtype, None, ddof, keepdims, where=mask, mean=mean, correction=correction
+        )
+        if x.dtype.kind in "fc":  # too few numbers give NaN here, where `var` divides by 0
+            result = xp.where(xp.sum(mask, axis=axis, keepdims=keepdims) > (correction or ddof), result, np.nan)
+        return deliver(name, result, out, "unsafe")
+
+    spread.__name__, spread.__qualname__, spread.__doc__ = name, name, doc
+    return implements(spread)
 
 
-@implements
-def nanstd(a: ArrayLike, *arguments: Any, where: ArrayLike = True, **options: Any) -> Array:
-    """`std` of the elements that are not NaN."""
-    x = array_of(a)
-    return _reductions.std(x, *arguments, where=_numbers("nanstd", x, where), **options)
+nanvar = _spread("nanvar", "`var` of the elements that are not NaN.")
+nanstd = _spread("nanstd", "`std` of the elements that are not NaN.")
 
 
 def _extreme(reduce: Any, filler: float, x: Array, axis: Axes, keepdims: bool, initial: Any, where: Any) -> Array:

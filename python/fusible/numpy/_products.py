@@ -1,7 +1,8 @@
 """Products of vectors, matrices and tensors."""
 
-import functools
-from typing import Any, cast
+from typing import Any
+
+import numpy as np
 
 import fusible as xp
 
@@ -10,7 +11,6 @@ from .._core import Array
 from ._dispatch import (
     ArrayLike,
     DTypeLike,
-    Function,
     array_of,
     axis_of,
     cast_to,
@@ -18,27 +18,17 @@ from ._dispatch import (
     deliver,
     flattened,
     implements,
+    never_scalar,
     optional_dtype,
     require,
+    target_of,
 )
+from ._order import as_numpy_shows
 from ._reductions import sum as _sum
 
 __all__ = ["cross", "dot", "einsum", "inner", "kron", "outer", "tensordot", "trace", "vdot"]
 
 
-def _vectors_first(general: Function) -> Function:
-    """Lets the commonest call of `dot`, which loops make for each element, skip the general way's checks."""
-
-    @functools.wraps(general)
-    def dot(a: ArrayLike, b: ArrayLike, out: Any = None) -> Any:
-        if out is None and type(a) is type(b) is Array and a.ndim and 0 < b.ndim <= 2:
-            return a @ b
-        return general(a, b, out)
-
-    return cast(Function, dot)
-
-
-@_vectors_first
 @implements
 def dot(a: ArrayLike, b: ArrayLike, out: Any = None) -> Array:
     """The sum of products over the last axis of `a` and the second to last of `b`, or its only one."""
@@ -49,8 +39,9 @@ def dot(a: ArrayLike, b: ArrayLike, out: Any = None) -> Array:
         product = xp.tensordot(x, y, axes=((-1,), (-2,))) if x.ndim and y.ndim else array_of(x) * array_of(y)
     if out is None:
         return product
-    if getattr(out, "dtype", product.dtype) != product.dtype:
-        raise ValueError(f"dot: out has dtype {out.dtype}, but the result has {product.dtype}")
+    target = target_of("dot", out)
+    if target.dtype != product.dtype or not target.flags.c_contiguous:
+        raise ValueError(f"dot: out must be contiguous, and have the result's dtype {product.dtype}")
     return deliver("dot", product, out)
 
 
@@ -77,7 +68,7 @@ def outer(a: ArrayLike, b: ArrayLike, out: Any = None) -> Array:
 @implements
 def tensordot(a: ArrayLike, b: ArrayLike, axes: Any = 2) -> Array:
     """The sum of products over pairs of axes, or over the last `axes` of `a` and the first of `b`."""
-    return xp.tensordot(array_of(a), array_of(b), axes=axes)
+    return never_scalar(xp.tensordot(array_of(a), array_of(b), axes=axes))
 
 
 @implements
@@ -93,9 +84,12 @@ def einsum(
     """A sum of products in Einstein's notation. Fusible chooses the order itself, whatever `optimize` says."""
     require(isinstance(subscripts, str), "lists of subscripts")
     arrays, dtype = list(map(array_of, operands)), optional_dtype(dtype)
-    for array in arrays if dtype is not None else ():
-        check_cast("einsum", array.dtype, dtype, casting)
-    return deliver("einsum", xp.einsum(subscripts, *(cast_to(array, dtype) for array in arrays)), out, casting)
+    for array in arrays if dtype is not None or casting != "safe" else ():
+        check_cast("einsum", array.dtype, xp.result_type(*arrays) if dtype is None else dtype, casting)
+    result = xp.einsum(subscripts, *(cast_to(array, dtype) for array in arrays))
+    if out is None and not _core.is_aliased(result):
+        result = as_numpy_shows(np.einsum, result, (subscripts, *arrays), {"optimize": optimize})
+    return deliver("einsum", never_scalar(result) if optimize and len(arrays) > 1 else result, out, casting)
 
 
 @implements
@@ -119,7 +113,7 @@ def cross(
     x, y = xp.moveaxis(x, axis_of("cross", axisa, x.ndim), -1), xp.moveaxis(y, axis_of("cross", axisb, y.ndim), -1)
     require(x.shape[-1] == y.shape[-1] == 3, "vectors of other than three elements")
     parts = [x[..., i] * y[..., j] - x[..., j] * y[..., i] for i, j in ((1, 2), (2, 0), (0, 1))]
-    return xp.stack(parts, axis=axisc)
+    return xp.moveaxis(xp.stack(parts, axis=-1), -1, axisc)
 
 
 @implements

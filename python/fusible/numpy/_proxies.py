@@ -1,6 +1,5 @@
 """Every name of NumPy's that is not written out here, and the submodules that hold only such names."""
 
-import functools
 import importlib
 import importlib.abc
 import importlib.machinery
@@ -12,22 +11,18 @@ from typing import Any
 
 import numpy as np
 
+from .. import _core
 from .._fallback import MISSING, call_numpy
-from ._elementwise import COUNTERPARTS
-from ._ufunc import ufunc
+from ._functions import make_function
+from ._ufunc import COUNTERPARTS, ufunc
 
 _PREFIX = "fusible."
+_PRIVATE = "__all__", "__array_namespace_info__", "__version__", "_NoValue"  # and yet forwarded
 
 
-def through_numpy(name: str, function: Callable[..., Any], reason: str | None) -> Callable[..., Any]:
-    """One of NumPy's functions, taking and giving our arrays. A call is a fallback unless `reason` is None."""
-
-    @functools.wraps(function, updated=())
-    def wrapper(*arguments: Any, **options: Any) -> Any:
-        __tracebackhide__ = True
-        return call_numpy(name, function, arguments, options, reason)
-
-    return wrapper
+def _takes_arrays(value: Any) -> bool:
+    """Whether this is a function, or the one class that writes to its arguments and refuses any but NumPy's."""
+    return value is np.nditer or (callable(value) and not isinstance(value, type) and hasattr(value, "__name__"))
 
 
 def forward(module_name: str) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
@@ -39,7 +34,7 @@ def forward(module_name: str) -> tuple[Callable[[str], Any], Callable[[], list[s
     label = original.__name__.partition(".")[2]
 
     def __getattr__(name: str) -> Any:
-        if name.startswith("_") and name not in ("__all__", "__array_namespace_info__", "__version__", "_NoValue"):
+        if name.startswith("_") and name not in (*_PRIVATE, *getattr(original, "__all__", ())):
             raise AttributeError(f"module {module_name!r} has no attribute {name!r}")
         value = getattr(original, name)
         if isinstance(value, ModuleType):
@@ -49,9 +44,9 @@ def forward(module_name: str) -> tuple[Callable[[str], Any], Callable[[], list[s
                 value = _proxy(f"{module_name}.{name}", value)
         elif isinstance(value, np.ufunc):
             value = COUNTERPARTS.get(value) or ufunc(value)
-        elif callable(value) and not isinstance(value, type) and hasattr(value, "__name__") and label != "typing":
-            value = through_numpy(f"{label}.{name}".lstrip("."), value, reason)
-            value.__module__, value.__qualname__ = module_name, name
+        elif _takes_arrays(value) and label != "typing":
+            value = make_function(value, module=module_name, label=f"{label}.{name}".lstrip("."), reason=reason)
+            value.__qualname__ = name
         namespace[name] = value
         return value
 
@@ -92,4 +87,5 @@ class vectorize(np.vectorize):
     __module__ = "fusible.numpy"  # type: ignore[assignment]
 
     def __call__(self, *arguments: Any, **options: Any) -> Any:
-        return call_numpy("vectorize", super().__call__, arguments, options, "it calls Python for each element")
+        reason = "it calls Python for each element"
+        return _core.numpy.as_ndarrays(call_numpy("vectorize", super().__call__, arguments, options, reason))

@@ -1,5 +1,6 @@
 """Reductions and running totals, with NumPy's `dtype`, `out`, `initial` and `where`."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -50,8 +51,12 @@ def _in_dtype(x: Array, dtype: DType | None) -> Array:
     return cast_to(x, dtype) if x.dtype.kind == "c" else x
 
 
+def _is_negative_zero(x: Any) -> bool:
+    return isinstance(x, float | complex | np.inexact) and any(part == 0 and np.signbit(part) for part in (x.real, x.imag))
+
+
 def _start(function: str, initial: Any, dtype: DType) -> Array:
-    return _core.full(function, (), initial, dtype)
+    return _core.full(function, (), operand(initial), dtype)
 
 
 @implements
@@ -61,16 +66,17 @@ def sum(
     dtype: DTypeLike = None,
     out: Any = None,
     keepdims: bool = False,
-    initial: Any = None,
+    initial: Any = ...,
     where: ArrayLike = True,
 ) -> Array:
     """The sum over the axes."""
-    if type(a) is Array and dtype is None and out is None and initial is None and where is True:
+    if type(a) is Array and dtype is None and out is None and initial is ... and where is True:
         return xp.sum(a, axis=axis, keepdims=keepdims)
+    require(not _is_negative_zero(initial), "initial=-0.0")  # our sums start from 0.0
     x = _masked("sum", array_of(a), where, False)
     dtype = _accumulator("sum", x, dtype, out)
     total = xp.sum(_in_dtype(x, dtype), axis=axis, dtype=dtype, keepdims=keepdims)
-    return deliver("sum", total if initial is None else total + _start("sum", initial, total.dtype), out, "unsafe")
+    return deliver("sum", total if initial is ... else total + _start("sum", initial, total.dtype), out, "unsafe")
 
 
 @implements
@@ -80,7 +86,7 @@ def prod(
     dtype: DTypeLike = None,
     out: Any = None,
     keepdims: bool = False,
-    initial: Any = None,
+    initial: Any = ...,
     where: ArrayLike = True,
 ) -> Array:
     """The product over the axes."""
@@ -88,11 +94,12 @@ def prod(
     dtype = _accumulator("prod", x, dtype, out)
     total = xp.prod(_in_dtype(x, dtype), axis=axis, dtype=dtype, keepdims=keepdims)
     return deliver(
-        "prod", total if initial is None else total * _start("prod", initial, total.dtype), out, "unsafe"
+        "prod", total if initial is ... else total * _start("prod", initial, total.dtype), out, "unsafe"
     )
 
 
 def _extreme(name: str, x: Array, axis: Axes, keepdims: bool, initial: Any, where: ArrayLike) -> Array:
+    require(x.dtype.kind != "c" or _core.is_traced(x), "complex numbers here")  # NumPy gives the first NaN as it is
     reduce, combine = (xp.max, xp.maximum) if name == "max" else (xp.min, xp.minimum)
     if initial is None:
         if where is not True:
@@ -189,7 +196,7 @@ def _floating(x: Array, dtype: DTypeLike) -> Array:
 def _mean_where(x: Array, mask: Array, axis: Axes, keepdims: bool, ddof: float = 0) -> Array:
     total = xp.sum(xp.where(mask, x, 0), axis=axis, keepdims=keepdims)
     count = xp.sum(mask, axis=axis, keepdims=keepdims) - ddof
-    return total / cast_to(xp.where(count > 0, count, np.nan), np.finfo(total.dtype).dtype)
+    return total / cast_to(xp.maximum(count, 0), np.finfo(total.dtype).dtype)
 
 
 @implements
@@ -212,6 +219,12 @@ def mean(
     return deliver("mean", cast_to(result, x.dtype), out, "unsafe")
 
 
+def _count(function: str, x: Array, axis: Axes) -> float:
+    """How many elements each result is taken from. A symbolic extent counts as large."""
+    extents = (x.shape[one] for one in axes_of(function, axis, x.ndim))
+    return math.prod(extent if isinstance(extent, int) else math.inf for extent in extents)
+
+
 def _spread(name: str, finish: Callable[[Array], Array], doc: str) -> Callable[..., Array]:
     def spread(
         a: ArrayLike,
@@ -231,7 +244,7 @@ def _spread(name: str, finish: Callable[[Array], Array], doc: str) -> Callable[.
         x = array_of(a)
         require(dtype is None or "c" not in (x.dtype.kind, np.dtype(dtype).kind), "a dtype with complex numbers")
         x = x if dtype is None else _floating(x, dtype)
-        if where is True and mean is None:
+        if where is True and mean is None and (ddof <= 0 or _count(name, x, axis) > ddof):
             return deliver(name, getattr(xp, name)(x, axis=axis, correction=ddof, keepdims=keepdims), out, "unsafe")
         x, mask = inexact(x), mask_of(name, where, x.shape)
         centre = _mean_where(_widened(x), mask, axis, True) if mean is None else operand(mean)

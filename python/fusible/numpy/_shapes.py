@@ -26,6 +26,7 @@ from ._dispatch import (
     implements,
     indices_of,
     require,
+    scalar_like,
     vector_unless_axis,
 )
 
@@ -45,7 +46,7 @@ def reshape(a: ArrayLike, /, shape: Shape, order: str = "C", *, copy: bool | Non
     """The same elements in C order, or in Fortran's, with another shape. A view where strides allow."""
     x = array_of(a)
     if order == "C" or not is_fortran("reshape", order, None if order == "K" else x):
-        return _core.reshape(x, shape, copy=copy)
+        return scalar_like(a, _core.reshape(x, shape, copy=copy))
     return _core.reshape(x.T, _tuple(shape)[::-1], copy=copy).T
 
 
@@ -53,7 +54,7 @@ def reshape(a: ArrayLike, /, shape: Shape, order: str = "C", *, copy: bool | Non
 def ravel(a: ArrayLike, order: str = "C") -> Array:
     """The elements as a contiguous vector, which is a view if `a` is contiguous."""
     x = array_of(a)
-    if order == "K" and not is_contiguous(x):
+    if order in ("K", "k") and not is_contiguous(x):
         require(is_contiguous(x.T), "order='K' here")
         order = "F"
     x = x.T if is_fortran("ravel", order, x) else x
@@ -63,7 +64,7 @@ def ravel(a: ArrayLike, order: str = "C") -> Array:
 @implements
 def transpose(a: ArrayLike, axes: Any = None) -> Array:
     """A view with the axes in this order, or reversed."""
-    return array_of(a).T if axes is None else _core.permute_dims(array_of(a), axes)
+    return scalar_like(a, array_of(a).T if axes is None else _core.permute_dims(array_of(a), axes))
 
 
 permute_dims = alias("permute_dims", transpose)
@@ -111,7 +112,7 @@ def expand_dims(a: ArrayLike, axis: int | tuple[int, ...]) -> Array:
 def squeeze(a: ArrayLike, axis: Axes = None) -> Array:
     """A view without these axes of extent 1, or without all of them."""
     x = array_of(a)
-    return x if x.ndim == 0 and axis in (None, 0, -1) else xp.squeeze(x, axis=axis)
+    return scalar_like(a, x) if x.ndim == 0 and axis in (None, 0, -1) else xp.squeeze(x, axis=axis)
 
 
 def _at_least(arrays: tuple[ArrayLike, ...], *indices: Any) -> Any:
@@ -153,7 +154,8 @@ def broadcast_arrays(*args: ArrayLike, subok: bool = False) -> tuple[Array, ...]
 @implements
 def flip(m: ArrayLike, axis: Axes = None) -> Array:
     """A view in reverse order along these axes, or along all."""
-    return xp.flip(array_of(m), axis=axis)
+    flipped = xp.flip(array_of(m), axis=axis)
+    return flipped if flipped.ndim else flipped[()]
 
 
 def _flipped(function: str, m: ArrayLike, axis: int) -> Array:

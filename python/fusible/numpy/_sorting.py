@@ -1,11 +1,13 @@
 """Sorting, searching and sets."""
 
+import operator
 from typing import Any
 
 import numpy as np
 
 import fusible as xp
 
+from .. import _core
 from .._core import Array
 from ._dispatch import (
     ArrayLike,
@@ -14,6 +16,7 @@ from ._dispatch import (
     filled,
     flattened,
     implements,
+    never_scalar,
     real_array_of,
     require,
     vector_unless_axis,
@@ -68,9 +71,13 @@ def lexsort(keys: Any, axis: int = -1) -> Array:
 @implements
 def searchsorted(a: ArrayLike, v: ArrayLike, side: Any = "left", sorter: ArrayLike = None) -> Array:
     """Where each of `v` would go in a sorted vector."""
-    return xp.searchsorted(
-        real_array_of(a), real_array_of(v), side=side, sorter=None if sorter is None else array_of(sorter)
-    )
+    table, values = real_array_of(a), real_array_of(v)
+    common = np.promote_types(table.dtype, values.dtype)
+    if common.kind == "f":  # as NumPy does, this rounds 64-bit integers; narrower ones are exact either way
+        table, values = (cast_to(x, common) if x.dtype.kind in "iu" and x.itemsize == 8 else x for x in (table, values))
+    order = None if sorter is None else array_of(sorter)
+    require(order is None or _core.is_traced(order) or not xp.any(order < 0), "a negative position in sorter")
+    return xp.searchsorted(table, values, side=side, sorter=order)
 
 
 @implements
@@ -86,7 +93,7 @@ def unique(
 ) -> Any:
     """The distinct elements in order, and if asked, their first positions, each element's rank and their counts."""
     x = real_array_of(ar)
-    require(axis is None or (x.ndim == 1 and axis in (0, -1)), "an axis here")
+    require(axis is None or (x.ndim == 1 and operator.index(axis) in (0, -1)), "an axis here")
     order = xp.argsort(flattened(x)) if return_index or return_inverse else None
     ordered = xp.sort(flattened(x)) if order is None else flattened(x)[order]
     differs = ordered[1:] != ordered[:-1]
@@ -132,7 +139,7 @@ def unique_all(x: ArrayLike, /) -> Any:
 @implements
 def isin(element: ArrayLike, test_elements: ArrayLike, assume_unique: bool = False, invert: bool = False) -> Array:
     """Whether each element is among `test_elements`."""
-    return xp.isin(array_of(element), array_of(test_elements), invert=bool(invert))
+    return never_scalar(xp.isin(array_of(element), array_of(test_elements), invert=bool(invert)))
 
 
 @implements

@@ -25,6 +25,7 @@ from ._dispatch import (
     real_array_of,
     require,
 )
+from ._order import as_numpy_shows
 from ._shapes import atleast_2d
 
 __all__ = [
@@ -103,7 +104,10 @@ def _quantile(name: str, whole: int, doc: str) -> Callable[..., Array]:
             low, high = (cast_to(ranked.at(i), dtype) for i in (below, xp.minimum(below + 1, last)))
             share = cast_to(position - below if method == "linear" else xp.where(position > below, 0.5, 0), dtype)
             values = xp.where(share < 0.5, low + (high - low) * share, high - (high - low) * (1 - share))
-        return deliver(name, ranked.finish(cast_to(values, dtype), np.shape(q), keepdims), out)
+        result = ranked.finish(cast_to(values, dtype), np.shape(q), keepdims)
+        fractions_like_q = np.zeros([min(extent, 3) for extent in np.shape(q)]).tolist()
+        arguments = {"axis": axis, "method": method, "keepdims": keepdims}
+        return deliver(name, as_numpy_shows(getattr(np, name), result, (x, fractions_like_q), arguments), out)
 
     quantile.__name__, quantile.__qualname__, quantile.__doc__ = name, name, doc
     return implements(quantile)

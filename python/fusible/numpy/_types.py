@@ -1,4 +1,4 @@
-"""Questions about shapes and dtypes, which compute nothing, and the handling of floating-point errors."""
+"""Questions about shapes and dtypes, which compute nothing."""
 
 from typing import Any
 
@@ -6,12 +6,12 @@ import numpy as np
 
 from .. import _core
 from .._core import Array
-from .._fallback import call_numpy, warn
+from .._fallback import call_numpy
 from ._dispatch import ArrayLike, DTypeLike, axes_of, converted, holds_arrays, implements
 
 __all__ = [
-    "can_cast", "common_type", "errstate", "iscomplexobj", "isrealobj", "isscalar", "iterable", "may_share_memory",
-    "ndim", "result_type", "seterr", "shape", "shares_memory", "size",
+    "can_cast", "common_type", "iscomplexobj", "isrealobj", "isscalar", "iterable", "may_share_memory",
+    "ndim", "result_type", "shape", "shares_memory", "size",
 ]  # fmt: skip
 
 
@@ -100,26 +100,3 @@ def shares_memory(a: ArrayLike, b: ArrayLike, /, max_work: int = -1) -> bool:
 def may_share_memory(a: ArrayLike, b: ArrayLike, /, max_work: int = 0) -> bool:
     """Whether the memory that two arrays span overlaps. It computes them."""
     return bool(call_numpy("may_share_memory", np.may_share_memory, (a, b, max_work), {}, None))
-
-
-def _warn_if_strict(function: str, actions: Any) -> None:
-    if any(action in ("raise", "call", "log") for action in actions):
-        warn(
-            f"{function}: Fusible does not detect floating-point errors, so it will not act on them", RuntimeWarning
-        )
-
-
-class errstate(np.errstate):
-    """NumPy's `errstate`, which governs only what NumPy computes. Asking it to raise warns of that."""
-
-    __module__ = "fusible.numpy"
-
-    def __init__(self, **actions: Any) -> None:
-        _warn_if_strict("errstate", actions.values())
-        super().__init__(**actions)
-
-
-def seterr(*arguments: Any, **actions: Any) -> Any:
-    """NumPy's `seterr`, which governs only what NumPy computes. Asking it to raise warns of that."""
-    _warn_if_strict("seterr", [*arguments, *actions.values()])
-    return np.seterr(*arguments, **actions)

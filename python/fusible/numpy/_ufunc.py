@@ -10,7 +10,7 @@ import fusible as xp
 
 from .. import _core
 from .._core import Array
-from .._fallback import DTYPES, MISSING, call_numpy
+from .._fallback import DTYPES
 from . import _reductions
 from ._dispatch import (
     NATIVE,
@@ -19,7 +19,6 @@ from ._dispatch import (
     Axes,
     DType,
     DTypeLike,
-    Unsupported,
     along,
     array_of,
     axes_of,
@@ -30,10 +29,11 @@ from ._dispatch import (
     dtype_of,
     mask_of,
     operand,
-    reason_to_fall_back,
     require,
     target_of,
 )
+from ._functions import Function, make_function
+from ._order import as_numpy_shows, like_operands
 
 _REDUCTIONS = {"add": _reductions.sum, "multiply": _reductions.prod}
 _EXTREMES = {"maximum": _reductions.max, "minimum": _reductions.min}
@@ -74,46 +74,30 @@ def promoted(
     ]
 
 
-def _or_numpy(method: Callable[..., Any]) -> Callable[..., Any]:
-    """Gives NumPy's ufunc each call that this method cannot take."""
+class _Implementation:
+    """A ufunc's call and methods, from a function that takes arrays and numbers."""
 
-    @functools.wraps(method)
-    def wrapper(self: "ufunc", *arguments: Any, **options: Any) -> Any:
-        reason = MISSING
-        if self._compute is not None:
-            try:
-                return method(self, *arguments, **options)
-            except (Unsupported, TypeError) as error:
-                reason = reason_to_fall_back(error)
-        name = self.__name__ if method.__name__ == "__call__" else f"{self.__name__}.{method.__name__}"
-        return call_numpy(name, getattr(self._original, method.__name__), arguments, options, reason)
+    def __init__(self, original: np.ufunc, compute: Callable[..., Any]) -> None:
+        self._original, self._compute, self.__name__ = original, compute, original.__name__
+        self.__doc__ = compute.__doc__ or f"NumPy's `{original.__name__}`."
 
-    return wrapper
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        """The plainest calls, with or without `out`, skip the checks of `general`."""
+        operands, rest = arguments[: self._original.nin], arguments[self._original.nin :]
+        if len(operands) == self._original.nin and _DIRECT.issuperset(map(type, operands)):
+            if not rest and not options:
+                return self._compute(*operands)
+            out: Any = rest[0] if rest else options.get("out")
+            is_plain = len(rest) + len(options) == 1 and type(out) is Array and not _core.is_scalar(out)
+            if is_plain and self._original.nout == 1:
+                result = self._compute(*operands)
+                if result.shape != out.shape or result.dtype is not out.dtype:
+                    return self._finish(result, out, True, "same_kind")
+                out[...] = result
+                return out
+        return self.general(*arguments, **options)
 
-
-class ufunc:
-    """An elementwise function with NumPy's keywords, and with `reduce`, `accumulate`, `outer` and `at`."""
-
-    __module__ = "fusible.numpy"
-
-    def __init__(self, original: np.ufunc, compute: Any = None) -> None:
-        self._original, self._compute = original, compute
-        self.__name__ = original.__name__
-        self.__doc__ = getattr(compute, "__doc__", None) or f"NumPy's `{original.__name__}`."
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        return getattr(self._original, name)  # nin, nout, identity and the like
-
-    def __repr__(self) -> str:
-        return repr(self._original)
-
-    def __reduce__(self) -> str:
-        return self.__name__
-
-    @_or_numpy
-    def __call__(
+    def general(
         self,
         *arguments: Any,
         out: Any = None,
@@ -128,10 +112,11 @@ class ufunc:
         if not nin <= len(arguments) <= nin + nout or (len(arguments) > nin and out is not None):
             raise TypeError(f"{name}: takes {nin} operands and up to {nout} outputs, each given once")
         outs = out if isinstance(out, tuple) else (out,) if out is not None else arguments[nin:]
-        if len(outs) > nout:
+        if len(outs) > nout or (isinstance(out, tuple) and len(outs) < nout):
             raise ValueError(f"{name}: out has {len(outs)} entries for {nout} results")
         require(order in ("K", "C"), f"order={order!r}")
         require(where is True or self._original.signature is None, "where here")
+        require(casting in ("safe", "same_kind", "unsafe"), f"casting={casting!r}")  # `resolve_dtypes` can crash
         operands = [operand(x) for x in arguments[:nin]]
         if dtype is not None or casting != "same_kind":
             operands = promoted(self._original, operands, None if dtype is None else dtype_of(dtype), casting)
@@ -162,7 +147,6 @@ class ufunc:
         require(self._compute(x, x).dtype == x.dtype, "a fold that changes the dtype")
         return x
 
-    @_or_numpy
     def reduce(
         self,
         array: ArrayLike,
@@ -170,7 +154,7 @@ class ufunc:
         dtype: DTypeLike = None,
         out: Any = None,
         keepdims: bool = False,
-        initial: Any = None,
+        initial: Any = ...,
         where: ArrayLike = True,
     ) -> Array:
         """Folds the function over the axes."""
@@ -179,6 +163,8 @@ class ufunc:
         axis = None if x.ndim == 0 and axis in (0, -1) else axis
         if name in _REDUCTIONS:
             return _REDUCTIONS[name](x, axis, dtype, out, keepdims, initial, where)
+        require(initial is not None, "initial=None")
+        initial = None if initial is ... else initial
         if name in _EXTREMES:
             return _EXTREMES[name](cast_to(x, dtype), axis, out, keepdims, initial, where)
         require(initial is None, "initial here")
@@ -208,7 +194,6 @@ class ufunc:
             result[2::2] = self._compute(odd[: (len(x) - 1) // 2], x[2::2])
         return result
 
-    @_or_numpy
     def accumulate(self, array: ArrayLike, axis: int = 0, dtype: DTypeLike = None, out: Any = None) -> Array:
         """The running fold of the function along an axis."""
         name, x = self.__name__, array_of(array)
@@ -219,14 +204,12 @@ class ufunc:
         x, axis = self._foldable(x, dtype), axis_of(name, axis, x.ndim)
         return deliver(name, xp.moveaxis(self._scan(xp.moveaxis(x, axis, 0)), 0, axis).copy(), out, "unsafe")
 
-    @_or_numpy
     def outer(self, a: ArrayLike, b: ArrayLike, /, **options: Any) -> Any:
         """The function of each element of `a` with each of `b`."""
         require(self._original.nin == 2 and self._original.signature is None, "outer here")
         x, y = array_of(a), array_of(b)
-        return self(x[(..., *[None] * y.ndim)], y, **options)
+        return self.general(x[(..., *[None] * y.ndim)], y, **options)
 
-    @_or_numpy
     def at(self, a: Any, indices: Any, b: ArrayLike = None, /) -> None:
         """Applies the function in place, once for each time that an element is selected."""
         require(self.__name__ in ("add", "subtract") and b is not None, "at for this function")
@@ -236,38 +219,73 @@ class ufunc:
         value = cast_to(value, target.dtype)
         xp.add_at(target, indices, value if self.__name__ == "add" else -value)
 
-    @_or_numpy
-    def reduceat(self, *arguments: Any, **options: Any) -> Array:
-        """Folds the function over slices along an axis. NumPy computes it."""
-        raise Unsupported("Fusible does not have this method")
+
+_ORDERS = {"__call__": like_operands, "accumulate": like_operands, "outer": as_numpy_shows, "reduce": as_numpy_shows}
 
 
-def make_ufunc(original: np.ufunc, compute: Callable[..., Any]) -> ufunc:
-    """A ufunc whose plainest calls go straight to `compute`, which takes arrays and numbers."""
-    general = ufunc.__call__
+def _make(original: np.ufunc, how: str, implementation: _Implementation | None, **options: Any) -> Any:
+    """What stands for a ufunc, or for one of its methods."""
+    is_call = how == "__call__"
+    return make_function(
+        original if is_call else getattr(original, how),
+        implementation if is_call else getattr(implementation, how, None),
+        arrange=_ORDERS.get(how) if original.signature is None else None,
+        label=original.__name__ if is_call else f"{original.__name__}.{how}",
+        **options,
+    )
 
-    def with_more(operands: tuple[Any, ...], rest: tuple[Any, ...], options: dict[str, Any]) -> Any:
-        out: Any = rest[0] if rest else options.get("out")
-        is_plain = len(rest) + len(options) == 1 and type(out) is Array and not _core.is_scalar(out)
-        if not is_plain or original.nout > 1 or not _DIRECT.issuperset(map(type, operands)):
-            return general(made, *operands, *rest, **options)
-        result = compute(*operands)
-        if result.shape != out.shape or result.dtype is not out.dtype:
-            return made._finish(result, out, True, "same_kind")
-        out[...] = result
-        return out
 
-    def unary(x: Any, /, *rest: Any, **options: Any) -> Any:
-        if rest or options or type(x) not in _DIRECT:
-            return with_more((x,), rest, options)
-        return compute(x)
+def _method(how: str, doc: str) -> Any:
+    def get(self: "ufunc") -> Any:
+        return _make(self._original, how, self._implementation)
 
-    def binary(x: Any, y: Any, /, *rest: Any, **options: Any) -> Any:
-        if rest or options or type(x) not in _DIRECT or type(y) not in _DIRECT:
-            return with_more((x, y), rest, options)
-        return compute(x, y)
+    get.__doc__ = doc
+    return functools.cached_property(get)
 
-    # A class of its own saves binding `self` and looking up `compute` in each call.
-    body = {"__call__": staticmethod(unary if original.nin == 1 else binary), "__module__": ufunc.__module__}
-    made: ufunc = type("ufunc", (ufunc,), body)(original, compute)
-    return made
+
+class _Metaclass(type):
+    def __instancecheck__(cls, instance: Any) -> bool:
+        return type(instance) in (cls, np.ufunc)
+
+
+class ufunc(Function, metaclass=_Metaclass):  # type: ignore[misc, valid-type]
+    """An elementwise function with NumPy's keywords and methods. NumPy's own are instances too."""
+
+    __module__ = "fusible.numpy"
+    __hash__ = Function.__hash__
+
+    def __new__(cls, original: np.ufunc, compute: Callable[..., Any] | None = None, op: str | None = None) -> "ufunc":
+        implementation = None if compute is None else _Implementation(original, compute)
+        self: ufunc = _make(original, "__call__", implementation, op=op, kind=cls)
+        self._implementation, self._op = implementation, op
+        return self
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self._original, name)  # nin, nout, identity and the like
+
+    def __repr__(self) -> str:
+        return repr(self._original)
+
+    reduce = _method("reduce", "Folds the function over the axes.")
+    accumulate = _method("accumulate", "The running fold of the function along an axis.")
+    outer = _method("outer", "The function of each element of one array with each of another.")
+    at = _method("at", "Applies the function in place, once for each time that an element is selected.")
+    reduceat = _method("reduceat", "Folds the function over slices along an axis. NumPy computes it.")
+
+
+COUNTERPARTS: dict[np.ufunc, ufunc] = {}
+
+
+def counterpart(original: np.ufunc, how: str) -> Any:
+    """What answers a call of one of NumPy's own ufuncs, or of its methods, that has an Array among its arguments."""
+    if original not in COUNTERPARTS:
+        return _make(original, how, None, always_gives_ndarrays=False)
+    return _own_counterpart(COUNTERPARTS[original], how)
+
+
+@functools.cache
+def _own_counterpart(ours: ufunc, how: str) -> Any:
+    op = ours._op if how == "__call__" else None
+    return _make(ours._original, how, ours._implementation, op=op, always_gives_ndarrays=False)

@@ -9,6 +9,7 @@ import fusible as _xp
 
 from .._core import Array
 from ._dispatch import ArrayLike, Axes, array_of, cast_to, deliver, implements, require
+from ._dispatch import published as _published
 from ._proxies import forward as _forward
 
 
@@ -97,4 +98,5 @@ def ifftshift(x: ArrayLike, axes: Axes = None) -> Array:
     return _xp.fft.ifftshift(array_of(x), axes=axes)
 
 
+globals().update(_published(_np.fft))
 __getattr__, __dir__ = _forward(__name__)

@@ -14,6 +14,7 @@ from .._core import Array
 from . import _products
 from ._dispatch import ArrayLike, Axes, DTypeLike, array_of, arrays_of, axes_of, cast_to, deliver, inexact, require
 from ._dispatch import implements as _implements_in
+from ._dispatch import published as _published
 from ._proxies import forward as _forward
 
 LinAlgError = _np.linalg.LinAlgError
@@ -212,6 +213,10 @@ def matrix_rank(A: ArrayLike, tol: ArrayLike = None, hermitian: bool = False, *,
 @_implements
 def norm(x: ArrayLike, ord: Any = None, axis: Axes = None, keepdims: bool = False) -> Array:
     """A norm of the vectors along one axis, or of the matrices along two. By default, that of all the elements."""
+    return _norm(x, ord, axis, keepdims)
+
+
+def _norm(x: ArrayLike, ord: Any, axis: Axes, keepdims: bool) -> Array:
     array = inexact(array_of(x))
     if axis is None and ord is None:
         return _xp.linalg.vector_norm(array, keepdims=keepdims)
@@ -233,7 +238,7 @@ def vector_norm(x: ArrayLike, /, *, axis: Axes = None, keepdims: bool = False, o
 @_implements
 def matrix_norm(x: ArrayLike, /, *, keepdims: bool = False, ord: Any = "fro") -> Array:
     """A norm of the matrices in the last two axes."""
-    return norm(array_of(x), ord, (-2, -1), keepdims)
+    return _norm(array_of(x), ord, (-2, -1), keepdims)
 
 
 @_implements
@@ -263,7 +268,7 @@ def diagonal(x: ArrayLike, /, *, offset: int = 0) -> Array:
 @_implements
 def multi_dot(arrays: Sequence[ArrayLike], *, out: Any = None) -> Array:
     """The product of several matrices, in the order that takes the fewest multiplications."""
-    factors = arrays_of("multi_dot", arrays)
+    factors = arrays_of(arrays)
     last = len(factors) - 1
     require(
         last > 0 and all(x.ndim == 2 or (x.ndim == 1 and i in (0, last)) for i, x in enumerate(factors)), "these"
@@ -323,4 +328,5 @@ def matrix_transpose(x: ArrayLike, /) -> Array:
     return array_of(x).mT
 
 
+globals().update(_published(_np.linalg))
 __getattr__, __dir__ = _forward(__name__)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as _np
 
+from .. import _core
 from .._core import Array
 from .._fallback import Exchange as _Exchange
 from .._fallback import call_numpy as _call_numpy
@@ -12,9 +13,9 @@ from ._proxies import forward as _forward
 
 
 def _draw(name: str, function: Callable[..., Any], arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
-    if name == "shuffle" and arguments and type(arguments[0]) is not Array:  # a list of arrays is shuffled itself
+    if name == "shuffle" and arguments and not isinstance(arguments[0], Array):  # a list of arrays is shuffled itself
         return function(*arguments, **options)
-    return _call_numpy(f"random.{name}", function, arguments, options, None)
+    return _core.numpy.as_ndarrays(_call_numpy(f"random.{name}", function, arguments, options, None))
 
 
 def _add_methods(ours: type, original: type) -> None:

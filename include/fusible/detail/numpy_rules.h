@@ -1,0 +1,52 @@
+#pragma once
+
+#include <functional>
+
+#include "fusible/indexing.h"
+
+// Where `fusible.numpy` follows NumPy and not the standard. For Fusible's own Python binding, and no part of the API.
+namespace fusible::detail {
+
+// ---- memory order. An order lists the axes from the outermost to the innermost.
+
+/// Whether no axis takes shorter steps than a later one, so that NumPy's results from `x` are in C order.
+bool is_c_ordered(const Array& x);
+
+/// The order that NumPy gives a result of `rank` axes, to which these broadcast. Where they disagree, C's wins.
+Dims memory_order(std::span<const Array> operands, std::size_t rank);
+
+/// The order that NumPy gives a copy of `x`.
+Dims copy_order(const Array& x);
+
+/// `x` if its elements follow one another in this order, and otherwise a copy whose do.
+Array in_order(const Array& x, const Dims& order);
+
+// ---- ops
+
+/// `elementwise`, with NumPy's values and errors for powers and floor division.
+Array numpy_values(Op op, std::span<const Operand> operands);
+
+/// `numpy_values`, in NumPy's memory order.
+Array numpy_elementwise(Op op, std::span<const Operand> operands);
+
+/// `get_at`, in NumPy's memory order.
+Array numpy_get_at(const Array& x, const Selectors& index);
+
+/// `Array::update`, with a function that computes an elementwise op.
+using Elementwise = Array (*)(Op, std::span<const Operand>);
+void update(Array& x, Op op, const Operand& value, Elementwise compute);
+
+// ---- scalars
+
+/// The value of this dtype that lies at an address, as a weak scalar.
+Scalar scalar_at(const void* value, DType dtype);
+
+/// Computes a 0-d array and copies its element to `value`, unless it is traced or on a GPU.
+bool read_scalar(const Array& x, void* value);
+
+bool is_under_transform();
+
+/// Calls `body` with no transform and with the CPU as the default device.
+void run_directly_on_host(const std::function<void()>& body);
+
+}  // namespace fusible::detail

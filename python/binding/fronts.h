@@ -1,0 +1,46 @@
+#pragma once
+
+#include "convert.h"
+
+// The two fronts. Functions compute on Arrays, and what they give is then presented as the caller's front has it.
+// What neither understands goes to python/fusible/_handover.py.
+namespace fusible::python {
+
+using Objects = std::span<PyObject* const>;
+
+enum class Front : std::uint8_t {
+  standard,  ///< an Array becomes an ndarray if an argument is one, but a scalar stays lazy
+  numpy,     ///< an Array becomes an ndarray, or NumPy's scalar
+};
+
+/// Whether one of these is an ndarray, or is a list or tuple that holds one.
+bool has_ndarray(Objects objects);
+
+/// `result` with each Array in it, or in its lists and tuples, as an ndarray. A view of an argument gets its base.
+nb::object as_ndarrays(nb::object result, Objects arguments, Front front = Front::numpy);
+
+/// What a function of the standard's front gives for these arguments.
+inline nb::object like_arguments(nb::object result, Objects arguments) {
+  return has_ndarray(arguments) ? as_ndarrays(std::move(result), arguments, Front::standard) : result;
+}
+
+/// Whether `errstate` or `seterr` has asked to hear of floating-point errors.
+bool is_strict();
+
+/// A function of _handover.py.
+nb::object handover(const char* name);
+
+/// Gives what `attempt` gives. If that raises an Exception, it gives what `recover` makes of that, or raises it if
+/// that is the error itself.
+template <class Attempt, class Recover>
+nb::object or_else(Attempt attempt, Recover recover) {
+  if (PyObject* result = guarded(attempt)) return nb::steal(result);
+  if (PyErr_ExceptionMatches(PyExc_Exception) == 0) throw nb::python_error();
+  nb::python_error error;
+  nb::object result = recover(error.value());
+  if (!result.is(error.value())) return result;
+  error.restore();
+  throw nb::python_error();
+}
+
+}  // namespace fusible::python
