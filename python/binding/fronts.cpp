@@ -120,7 +120,11 @@ bool is_strict() {
   return answer;
 }
 
-nb::object handover(const char* name) { return nb::module_::import_("fusible._handover").attr(name); }
+nb::object handover(const char* name) {
+  static constinit PyObject* module = nullptr;  // not a guarded static, since importing may let another thread run
+  if (module == nullptr) module = nb::module_::import_("fusible._handover").release().ptr();
+  return handle(module).attr(name);
+}
 
 void bind_fronts(nb::module_& inner) {
   error_state.get =

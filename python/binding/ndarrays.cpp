@@ -105,7 +105,8 @@ nb::object view_as_numpy(Memory memory) {
       &PyArray_Type, descriptor(memory.dtype), static_cast<int>(memory.shape.size()), memory.shape.begin(),
       memory.strides.begin(), memory.data, memory.writable ? NPY_ARRAY_WRITEABLE : 0, nullptr));
   if (PyArray_SetBaseObject(as_array(view), keeper.release().ptr()) < 0) throw nb::python_error();
-  return view;
+  // NumPy lets an array be made writable again only if its base is another that is.
+  return memory.writable ? checked(PyArray_View(as_array(view), nullptr, nullptr)) : view;
 }
 
 std::optional<DType> numpy_scalar_dtype(nb::handle object) {

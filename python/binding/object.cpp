@@ -2,9 +2,9 @@
 
 #include <structmember.h>
 
-#include <fusible/detail/sharing.h>
 #include "convert.h"
 #include "ndarrays.h"
+#include "callers.h"
 
 namespace fusible::python {
 namespace {
@@ -41,12 +41,8 @@ int get_buffer(PyObject* self, Py_buffer* buffer, int flags) {
   return view.is_valid() ? PyObject_GetBuffer(view.ptr(), buffer, flags) : -1;
 }
 
-// pandas reads a mask as positions unless it passes for NumPy's array. Others do not claim to be one, since
-// compiled code that trusts `isinstance` would then read them as if they were.
-PyObject* claimed_class(PyObject* self, void* /*closure*/) {
-  const Array& x = *held_array(self);
-  const bool is_mask = x.dtype() == DType::boolean && x.ndim() > 0 && !x.is_traced();
-  return (is_mask ? numpy_array_type() : nb::handle(self).type()).inc_ref().ptr();
+PyObject* get_class(PyObject* self, void* /*closure*/) {
+  return guarded([&] { return nb::borrow(claimed_class(self)); });
 }
 
 PyTypeObject* make_type(const char* name, std::vector<PyType_Slot> slots, PyTypeObject* base, int size) {
@@ -77,7 +73,7 @@ void make_array_types(nb::module_& module, std::vector<PyType_Slot> slots) {
   static std::array members{
       PyMemberDef{"__weaklistoffset__", T_PYSSIZET, offsetof(ArrayObject, weak_references), READONLY, nullptr},
       PyMemberDef{}};
-  static std::array attributes{PyGetSetDef{"__class__", claimed_class, nullptr, nullptr, nullptr}, PyGetSetDef{}};
+  static std::array attributes{PyGetSetDef{"__class__", get_class, nullptr, nullptr, nullptr}, PyGetSetDef{}};
   const PyType_Slot destructor = slot(Py_tp_dealloc, destroy);
   slots.insert(slots.end(), {destructor, slot(Py_tp_new, create), slot(Py_bf_getbuffer, get_buffer),
                              slot(Py_tp_members, members.data()), slot(Py_tp_getset, attributes.data())});

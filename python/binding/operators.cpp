@@ -8,6 +8,7 @@
 #include <fusible/matmul.h>
 #include "module.h"
 #include "ndarrays.h"
+#include "callers.h"
 #include "scalars.h"
 
 namespace fusible::python {
@@ -194,7 +195,7 @@ PyObject* array_ufunc(PyObject* /*self*/, PyObject* const* arguments, Py_ssize_t
   return guarded([&] {
     const bool is_short = count == 4 && keywords == nullptr && PyUnicode_Check(arguments[1]) &&
                           PyUnicode_CompareWithASCIIString(arguments[1], "__call__") == 0 &&
-                          is_plain_operand(arguments[2]) && is_plain_operand(arguments[3]);
+                          is_plain_operand(arguments[2]) && is_plain_operand(arguments[3]) && !calling_module().starts_with("pandas.");
     if (PyObject* row = is_short ? PyDict_GetItem(operator_ufuncs, arguments[0]) : nullptr)
       return apply_binary(operator_at(PyLong_AsSize_t(row)), arguments[2], arguments[3]);
     const nb::object answer = nb::module_::import_("fusible._interop").attr("answer_ufunc");

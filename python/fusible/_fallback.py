@@ -134,7 +134,7 @@ class Exchange:
 
     def shared(self, value: Any) -> Any:
         """`value`, with each Array in it replaced by a NumPy array over the same memory, or by a scalar."""
-        return replaced(value, self._shared)
+        return self._shared(value) if isinstance(value, Array) else replaced(value, self._shared)
 
     def _shared(self, value: Any) -> Any:
         if isinstance(value, Array):
@@ -206,7 +206,8 @@ def call_numpy(
     It is a fallback if an array goes either way, unless `reason` is None.
     """
     exchange = Exchange(name)
-    arguments, options = exchange.shared((arguments, dict(options)))
+    arguments = _each(exchange.shared, arguments)
+    options = exchange.shared(dict(options)) if options else options
     if reason is not None and exchange.has_crossed:
         report(name, reason)
         reason = None
@@ -217,8 +218,9 @@ def call_numpy(
             raise
         arguments, options = replaced((arguments, options), _Converting.around)
         result = function(*arguments, **options)
-    result = exchange.adopted(result)
     exchange.write_back()
+    if type(result) not in _INERT:
+        result = exchange.adopted(result)
     if reason is not None and exchange.has_crossed:
         report(name, reason)
     return result

@@ -1,6 +1,7 @@
 """How NumPy, other libraries and pickle see an Array."""
 
 import pickle
+import sys
 from typing import Any, SupportsIndex, cast
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from . import _core
 from ._core import Array
-from ._fallback import arrays_in, call_numpy, warn
+from ._fallback import Exchange, arrays_in, call_numpy, warn
 from ._handover import is_ndarray, is_on_host, like
 from ._methods import attribute, is_contiguous, method, numpy_module
 
@@ -80,10 +81,26 @@ def _with_other_overrides(protocol: str, function: Any, kinds: Any, arguments: A
     return (like(model, call_numpy(function.__name__, function, arguments, options, None)),)
 
 
+def _for_library(libraries: tuple[str, ...], function: Any, arguments: Any, options: Any) -> Any:
+    """Runs NumPy's function itself if one of these libraries called it, or else gives None.
+
+    They hand what it gives to compiled code, which takes only NumPy's arrays.
+    """
+    caller = sys._getframe(1).f_back
+    if caller is None or not str(caller.f_globals.get("__name__")).startswith(libraries):
+        return None
+    ours = list(arrays_in((arguments, options)))
+    if not ours or not all(map(is_on_host, ours)):
+        return None
+    arguments, options = Exchange(function.__name__).shared((arguments, options))
+    return (function(*arguments, **options),)
+
+
 def answer_ufunc(ufunc: np.ufunc, how: str, /, *inputs: Any, **options: Any) -> Any:
     """`__array_ufunc__`, but for the plain calls that NumPy's operators make."""
     operands = *inputs, *options.get("out", ()), options.get("where")
-    theirs = _with_other_overrides("__array_ufunc__", getattr(ufunc, how), map(type, operands), inputs, options)
+    theirs = _for_library(("pandas.",), getattr(ufunc, how), inputs, options)  # to others, this may be an operator
+    theirs = theirs or _with_other_overrides("__array_ufunc__", getattr(ufunc, how), map(type, operands), inputs, options)
     return theirs[0] if theirs else numpy_module("._ufunc").counterpart(ufunc, how)(*inputs, **options)
 
 
@@ -91,7 +108,8 @@ def answer_ufunc(ufunc: np.ufunc, how: str, /, *inputs: Any, **options: Any) -> 
 def __array_function__(
     self: Array, function: Any, types: tuple[type, ...], arguments: tuple[Any, ...], options: dict[str, Any], /
 ) -> Any:
-    theirs = _with_other_overrides("__array_function__", function, types, arguments, options)
+    theirs = _for_library(("pandas.", "scipy.", "sklearn.", "matplotlib."), function, arguments, options)
+    theirs = theirs or _with_other_overrides("__array_function__", function, types, arguments, options)
     if theirs:
         return theirs[0]
     return like(self, numpy_module("._dispatch").counterpart(function)(*arguments, **options))

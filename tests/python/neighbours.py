@@ -3,6 +3,7 @@
 import functools
 import importlib
 import io
+import re
 import warnings
 
 import numpy as np
@@ -110,9 +111,10 @@ plain.register(dict, lambda value: {key: plain(item) for key, item in value.item
 def outcome(call, module, convert):
     """The value of the line, or its axes if it draws, and what its inputs then hold."""
     code = compiled(call)
-    names = [name for name in INPUTS if name in code.co_names]
+    words = set(re.findall(r"(?<![.\w])\w+", call))
+    names = [name for name in INPUTS if name in words]
     scope = {"np": module, "numpy": np, **{name: convert(INPUTS[name].copy()) for name in names}}
-    scope |= {name: make(scope) for name, make in _MADE.items() if name in code.co_names}
+    scope |= {name: make(scope) for name, make in _MADE.items() if name in words}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         exec(code, scope)

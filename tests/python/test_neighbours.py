@@ -40,7 +40,7 @@ np.array(df[["a", "c"]]) | np.unique(df["t"]) | np.histogram(s, 3) | np.concaten
 np.select([df.c == 1, df.c == 2], [s, v], 0) | np.dot(m.T, s) | np.isnan(s) | np.clip(s, 20, 40) | np.diff(s) | np.polyfit(s, v, 1)
 pd.cut(v, 3).codes | pd.cut(s, x * 12).cat.codes | pd.qcut(v, 2).codes | pd.crosstab(k, b) | pd.get_dummies(k) | pd.isna(v) | pd.notna(m)
 pd.to_numeric(v) | pd.to_datetime(k, unit="D").day | pd.to_timedelta(v, "s").total_seconds() | pd.concat([s, pd.Series(v)])
-pd.unique(k) | pd.factorize(k) | pd.IntervalIndex.from_breaks(x).mid | df.set_index(p) | df.sample(3, weights=w, random_state=1)
+pd.unique(k) | pd.factorize(k) | pd.IntervalIndex.from_breaks(x).mid | df.set_index(p) | df.sample(3, replace=True, weights=w, random_state=1)
 df.pivot_table("a", k, aggfunc="sum") | df.query("a > @v.max() * 10", local_dict={"v": v}) | s.corr(pd.Series(v)) | s.ewm(2).mean() * v
 pd.DataFrame({"v": v, "k": k}).describe() | pd.DataFrame({"v": [v[0], v[1]]}).to_json() | pd.DataFrame(m).to_csv() | s.isin(b)
 pd.DataFrame({"n": [v[:2], w[:2]]}).explode("n") | pd.Series(k, dtype="Int64") | pd.Series(b, dtype="boolean") | df.index.isin(k)
@@ -68,7 +68,7 @@ mpl.transforms.Affine2D().rotate(1).transform(m[:, :2]) | mpl.path.Path(m[:, :2]
 SCIPY = """
 linalg.solve(q, v[:4]) | linalg.lu(q) | linalg.eigh(spd)[0] | linalg.expm(q) | linalg.cho_solve(linalg.cho_factor(spd), q) | linalg.svdvals(m.T)
 linalg.lstsq(m, v)[0] | linalg.toeplitz(v) | linalg.block_diag(q, m) | linalg.norm(m, axis=0) | linalg.blas.dgemm(1, q.T, spd) | linalg.inv(q.T)
-sparse.csr_array(m) | sparse.csr_matrix(bm) | sparse.coo_array((v, (k, p))) | sparse.diags([v, w[:5]], [0, 1]) | sparse.diags(m.T, k[:3], (8, 8))
+sparse.csr_array(m) | sparse.csr_matrix(bm) | sparse.coo_array((v, (k, p))) | sparse.diags([v, w[:5]], [0, 1]) | sparse.diags(m.T, k[:3], (6, 6))
 sparse.csr_array(m) @ v[:3] | v @ sparse.csr_array(m) | m.T * sparse.csr_matrix(m) | m * sparse.csr_array(m) | m + sparse.csr_matrix(m)
 sparse.csr_array(m)[b] | sparse.csr_array(m)[p] | sparse.csr_array(m)[bm] | sparse.csr_array(m)[p, k] | sparse.csr_array(m).multiply(m)
 a = sparse.lil_array((6, 3)); a[b] = m[:3]; a | a = sparse.lil_array((6, 3)); a[p, k] = v; a | m += sparse.csr_array(m); m | sparse.eye(2) * v[0]
@@ -88,7 +88,7 @@ ndimage.sum_labels(v, k, p[:3]) | ndimage.binary_fill_holes(blobs) | ndimage.aff
 o = np.zeros((8, 6)); ndimage.sobel(pic, output=o); o | o = np.zeros((8, 6), bool); ndimage.binary_dilation(blobs, output=o); o | ndimage.find_objects(rgb[0] // 100).__repr__()
 sig.lfilter(w, v, signal) | sig.filtfilt(*sig.butter(2, 0.2), signal) | sig.convolve2d(pic, q) | sig.fftconvolve(signal, v) | sig.welch(signal, nperseg=16) | sig.find_peaks(signal)
 sig.sosfilt(np.asarray(sig.butter(2, 0.2, output="sos")), signal) | sig.savgol_filter(signal, 5, 2) | sig.resample(m, 4) | sig.medfilt(v) | sig.hilbert(signal) | sig.correlate(b, b)
-sig.convolve2d(blobs, bm) | sig.detrend(m, 0) | fft.fft2(pic) | fft.dct(m, axis=0) | fft.irfft(fft.rfft(signal) * 2) | fft.fftshift(m)
+sig.convolve2d(pic, bm) | sig.detrend(m, 0) | fft.fft2(pic) | fft.dct(m, axis=0) | fft.irfft(fft.rfft(signal) * 2) | fft.fftshift(m)
 special.erf(m) | special.gammaln(w) | special.softmax(m, 1) | special.logsumexp(m, 0, w[:, None]) | special.comb(p, k) | special.jv(k, w) | special.expit(v, out=w)
 stats.norm.pdf(m, v[:3], w[:3]) | stats.norm.fit(v) | stats.ttest_ind(v, w) | stats.pearsonr(v, w) | stats.spearmanr(m) | stats.linregress(x, v) | stats.zscore(m)
 stats.describe(m) | stats.rankdata(m, axis=0) | stats.mode(k) | stats.gaussian_kde(data.T)(q) | stats.chi2_contingency(rgb[0]) | stats.entropy(w) | stats.kstest(v, "norm")
