@@ -135,6 +135,7 @@ void bind_fronts(nb::module_& inner) {
   define(inner, "can_borrow", +[](handle object) { return memory_of(object).has_value(); });
   inner.def("plain", [](const Array& x) { return x; });
   inner.def("is_under_transform", detail::is_under_transform);
+  inner.def("shorten_scalar_operators", shorten_scalar_operators);
   inner.def("is_strict", is_strict);
   inner.def("base_of", base_of);
   inner.def("has_writable_memory", [](const Array& x) {

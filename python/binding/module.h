@@ -12,6 +12,7 @@ void bind_attributes(nb::module_& module);
 void bind_elementwise(nb::module_& module);
 void bind_reductions(nb::module_& module);
 void bind_operators();
+void shorten_scalar_operators();
 void bind_fronts(nb::module_& inner);
 void bind_numpy_functions(nb::module_& inner);
 void bind_creation(nb::module_& module);

@@ -149,6 +149,7 @@ def _finish() -> None:
         if callable(theirs) and name not in direct:
             _native.class_attributes[name] = _for_both(name, getattr(ndarray, name, None))
     _native.set_metaclass(_Metaclass)
+    _native.shorten_scalar_operators()
 
 
 _finish()
