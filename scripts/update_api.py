@@ -11,6 +11,7 @@ from pathlib import Path
 from types import ModuleType
 
 from api import ROOT, reference, stubs
+from api.shown import is_shown
 
 TEXTS = {
     "python/fusible/_core.pyi": stubs.core,
@@ -40,7 +41,7 @@ def update_list(file: Path, language: ModuleType, *, write: bool) -> list[str]:
     """Checks a list or adds the new names to it, and returns what is wrong."""
     promised, present = file.read_text().splitlines(), language.current()
     faults = [f"{file.name}: gone or changed: {line}" for line in broken_promises(language, promised, present)]
-    added = sorted(set(present) - set(promised))
+    added = sorted(set(filter(is_shown, present)) - set(promised))
     if not write:
         return faults + [f"{file.name}: not listed yet; run `make api`: {line}" for line in added]
     if not faults:

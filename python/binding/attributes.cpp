@@ -70,7 +70,9 @@ nb::object reversed_axes(handle self) {
   Dims axes = x.shape();
   std::iota(axes.begin(), axes.end(), 0);
   std::reverse(axes.begin(), axes.end());
-  return x.is_scalar() && is_ndarray(self) ? nb::borrow(self) : like_arguments(wrap(permute_dims(viewable(x), axes)), std::array{self.ptr()});
+  return x.is_scalar() && is_ndarray(self)
+             ? nb::borrow(self)
+             : like_arguments(wrap(permute_dims(viewable(x), axes)), std::array{self.ptr()});
 }
 
 void set_shape(Array& x, handle shape) {
@@ -120,9 +122,10 @@ PyType_Slot number_slot(int id) {
 }  // namespace
 
 void add_number_slots(std::vector<PyType_Slot>& slots) {
-  slots.insert(slots.end(), {number_slot<int, truth>(Py_nb_bool), number_slot<PyObject*, to_int>(Py_nb_int),
-                             number_slot<PyObject*, to_float>(Py_nb_float), number_slot<PyObject*, to_position>(Py_nb_index),
-                             number_slot<Py_ssize_t, length>(Py_mp_length), number_slot<Py_ssize_t, length>(Py_sq_length)});
+  slots.insert(slots.end(),
+               {number_slot<int, truth>(Py_nb_bool), number_slot<PyObject*, to_int>(Py_nb_int),
+                number_slot<PyObject*, to_float>(Py_nb_float), number_slot<PyObject*, to_position>(Py_nb_index),
+                number_slot<Py_ssize_t, length>(Py_mp_length), number_slot<Py_ssize_t, length>(Py_sq_length)});
 }
 
 void bind_attributes(nb::module_& module) {

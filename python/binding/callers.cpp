@@ -6,12 +6,14 @@
 namespace fusible::python {
 namespace {
 
-constexpr std::array<std::string_view, 5> trusted_modules{"pandas.", "scipy.ndimage.", "scipy.signal._peak_finding",
-                                                          "scipy.sparse.", "sklearn.model_selection._search"};
+constexpr std::array<std::string_view, 6> trusted_modules{"numpy.testing.", "pandas.",
+                                                          "scipy.ndimage.", "scipy.signal._peak_finding",
+                                                          "scipy.sparse.",  "sklearn.model_selection._search"};
 
-// These functions of pandas convert what is not NumPy's array, and hand the rest to compiled code that refuses ours.
-constexpr std::array<std::string_view, 4> converters{"asarray_tuplesafe", "ensure_arraylike_for_datetimelike", "isin",
-                                                     "sanitize_array"};
+// These functions of pandas convert what is not NumPy's array, and hand the rest to compiled code that refuses
+// ours.
+constexpr std::array<std::string_view, 4> converters{"asarray_tuplesafe", "ensure_arraylike_for_datetimelike",
+                                                     "isin", "sanitize_array"};
 
 std::string_view text_of(PyObject* string) {
   const char* text = string != nullptr && PyUnicode_Check(string) ? PyUnicode_AsUTF8AndSize(string, nullptr) : "";

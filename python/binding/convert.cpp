@@ -61,7 +61,8 @@ std::optional<Array> from_numpy(nb::handle object) {
     return full({}, detail::scalar_at(numpy_scalar_value(object), *dtype), dtype);
   const std::optional<Memory> memory = memory_of(object);
   if (!memory || memory->shape.empty()) return std::nullopt;
-  const std::int64_t size = std::reduce(memory->shape.begin(), memory->shape.end(), itemsize(memory->dtype), std::multiplies());
+  const std::int64_t size =
+      std::reduce(memory->shape.begin(), memory->shape.end(), itemsize(memory->dtype), std::multiplies());
   const bool is_copied = size <= largest_copied_operand && is_c_ordered(object);
   return is_copied ? copy_from(*memory) : borrow(*memory);
 }
@@ -70,8 +71,7 @@ std::optional<Array> from_numpy(nb::handle object) {
 bool is_integer(nb::handle object) {
   if (const Array* array = held_array(object))
     return array->ndim() == 0 && array->dtype() > DType::boolean && array->dtype() < DType::float16;
-  if (is_numpy_array(object))
-    return nb::cast<int>(object.attr("ndim")) == 0 && is_integer(object.attr("item")());
+  if (is_numpy_array(object)) return nb::cast<int>(object.attr("ndim")) == 0 && is_integer(object.attr("item")());
   return PyIndex_Check(object.ptr()) != 0 && !PyBool_Check(object.ptr());
 }
 
@@ -112,7 +112,8 @@ Array to_index_array(nb::handle part) {
                      ", but only integers, slices, ..., None and arrays of integers or booleans are indices");
   }
   try {
-    return to_indices("index", is_numpy_array(part) ? numpy_array_type().attr("view")(part, numpy_array_type()) : nb::borrow(part));
+    return to_indices("index", is_numpy_array(part) ? numpy_array_type().attr("view")(part, numpy_array_type())
+                                                    : nb::borrow(part));
   } catch (nb::python_error& error) {
     if (!error.matches(PyExc_TypeError)) throw;
     throw IndexError(nb::str(error.value()).c_str());

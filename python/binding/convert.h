@@ -1,8 +1,11 @@
 #pragma once
 
 #include <fusible/creation.h>
+#include <fusible/detail/numpy_rules.h>
+#include <fusible/detail/sharing.h>
 #include <fusible/elementwise.h>
 #include <fusible/indexing.h>
+#include <fusible/runtime.h>
 
 #include <optional>
 
@@ -83,6 +86,19 @@ class Argument {
 };
 
 inline Array to_array(const char* function, nb::handle object) { return Argument(function, object).array(); }
+
+/// What `compute` makes of some operands. If one is shared, each op inside would run at once and store its result.
+/// So they are recorded as if it were not, and run together. The result must be no view.
+template <class Compute, class... Handles>
+nb::object fused(const char* function, Compute compute, Handles... objects) {
+  return [&](const auto&... arrays) {
+    if (!(detail::is_shared(arrays) || ...) || detail::is_under_transform()) return wrap(compute(arrays...));
+    const std::array unchanging{detail::lent(arrays)...};
+    Array result = std::apply(compute, unchanging);
+    eval(result);
+    return wrap(std::move(result));
+  }(to_array(function, objects)...);
+}
 
 /// An array to take a view of. A write through the view must not change a scalar, so that gives a copy.
 inline Array viewable(const Array& x) { return x.is_scalar() ? full({}, x) : x; }

@@ -13,7 +13,9 @@ using nb::handle;
 // NumPy's `.real` and `.imag` are attributes, so those names are not taken for methods.
 bool has_method(Op op) { return op != Op::real && op != Op::imag; }
 
-bool is_subclassed(handle x) { return held_array(x) == nullptr && is_numpy_array(x) && !x.type().is(numpy_array_type()); }
+bool is_subclassed(handle x) {
+  return held_array(x) == nullptr && is_numpy_array(x) && !x.type().is(numpy_array_type());
+}
 
 PyObject* quick(Op op, handle x) { return quick_unary(op, x.ptr()); }
 PyObject* quick(Op op, handle x, handle y) { return quick_binary(op, x.ptr(), y.ptr()); }
@@ -80,7 +82,8 @@ void bind_elementwise(nb::module_& module) {
         std::vector<Operand> operands;
         arrays.reserve(items.size());
         for (const handle item : items) {
-          if (!is_operand(item) && !is_numpy_array(item) && !PyLong_Check(item.ptr()) && !PyFloat_Check(item.ptr())) {
+          if (!is_operand(item) && !is_numpy_array(item) && !PyLong_Check(item.ptr()) &&
+              !PyFloat_Check(item.ptr())) {
             operands.emplace_back(arrays.emplace_back(zeros({}, to_dtype("result_type", item))));
             continue;
           }

@@ -27,19 +27,9 @@ nb::object with_type(nb::object array, PyTypeObject* type) {
   return array;
 }
 
-void set_base(handle view, handle of) {
-  PyObject* root = fields_of(of).base != nullptr ? fields_of(of).base : of.ptr();
-  Py_XDECREF(std::exchange(fields_of(view).base, Py_NewRef(root)));
-}
-
 nb::object as_ndarray(nb::object result, Objects arguments, Front front) {
   const Array& x = *held_array(result);
-  if (x.is_scalar()) {
-    if (front == Front::standard || x.is_weak()) return result;
-    ElementBytes value;
-    return detail::read_scalar(x, &value) ? make_numpy_scalar(&value, x.dtype())
-                                          : with_type(std::move(result), lazy_scalar_type);
-  }
+  if (x.is_scalar()) return front == Front::standard || x.is_weak() ? result : as_numpy_scalar(std::move(result));
   result = with_type(std::move(result), ndarray_type);
   // A view in another dtype has elements of its own, and names what it was made from.
   const Array& whole = *held_array(fields_of(result).base != nullptr ? fields_of(result).base : result.ptr());
@@ -69,6 +59,7 @@ nb::object converted(nb::object result, Objects arguments, Front front, int dept
 
 // NumPy keeps what it does about errors in one immutable object, so Python is asked only when that is another.
 struct {
+  handle variable;
   handle get;
   handle seen;
   bool is_strict = false;
@@ -88,12 +79,27 @@ nb::object base_of(handle x) {
 // An operand as an Array, if that takes no Python. NumPy's memory is borrowed.
 nb::object quick_array(handle object) {
   if (const Array* array = held_array(object))
-    return array->is_weak() ? wrap(full({}, *array)) : is_ndarray(object) ? wrap(Array(*array)) : nb::borrow(object);
+    return array->is_weak()     ? wrap(full({}, *array))
+           : is_ndarray(object) ? wrap(Array(*array))
+                                : nb::borrow(object);
   if (const std::optional<Memory> memory = memory_of(object)) return wrap(borrow(*memory));
-  return PyFloat_CheckExact(object.ptr()) || numpy_scalar_dtype(object) ? wrap(to_array("array", object)) : nb::none();
+  return PyFloat_CheckExact(object.ptr()) || numpy_scalar_dtype(object) ? wrap(to_array("array", object))
+                                                                        : nb::none();
 }
 
 }  // namespace
+
+nb::object as_numpy_scalar(nb::object scalar) {
+  const Array& x = *held_array(scalar);
+  ElementBytes value;
+  return detail::read_scalar(x, &value) ? make_numpy_scalar(&value, x.dtype())
+                                        : with_type(std::move(scalar), lazy_scalar_type);
+}
+
+void set_base(handle view, handle of) {
+  PyObject* root = fields_of(of).base != nullptr ? fields_of(of).base : of.ptr();
+  Py_XDECREF(std::exchange(fields_of(view).base, Py_NewRef(root)));
+}
 
 bool has_ndarray(Objects objects) {
   return std::ranges::any_of(objects, [](PyObject* object) {
@@ -112,7 +118,13 @@ nb::object as_ndarrays(nb::object result, Objects arguments, Front front) {
 }
 
 bool is_strict() {
+#ifdef Py_LIMITED_API
   nb::object state = checked(PyObject_CallNoArgs(error_state.get.ptr()));
+#else
+  PyObject* value = nullptr;
+  PyContextVar_Get(error_state.variable.ptr(), nullptr, &value);
+  nb::object state = checked(value);
+#endif
   if (state.is(error_state.seen)) return error_state.is_strict;
   const bool answer = nb::cast<bool>(nb::module_::import_("fusible.numpy._errstate").attr("is_strict")());
   error_state.is_strict = answer;
@@ -127,8 +139,8 @@ nb::object handover(const char* name) {
 }
 
 void bind_fronts(nb::module_& inner) {
-  error_state.get =
-      nb::object(nb::module_::import_("numpy._core.umath").attr("_extobj_contextvar").attr("get")).release();
+  error_state.variable = nb::object(nb::module_::import_("numpy._core.umath").attr("_extobj_contextvar")).release();
+  error_state.get = nb::object(error_state.variable.attr("get")).release();
 
   define(inner, "as_ndarrays", +[](handle result) { return as_ndarrays(nb::borrow(result), {}); });
   define(inner, "quick_array", quick_array);
@@ -140,9 +152,13 @@ void bind_fronts(nb::module_& inner) {
   inner.def("base_of", base_of);
   inner.def("has_writable_memory", [](const Array& x) {
     const nb::object lender = lender_of(x);
-    return lender.is_none() ? !x.is_traced() && !detail::lender_of(x) : nb::cast<bool>(lender.attr("flags").attr("writeable"));
+    return lender.is_none() ? !x.is_traced() && !detail::lender_of(x)
+                            : nb::cast<bool>(lender.attr("flags").attr("writeable"));
   });
-  inner.def("set_base", set_base);
+  inner.def("set_base", [](handle view, handle of) {
+    if (held_array(view) == nullptr || held_array(of) == nullptr) throw TypeError("set_base: expected arrays");
+    set_base(view, of);
+  });
   inner.def("rebind", [](Array& x, const Array& other) { x = other; });
   inner.def("share_for_life", detail::share_for_life);
   inner.def("set_writable", detail::set_writable);

@@ -19,6 +19,19 @@ bool has_ndarray(Objects objects);
 /// `result` with each Array in it, or in its lists and tuples, as an ndarray. A view of an argument gets its base.
 nb::object as_ndarrays(nb::object result, Objects arguments, Front front = Front::numpy);
 
+/// A scalar as `fusible.numpy` gives it.
+nb::object as_numpy_scalar(nb::object scalar);
+
+/// The array that a function returns, as `fusible.numpy` gives it.
+template <std::invocable Make>
+nb::object wrap_for_numpy(Make make) {
+  nb::object result = wrap(make, ndarray_type);
+  return fields_of(result).array.is_scalar() ? as_numpy_scalar(std::move(result)) : result;
+}
+
+/// Makes `of`, or its own base, the base of `view`.
+void set_base(nb::handle view, nb::handle of);
+
 /// What a function of the standard's front gives for these arguments.
 inline nb::object like_arguments(nb::object result, Objects arguments) {
   return has_ndarray(arguments) ? as_ndarrays(std::move(result), arguments, Front::standard) : result;

@@ -72,7 +72,10 @@ void bind_composites(nb::module_& module) {
   using namespace linalg;
   for (const auto& row : {std::pair("cross", &cross), std::pair("vecdot", &vecdot)}) {
     module.def(row.first, [row](handle a, handle b, handle axis) {
-      return wrap(row.second(to_array(row.first, a), to_array(row.first, b), to_integer(row.first, axis)));
+      const auto product = [&](const Array& x, const Array& y) {
+        return row.second(x, y, to_integer(row.first, axis));
+      };
+      return fused(row.first, product, a, b);
     });
   }
   module.def("outer", [](handle a, handle b) { return wrap(outer(to_array("outer", a), to_array("outer", b))); });
@@ -92,11 +95,15 @@ void bind_composites(nb::module_& module) {
   module.def(
       "vector_norm",
       [](handle x, handle axis, bool keepdims, double ord) {
-        return wrap(vector_norm(to_array("vector_norm", x), to_axes("vector_norm", axis), keepdims, ord));
+        return fused(
+            "vector_norm",
+            [&](const Array& array) { return vector_norm(array, to_axes("vector_norm", axis), keepdims, ord); }, x);
       },
       nb::arg("x"), nb::arg("axis").none(), nb::arg("keepdims"), nb::arg("ord"));
   module.def("matrix_norm", [](handle x, std::uint8_t ord, bool keepdims) {
-    return wrap(matrix_norm(to_array("matrix_norm", x), static_cast<MatrixNorm>(ord), keepdims));
+    return fused(
+        "matrix_norm",
+        [&](const Array& array) { return matrix_norm(array, static_cast<MatrixNorm>(ord), keepdims); }, x);
   });
   module.def("tensordot", [](handle a, handle b, handle axes) {
     return wrap(tensordot(to_array("tensordot", a), to_array("tensordot", b), to_integer("tensordot", axes)));

@@ -13,7 +13,7 @@ namespace {
 using nb::handle;
 
 std::vector<Array> to_array_list(const char* function, handle sequence,
- Array (*convert)(const char*, handle) = to_array) {
+                                 Array (*convert)(const char*, handle) = to_array) {
   if (PySequence_Check(sequence.ptr()) == 0)
     throw TypeError(function +
                     (": expected a sequence of arrays, but got " + std::string(inst_name(sequence).c_str())));
@@ -82,8 +82,9 @@ void bind_views(nb::module_& module) {
         return wrap(broadcast_shapes(list));
       });
   define(
-      module, "broadcast_arrays",
-      +[](handle arrays) { return wrap_all(broadcast_arrays(to_array_list("broadcast_arrays", arrays, to_viewable))); });
+      module, "broadcast_arrays", +[](handle arrays) {
+        return wrap_all(broadcast_arrays(to_array_list("broadcast_arrays", arrays, to_viewable)));
+      });
   define(
       module, "expand_dims", +[](handle x, handle axis) {
         return wrap(expand_dims(to_viewable("expand_dims", x), to_axes("expand_dims", axis)));
@@ -105,8 +106,8 @@ void bind_views(nb::module_& module) {
       });
   define(
       module, "diagonal", +[](handle x, handle offset, handle axis1, handle axis2) {
-        return wrap(diagonal(to_viewable("diagonal", x), to_offset("diagonal", offset), to_integer("diagonal", axis1),
-                             to_integer("diagonal", axis2)));
+        return wrap(diagonal(to_viewable("diagonal", x), to_offset("diagonal", offset),
+                             to_integer("diagonal", axis1), to_integer("diagonal", axis2)));
       });
 }
 

@@ -20,7 +20,8 @@ PyArray_Descr* descriptor(DType dtype) { return descriptors[static_cast<std::siz
 
 std::optional<DType> dtype_of(PyArray_Descr* given) {
   const auto* found = std::ranges::find(descriptors, given);
-  if (found == descriptors.end() && PyDataType_ISNUMBER(given) && PyDataType_METADATA(given) == nullptr && !PyDataType_HASFIELDS(given))
+  if (found == descriptors.end() && PyDataType_ISNUMBER(given) && PyDataType_METADATA(given) == nullptr &&
+      !PyDataType_HASFIELDS(given))
     found = std::ranges::find_if(descriptors, [&](PyArray_Descr* one) { return PyArray_EquivTypes(one, given); });
   return found != descriptors.end() ? std::optional(static_cast<DType>(found - descriptors.begin())) : std::nullopt;
 }

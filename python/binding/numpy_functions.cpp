@@ -1,5 +1,6 @@
 // The door of `fusible.numpy`. Each of its functions and methods is an object that hands plain Arrays to an
-// implementation, presents the result as NumPy would, and gives NumPy each call that the implementation cannot take.
+// implementation, presents the result as NumPy would, and gives NumPy each call that the implementation cannot
+// take.
 #include <structmember.h>
 
 #include <fusible/detail/numpy_rules.h>
@@ -87,12 +88,19 @@ class PlainArguments {
   std::vector<PyObject*> many_;
 };
 
+// For these, `dot` and `matmul` agree, and the result is in C order.
+bool is_vector_or_matrix(handle object) {
+  const Array* array = held_array(object);
+  return array != nullptr && (array->ndim() == 1 || array->ndim() == 2);
+}
+
 constinit PyObject* no_value = nullptr;
 
 nb::object run(handle self, const Call& call, bool is_numpy) {
   const FunctionObject& function = function_of(self);
   PlainArguments plain(call.objects);
-  nb::object result = checked(PyObject_Vectorcall(function.implementation, plain.make(), call.positional, call.keywords));
+  nb::object result =
+      checked(PyObject_Vectorcall(function.implementation, plain.make(), call.positional, call.keywords));
   result = plain.restored(result);
   const bool is_out = function.computes && std::ranges::count(call.objects, result.ptr()) > 0;
   if (!is_numpy || is_ndarray(result) || is_out) return result;
@@ -115,8 +123,9 @@ nb::object answer(handle self, const Call& call) {
   if (function.implementation == Py_None) return hand_over(nb::none());
   if (is_numpy && function.computes && is_strict()) return hand_over(Py_True);
   if (std::ranges::count(call.objects, no_value) > 0) return hand_over(no_value);
-  const bool is_just_the_op = is_numpy && function.arity > 0 && call.objects.size() == function.arity &&
-                              call.keywords == nullptr && std::ranges::all_of(call.objects, is_plain_operand);
+  const bool is_just_the_op =
+      is_numpy && function.arity > 0 && call.objects.size() == function.arity && call.keywords == nullptr &&
+      std::ranges::all_of(call.objects, function.op == Op::matmul ? is_vector_or_matrix : is_plain_operand);
   return or_else([&] { return is_just_the_op ? numpy_op(function.op, call.objects) : run(self, call, is_numpy); },
                  hand_over);
 }
@@ -124,7 +133,8 @@ nb::object answer(handle self, const Call& call) {
 PyObject* call_function(PyObject* self, PyObject* const* objects, std::size_t count, PyObject* keywords) {
   return guarded([&] {
     const auto positional = static_cast<std::size_t>(PyVectorcall_NARGS(count));
-    return answer(self, {{objects, positional + (keywords != nullptr ? PyTuple_Size(keywords) : 0)}, positional, keywords});
+    return answer(
+        self, {{objects, positional + (keywords != nullptr ? PyTuple_Size(keywords) : 0)}, positional, keywords});
   });
 }
 
@@ -147,7 +157,8 @@ PyObject* create(PyTypeObject* type, PyObject* given, PyObject* /*options*/) {
 
 int traverse(PyObject* self, visitproc visit, void* arg) {
   const FunctionObject& function = function_of(self);
-  for (PyObject* object : {function.attributes, function.implementation, function.arrange, handle(self).type().ptr()})
+  for (PyObject* object :
+       {function.attributes, function.implementation, function.arrange, handle(self).type().ptr()})
     Py_VISIT(object);
   return 0;
 }

@@ -2,9 +2,9 @@
 
 #include <structmember.h>
 
+#include "callers.h"
 #include "convert.h"
 #include "ndarrays.h"
-#include "callers.h"
 
 namespace fusible::python {
 namespace {
@@ -89,8 +89,8 @@ void make_array_types(nb::module_& module, std::vector<PyType_Slot> slots) {
   inner.attr("ndarray") = nb::handle(ndarray_type);
   inner.attr("lazy_scalar") = nb::handle(lazy_scalar_type);
   inner.attr("class_attributes") = nb::handle(class_attributes);
-  inner.attr("Metaclass") =
-      nb::handle(make_type("fusible._core.Metaclass", {slot(Py_tp_getattro, get_class_attribute)}, &PyType_Type, 0));
+  inner.attr("Metaclass") = nb::handle(
+      make_type("fusible._core.Metaclass", {slot(Py_tp_getattro, get_class_attribute)}, &PyType_Type, 0));
   inner.def("set_metaclass", set_metaclass);
 }
 

@@ -5,10 +5,11 @@
 #include <array>
 
 #include <fusible/detail/numpy_rules.h>
+#include <fusible/detail/spare_scalar.h>
 #include <fusible/matmul.h>
+#include "callers.h"
 #include "module.h"
 #include "ndarrays.h"
-#include "callers.h"
 #include "scalars.h"
 
 namespace fusible::python {
@@ -44,27 +45,29 @@ constexpr std::array binary_operators{
     Operator{Op::bitwise_right_shift, "rshift", Py_nb_rshift, "irshift", Py_nb_inplace_rshift}};
 
 static_assert(Py_LT == 0 && Py_LE == 1 && Py_EQ == 2 && Py_NE == 3 && Py_GT == 4 && Py_GE == 5);
-constexpr std::array comparisons{Operator{Op::less, "lt"},      Operator{Op::less_equal, "le"},
-                                 Operator{Op::equal, "eq"},     Operator{Op::not_equal, "ne"},
-                                 Operator{Op::greater, "gt"},   Operator{Op::greater_equal, "ge"}};
+constexpr std::array comparisons{Operator{Op::less, "lt"},    Operator{Op::less_equal, "le"},
+                                 Operator{Op::equal, "eq"},   Operator{Op::not_equal, "ne"},
+                                 Operator{Op::greater, "gt"}, Operator{Op::greater_equal, "ge"}};
 
 // An operand beside `other`. NumPy's scalar of the same dtype needs no array, since it promotes nothing.
 class Beside {
  public:
-  Beside(Op op, handle object, handle other) {
-    const Array* array = op != Op::matmul ? held_array(other) : nullptr;
-    if (array != nullptr && held_array(object) == nullptr && !array->is_weak() && numpy_scalar_dtype(object) == array->dtype()) {
-      operand_ = detail::scalar_at(numpy_scalar_value(object), array->dtype());
-    } else {
-      operand_ = argument_.emplace(name_of(op), object).operand();
-    }
-  }
+  Beside(Op op, handle object, handle other) : operand_(read(op, object, other)) {}
 
   const Operand& operand() const { return operand_; }
 
  private:
+  Operand read(Op op, handle object, handle other) {
+    if (const Array* own = held_array(object)) return *own;
+    if (PyFloat_CheckExact(object.ptr())) return PyFloat_AsDouble(object.ptr());
+    const Array* array = op != Op::matmul ? held_array(other) : nullptr;
+    if (array != nullptr && !array->is_weak() && numpy_scalar_dtype(object) == array->dtype())
+      return detail::scalar_at(numpy_scalar_value(object), array->dtype());
+    return argument_.emplace(name_of(op), object).operand();
+  }
+
   std::optional<Argument> argument_;
-  Operand operand_ = false;
+  Operand operand_;
 };
 
 Array product(const Operand& x, const Operand& y) {
@@ -91,13 +94,17 @@ nb::object standard_op(Op op, handle left, handle right) {
 
 nb::object recorded(Op op, Objects operands) {
   if (operands.size() == 1)
-    return wrap([&] { return detail::numpy_elementwise(op, {&Argument(name_of(op), operands[0]).operand(), 1}); });
+    return wrap_for_numpy(
+        [&] { return detail::numpy_elementwise(op, {&Argument(name_of(op), operands[0]).operand(), 1}); });
   const Beside x(op, operands[0], operands[1]);
   const Beside y(op, operands[1], operands[0]);
-  return wrap([&] {
-    return op == Op::matmul ? product(x.operand(), y.operand())
-                            : detail::numpy_elementwise(op, std::array{x.operand(), y.operand()});
-  });
+  if (op != Op::matmul)
+    return wrap_for_numpy([&] { return detail::numpy_elementwise(op, std::array{x.operand(), y.operand()}); });
+  const Array* a = x.operand().array();
+  const Array* b = y.operand().array();
+  if (ElementBytes value; a != nullptr && b != nullptr && detail::read_dot(*a, *b, &value))
+    return make_numpy_scalar(&value, a->dtype());
+  return wrap_for_numpy([&] { return product(x.operand(), y.operand()); });
 }
 
 // Numbers give NumPy's scalar even under a transform. It has the bits that an element of an array would.
@@ -110,7 +117,7 @@ nb::object of_numbers(Op op, Objects operands) {
     } else if (op != Op::floor_divide) {
       result = nb::steal(quick_binary(op, first.ptr(), own_operand(operands[1]).ptr()));
     }
-    result = as_ndarrays(result.is_valid() ? std::move(result) : recorded(op, operands), {});
+    result = result.is_valid() ? as_ndarrays(std::move(result), {}) : recorded(op, operands);
   });
   return result;
 }
@@ -124,6 +131,8 @@ bool repeats_sequence(handle count, handle sequence) {
 
 nb::object apply_binary(const Operator& row, PyObject* left, PyObject* right) {
   const std::array operands{left, right};
+  if (Py_TYPE(left) == ndarray_type && Py_TYPE(right) == ndarray_type)
+    return or_numpy(row.name, operands, true, [&] { return recorded(row.op, operands); });
   if (row.op == Op::multiply && (repeats_sequence(left, right) || repeats_sequence(right, left)))
     return nb::not_implemented();
   if (!is_operand(left) || !is_operand(right)) return hand_over_operator(row.name, operands, nb::none());
@@ -174,7 +183,8 @@ PyType_Slot binary_slot(int id) {
 
 PyObject* divmod(PyObject* left, PyObject* right) {
   return guarded([&]() -> nb::object {
-    if (!is_operand(left) || !is_operand(right)) return hand_over_operator("divmod", std::array{left, right}, nb::none());
+    if (!is_operand(left) || !is_operand(right))
+      return hand_over_operator("divmod", std::array{left, right}, nb::none());
     return nb::make_tuple(apply_binary({Op::floor_divide, "floordiv"}, left, right),
                           apply_binary({Op::remainder, "mod"}, left, right));
   });
@@ -195,7 +205,8 @@ PyObject* array_ufunc(PyObject* /*self*/, PyObject* const* arguments, Py_ssize_t
   return guarded([&] {
     const bool is_short = count == 4 && keywords == nullptr && PyUnicode_Check(arguments[1]) &&
                           PyUnicode_CompareWithASCIIString(arguments[1], "__call__") == 0 &&
-                          is_plain_operand(arguments[2]) && is_plain_operand(arguments[3]) && !calling_module().starts_with("pandas.");
+                          is_plain_operand(arguments[2]) && is_plain_operand(arguments[3]) &&
+                          !calling_module().starts_with("pandas.");
     if (PyObject* row = is_short ? PyDict_GetItem(operator_ufuncs, arguments[0]) : nullptr)
       return apply_binary(operator_at(PyLong_AsSize_t(row)), arguments[2], arguments[3]);
     const nb::object answer = nb::module_::import_("fusible._interop").attr("answer_ufunc");
@@ -207,7 +218,7 @@ PyObject* array_ufunc(PyObject* /*self*/, PyObject* const* arguments, Py_ssize_t
 
 nb::object numpy_op(Op op, Objects operands) {
   const auto is_number = [](handle x) { return held_array(x) == nullptr && !is_numpy_array(x) && !is_sequence(x); };
-  return std::ranges::all_of(operands, is_number) ? of_numbers(op, operands) : as_ndarrays(recorded(op, operands), {});
+  return std::ranges::all_of(operands, is_number) ? of_numbers(op, operands) : recorded(op, operands);
 }
 
 nb::object hand_over_operator(const std::string& name, Objects operands, handle cause) {
@@ -231,7 +242,8 @@ void bind_operators() {
   for (std::size_t row = 0; row < binary_operators.size() + comparisons.size(); ++row)
     rows[numpy.attr(name_of(operator_at(row).op))] = row;
   operator_ufuncs = rows.release().ptr();
-  static PyMethodDef method{"__array_ufunc__", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(array_ufunc)),
+  static PyMethodDef method{"__array_ufunc__",
+                            reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(array_ufunc)),
                             METH_FASTCALL | METH_KEYWORDS, nullptr};
   handle(array_type).attr(method.ml_name) = checked(PyDescr_NewMethod(array_type, &method));
 }

@@ -19,7 +19,8 @@ void bind_reductions(nb::module_& module) {
 
   const auto bind_plain = [&](const char* name, Array (*reduce)(const Array&, const Axes&, bool), const char* doc) {
     const auto function = [name, reduce](handle x, handle axis, handle keepdims) {
-      return wrap(reduce(to_array(name, x), to_axes(name, axis), is_true(keepdims)));
+      return fused(
+          name, [&](const Array& array) { return reduce(array, to_axes(name, axis), is_true(keepdims)); }, x);
     };
     module.def(name, function, nb::arg("x").none(), axis_arg, nb::kw_only(), keepdims_arg, doc);
   };
@@ -32,10 +33,12 @@ void bind_reductions(nb::module_& module) {
   const auto bind_spread = [&](const char* name, Array (*reduce)(const Array&, const Axes&, bool, double),
                                const char* doc) {
     const auto function = [name, reduce](handle x, handle axis, double correction, handle keepdims) {
-      return wrap(reduce(to_array(name, x), to_axes(name, axis), is_true(keepdims), correction));
+      return fused(
+          name,
+          [&](const Array& array) { return reduce(array, to_axes(name, axis), is_true(keepdims), correction); }, x);
     };
-    module.def(name, function, nb::arg("x").none(), axis_arg, nb::kw_only(), nb::arg("correction") = 0.0, keepdims_arg,
-             doc);
+    module.def(name, function, nb::arg("x").none(), axis_arg, nb::kw_only(), nb::arg("correction") = 0.0,
+               keepdims_arg, doc);
   };
   bind_spread("var", var,
               "The sum of squared deviations from the mean, over count - correction; NaN unless that is positive.");
@@ -44,7 +47,9 @@ void bind_reductions(nb::module_& module) {
   const auto bind_position = [&](const char* name, Array (*reduce)(const Array&, std::optional<std::int64_t>, bool),
                                  const char* doc) {
     const auto function = [name, reduce](handle x, handle axis, handle keepdims) {
-      return wrap(reduce(to_array(name, x), to_optional_integer(name, axis), is_true(keepdims)));
+      return fused(
+          name,
+          [&](const Array& array) { return reduce(array, to_optional_integer(name, axis), is_true(keepdims)); }, x);
     };
     module.def(name, function, nb::arg("x").none(), axis_arg, nb::kw_only(), keepdims_arg, doc);
   };
@@ -55,11 +60,15 @@ void bind_reductions(nb::module_& module) {
                               Array (*reduce)(const Array&, const Axes&, bool, std::optional<DType>),
                               const char* doc) {
     const auto function = [name, reduce](handle x, handle axis, handle dtype, handle keepdims) {
-      return wrap(
-          reduce(to_array(name, x), to_axes(name, axis), is_true(keepdims), to_optional_dtype(name, dtype)));
+      return fused(
+          name,
+          [&](const Array& array) {
+            return reduce(array, to_axes(name, axis), is_true(keepdims), to_optional_dtype(name, dtype));
+          },
+          x);
     };
-    module.def(name, function, nb::arg("x").none(), axis_arg, nb::kw_only(), nb::arg("dtype") = nb::none(), keepdims_arg,
-             doc);
+    module.def(name, function, nb::arg("x").none(), axis_arg, nb::kw_only(), nb::arg("dtype") = nb::none(),
+               keepdims_arg, doc);
   };
   bind_total("sum", sum,
              "The sum over the axes, as accurate as pairwise summation. Narrow integers widen to 64 bits.");
@@ -68,7 +77,8 @@ void bind_reductions(nb::module_& module) {
 
   module.def(
       "matmul", [](handle x, handle y) { return wrap(matmul(to_array("matmul", x), to_array("matmul", y))); },
-      nb::arg("x").none(), nb::arg("y"), "x @ y: the matrix product over the last two axes, with the others broadcast.");
+      nb::arg("x").none(), nb::arg("y"),
+      "x @ y: the matrix product over the last two axes, with the others broadcast.");
 }
 
 }  // namespace fusible::python

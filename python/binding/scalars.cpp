@@ -21,7 +21,9 @@ constinit std::size_t next_spare = 0;
 template <class Fill>
 PyObject* in_spare(Fill fill) {
   Spare& slot = spares[next_spare++ % spares.size()];
-  for (bool is_free = slot.object != nullptr && Py_REFCNT(slot.object) == 1 && fields_of(slot.object).weak_references == nullptr;; is_free = false) {
+  for (bool is_free = slot.object != nullptr && Py_REFCNT(slot.object) == 1 &&
+                      fields_of(slot.object).weak_references == nullptr;
+       ; is_free = false) {
     nb::object object = is_free ? nb::borrow(slot.object) : wrap(detail::make_spare_scalar());
     Array* array = is_free ? slot.array : held_array(object);
     if (!is_free) Py_XDECREF(std::exchange(slot, {object.inc_ref().ptr(), array}).object);
@@ -76,7 +78,8 @@ bool read_coordinates(const Array& x, PyObject* key, Coordinates& index) {
 }  // namespace
 
 nb::object own_operand(nb::handle object) {
-  const bool is_usual = held_array(object) != nullptr || PyFloat_CheckExact(object.ptr()) || PyLong_CheckExact(object.ptr());
+  const bool is_usual =
+      held_array(object) != nullptr || PyFloat_CheckExact(object.ptr()) || PyLong_CheckExact(object.ptr());
   const std::optional<DType> dtype = is_usual ? std::nullopt : numpy_scalar_dtype(object);
   if (!dtype) return nb::borrow(object);
   const void* value = numpy_scalar_value(object);
@@ -102,9 +105,11 @@ PyObject* quick_get(PyObject* self, PyObject* key) {
   Coordinates index{};
   if (!read_coordinates(x, key, index)) return nullptr;
   const std::span coordinates(index.data(), x.ndim());
-  if (!is_ndarray(self)) return in_spare([&](Array& spare) { return detail::overwrite_with_element(spare, x, coordinates); });
+  if (!is_ndarray(self))
+    return in_spare([&](Array& spare) { return detail::overwrite_with_element(spare, x, coordinates); });
   ElementBytes value;
-  return detail::read_element(x, coordinates, &value) ? make_numpy_scalar(&value, x.dtype()).release().ptr() : nullptr;
+  return detail::read_element(x, coordinates, &value) ? make_numpy_scalar(&value, x.dtype()).release().ptr()
+                                                      : nullptr;
 }
 
 bool quick_set(const Array& x, PyObject* key, PyObject* value) {

@@ -18,19 +18,25 @@ void bind_statistics(nb::module_& module) {
   define(
       module, "diff", +[](handle x, handle axis, handle n, handle prepend, handle append) {
         return wrap(unshared(diff(to_array("diff", x), to_integer("diff", axis), to_integer("diff", n),
-                         to_optional_array("diff", prepend), to_optional_array("diff", append)), x));
+                                  to_optional_array("diff", prepend), to_optional_array("diff", append)),
+                             x));
       });
   define(
       module, "count_nonzero", +[](handle x, handle axis, bool keepdims) {
-        return wrap(count_nonzero(to_array("count_nonzero", x), to_axes("count_nonzero", axis), keepdims));
+        return fused(
+            "count_nonzero",
+            [&](const Array& array) { return count_nonzero(array, to_axes("count_nonzero", axis), keepdims); }, x);
       });
   define(
       module, "logsumexp", +[](handle x, handle axis, bool keepdims) {
-        return wrap(logsumexp(to_array("logsumexp", x), to_axes("logsumexp", axis), keepdims));
+        return fused(
+            "logsumexp", [&](const Array& array) { return logsumexp(array, to_axes("logsumexp", axis), keepdims); },
+            x);
       });
   define(
-      module, "softmax",
-      +[](handle x, handle axis) { return wrap(softmax(to_array("softmax", x), to_axes("softmax", axis))); });
+      module, "softmax", +[](handle x, handle axis) {
+        return fused("softmax", [&](const Array& array) { return softmax(array, to_axes("softmax", axis)); }, x);
+      });
 }
 
 }  // namespace fusible::python

@@ -12,28 +12,43 @@ namespace {
 
 using nb::handle;
 
-nb::object selected(handle self, handle key) {
+nb::object selected(handle self, handle key, PyTypeObject* type) {
   const Array& array = *held_array(self);
   std::array<Index, 6> room;
   const auto basic = to_basic_index(key, room);
-  return wrap([&] {
-    const auto advanced = [&] {
-      const Selectors index = to_selectors(key);
-      return detail::view_at(array, index, is_ndarray(self) ? detail::numpy_get_at(array, index) : get_at(array, index));
-    };
-    Array result = !basic ? advanced() : array.is_scalar() && !basic->empty() ? viewable(array)[*basic] : array[*basic];
-    // A 0-d array selects as an integer does, but like any other array it gives a copy.
-    if (!result.is_scalar() && has_0d_index_array(key)) result = copy(result);
-    return result;
-  });
+  return wrap(
+      [&] {
+        const auto advanced = [&] {
+          const Selectors index = to_selectors(key);
+          return detail::view_at(array, index,
+                                 is_ndarray(self) ? detail::numpy_get_at(array, index) : get_at(array, index));
+        };
+        Array result = !basic                                 ? advanced()
+                       : array.is_scalar() && !basic->empty() ? viewable(array)[*basic]
+                                                              : array[*basic];
+        // A 0-d array selects as an integer does, but like any other array it gives a copy.
+        if (!result.is_scalar() && has_0d_index_array(key)) result = copy(result);
+        return result;
+      },
+      type);
+}
+
+nb::object selected_for_numpy(handle self, handle key) {
+  nb::object result = selected(self, key, ndarray_type);
+  const Array& array = fields_of(result).array;
+  if (array.is_scalar()) return as_numpy_scalar(std::move(result));
+  if (detail::are_views_of_one_array(array, fields_of(self).array)) set_base(result, self);
+  return result;
 }
 
 PyObject* get_item(PyObject* self, PyObject* key) {
   return guarded([&] {
     if (PyObject* element = quick_get(self, key)) return nb::steal(element);
-    const auto attempt = [&] { return as_ndarrays(selected(self, key), {&self, 1}); };
-    nb::object result = is_ndarray(self) ? or_numpy("getitem", std::array{self, key}, false, attempt) : selected(self, key);
-    if (PyLong_CheckExact(key) && held_array(result) != nullptr) last_row = {result.ptr(), PyNumber_AsSsize_t(key, nullptr)};
+    const auto attempt = [&] { return selected_for_numpy(self, key); };
+    nb::object result = is_ndarray(self) ? or_numpy("getitem", std::array{self, key}, false, attempt)
+                                         : selected(self, key, array_type);
+    if (PyLong_CheckExact(key) && held_array(result) != nullptr)
+      last_row = {result.ptr(), PyNumber_AsSsize_t(key, nullptr)};
     return result;
   });
 }
@@ -47,8 +62,8 @@ PyObject* get_row(PyObject* self, Py_ssize_t row) {
 }
 
 // NumPy's `shuffle` swaps the rows of what is not its own array by `x[i], x[j] = x[j], x[i]`, which overwrites x[i]
-// before it is read. So when compiled code holds the row that it overwrites by another, and next assigns that row, it
-// gets the old values. Python's own swap of two rows does what it does in NumPy.
+// before it is read. So when compiled code holds the row that it overwrites by another, and next assigns that row,
+// it gets the old values. Python's own swap of two rows does what it does in NumPy.
 nb::object value_for_swap(const Array& x, handle key, handle value) {
   static thread_local PyObject* kept = nullptr;  // a weak reference to the row, and its values
   const auto is_row = [&](handle object) {
@@ -70,13 +85,17 @@ nb::object value_for_swap(const Array& x, handle key, handle value) {
 void assign(handle self, handle key, handle value) {
   const Array& array = *held_array(self);
   // NumPy reads its own scalar as it does a Python number, and so refuses NaN for an integer.
-  const std::optional<DType> dtype = is_ndarray(self) && held_array(value) == nullptr ? numpy_scalar_dtype(value) : std::nullopt;
-  const Argument given("assign", dtype ? wrap(detail::scalar_at(numpy_scalar_value(value), *dtype)) : nb::borrow(value), array.dtype());
+  const std::optional<DType> dtype =
+      is_ndarray(self) && held_array(value) == nullptr ? numpy_scalar_dtype(value) : std::nullopt;
+  const Argument given("assign",
+                       dtype ? wrap(detail::scalar_at(numpy_scalar_value(value), *dtype)) : nb::borrow(value),
+                       array.dtype());
   std::array<Index, 6> room;
   if (const auto basic = to_basic_index(key, room)) {
     const auto is_integer = [](const Index& part) { return std::holds_alternative<std::int64_t>(part); };
     const Array* several = is_ndarray(self) ? given.operand().array() : nullptr;
-    if (several != nullptr && several->ndim() > 0 && basic->size() == array.ndim() && std::ranges::all_of(*basic, is_integer))
+    if (several != nullptr && several->ndim() > 0 && basic->size() == array.ndim() &&
+        std::ranges::all_of(*basic, is_integer))
       throw ValueError("assign: one element cannot be set to an array with axes");
     array.set(*basic, given.operand());
   } else {
@@ -94,7 +113,8 @@ int set_item(PyObject* self, PyObject* key, PyObject* value) {
     if (value == nullptr) throw ValueError("del: an array's elements cannot be deleted");
     const Array& array = *held_array(self);
     const std::array operands{self, key, value};
-    if (!is_operand(value)) return hand_over_operator("setitem", operands, nb::none());
+    if (held_array(value) == nullptr && !is_operand(value))
+      return hand_over_operator("setitem", operands, nb::none());
     const auto attempt = [&]() -> nb::object {
       if (quick_set(array, key, value)) return nb::none();
       assign(self, key, value_for_swap(array, key, value));
@@ -108,7 +128,8 @@ int set_item(PyObject* self, PyObject* key, PyObject* value) {
 }  // namespace
 
 void add_subscript_slots(std::vector<PyType_Slot>& slots) {
-  slots.insert(slots.end(), {slot(Py_mp_subscript, get_item), slot(Py_sq_item, get_row), slot(Py_mp_ass_subscript, set_item)});
+  slots.insert(slots.end(),
+               {slot(Py_mp_subscript, get_item), slot(Py_sq_item, get_row), slot(Py_mp_ass_subscript, set_item)});
 }
 
 }  // namespace fusible::python

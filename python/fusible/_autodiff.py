@@ -10,7 +10,7 @@ from ._core import Array
 from ._creation import zeros, zeros_like
 from ._flat import FlatFunction, matching_arrays, to_array, to_arrays
 from ._handover import like
-from ._tree import Structure, flatten, is_leaf, spread_prefix, tree_map, unflatten
+from ._tree import NDARRAYS, Structure, flatten, is_leaf, spread_prefix, tree_map, unflatten
 
 Function = Callable[..., Any]
 Argnums = int | Sequence[int]
@@ -32,7 +32,7 @@ def _in_some_arguments(
         return f(*(replaced.get(position, arg) for position, arg in enumerate(args)), **kwargs)
 
     arrays, structure = to_arrays(function, tuple(args[position] for position in positions))
-    shown = flatten(args[positions[0]], marks_ndarrays=True)[1] if isinstance(argnums, int) else structure
+    shown = flatten(args[positions[0]], NDARRAYS)[1] if isinstance(argnums, int) else structure
     return FlatFunction(function, partial, structure, has_aux), arrays, shown
 
 
@@ -212,7 +212,7 @@ class _CustomCall:
         if not isinstance(pair, tuple | list) or len(pair) != 2:
             raise TypeError("custom_vjp: the forward rule must return a pair (result, residuals)")
         results, self.result = to_arrays("custom_vjp", pair[0])
-        leaves, structure = flatten(pair[1], marks_ndarrays=True)
+        leaves, structure = flatten(pair[1], NDARRAYS)
         self._residuals = [Array if isinstance(leaf, Array) else leaf for leaf in leaves], structure
         return results, [leaf for leaf in leaves if isinstance(leaf, Array)]
 

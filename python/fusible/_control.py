@@ -5,7 +5,7 @@ from typing import Any
 
 from . import _core
 from ._core import Array
-from ._flat import matching_arrays, to_array, to_arrays
+from ._flat import IN_RESULTS, matching_arrays, to_array, to_arrays
 from ._tree import Structure, unflatten
 
 
@@ -19,7 +19,7 @@ def cond(predicate: Any, if_true: Callable[..., Any], if_false: Callable[..., An
             result = branch(*unflatten(structure, inputs))
             if results:
                 return matching_arrays("cond", "the result of the second branch", results[0], result)
-            leaves, own = to_arrays("cond", result)
+            leaves, own = to_arrays("cond", result, IN_RESULTS)
             results.append(own)
             return leaves
 

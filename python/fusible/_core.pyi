@@ -19,6 +19,7 @@ _Operand: TypeAlias = Array | complex | np.ndarray[Any, Any] | np.generic | Sequ
 _Dims: TypeAlias = SupportsIndex | Sequence[SupportsIndex | str]
 
 elementwise_names: list[str]
+numpy: Any
 
 # Its submodules are private, and are not declared.
 def __getattr__(name: str) -> Any: ...
@@ -33,6 +34,8 @@ class Array:
     def __and__(self, other: _Operand, /) -> Array: ...
     def __array__(self, dtype: DTypeLike | None=None, copy: bool | None=None) -> np.ndarray[Any, Any]: ...
     def __array_function__(self, function: Any, types: tuple[type, ...], arguments: tuple[Any, ...], options: dict[str, Any], /) -> Any: ...
+    @property
+    def __array_interface__(self) -> Any: ...
     def __array_namespace__(self, /, *, api_version: str | None=None) -> ModuleType: ...
     def __array_ufunc__(self, ufunc: np.ufunc, how: str, /, *inputs: Any, **options: Any) -> Any: ...
     def __bool__(self, /) -> bool: ...
@@ -59,8 +62,6 @@ class Array:
     def __imod__(self, other: _Operand, /) -> Array: ...
     def __imul__(self, other: _Operand, /) -> Array: ...
     def __index__(self, /) -> int: ...
-    def __init__(self, shape: _Dims, dtype: DTypeLike | None=None) -> None:
-        """An array whose values are not specified, as numpy.ndarray makes. It is float64 by default."""
     def __int__(self, /) -> int: ...
     def __invert__(self, /) -> Array: ...
     def __ior__(self, other: _Operand, /) -> Array: ...
@@ -117,9 +118,9 @@ class Array:
         """The inverse hyperbolic cosine."""
     def add(self, x2: _Operand, /) -> Array:
         """x1 + x2."""
-    def all(self, axis: Axes=None, out: Any=None, keepdims: bool=False, *, where: ArrayLike=True) -> Array:
+    def all(self, /, axis: Any=None, dtype: None=None, out: Any=None, keepdims: bool=False, *, where: Any=True) -> Array:
         """`fusible.numpy.all` of this array, with NumPy's arguments."""
-    def any(self, axis: Axes=None, out: Any=None, keepdims: bool=False, *, where: ArrayLike=True) -> Array:
+    def any(self, /, axis: Any=None, dtype: None=None, out: Any=None, keepdims: bool=False, *, where: Any=True) -> Array:
         """`fusible.numpy.any` of this array, with NumPy's arguments."""
     def argmax(self, axis: int | None=None, out: Any=None, *, keepdims: bool=False) -> Array:
         """`fusible.numpy.argmax` of this array, with NumPy's arguments."""
@@ -141,6 +142,9 @@ class Array:
         """The angle in [-pi, pi] of the point with ordinate x1 and abscissa x2."""
     def atanh(self, /) -> Array:
         """The inverse hyperbolic tangent."""
+    @property
+    def base(self) -> Any:
+        """What owns the memory of a view of `fusible.numpy`, or of an array over NumPy's. Otherwise it is None."""
     def bitwise_and(self, x2: _Operand, /) -> Array:
         """x1 & x2."""
     def bitwise_invert(self, /) -> Array:
@@ -159,9 +163,9 @@ class Array:
         """The real cube root."""
     def ceil(self, /) -> Array:
         """The least whole number that is not below x."""
-    def choose(self, choices: Sequence[ArrayLike], out: Any=None, mode: str='raise') -> Array:
+    def choose(self, /, *choices: Any, out: Any=None, mode: str='raise') -> Array:
         """`fusible.numpy.choose` of this array, with NumPy's arguments."""
-    def clip(self, a_min: ArrayLike=None, a_max: ArrayLike=None, out: Any=None, *, min: ArrayLike=None, max: ArrayLike=None) -> Array:
+    def clip(self, /, min: ArrayLike=None, max: ArrayLike=None, out: Any=None) -> Array:
         """`fusible.numpy.clip` of this array, with NumPy's arguments."""
     def compress(self, *arguments: Any, **options: Any) -> Any:
         """The slices along an axis where a condition holds."""
@@ -177,10 +181,16 @@ class Array:
         """The cosine of an angle in radians."""
     def cosh(self, /) -> Array:
         """The hyperbolic cosine."""
+    @property
+    def ctypes(self) -> Any:
+        """NumPy's `ctypes`. The address stays valid, so from now on ops that read the array run at once."""
     def cumprod(self, axis: int | None=None, dtype: _fusible_numpy_dispatch_DTypeLike=None, out: Any=None) -> Array:
         """`fusible.numpy.cumprod` of this array, with NumPy's arguments."""
     def cumsum(self, axis: int | None=None, dtype: _fusible_numpy_dispatch_DTypeLike=None, out: Any=None) -> Array:
         """`fusible.numpy.cumsum` of this array, with NumPy's arguments."""
+    @property
+    def data(self) -> memoryview:
+        """A `memoryview` of the elements, which are shared while it lives."""
     @property
     def device(self) -> str:
         """The name of the array's device."""
@@ -286,8 +296,8 @@ class Array:
         """A view with the last two axes swapped."""
     def make_complex(self, x2: _Operand, /) -> Array:
         """The complex number with exactly these real and imaginary parts."""
-    def matmul(self, y: _Operand) -> Array:
-        """x @ y: the matrix product over the last two axes, with the others broadcast."""
+    def matmul(self, y: Any) -> Array:
+        """`self @ y`: the matrix product over the last two axes, with the others broadcast."""
     def max(self, axis: Axes=None, out: Any=None, keepdims: bool=False, initial: Any=None, where: ArrayLike=True) -> Array:
         """`fusible.numpy.max` of this array, with NumPy's arguments."""
     def maximum(self, x2: _Operand, /) -> Array:
@@ -320,9 +330,9 @@ class Array:
         """+x."""
     def pow(self, x2: _Operand, /) -> Array:
         """x1 ** x2. Integer powers are exact and wrap."""
-    def prod(self, axis: Axes=None, dtype: _fusible_numpy_dispatch_DTypeLike=None, out: Any=None, keepdims: bool=False, initial: Any=None, where: ArrayLike=True) -> Array:
+    def prod(self, axis: Axes=None, dtype: _fusible_numpy_dispatch_DTypeLike=None, out: Any=None, keepdims: bool=False, initial: Any=..., where: ArrayLike=True) -> Array:
         """`fusible.numpy.prod` of this array, with NumPy's arguments."""
-    def put(self, ind: ArrayLike, v: ArrayLike, mode: str='raise') -> None:
+    def put(self, /, indices: ArrayLike, values: ArrayLike, mode: str='raise') -> None:
         """`fusible.numpy.put` of this array, with NumPy's arguments."""
     def ravel(self, order: str='C') -> Array:
         """`fusible.numpy.ravel` of this array, with NumPy's arguments."""
@@ -347,8 +357,8 @@ class Array:
         """1 / sqrt(x)."""
     def searchsorted(self, v: ArrayLike, side: Any='left', sorter: ArrayLike=None) -> Array:
         """`fusible.numpy.searchsorted` of this array, with NumPy's arguments."""
-    def setflags(self, *arguments: Any, **options: Any) -> Any:
-        """With `write=False`, makes this handle read-only."""
+    def setflags(self, write: bool | None=None, align: bool | None=None, uic: bool | None=None) -> None:
+        """Makes this handle read-only, or writable again."""
     @property
     def shape(self) -> tuple[int, ...]:
         """The extent of each axis. Setting it reshapes this handle in place."""
@@ -382,7 +392,7 @@ class Array:
         """The step along each axis, in bytes."""
     def subtract(self, x2: _Operand, /) -> Array:
         """x1 - x2."""
-    def sum(self, axis: Axes=None, dtype: _fusible_numpy_dispatch_DTypeLike=None, out: Any=None, keepdims: bool=False, initial: Any=None, where: ArrayLike=True) -> Array:
+    def sum(self, axis: Axes=None, dtype: _fusible_numpy_dispatch_DTypeLike=None, out: Any=None, keepdims: bool=False, initial: Any=..., where: ArrayLike=True) -> Array:
         """`fusible.numpy.sum` of this array, with NumPy's arguments."""
     def swapaxes(self, axis1: int, axis2: int) -> Array:
         """`fusible.numpy.swapaxes` of this array, with NumPy's arguments."""
@@ -396,6 +406,8 @@ class Array:
         """The Threefry-2x32-20 hash, as a uint64, of the counter x2 under the key x1."""
     def to_device(self, device: str, /, *, stream: None=None) -> Array:
         """The array on `device`: itself if it is there, and otherwise a copy."""
+    def to_numpy(self) -> np.ndarray[Any, Any]:
+        """`numpy.asarray` of this array. Without this method, Matplotlib takes a matrix's rows for its columns."""
     def tobytes(self, *arguments: Any, **options: Any) -> Any:
         """NumPy's `ndarray.tobytes`, on shared memory."""
     def tofile(self, *arguments: Any, **options: Any) -> Any:
@@ -530,6 +542,7 @@ def concat(arrays: Any, /, *, axis: _Dims | None=0) -> Array:
 def cond(arg0: Array, arg1: collections.abc.Callable[[list[Array]], collections.abc.Sequence[Array]], arg2: collections.abc.Callable[[list[Array]], collections.abc.Sequence[Array]], arg3: collections.abc.Sequence[Array], /) -> list[Array]: ...
 def conj(x: _Operand, /) -> Array:
     """The complex conjugate."""
+def copy(arg: Array, /) -> Array: ...
 def copy_from(arg: Any, /) -> Array: ...
 def copysign(x1: _Operand, x2: _Operand, /) -> Array:
     """The magnitude of x1 with the sign bit of x2."""
@@ -602,6 +615,7 @@ def hypot(x1: _Operand, x2: _Operand, /) -> Array:
     """sqrt(x1**2 + x2**2), with no overflow or underflow on the way."""
 def imag(x: _Operand, /) -> Array:
     """The imaginary part."""
+def is_aliased(arg: Array, /) -> bool: ...
 def is_scalar(arg: Array, /) -> bool: ...
 def is_traced(arg: Array, /) -> bool: ...
 def is_weak(arg: Array, /) -> bool: ...
@@ -613,6 +627,7 @@ def isinf(x: _Operand, /) -> Array:
     """Whether x is infinite."""
 def isnan(x: _Operand, /) -> Array:
     """Whether x is NaN."""
+def item(arg: Array, /) -> Any: ...
 def jacobian(arg0: collections.abc.Callable[[list[Array]], collections.abc.Sequence[Array]], arg1: collections.abc.Sequence[Array], /) -> list[list[Array]]: ...
 def jvp(arg0: collections.abc.Callable[[list[Array]], collections.abc.Sequence[Array]], arg1: collections.abc.Sequence[Array], arg2: collections.abc.Sequence[Array], /) -> tuple[list[Array], list[Array]]: ...
 def lcm(x1: _Operand, x2: _Operand, /) -> Array:
@@ -649,7 +664,6 @@ def logical_xor(x1: _Operand, x2: _Operand, /) -> Array:
 def logsumexp(arg0: Any, arg1: Any, arg2: bool | None, /) -> Array: ...
 def make_complex(x1: _Operand, x2: _Operand, /) -> Array:
     """The complex number with exactly these real and imaginary parts."""
-def make_read_only(arg: Array, /) -> None: ...
 def matmul(x: _Operand, y: _Operand) -> Array:
     """x @ y: the matrix product over the last two axes, with the others broadcast."""
 def matrix_transpose(x: _Operand) -> Array:

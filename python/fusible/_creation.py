@@ -93,7 +93,9 @@ def read(function: str, obj: Any, dtype: DTypeLike | None = None) -> Array:
         return obj
     if isinstance(obj, np.ndarray) and type(obj) not in (np.ndarray, np.memmap):
         _to_numpy(function, obj, None, None)  # a masked array has a message of its own
-        raise TypeError(f"{function}: a {type(obj).__name__} would lose its meaning; use fusible.numpy, or pass asarray(x)")
+        raise TypeError(
+            f"{function}: a {type(obj).__name__} would lose its meaning; use fusible.numpy, or pass asarray(x)"
+        )
     if not isinstance(obj, list | tuple | Array | np.generic) and hasattr(obj, "__array__"):
         obj = _to_numpy(function, obj, None, None)
     return _core.borrow(obj) if _core.numpy.can_borrow(obj) else convert(function, obj, dtype, None)

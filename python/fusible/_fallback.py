@@ -159,7 +159,7 @@ class Exchange:
                 array[...] = after
 
     def adopted(self, value: Any) -> Any:
-        """`value`, with an Array over the memory of each plain NumPy array in it. It fuses once only we hold that."""
+        """`value`, with an Array over the memory of each plain NumPy array in it."""
         if isinstance(value, list | tuple):
             return _each(self.adopted, value)
         if type(value) is not np.ndarray:
@@ -191,7 +191,11 @@ class _Converting:
 
     @classmethod
     def around(cls, value: Any) -> Any:
-        return cls(value) if hasattr(type(value), "__array__") and not isinstance(value, np.ndarray | np.generic) else value
+        return (
+            cls(value)
+            if hasattr(type(value), "__array__") and not isinstance(value, np.ndarray | np.generic)
+            else value
+        )
 
 
 def call_numpy(

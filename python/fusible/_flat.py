@@ -8,7 +8,11 @@ import numpy as np
 from . import _core
 from ._core import Array
 from ._creation import convert, read
-from ._tree import Structure, flatten, matching_leaves, unflatten
+from ._dtypes import ALL_DTYPES
+from ._tree import NDARRAYS, Structure, flatten, matching_leaves, unflatten
+
+# What a function gives that comes back as `fusible.numpy` would give it.
+IN_RESULTS = *NDARRAYS, *(dtype.type for dtype in ALL_DTYPES)
 
 
 def to_array(function: str, leaf: Any) -> Array:
@@ -17,11 +21,14 @@ def to_array(function: str, leaf: Any) -> Array:
         return leaf
     if isinstance(leaf, int | float | complex) and not isinstance(leaf, np.generic):
         return _core.from_scalar(leaf)
-    return convert(function, read(function, leaf), None, True) if isinstance(leaf, np.ndarray) else convert(function, leaf, None, None)
+    if isinstance(leaf, np.ndarray):
+        return convert(function, read(function, leaf), None, True)
+    array = convert(function, leaf, None, None)
+    return array[()] if isinstance(leaf, np.generic) else array
 
 
-def to_arrays(function: str, tree: Any) -> tuple[list[Array], Structure]:
-    leaves, structure = flatten(tree, marks_ndarrays=True)
+def to_arrays(function: str, tree: Any, marked: tuple[type, ...] = NDARRAYS) -> tuple[list[Array], Structure]:
+    leaves, structure = flatten(tree, marked)
     return [to_array(function, leaf) for leaf in leaves], structure
 
 
@@ -46,10 +53,10 @@ class FlatFunction:
             if not isinstance(result, tuple | list) or len(result) != 2:
                 raise TypeError(f"{self._function}: with has_aux, the function must return a pair (result, aux)")
             result, self._aux = result
-        leaves, self.result = to_arrays(self._function, result)
+        leaves, self.result = to_arrays(self._function, result, IN_RESULTS)
         return leaves
 
     def aux(self) -> Any:
         """The auxiliary tree, once the transform has ended. Copying an array leaves its tracer behind."""
-        leaves, structure = flatten(self._aux, marks_ndarrays=True)
+        leaves, structure = flatten(self._aux, NDARRAYS)
         return unflatten(structure, [_core.astype(x, x.dtype) if isinstance(x, Array) else x for x in leaves])

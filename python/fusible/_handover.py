@@ -1,8 +1,8 @@
 """The one rule for what Fusible does not understand: it goes to NumPy. The extension module calls this file.
 
 A `cause` says why a call came here. It is None if nothing of ours takes these operands, True if floating-point
-errors are to be reported, NumPy's mark for an absent argument if there is one, and otherwise the error that we raised.
-Returning that error has it raised again.
+errors are to be reported, NumPy's mark for an absent argument if there is one, and otherwise the error that we
+raised. Returning that error has it raised again.
 """
 
 import dis
@@ -21,6 +21,7 @@ from ._fallback import Unsupported, arrays_in, call_numpy, get_fallback, replace
 _native = _core.numpy
 _NOT_GIVEN = vars(np)["_NoValue"]  # the default of many of NumPy's arguments, which other libraries pass on
 _MISTAKES = TypeError, ValueError, LookupError, ArithmeticError, AttributeError
+_NUMBERS: tuple[Any, ...] = int, float, complex
 _MIRRORED = {"lt": "gt", "le": "ge", "eq": "eq", "ne": "ne", "gt": "lt", "ge": "le"}
 
 Arguments = tuple[Any, ...]
@@ -46,7 +47,9 @@ def _can_run_on_numpy(arguments: Any) -> bool:
     return not _native.is_under_transform() and all(map(is_on_host, arrays_in(arguments)))
 
 
-def _strictly(name: str, ours: Callable[..., Any], theirs: Callable[..., Any], arguments: Arguments, options: Options) -> Any:
+def _strictly(
+    name: str, ours: Callable[..., Any], theirs: Callable[..., Any], arguments: Arguments, options: Options
+) -> Any:
     """A call that reports floating-point errors. Kernels keep no record of those, so NumPy runs it."""
     if _can_run_on_numpy((arguments, options)):
         return _native.as_ndarrays(call_numpy(name, theirs, arguments, options, None))
@@ -66,10 +69,14 @@ def _copy_of_values(x: Any) -> Any:
     return values.item() if _core.is_weak(x) else values[()] if _core.is_scalar(x) else values
 
 
-def _second_opinion(name: str, theirs: Callable[..., Any], arguments: Arguments, options: Options, error: Exception) -> Any:
+def _second_opinion(
+    name: str, theirs: Callable[..., Any], arguments: Arguments, options: Options, error: Exception
+) -> Any:
     """NumPy's answer to a call that we refused, or its own refusal."""
     is_spent = any(isinstance(x, Iterator) and not hasattr(x, "base") for x in (*arguments, *options.values()))
-    is_final = not isinstance(error, _MISTAKES) or hasattr(error, "is_final") or is_spent or get_fallback() == "raise"
+    is_final = (
+        not isinstance(error, _MISTAKES) or hasattr(error, "is_final") or is_spent or get_fallback() == "raise"
+    )
     if is_final or not _can_run_on_numpy((arguments, options)):
         return error
     try:
@@ -143,12 +150,13 @@ def _as_plain_operand(name: str, other: Any) -> Any:
     """The same numbers as an operand that we understand, if it has no habits that this would lose."""
     if isinstance(other, np.generic) or _has_a_say(other):
         return None
-    for kind in (int, float, complex):
-        if isinstance(other, kind):
-            return kind(other)
+    if kind := next((kind for kind in _NUMBERS if isinstance(other, kind)), None):
+        return kind(other)
     if isinstance(other, range | list | tuple):
         return list(other)
-    is_numbers = type(other) in (np.ndarray, np.memmap) and other.dtype.kind in "biufc" and other.dtype.char not in "gG"
+    is_numbers = (
+        type(other) in (np.ndarray, np.memmap) and other.dtype.kind in "biufc" and other.dtype.char not in "gG"
+    )
     return read(name, other) if is_numbers else None
 
 
@@ -177,7 +185,9 @@ def operate(name: str, operands: Arguments, cause: Any) -> Any:
             return NotImplemented
         if not writes and not is_reflected and (answer := _reflected(name, ours, other)) is not NotImplemented:
             return answer
-    return like(ours, call_numpy(name, function, operands, {}, None if _has_a_say(other) else _not_understood(other)))
+    return like(
+        ours, call_numpy(name, function, operands, {}, None if _has_a_say(other) else _not_understood(other))
+    )
 
 
 def is_called_from_compiled_code() -> bool:

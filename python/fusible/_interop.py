@@ -100,7 +100,9 @@ def answer_ufunc(ufunc: np.ufunc, how: str, /, *inputs: Any, **options: Any) -> 
     """`__array_ufunc__`, but for the plain calls that NumPy's operators make."""
     operands = *inputs, *options.get("out", ()), options.get("where")
     theirs = _for_library(("pandas.",), getattr(ufunc, how), inputs, options)  # to others, this may be an operator
-    theirs = theirs or _with_other_overrides("__array_ufunc__", getattr(ufunc, how), map(type, operands), inputs, options)
+    theirs = theirs or _with_other_overrides(
+        "__array_ufunc__", getattr(ufunc, how), map(type, operands), inputs, options
+    )
     return theirs[0] if theirs else numpy_module("._ufunc").counterpart(ufunc, how)(*inputs, **options)
 
 
@@ -122,9 +124,10 @@ def restore(version: int, *fields: Any) -> Array:
     """The array that `Array.__reduce_ex__` took apart."""
     if version not in (1, 2):
         raise pickle.UnpicklingError(f"this array has format {version}, so it needs a newer Fusible")
-    # Format 1 is an Array, and 2 an ndarray. The dtype gives the data's byte order. It is in C order, unless format 2
-    # says that it is in Fortran's.
-    dtype, shape, is_scalar, device, data, is_fortran = fields if version == 2 else (*fields, False)
+    # Format 1 is an Array, and 2 an ndarray. The dtype gives the data's byte order. It is in C order,
+    # unless format 2 says that it is in Fortran's.
+    dtype, shape, is_scalar, device, data = fields[:5]
+    is_fortran = version == 2 and fields[5]
     values = np.frombuffer(data, dtype).reshape(shape[::-1] if is_fortran else shape)
     is_lent = version == 2 and isinstance(data, pickle.PickleBuffer)  # NumPy's array would share it too
     array = (_core.borrow if is_lent else _core.copy_from)(np.require(values, values.dtype.newbyteorder("="), "A"))

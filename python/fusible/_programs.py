@@ -13,7 +13,7 @@ from . import _core
 from ._core import Array, Program, Spec
 from ._creation import read
 from ._flat import FlatFunction, to_array
-from ._tree import Structure, flatten, is_leaf, unflatten
+from ._tree import NDARRAYS, Structure, flatten, is_leaf, unflatten
 
 _MOST_SIGNATURES = 256  # for each compiled function; past this, the oldest is traced again if it comes back
 _SLOT = object()  # stands where a tree has an array
@@ -57,7 +57,7 @@ def trace(f: Callable[..., Any], *specs: Any) -> Program:
     A spec comes from `spec`, or is an array to take one from, or is `float` for a weak Python number. Trees of
     specs and of results are flattened. Arrays that `f` captures are read now.
     """
-    leaves, structure = flatten(specs, marks_ndarrays=True)
+    leaves, structure = flatten(specs, NDARRAYS)
     flat = FlatFunction("trace", f, structure)
     names = _argument_names(f, specs)
     program: Program = _core.trace(
@@ -93,7 +93,7 @@ def _trace_call(
 
     def flat(inputs: list[Array]) -> list[Array]:
         args, kwargs = _rebuild(structure, fixed, inputs)
-        leaves, own = flatten(f(*args, **kwargs), marks_ndarrays=True)
+        leaves, own = flatten(f(*args, **kwargs), NDARRAYS)
         is_array = [isinstance(leaf, Array | np.ndarray) for leaf in leaves]
         result[:] = own, [_SLOT if flag else leaf for leaf, flag in zip(leaves, is_array, strict=True)]
         return [to_array("compile", leaf) for leaf, flag in zip(leaves, is_array, strict=True) if flag]
@@ -112,7 +112,7 @@ def compile(f: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(f)
     def compiled(*args: Any, **kwargs: Any) -> Any:
-        leaves, structure = flatten((args, kwargs), marks_ndarrays=True)
+        leaves, structure = flatten((args, kwargs), NDARRAYS)
         arrays = [_argument("compile", leaf) for leaf in leaves if _is_dynamic(leaf)]
         fixed = [_SLOT if _is_dynamic(leaf) else leaf for leaf in leaves]
         signature = structure, _core.signature_of(arrays), *fixed, *map(type, fixed)

@@ -12,7 +12,7 @@ from . import _core
 Structure: TypeAlias = "tuple[type, tuple[Any, ...] | None, tuple[Structure, ...]] | None"
 
 _NDARRAY: Structure = _core.numpy.ndarray, None, ()
-_NDARRAY_TYPES = _core.numpy.ndarray, _core.numpy.lazy_scalar
+NDARRAYS: tuple[type, ...] = _core.numpy.ndarray, _core.numpy.lazy_scalar
 
 
 def _children(tree: Any) -> tuple[tuple[Any, ...] | None, Iterable[Any]] | None:
@@ -36,10 +36,10 @@ def _flatten(tree: Any, leaves: list[Any], marked: tuple[type, ...]) -> Structur
     return type(tree), keys, tuple([_flatten(child, leaves, marked) for child in parts[1]])
 
 
-def flatten(tree: Any, *, marks_ndarrays: bool = False) -> tuple[list[Any], Structure]:
-    """The leaves in order, and what `unflatten` needs to put them back."""
+def flatten(tree: Any, marked: tuple[type, ...] = ()) -> tuple[list[Any], Structure]:
+    """The leaves in order, and what `unflatten` needs to put them back. It marks the leaves of some exact types."""
     leaves: list[Any] = []
-    return leaves, _flatten(tree, leaves, _NDARRAY_TYPES if marks_ndarrays else ())
+    return leaves, _flatten(tree, leaves, marked)
 
 
 def _unflatten(structure: Structure, leaves: Iterator[Any]) -> Any:
@@ -73,7 +73,7 @@ def describe(structure: Structure) -> str:
 
 def matching_leaves(function: str, what: str, structure: Structure, tree: Any) -> list[Any]:
     """The leaves of `tree`, which must have this structure."""
-    leaves, own = flatten(tree, marks_ndarrays=True)
+    leaves, own = flatten(tree, NDARRAYS)
     if own != structure and describe(own) != describe(structure):
         raise TypeError(f"{function}: {what} must have the structure {describe(structure)}, not {describe(own)}")
     return leaves

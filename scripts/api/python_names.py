@@ -54,13 +54,10 @@ def _result_lines() -> Iterator[str]:
 def current() -> list[str]:
     """A line for each name, with its parameters if it is a function."""
     lines: list[str] = []
-    seen = []
     for module in surface.modules():
         for name, value in surface.names(module).items():
             path = f"{module.__name__}.{name}"
-            is_repeat = surface.is_our_class(value) and value in seen
-            lines += [path] if is_repeat else _lines(path, value)
-            seen += [value] if surface.is_our_class(value) else []
+            lines += [path] if surface.mirrors_numpy(module) else _lines(path, value)  # NumPy sets those signatures
     return [*lines, *_result_lines()]
 
 

@@ -9,6 +9,7 @@ import fusible
 from fusible import _core
 
 from . import surface
+from .shown import HIDDEN_METHODS
 
 _INTRODUCTION = """\
 <!-- Written by `make api` from the docstrings. Do not edit. -->
@@ -43,7 +44,7 @@ def _listed(names: Iterable[str]) -> str:
 
 
 def _class(name: str, cls: type) -> Iterator[str]:
-    members = surface.members(cls)
+    members = {one: value for one, value in surface.members(cls).items() if one not in HIDDEN_METHODS}
     same = [one for one in members if one in _core.elementwise_names and surface.is_native(members[one])]
     special = [one for one in members if one.startswith("__")]
     yield f"### {name}"

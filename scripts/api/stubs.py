@@ -24,6 +24,7 @@ _Operand: TypeAlias = Array | complex | np.ndarray[Any, Any] | np.generic | Sequ
 _Dims: TypeAlias = SupportsIndex | Sequence[SupportsIndex | str]
 
 elementwise_names: list[str]
+numpy: Any
 
 # Its submodules are private, and are not declared.
 def __getattr__(name: str) -> Any: ...
@@ -44,7 +45,7 @@ _PARAMETERS = {
 # A function that returns a plain object returns an Array, unless it is here.
 _RESULTS = {
     **dict.fromkeys(("Array.dtype", "Spec.dtype", "result_type"), "np.dtype[Any]"),
-    **dict.fromkeys(("Array.item", "Program.__call__", "number", "to_capsule", "with_privacy"), "Any"),
+    **dict.fromkeys(("item", "Program.__call__", "number", "to_capsule", "with_privacy"), "Any"),
     "Array.shape": "tuple[int, ...]",
     "Spec.shape": "tuple[int | str | None, ...]",
     "stats": "dict[str, float]",
@@ -56,6 +57,7 @@ _OPERATORS = {
     **dict.fromkeys(("__divmod__", "__rdivmod__"), "(self, other: _Operand, /) -> tuple[Array, Array]"),
     **dict.fromkeys(("__eq__", "__ne__"), "(self, other: object, /) -> Array"),
     **dict.fromkeys(("__index__", "__int__", "__len__"), "(self, /) -> int"),
+    "__array_ufunc__": "(self, ufunc: np.ufunc, how: str, /, *inputs: Any, **options: Any) -> Any",
     "__bool__": "(self, /) -> bool",
     "__float__": "(self, /) -> float",
     "__getitem__": "(self, index: Any, /) -> Array",

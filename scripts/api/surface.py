@@ -7,7 +7,7 @@ import re
 import textwrap
 from collections.abc import Iterator
 from pathlib import Path
-from types import ModuleType
+from types import MethodDescriptorType, ModuleType, WrapperDescriptorType
 from typing import Any
 
 import fusible
@@ -58,8 +58,8 @@ def is_function(value: Any) -> bool:
 
 
 def is_operator(value: Any) -> bool:
-    """Whether this is a method that Python made from a slot of the type."""
-    return isinstance(value, type(object.__init__))
+    """Whether this is a method that Python made from a slot or a C function of the type."""
+    return isinstance(value, WrapperDescriptorType | MethodDescriptorType)
 
 
 def members(cls: type) -> dict[str, Any]:
@@ -74,7 +74,7 @@ def members(cls: type) -> dict[str, Any]:
 
 
 def is_native_class(cls: type) -> bool:
-    return type(cls).__module__ == "nanobind"
+    return type(cls).__module__ == "nanobind" or cls is fusible.Array
 
 
 def docstring(value: Any) -> str:
@@ -88,7 +88,7 @@ def implementation(function: Any) -> Any:
     """The function that declares this one's parameters. Some methods hand all of theirs to `fusible.numpy`."""
     delegate = re.match(r"`fusible\.numpy\.(\w+)` of this array", docstring(function))
     if delegate:
-        function = getattr(importlib.import_module("fusible.numpy"), delegate[1])
+        function = importlib.import_module("fusible.numpy._array").METHODS[delegate[1]]
     return function if is_native(function) else inspect.unwrap(function)
 
 

@@ -53,7 +53,8 @@ Arrays execute_gather(const Call& call, const Specs& results) {
   } else if (block.offset != 0) {
     offsets = offsets + block.offset;
   }
-  const Array table = Handle::view(x, {{span.last - span.first + 1}, {1}, span.first});
+  Array table = Handle::view(x, {{span.last - span.first + 1}, {1}, span.first});
+  if (is_worth_copying(table, count(shape))) table = Handle::make(record_cast(table, x.dtype(), table.shape()));
   return {
       Handle::make(record_whole({NodeKind::gather, 0, x.dtype()}, x.dtype(), shape, std::array{offsets, table}))};
 }

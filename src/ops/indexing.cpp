@@ -3,6 +3,7 @@
 
 #include "core/fail.h"
 #include "fusible/detail/numpy_rules.h"
+#include "fusible/detail/sharing.h"
 #include "fusible/elementwise.h"
 #include "fusible/matmul.h"
 #include "ops/aliasing.h"
@@ -52,8 +53,7 @@ void assign_array(const Array& target, const Array& given, bool last_use) {
   }
   // A part is written at once, so shared memory that cannot be the target's is read where it lies.
   const Node& whole = Handle::node(target);
-  if (source.is_shared() && !whole.is_shared() && target.size() < count(whole.shape))
-    value = Handle::make(source.lend(), Handle::layout(value), false);
+  if (source.is_shared() && !whole.is_shared() && target.size() < count(whole.shape)) value = lent(value);
   write(target, record_cast(value, target.dtype(), target.shape()));
 }
 

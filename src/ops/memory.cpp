@@ -133,6 +133,12 @@ std::shared_ptr<void> detail::lender_of(const Array& x) {
   return !x.is_traced() && Handle::node(x).buffer.is_foreign() ? Handle::node(x).buffer.owner() : nullptr;
 }
 
+Array detail::lent(const Array& x) {
+  const EngineLock lock;
+  if (!is_shared(x)) return x;
+  return Handle::with_flags(Handle::make(Handle::node(x).lend(), Handle::layout(x), false), x);
+}
+
 bool detail::are_views_of_one_array(const Array& a, const Array& b) { return &Handle::cell(a) == &Handle::cell(b); }
 
 void detail::set_writable(Array& x, bool writable) { Handle::set_writable(x, writable); }

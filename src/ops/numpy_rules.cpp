@@ -129,7 +129,9 @@ Array numpy_values(Op op, std::span<const Operand> operands) {
 
 // The op is recorded with its axes in the order of the result, so that it is computed along memory.
 Array numpy_elementwise(Op op, std::span<const Operand> operands) {
-  const auto is_plain = [](const Operand& x) { return x.array() == nullptr || is_c_ordered(*x.array()); };
+  const auto is_plain = [](const Operand& x) {
+    return x.array() == nullptr || x.array()->ndim() < 2 || is_c_ordered(*x.array());
+  };
   if (std::ranges::all_of(operands, is_plain)) return numpy_values(op, operands);
   const Shape shape = broadcast_shapes(name(op), operands);
   Arrays arrays;

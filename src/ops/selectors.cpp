@@ -113,7 +113,8 @@ class Selection {
     return rotation(selected_.size(), 0, index_rank, index_rank + place_);
   }
 
-  // How NumPy lays out the axes of a gather: those of the indices, and inside them the others as the array has them.
+  // How NumPy lays out the axes of a gather: those of the indices, and inside them the others as the array has
+  // them.
   Dims numpy_order() const {
     const std::size_t others = view.ndim() - indices.size();
     const std::size_t index_rank = selected_.size() - others;

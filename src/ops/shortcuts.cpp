@@ -144,6 +144,23 @@ bool copy_part(const Array& x, const Layout& part, const Array& value) {
   return true;
 }
 
+// The choice rests on shapes and dtypes alone, since BLAS sums a dot and a product in different orders.
+std::optional<Element> short_dot(const Array& x, const Array& y) {
+  const DType dtype = x.dtype();
+  const bool is_short = x.ndim() == 1 && x.shape() == y.shape() && x.shape()[0] > 0 &&
+                        x.shape()[0] <= longest_direct_dot && dtype == y.dtype() && dtype > DType::float16;
+  if (!is_short || DryRun::is_active() || device_of(Handle::node(x)).gpu() || device_of(Handle::node(y)).gpu())
+    return std::nullopt;
+  evaluate(Handle::node(x));
+  evaluate(Handle::node(y));
+  const StandardFloatMode mode;
+  Element product;
+  cpu::dot(dtype, x.shape()[0], cpu::address_of(Handle::data(x)), Handle::layout(x).strides[0],
+           cpu::address_of(Handle::data(y)), Handle::layout(y).strides[0], cpu::address_of(product.bytes.data()));
+  counters().kernels_launched += 1;
+  return product;
+}
+
 template <class Fill>
 Overwrite overwrite(Array& spare, Fill fill) {
   const EngineLock lock;
@@ -245,23 +262,17 @@ bool write_element(const Array& x, std::span<const std::int64_t> index, const Op
   return is_ordinary(x) && innermost_transform() == nullptr && write(x, position_of(x, index), value);
 }
 
-// The choice rests on shapes and dtypes alone, since BLAS sums a dot and a product in different orders.
+bool read_dot(const Array& x, const Array& y, void* value) {
+  if (x.ndim() != 1 || !is_ordinary(x) || !is_ordinary(y) || innermost_transform() != nullptr) return false;
+  const EngineLock lock;
+  const std::optional<Element> product = short_dot(x, y);
+  if (product) copy_element(static_cast<std::byte*>(value), product->bytes.data(), x.dtype());
+  return product.has_value();
+}
+
 Array execute_product(const Call& call) {
-  const Array& x = call.array(0);
-  const Array& y = call.array(1);
-  const DType dtype = x.dtype();
-  const bool is_short_dot = x.ndim() == 1 && x.shape() == y.shape() && x.shape()[0] > 0 &&
-                            x.shape()[0] <= longest_direct_dot && dtype == y.dtype() && dtype > DType::float16;
-  if (!is_short_dot || DryRun::is_active() || device_of(Handle::node(x)).gpu() || device_of(Handle::node(y)).gpu())
-    return execute_matmul(call);
-  evaluate(Handle::node(x));
-  evaluate(Handle::node(y));
-  const StandardFloatMode mode;
-  Element product;
-  cpu::dot(dtype, x.shape()[0], cpu::address_of(Handle::data(x)), Handle::layout(x).strides[0],
-           cpu::address_of(Handle::data(y)), Handle::layout(y).strides[0], cpu::address_of(product.bytes.data()));
-  counters().kernels_launched += 1;
-  return scalar_result({product, dtype});
+  const std::optional<Element> product = short_dot(call.array(0), call.array(1));
+  return product ? scalar_result({*product, call.array(0).dtype()}) : execute_matmul(call);
 }
 
 }  // namespace fusible::detail

@@ -6,6 +6,7 @@
 #include "core/element.h"
 #include "core/fail.h"
 #include "fusible/creation.h"
+#include "fusible/detail/sharing.h"
 #include "fusible/runtime.h"
 #include "ops/placement.h"
 #include "ops/shape_rules.h"
@@ -68,14 +69,6 @@ Array fitted(const Code& code, std::size_t position, const Array& given, Binding
     throw OverflowError(mismatch(fmt::format(" {}, which is out of bounds", describe(given.item()))));
   const bool is_as_traced = given.dtype() == spec.dtype && (spec.weak || !given.is_weak());
   return Handle::with_weak(is_as_traced ? given : full({}, given, spec.dtype), spec.weak);
-}
-
-// Shared memory would make each op that reads it run at once. For one call it is taken as unchanging, so they fuse.
-Array lent(const Array& x) {
-  const EngineLock lock;
-  const Node& node = Handle::node(x);
-  if (!node.is_shared()) return x;
-  return Handle::with_flags(Handle::make(node.lend(), Handle::layout(x), false), x);
 }
 
 Array owned(const Array& x) {

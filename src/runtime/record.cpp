@@ -55,6 +55,10 @@ NodeRef computed_at_once(const Formula& formula, DType dtype, std::span<const In
 
 }  // namespace
 
+bool is_worth_copying(const Array& operand, std::int64_t result_size) {
+  return Handle::node(operand).is_shared() && 2 * operand.size() <= result_size;
+}
+
 NodeRef record_elementwise(const Formula& formula, DType dtype, const Shape& shape, std::span<const Input> inputs) {
   const std::int64_t size = count(shape);
   if (size == 0) return Node::constant({}, dtype, shape);
@@ -65,8 +69,7 @@ NodeRef record_elementwise(const Formula& formula, DType dtype, const Shape& sha
   for (const auto& [array, value, value_dtype] : inputs) {
     if (array == nullptr) {
       node->connect(*Node::constant(value, value_dtype, {}), nullptr);
-    } else if (Handle::node(*array).is_shared() && 2 * array->size() <= size) {
-      // Copying a small shared operand is cheaper than storing the large result, and lets that fuse.
+    } else if (is_worth_copying(*array, size)) {
       connect(*node, Handle::make(record_cast(*array, array->dtype(), array->shape())));
     } else {
       connect(*node, *array);

@@ -22,4 +22,8 @@ NodeRef record_cast(const Array& x, DType dtype, const Shape& shape);
 /// A reduction or a matrix product, which reads each input through the layout that it has.
 NodeRef record_whole(const Formula& formula, DType dtype, const Shape& shape, std::span<const Array> inputs);
 
+/// Whether an operand is shared, and so small that copying it is cheaper than storing the result. That can then
+/// fuse.
+bool is_worth_copying(const Array& operand, std::int64_t result_size);
+
 }  // namespace fusible::detail

@@ -62,13 +62,23 @@ def _table(scope):
 def _labelled(scope):
     import xarray
 
-    return xarray.DataArray(scope["np"].asarray(INPUTS["m"].copy()), {"r": np.arange(6) * 10, "c": list("abc")}, ("r", "c"))
+    return xarray.DataArray(
+        scope["np"].asarray(INPUTS["m"].copy()), {"r": np.arange(6) * 10, "c": list("abc")}, ("r", "c")
+    )
 
 
 _MADE = {
-    **{name: _library(f"scipy.{name}") for name in ("fft", "integrate", "interpolate", "linalg", "ndimage", "optimize")},
+    **{
+        name: _library(f"scipy.{name}")
+        for name in ("fft", "integrate", "interpolate", "linalg", "ndimage", "optimize")
+    },
     **{name: _library(f"scipy.{name}") for name in ("sparse", "spatial", "special", "stats", "cluster")},
-    **{"sig": _library("scipy.signal"), "sio": _library("scipy.io"), "pd": _library("pandas"), "xr": _library("xarray")},
+    **{
+        "sig": _library("scipy.signal"),
+        "sio": _library("scipy.io"),
+        "pd": _library("pandas"),
+        "xr": _library("xarray"),
+    },
     **{"sk": _library("sklearn"), "Image": _library("PIL.Image"), "ImageDraw": _library("PIL.ImageDraw")},
     **{"mpl": _library("matplotlib"), "da": _library("dask.array")},
     "df": _table,
@@ -86,7 +96,11 @@ def plain(value):
     library = type(value).__module__.partition(".")[0]
     if library == "pandas" and hasattr(value, "axes"):
         columns = [value] if value.ndim == 1 else [column for _, column in value.items()]
-        return [type(value).__name__, [axis.tolist() for axis in value.axes], [[str(c.dtype), plain(c.tolist())] for c in columns]]
+        return [
+            type(value).__name__,
+            [axis.tolist() for axis in value.axes],
+            [[str(c.dtype), plain(c.tolist())] for c in columns],
+        ]
     if library == "pandas" and hasattr(value, "tolist"):
         return [type(value).__name__, str(value.dtype), plain(value.tolist())]
     if library == "xarray":

@@ -86,7 +86,11 @@ def assert_alike(got, want, pairs=(), path="result", allows_numpy=False):
             assert_alike(one, other, pairs, f"{path}[{position}]", allows_numpy)
     elif not isinstance(want, np.ndarray | np.generic):
         assert got == want, path
-    elif want.dtype.kind not in "biufc" or not want.dtype.isnative or (isinstance(want, np.ndarray) and type(want) is not np.ndarray):
+    elif (
+        want.dtype.kind not in "biufc"
+        or not want.dtype.isnative
+        or (isinstance(want, np.ndarray) and type(want) is not np.ndarray)
+    ):
         assert (type(got), repr(got)) == (type(want), repr(want)), path
     else:
         is_numpys = allows_numpy or isinstance(got, np.generic) or any(got is ours for ours, _ in pairs)
@@ -127,7 +131,7 @@ def assert_same_kind(got, want, path="result"):
 
 def _turned(values):
     """The same values with their axes in another order in memory, which is Fortran's for a matrix."""
-    return np.moveaxis(np.moveaxis(values, 0, -1).copy(), -1, 0) if values.ndim else values.copy()
+    return np.copy(np.moveaxis(np.moveaxis(values, 0, -1).copy(), -1, 0)) if values.ndim else values.copy()
 
 
 def check_as_drop_in(call, mode="silent"):
@@ -145,7 +149,9 @@ def check_as_drop_in(call, mode="silent"):
         with fallback(mode):
             result = run(call, fnp, ours)
         path = f"result for {convert.__module__}'s {lay_out.__name__}"
-        assert_alike(result, expected, [(ours[name], theirs[name]) for name in ours], path, allows_numpy=convert is np.copy)
+        assert_alike(
+            result, expected, [(ours[name], theirs[name]) for name in ours], path, allows_numpy=convert is np.copy
+        )
         assert_same_kind(result, expected, path)
         for name in ours:
             assert_alike(ours[name], theirs[name], path=name, allows_numpy=True)

@@ -2,7 +2,6 @@
 
 import ast
 import contextlib
-import hashlib
 import importlib
 import os
 import runpy
@@ -16,6 +15,7 @@ import pytest
 import fusible as xp
 import update_api
 from api import ROOT, surface
+from api.shown import is_shown
 
 PACKAGE = Path(xp.__file__).parent
 USER_PROGRAM = ROOT / "tests/api/user_program.py"
@@ -45,31 +45,36 @@ def test_no_public_name_has_gone_or_changed(file):
 
 
 @pytest.mark.parametrize(
-    ("file", "lines", "digest"),
+    ("line", "is_listed"),
     [
-        ("tests/api/python.txt", 1074, "ebb58992d27a8082"),
-        ("tests/api/cpp.txt", 817, "39dcdf5c5b505b2a"),
+        ("fusible.threefry(x1, x2, /)", True),
+        ("fusible::linalg::svd(const Array&) -> SvdResult", True),
+        ("fusible::DType::float32", True),
+        ("fusible.Array.threefry(x2, /)", False),
+        ("fusible::Op::add", False),
+        ("fusible::Layout::offset: std::int64_t at 2", False),
+        ("fusible::elementwise(Op; std::span<const Operand>) -> Array", False),
+        ("fusible::set_package_folders(std::vector<std::filesystem::path>) -> void", False),
     ],
 )
-def test_list_still_begins_with_the_names_of_release_0_1(file, lines, digest):
-    released = (ROOT / file).read_text().splitlines(keepends=True)[:lines]
-    assert hashlib.sha256("".join(released).encode()).hexdigest()[:16] == digest
+def test_lists_hold_only_what_the_user_docs_show(line, is_listed):
+    assert is_shown(line) == is_listed
 
 
 @pytest.mark.parametrize(
     ("present", "listed", "is_refused"),
     [
-        (["b(x)", "a(x)"], ["b(x)", "a(x)"], False),
-        (["b(x, y=0)"], ["b(x)", "b(x, y=0)"], False),
-        (["a(x)"], ["b(x)"], True),
-        (["b(x, y)"], ["b(x)"], True),
+        (["sum(x)", "abs(x)"], ["sum(x)", "abs(x)"], False),
+        (["sum(x, y=0)"], ["sum(x)", "sum(x, y=0)"], False),
+        (["abs(x)"], ["sum(x)"], True),
+        (["sum(x, y)"], ["sum(x)"], True),
     ],
 )
 def test_updating_a_list_only_adds_to_it(tmp_path, present, listed, is_refused):
     python = language("tests/api/python.txt")
     changed = SimpleNamespace(key=python.key, serves=python.serves, current=lambda: present)
     file = tmp_path / "names.txt"
-    file.write_text("b(x)\n")
+    file.write_text("sum(x)\n")
     assert update_api.update_list(file, changed, write=False)
     assert bool(update_api.update_list(file, changed, write=True)) == is_refused
     assert file.read_text().splitlines() == listed

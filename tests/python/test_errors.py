@@ -197,6 +197,8 @@ def test_no_function_or_method_crashes_or_blames_itself_on_odd_arguments(tmp_pat
                     xp.eval(result)
             except allowed:
                 pass
+            except ZeroDivisionError:  # Python's own, from NumPy's arithmetic on objects
+                assert any(getattr(argument, "dtype", None) == "O" for argument in arguments)
             except Exception as error:
                 surprises.append((function.__name__, arguments, error))
     assert surprises == []

@@ -142,7 +142,7 @@ def test_every_name_of_numpys_is_here():
     assert set(np.__all__) <= set(names)
     for ours, theirs in ((fnp.linalg, np.linalg), (fnp.fft, np.fft), (fnp.random, np.random)):
         assert all(getattr(ours, name).__doc__ for name in theirs.__all__ if getattr(theirs, name).__doc__)
-    assert (fnp.ndarray, fnp.float32, fnp.linalg.LinAlgError) == (xp.Array, np.float32, np.linalg.LinAlgError)
+    assert (fnp.float32, fnp.linalg.LinAlgError) == (np.float32, np.linalg.LinAlgError)
 
 
 def test_submodules_can_be_imported_and_functions_pickled():
@@ -153,15 +153,17 @@ def test_submodules_can_be_imported_and_functions_pickled():
         assert_allclose(sliding_window_view(xp.arange(3), 2), [[0, 1], [1, 3]])
     with pytest.raises(ImportError):
         import fusible.numpy.nonsense  # noqa: F401
-    for function in (fnp.sum, fnp.var, fnp.median, fnp.fft.fft, fnp.linalg.inv, fnp.unwrap, sliding_window_view):
+    for function in (
+        fnp.sum,
+        fnp.add.reduce,
+        fnp.amax,
+        fnp.median,
+        fnp.fft.fft,
+        fnp.linalg.inv,
+        fnp.unwrap,
+        sliding_window_view,
+    ):
         assert pickle.loads(pickle.dumps(function)) is function
-
-
-def test_errstate_is_accepted_and_warns_that_it_will_not_raise():
-    with fnp.errstate(divide="ignore"):
-        assert np.geterr()["divide"] == "ignore"
-    with pytest.warns(RuntimeWarning, match="errstate"), fnp.errstate(divide="raise"):
-        assert float(xp.ones(()) / 0) == np.inf
 
 
 # ---- random numbers

@@ -165,7 +165,7 @@ def test_pickle_from_another_byte_order_or_a_missing_device_loads_and_a_later_fo
     with pytest.warns(UserWarning, match="cuda:99"):
         assert restore(version, ">i2", (2,), False, "cuda:99", b"\0\1\1\0").tolist() == [1, 256]
     with pytest.raises(pickle.UnpicklingError, match="newer"):
-        restore(version + 1)
+        restore(3)
 
 
 def test_pickle_refuses_to_lose_a_gradient():

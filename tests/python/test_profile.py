@@ -28,7 +28,8 @@ def test_each_kernel_has_its_line_bytes_and_time():
 
 
 def test_evaluations_say_what_forced_them():
-    x, shared = xp.asarray(np.ones(10_000)), xp.asarray(np.ones(10), copy=False)
+    theirs = np.ones(10)
+    x, shared = xp.asarray(np.ones(10_000)), xp.asarray(theirs, copy=False)
     with xp.profile() as profile:
         pending = x[:10] * 2
         x[:5] = 0

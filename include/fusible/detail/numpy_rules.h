@@ -4,7 +4,8 @@
 
 #include "fusible/indexing.h"
 
-// Where `fusible.numpy` follows NumPy and not the standard. For Fusible's own Python binding, and no part of the API.
+// Where `fusible.numpy` follows NumPy and not the standard. For Fusible's own Python binding, and no part of the
+// API.
 namespace fusible::detail {
 
 // ---- memory order. An order lists the axes from the outermost to the innermost.

@@ -16,6 +16,10 @@ void share_for_life(const Array& x);
 /// The owner that `borrow` was given, while other code can reach that memory.
 std::shared_ptr<void> lender_of(const Array& x);
 
+/// `x`, with shared memory taken as unchanging, so that ops on it fuse. They must be computed while `x` lives, and
+/// before anything can write to it.
+Array lent(const Array& x);
+
 bool are_views_of_one_array(const Array& a, const Array& b);
 
 /// Changes this handle alone. Nothing checks that the memory may be written.

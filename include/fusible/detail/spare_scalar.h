@@ -3,7 +3,8 @@
 #include "fusible/array.h"
 
 // For Fusible's own Python binding, and no part of the API. A loop over elements drops each scalar as soon as it
-// has made the next, so the binding keeps a few, and has them overwritten instead of freed and made again.
+// has made the next, so the binding keeps a few, and has them overwritten instead of freed and made again. For
+// NumPy's scalars it takes the bare values.
 namespace fusible::detail {
 
 enum class Overwrite : std::uint8_t {
@@ -25,6 +26,9 @@ Overwrite overwrite_with_element(Array& spare, const Array& x, std::span<const s
 
 /// Copies that element of `x` to `value`, and returns true, unless that must take the general path.
 bool read_element(const Array& x, std::span<const std::int64_t> index, void* value);
+
+/// Likewise for the product of two short vectors.
+bool read_dot(const Array& x, const Array& y, void* value);
 
 /// Writes that element of `x`, and returns true, unless that must take the general path.
 bool write_element(const Array& x, std::span<const std::int64_t> index, const Operand& value);

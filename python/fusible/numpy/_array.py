@@ -93,7 +93,9 @@ def copy(x: Array, /, order: str = "C") -> Array:
 def fill(x: Array, /, value: Any) -> None:
     if np.ndim(value) > 0:
         raise ValueError(f"fill: expected one value, but got shape {np.shape(value)}")
-    require(not isinstance(value, np.generic) or np.can_cast(value.dtype, x.dtype), "a scalar of a wider dtype here")
+    require(
+        not isinstance(value, np.generic) or np.can_cast(value.dtype, x.dtype), "a scalar of a wider dtype here"
+    )
     x[...] = value
 
 
@@ -136,7 +138,14 @@ def _reduces_truth(reduce: Callable[..., Array]) -> Callable[..., Array]:
     """Unlike the functions, the methods `all` and `any` take a dtype second."""
 
     def method(
-        x: Array, /, axis: Any = None, dtype: None = None, out: Any = None, keepdims: bool = False, *, where: Any = True
+        x: Array,
+        /,
+        axis: Any = None,
+        dtype: None = None,
+        out: Any = None,
+        keepdims: bool = False,
+        *,
+        where: Any = True,
     ) -> Array:
         require(dtype is None, "a dtype here")
         return reduce(x, axis, out, keepdims, where=where)
@@ -148,9 +157,20 @@ for _name in ("argmax", "argmin", "cumprod", "cumsum", "max", "mean", "min", "pr
     _add(_name, getattr(_reductions, _name), computes=True)
 for _name in ("diagonal", "ravel", "repeat", "squeeze", "swapaxes"):
     _add(_name, getattr(_shapes, _name))
-for _function in (choose, compress, copy, fill, flatten, put, reshape, transpose, _indexing.nonzero, _indexing.take):
+for _function in (
+    choose,
+    compress,
+    copy,
+    fill,
+    flatten,
+    put,
+    reshape,
+    transpose,
+    _indexing.nonzero,
+    _indexing.take,
+):
     _add(_function.__name__, _function)
-for _function in (clip, _math.round, _products.dot, _products.trace):
+for _function in (clip, _math.round, _products.trace):
     _add(_function.__name__, _function, computes=True)
 for _name in ("all", "any"):
     _add(_name, _reduces_truth(getattr(_reductions, _name)))
@@ -158,6 +178,7 @@ for _name in ("argsort", "searchsorted"):
     _add(_name, getattr(_sorting, _name))
 for _name in ("conj", "conjugate"):
     _add(_name, conjugate, arrange=like_operands)
+_add("dot", _products.dot, op="matmul", computes=True)
 _add("astype", astype, arrange=_astype_order, computes=True)
 _add("sort", sort, arrange=None)
 _add("view", view)

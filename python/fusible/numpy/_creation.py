@@ -79,7 +79,7 @@ def array(
     subok: bool = False,
     ndmin: int = 0,
 ) -> Array:
-    """A new array from numbers, nested sequences or another array. With `copy=None`, an array is shared if it can be."""
+    """A new array from numbers, nested sequences or another array. `copy=None` shares if it can."""
     if type(object) is list and copy is True and order == "K" and ndmin == 0:
         return converted(object, dtype)
     require(copy is None or isinstance(copy, bool), "this value of copy")
@@ -92,7 +92,9 @@ def array(
         is_new = _core.is_scalar(object)
         x = _core.full("array", (), cast_to(object, dtype), None) if is_new else object
     else:
-        x = converted(object if is_array(object) else np.asarray(object, dtype, copy=False if copy is False else None))
+        x = converted(
+            object if is_array(object) else np.asarray(object, dtype, copy=False if copy is False else None)
+        )
     axes = _axes_for("array", order, x)
     is_in_order = order in ("K", "k", "A", "a", None) or is_contiguous(_core.permute_dims(x, axes))
     must_copy = not is_in_order or (dtype is not None and dtype != x.dtype)
@@ -107,7 +109,7 @@ def array(
 def asarray(
     a: Any, dtype: DTypeLike = None, order: str | None = None, *, device: Any = None, copy: bool | None = None
 ) -> Array:
-    """`array`, but one of ours with the right dtype and order is returned as it is, and one of NumPy's is shared."""
+    """`array`, but an array of any library is shared if it has the right dtype and order."""
     if type(a) is Array and dtype is order is device is copy is None and not _core.is_scalar(a):
         return a
     return _placed(array(a, dtype, copy=copy, order=order or "K"), False, device)
@@ -387,7 +389,9 @@ def linspace(
         count = count_to(num)[(..., *[None] * span.ndim)]
         position = cast_to(count, working)
         # A step that underflows would put every value at the start.
-        values = (xp.where(step == 0, position / gaps * span, position * step) if gaps > 0 else position * span) + first
+        values = (
+            xp.where(step == 0, position / gaps * span, position * step) if gaps > 0 else position * span
+        ) + first
         values = xp.where(count == gaps, last, values) if endpoint and num > 1 else values
         values = xp.moveaxis(values, 0, axis)
     values = cast_to(xp.floor(values) if dtype is not None and dtype.kind in "iu" else values, dtype)

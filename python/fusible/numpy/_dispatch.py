@@ -47,6 +47,7 @@ def implements(function: Function, module: Any = np, name: str | None = None) ->
     _IMPLEMENTATIONS[original] = {
         "implementation": function,
         "arrange": RULES.get(function.__name__),
+        "op": "matmul" if original is np.dot else None,
         "computes": not function.__module__.endswith(_NO_ARITHMETIC),
     }
     return function
@@ -264,7 +265,9 @@ def deliver(function: str, result: Array, out: Any, casting: str = "same_kind") 
     if out is None:
         return result
     if function in ("all", "any") and type(out) is np.ndarray and out.dtype.kind not in "biufc":
-        raise final(TypeError(f"{function}: out must hold numbers, and has dtype {out.dtype}"))  # NumPy 2.4 can crash
+        raise final(
+            TypeError(f"{function}: out must hold numbers, and has dtype {out.dtype}")
+        )  # NumPy 2.4 can crash
     target = target_of(function, out)
     if target.shape != result.shape:
         raise ValueError(f"{function}: a result of shape {result.shape} does not fit out of shape {target.shape}")

@@ -38,7 +38,7 @@ def geterr() -> dict[str, Any]:
 
 
 def seterr(all: Any = None, divide: Any = None, over: Any = None, under: Any = None, invalid: Any = None) -> Any:
-    """Sets what is done at floating-point errors, and gives the old settings. NumPy runs each op that must report them."""
+    """Sets what is done at floating-point errors, and gives the old settings."""
     actions, old = {"all": all, "divide": divide, "over": over, "under": under, "invalid": invalid}, geterr()
     np.seterr(**actions)
     _asked.set(_asked_after(actions))

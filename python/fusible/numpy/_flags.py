@@ -17,7 +17,10 @@ _FLAGS = {
 }
 _NAMES = {
     **{letter: name.lower() for name, (letter, _) in _FLAGS.items()},
-    **{name: name.lower() for name in (*_FLAGS, "CONTIGUOUS", "FORTRAN", "FNC", "FORC", "BEHAVED", "CARRAY", "FARRAY")},
+    **{
+        name: name.lower()
+        for name in (*_FLAGS, "CONTIGUOUS", "FORTRAN", "FNC", "FORC", "BEHAVED", "CARRAY", "FARRAY")
+    },
     **{"B": "behaved", "CA": "carray", "FA": "farray"},
 }
 

@@ -37,7 +37,9 @@ class flatiter:
     @property
     def coords(self) -> tuple[int, ...]:
         """The index of the next element."""
-        return self._element(self.index) if self.index < len(self) else (len(self.base), *[0] * (self.base.ndim - 1))
+        return (
+            self._element(self.index) if self.index < len(self) else (len(self.base), *[0] * (self.base.ndim - 1))
+        )
 
     def _element(self, key: Any) -> tuple[int, ...]:
         """The index of the element at one flat position."""
@@ -56,7 +58,9 @@ class flatiter:
     def __setitem__(self, key: Any, value: ArrayLike) -> None:
         if type(key) is int or isinstance(key, np.integer):
             self.base[self._element(key)] = value
-        elif self._is_usual(key) and (type(value) in NUMBERS or isinstance(value, Array | list) or _core.numpy.can_borrow(value)):
+        elif self._is_usual(key) and (
+            type(value) in NUMBERS or isinstance(value, Array | list) or _core.numpy.can_borrow(value)
+        ):
             self._assign(key, value)
         else:
             call_numpy("flat", lambda a, key, value: a.flat.__setitem__(key, value), (self.base, key, value), {})

@@ -23,10 +23,13 @@ def make_function(
     reason: str | None = MISSING,
     kind: Any = Function,
 ) -> Any:
-    """What stands for one of NumPy's functions. With no implementation, a call is a fallback unless `reason` is None."""
-    function = (Method if kind is Method else Function).__new__(kind, implementation, arrange, op, computes, always_gives_ndarrays)
+    """Stands for a function of NumPy's. With no implementation, a call is a fallback for `reason`, if any."""
+    computes = computes and implementation is not None
+    function = (Method if kind is Method else Function).__new__(
+        kind, implementation, arrange, op, computes, always_gives_ndarrays
+    )
     functools.update_wrapper(function, implementation or original, assigned=("__doc__",), updated=())
-    function.__name__ = function.__qualname__ = original.__name__
+    function.__name__, function.__qualname__ = original.__name__, label or original.__name__
     function.__module__ = module
     function._original, function._label, function._reason = original, label or original.__name__, reason
     return function

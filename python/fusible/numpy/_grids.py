@@ -148,7 +148,13 @@ class _Indexed:
 
     def __init__(self, name: str, make: Callable[[Any], Any], doc: str) -> None:
         self.__doc__ = doc
-        self._make = make_function(getattr(np, name).__getitem__, make, arrange=as_numpy_shows if name.endswith("_") else None, label=name, computes=False)
+        self._make = make_function(
+            getattr(np, name).__getitem__,
+            make,
+            arrange=as_numpy_shows if name.endswith("_") else None,
+            label=name,
+            computes=False,
+        )
 
     def __getitem__(self, key: Any) -> Any:
         return self._make(key)

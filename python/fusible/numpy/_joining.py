@@ -62,7 +62,10 @@ def concatenate(
     arrays: Arrays, /, axis: int | None = 0, out: Any = None, *, dtype: DTypeLike = None, casting: str = "same_kind"
 ) -> Array:
     """The arrays joined along an axis, or with None, their elements in C order."""
-    require(axis is not None or type(arrays) not in (list, tuple) or NUMBERS.isdisjoint(map(type, arrays)), "Python numbers here")
+    require(
+        axis is not None or type(arrays) not in (list, tuple) or NUMBERS.isdisjoint(map(type, arrays)),
+        "Python numbers here",
+    )
     return deliver("concatenate", xp.concat(_pieces("concatenate", arrays, out, dtype, casting), axis=axis), out)
 
 

@@ -18,21 +18,18 @@ from ._dispatch import filled
 
 _native = _core.numpy
 
-if TYPE_CHECKING:
-
-    class ndarray(Array):
-        """An Array that follows NumPy."""
-
+if TYPE_CHECKING:  # the functions are declared to give Array
+    ndarray = Array
 else:
     ndarray = _native.ndarray
 
 
 class _Derived(np.ndarray[Any, Any]):
-    """What a class derived from ours gets as its base. `self.view(np.ndarray)` is how such classes drop their habits."""
+    """The base that a class derived from ours gets. Such classes drop their habits by `self.view(np.ndarray)`."""
 
     __slots__ = ()
 
-    def view(self, *arguments: Any, **options: Any) -> Any:  # type: ignore[override]
+    def view(self, *arguments: Any, **options: Any) -> Any:
         def real(given: Any) -> Any:
             return np.ndarray if given is ndarray else given
 

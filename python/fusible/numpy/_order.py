@@ -1,7 +1,7 @@
 """The memory order that NumPy gives each function's result, when an operand is not in C's.
 
-A rule takes NumPy's function, our result, which is in C order, and the call's arguments. The copy that it makes fuses
-with the result.
+A rule takes NumPy's function, our result, which is in C order, and the call's arguments. The copy that it makes
+fuses with the result.
 """
 
 from collections.abc import Callable, Iterator
@@ -32,7 +32,11 @@ def _rule(choose: Callable[[Any, Array, Arguments, Options], Order]) -> Rule:
     def arranged(theirs: Any, result: Any, arguments: Arguments, options: Options) -> Any:
         if type(result) is tuple:
             return tuple(arranged(theirs, part, arguments, options) for part in result)
-        if type(result) is not Array or result.ndim < 2 or any(result is x for x in (*arguments, *options.values())):
+        if (
+            type(result) is not Array
+            or result.ndim < 2
+            or any(result is x for x in (*arguments, *options.values()))
+        ):
             return result
         order = choose(theirs, result, arguments, options)
         return _native.in_order(result, order) if order is not None and len(order) == result.ndim else result
@@ -74,7 +78,9 @@ class _Miniature:
 @_rule
 def as_numpy_shows(theirs: Any, result: Array, arguments: Arguments, options: Options) -> Order:
     """NumPy's own function shows its order on miniatures of the operands."""
-    call = replaced((arguments, options), lambda x: _Miniature(_native.quick_array(x)) if _has_axes(x) else _number(x))
+    call = replaced(
+        (arguments, options), lambda x: _Miniature(_native.quick_array(x)) if _has_axes(x) else _number(x)
+    )
     key = f"{theirs!r}{call}"
     if key not in _answers:
         if len(_answers) >= _MOST_ANSWERS:
@@ -93,7 +99,7 @@ def as_numpy_shows(theirs: Any, result: Array, arguments: Arguments, options: Op
 
 
 def _has_axes(x: Any) -> bool:
-    return (isinstance(x, Array) or _native.can_borrow(x)) and x.ndim > 0
+    return bool((isinstance(x, Array) or _native.can_borrow(x)) and x.ndim > 0)
 
 
 def _number(x: Any) -> Any:
@@ -105,12 +111,12 @@ RULES: dict[str, Rule] = {
     for rule, names in {
         like_operands: """angle choose clip cumprod cumsum cumulative_prod cumulative_sum diff fix isclose iscomplex
             isneginf isposinf isreal nancumprod nancumsum polyval select sinc where""",
-        like_copy: """fft fft2 fftn fftshift gradient hfft ifft ifft2 ifftn ifftshift ihfft irfft irfft2 irfftn nan_to_num
-            rfft rfft2 rfftn sort""",
+        like_copy: """fft fft2 fftn fftshift gradient hfft ifft ifft2 ifftn ifftshift ihfft irfft irfft2 irfftn
+            nan_to_num rfft rfft2 rfftn sort""",
         fortran_or_c: "insert pad",
-        as_numpy_shows: """all any append average block column_stack concatenate count_nonzero dstack hstack kron max
-            mean median min nanmax nanmean nanmedian nanmin nanprod nanstd nansum nanvar norm prod ptp roll round stack
-            std sum trapezoid tril triu var vector_norm vstack""",
+        as_numpy_shows: """all any append average block column_stack concatenate count_nonzero dstack hstack kron
+            max mean median min nanmax nanmean nanmedian nanmin nanprod nanstd nansum nanvar norm prod ptp roll
+            round stack std sum trapezoid tril triu var vector_norm vstack""",
     }.items()
     for name in names.split()
 }

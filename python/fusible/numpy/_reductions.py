@@ -1,5 +1,6 @@
 """Reductions and running totals, with NumPy's `dtype`, `out`, `initial` and `where`."""
 
+import builtins
 import math
 from collections.abc import Callable
 from typing import Any
@@ -52,7 +53,9 @@ def _in_dtype(x: Array, dtype: DType | None) -> Array:
 
 
 def _is_negative_zero(x: Any) -> bool:
-    return isinstance(x, float | complex | np.inexact) and any(part == 0 and np.signbit(part) for part in (x.real, x.imag))
+    return isinstance(x, float | complex | np.inexact) and builtins.any(
+        part == 0 and np.signbit(part) for part in (x.real, x.imag)
+    )
 
 
 def _start(function: str, initial: Any, dtype: DType) -> Array:
@@ -93,9 +96,7 @@ def prod(
     x = _masked("prod", array_of(a), where, True)
     dtype = _accumulator("prod", x, dtype, out)
     total = xp.prod(_in_dtype(x, dtype), axis=axis, dtype=dtype, keepdims=keepdims)
-    return deliver(
-        "prod", total if initial is ... else total * _start("prod", initial, total.dtype), out, "unsafe"
-    )
+    return deliver("prod", total if initial is ... else total * _start("prod", initial, total.dtype), out, "unsafe")
 
 
 def _extreme(name: str, x: Array, axis: Axes, keepdims: bool, initial: Any, where: ArrayLike) -> Array:

@@ -74,7 +74,9 @@ def searchsorted(a: ArrayLike, v: ArrayLike, side: Any = "left", sorter: ArrayLi
     table, values = real_array_of(a), real_array_of(v)
     common = np.promote_types(table.dtype, values.dtype)
     if common.kind == "f":  # as NumPy does, this rounds 64-bit integers; narrower ones are exact either way
-        table, values = (cast_to(x, common) if x.dtype.kind in "iu" and x.itemsize == 8 else x for x in (table, values))
+        table, values = (
+            cast_to(x, common) if x.dtype.kind in "iu" and x.itemsize == 8 else x for x in (table, values)
+        )
     order = None if sorter is None else array_of(sorter)
     require(order is None or _core.is_traced(order) or not xp.any(order < 0), "a negative position in sorter")
     return xp.searchsorted(table, values, side=side, sorter=order)

@@ -220,7 +220,12 @@ class _Implementation:
         xp.add_at(target, indices, value if self.__name__ == "add" else -value)
 
 
-_ORDERS = {"__call__": like_operands, "accumulate": like_operands, "outer": as_numpy_shows, "reduce": as_numpy_shows}
+_ORDERS = {
+    "__call__": like_operands,
+    "accumulate": like_operands,
+    "outer": as_numpy_shows,
+    "reduce": as_numpy_shows,
+}
 
 
 def _make(original: np.ufunc, how: str, implementation: _Implementation | None, **options: Any) -> Any:
@@ -248,13 +253,15 @@ class _Metaclass(type):
         return type(instance) in (cls, np.ufunc)
 
 
-class ufunc(Function, metaclass=_Metaclass):  # type: ignore[misc, valid-type]
+class ufunc(Function, metaclass=_Metaclass):  # type: ignore[misc]
     """An elementwise function with NumPy's keywords and methods. NumPy's own are instances too."""
 
     __module__ = "fusible.numpy"
     __hash__ = Function.__hash__
 
-    def __new__(cls, original: np.ufunc, compute: Callable[..., Any] | None = None, op: str | None = None) -> "ufunc":
+    def __new__(
+        cls, original: np.ufunc, compute: Callable[..., Any] | None = None, op: str | None = None
+    ) -> "ufunc":
         implementation = None if compute is None else _Implementation(original, compute)
         self: ufunc = _make(original, "__call__", implementation, op=op, kind=cls)
         self._implementation, self._op = implementation, op
@@ -279,7 +286,7 @@ COUNTERPARTS: dict[np.ufunc, ufunc] = {}
 
 
 def counterpart(original: np.ufunc, how: str) -> Any:
-    """What answers a call of one of NumPy's own ufuncs, or of its methods, that has an Array among its arguments."""
+    """What answers a call of one of NumPy's own ufuncs, or of its methods, that is given an Array."""
     if original not in COUNTERPARTS:
         return _make(original, how, None, always_gives_ndarrays=False)
     return _own_counterpart(COUNTERPARTS[original], how)

@@ -41,6 +41,30 @@ TEST(Memory, ABorrowedOwnerLivesAsLongAsAnyView) {
   EXPECT_TRUE(watch.expired());
 }
 
+TEST(Memory, ABorrowedArrayFusesOnceItsMemoryIsAbandoned) {
+  struct Owner {
+    Doubles values = Doubles(100, 1.0);
+    bool is_abandoned = false;
+  };
+  Owner* owner = nullptr;
+  const Array x = [&] {
+    const auto made = std::make_shared<Owner>();
+    Memory memory = over(made->values);
+    memory.owner = made;
+    memory.is_abandoned = [](const void* given) { return static_cast<const Owner*>(given)->is_abandoned; };
+    owner = made.get();
+    return borrow(memory);
+  }();
+  const auto kernels_for_a_chain = [&] {
+    const std::int64_t before = stats().kernels_launched;
+    EXPECT_EQ(doubles((x + 1) * 2), Doubles(100, 4.0));
+    return stats().kernels_launched - before;
+  };
+  const std::int64_t while_shared = kernels_for_a_chain();
+  owner->is_abandoned = true;
+  EXPECT_EQ(kernels_for_a_chain(), while_shared - 1);
+}
+
 TEST(Memory, ReadOnlyMemoryIsNeverWritten) {
   Doubles values{1};
   Memory memory = over(values);
