@@ -71,7 +71,10 @@ std::optional<Array> from_numpy(nb::handle object) {
 bool is_integer(nb::handle object) {
   if (const Array* array = held_array(object))
     return array->ndim() == 0 && array->dtype() > DType::boolean && array->dtype() < DType::float16;
-  if (is_numpy_array(object)) return nb::cast<int>(object.attr("ndim")) == 0 && is_integer(object.attr("item")());
+  if (is_numpy_array(object)) {
+    const std::string kind = nb::str(object.attr("dtype").attr("kind")).c_str();
+    return nb::cast<int>(object.attr("ndim")) == 0 && (kind == "i" || kind == "u");
+  }
   return PyIndex_Check(object.ptr()) != 0 && !PyBool_Check(object.ptr());
 }
 

@@ -13,10 +13,6 @@ using nb::handle;
 // NumPy's `.real` and `.imag` are attributes, so those names are not taken for methods.
 bool has_method(Op op) { return op != Op::real && op != Op::imag; }
 
-bool is_subclassed(handle x) {
-  return held_array(x) == nullptr && is_numpy_array(x) && !x.type().is(numpy_array_type());
-}
-
 PyObject* quick(Op op, handle x) { return quick_unary(op, x.ptr()); }
 PyObject* quick(Op op, handle x, handle y) { return quick_binary(op, x.ptr(), y.ptr()); }
 PyObject* quick(Op /*op*/, handle /*x*/, handle /*y*/, handle /*z*/) { return nullptr; }
@@ -29,7 +25,7 @@ auto function_of(const char* name, Op op) {
       return wrap([&] { return elementwise(op, std::array{Argument(name, operands).operand()...}); });
     };
     const std::array objects{given.ptr()...};
-    if ((is_subclassed(given) || ...)) return handover("apply")(name, to_tuple(objects));
+    if ((is_numpy_subclass(given) || ...)) return handover("apply")(name, to_tuple(objects));
     return like_arguments(call(own_operand(given)...), objects);
   };
 }

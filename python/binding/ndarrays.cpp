@@ -64,6 +64,7 @@ void import_numpy() {
 nb::handle numpy_array_type() { return &PyArray_Type; }
 nb::handle numpy_dtype(DType dtype) { return reinterpret_cast<PyObject*>(descriptor(dtype)); }
 bool is_numpy_array(nb::handle object) { return PyArray_Check(object.ptr()); }
+bool is_numpy_subclass(nb::handle object) { return !PyArray_CheckExact(object.ptr()) && is_numpy_array(object); }
 bool is_numpy_scalar(nb::handle object) { return PyArray_IsScalar(object.ptr(), Generic); }
 
 bool is_plain_numpy_array(nb::handle object) {

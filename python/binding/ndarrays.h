@@ -18,6 +18,7 @@ nb::handle numpy_dtype(DType dtype);
 
 /// Whether this is an array of NumPy's, or of a subclass.
 bool is_numpy_array(nb::handle object);
+bool is_numpy_subclass(nb::handle object);
 bool is_numpy_scalar(nb::handle object);
 
 /// Whether this is a NumPy array of no subclass, with a dtype and a number of axes that Fusible has.

@@ -3,6 +3,8 @@
 // take.
 #include <structmember.h>
 
+#include <ranges>
+
 #include <fusible/detail/numpy_rules.h>
 #include "fronts.h"
 #include "module.h"
@@ -121,6 +123,9 @@ nb::object answer(handle self, const Call& call) {
     return handover("call")(self, call.arguments(), call.options(), cause, is_numpy);
   };
   if (function.implementation == Py_None) return hand_over(nb::none());
+  // An implementation looks at the class of its first operand, but may read another as a mere number.
+  if (std::ranges::any_of(call.objects | std::views::drop(1), is_numpy_subclass))
+    return hand_over(handover("Unsupported")("Fusible does not support subclasses of NumPy's array"));
   if (is_numpy && function.computes && is_strict()) return hand_over(Py_True);
   if (std::ranges::count(call.objects, no_value) > 0) return hand_over(no_value);
   const bool is_just_the_op =

@@ -137,7 +137,11 @@ nb::object apply_binary(const Operator& row, PyObject* left, PyObject* right) {
     return nb::not_implemented();
   if (!is_operand(left) || !is_operand(right)) return hand_over_operator(row.name, operands, nb::none());
   if (!is_ndarray(left) && !is_ndarray(right)) return standard_op(row.op, left, right);
-  return or_numpy(row.name, operands, true, [&] { return numpy_op(row.op, operands); });
+  // NumPy's operator squares, and for booleans that has another dtype than the power.
+  const bool squares_booleans = row.op == Op::pow && PyLong_CheckExact(right) &&
+                                held_array(left)->dtype() == DType::boolean && handle(right).equal(nb::int_(2));
+  return or_numpy(row.name, operands, true,
+                  [&] { return squares_booleans ? recorded(Op::square, {&left, 1}) : numpy_op(row.op, operands); });
 }
 
 nb::object apply_in_place(const Operator& row, PyObject* self, PyObject* other) {

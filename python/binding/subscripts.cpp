@@ -125,11 +125,17 @@ int set_item(PyObject* self, PyObject* key, PyObject* value) {
   return outcome.is_valid() ? 0 : -1;
 }
 
+int set_row(PyObject* self, Py_ssize_t row, PyObject* value) {
+  // Python has added the length already, so a row that is still negative lies before the first.
+  const nb::object key = nb::steal(PyLong_FromSsize_t(row < 0 ? PY_SSIZE_T_MIN : row));
+  return key.is_valid() ? set_item(self, key.ptr(), value) : -1;
+}
+
 }  // namespace
 
 void add_subscript_slots(std::vector<PyType_Slot>& slots) {
-  slots.insert(slots.end(),
-               {slot(Py_mp_subscript, get_item), slot(Py_sq_item, get_row), slot(Py_mp_ass_subscript, set_item)});
+  slots.insert(slots.end(), {slot(Py_mp_subscript, get_item), slot(Py_sq_item, get_row),
+                             slot(Py_sq_ass_item, set_row), slot(Py_mp_ass_subscript, set_item)});
 }
 
 }  // namespace fusible::python

@@ -184,7 +184,8 @@ class _Converting:
         self._original = original
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
-        return np.asarray(self._original.__array__(), dtype, copy=copy)
+        array = self._original.__array__()
+        return np.asarray(array, dtype, copy=copy) if isinstance(array, Array | np.ndarray) else array
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._original, name)

@@ -142,7 +142,9 @@ def _reflected(name: str, ours: Array, other: Any) -> Any:
     """What the other operand's own method makes of our array."""
     if isinstance(other, np.ndarray | np.generic) or (name in ("eq", "ne") and not _has_a_say(other)):
         return NotImplemented
-    method = getattr(type(other), f"__{_MIRRORED.get(name) or 'r' + name.rstrip('_')}__", None)
+    if name.startswith("i") and (_has_a_say(other) or hasattr(other, "__array__")):
+        return NotImplemented  # its answer would replace ours, which must be written to
+    method = getattr(type(other), f"__{_MIRRORED.get(name) or 'r' + name.lstrip('i').rstrip('_')}__", None)
     return NotImplemented if method is None else method(other, ours)
 
 
@@ -170,7 +172,6 @@ def operate(name: str, operands: Arguments, cause: Any) -> Any:
 
     is_reflected = not isinstance(operands[0], Array)
     ours, other = (operands[1], operands[0]) if is_reflected else (operands[0], operands[-1])
-    writes = name == "setitem" or name.startswith("i")
     if _core.is_weak(ours) and not isinstance(other, np.ndarray | int | float | complex):
         return NotImplemented  # as for the Python number that it stands for
     if name in ("eq", "ne") and (other is None or type(other) in (str, bytes)):
@@ -183,7 +184,7 @@ def operate(name: str, operands: Arguments, cause: Any) -> Any:
             return function(*(plain if x is other else x for x in operands))
         if other is None or type(other) in (str, bytes):
             return NotImplemented
-        if not writes and not is_reflected and (answer := _reflected(name, ours, other)) is not NotImplemented:
+        if not is_reflected and (answer := _reflected(name, ours, other)) is not NotImplemented:
             return answer
     return like(
         ours, call_numpy(name, function, operands, {}, None if _has_a_say(other) else _not_understood(other))

@@ -16,6 +16,8 @@
 namespace fusible::detail {
 namespace {
 
+constexpr double nan = std::numeric_limits<double>::quiet_NaN();
+
 Dims c_order(std::size_t rank) {
   Dims order = Dims::filled(rank, 0);
   std::iota(order.begin(), order.end(), 0);
@@ -42,7 +44,7 @@ std::optional<bool> belongs_inside(std::span<const Array> operands, std::int64_t
 
 // NumPy multiplies complex numbers for a small whole exponent, which keeps exact results and infinities.
 Array whole_power(const Array& base, int exponent) {
-  if (exponent < 0) return 1 / whole_power(base, -exponent);
+  if (exponent < 0) return where(base == 0, std::complex(nan, nan), 1 / whole_power(base, -exponent));
   if (exponent == 1) return base;
   const Array root = whole_power(base, exponent / 2);
   return exponent % 2 == 0 ? root * root : base * (root * root);
@@ -76,7 +78,6 @@ Array floor_quotient(const Operand& x, const Operand& y) {
   if (!is_float(quotient.dtype())) return quotient;
   const auto in_dtype = [&](const Operand& z) { return full({}, z, quotient.dtype()); };
   const Array a = x.array() != nullptr ? *x.array() : in_dtype(x);
-  constexpr double nan = std::numeric_limits<double>::quiet_NaN();
   if (y.array() == nullptr && std::isnormal(approximate(y.scalar()).real())) return where(isinf(a), nan, quotient);
   const Array b = y.array() != nullptr ? *y.array() : in_dtype(y);
   quotient = where(isinf(a) & (b != 0), nan, quotient);

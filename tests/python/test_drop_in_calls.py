@@ -34,6 +34,7 @@ np.power(2, 3) | np.modf(1.5) | s[:, None] // s | s // 2 | s ** 0.5 | z ** 3 | z
 np.std(m, 0, ddof=5) | np.nanvar(n, 1, ddof=3) | np.where(b, 300, i.astype("i1")) | np.take(v, [1.0])
 np.searchsorted(np.array([2**53 + 1]), 2.0**53, "right") | np.max(z + s[1:5]) | np.sum(s[1:2], initial=-0.0)
 k.choose(v, w, v) | m.conj() | m.all(0, None, None, True)
+b ** 2 | b ** 3 | np.power(b, 2) | (z * 0) ** -2 | np.asarray(m.T.flat).flags.writeable
 """
 TABLES = (
     MORE,

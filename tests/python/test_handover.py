@@ -156,6 +156,19 @@ def test_object_whose_array_method_gives_one_of_ours_converts():
     assert (fnp.ones(3) + Signal()).tolist() == (fnp.hstack([Signal()]) + 1).tolist() == [2, 3, 7]
 
 
+def test_subclass_in_the_place_of_a_number_gets_its_turn():
+    class Count(np.ndarray):
+        def item(self):
+            return self
+
+        def __array_function__(self, function, *_):
+            return function.__name__
+
+    one = np.array(1).view(Count)
+    assert fnp.percentile(fnp.ones(2), one) == "percentile"
+    assert fnp.roll(fnp.arange(2), one).tolist() == xp.roll(xp.arange(2), one).tolist() == [1, 0]
+
+
 def test_standards_functions_never_strip_a_subclass():
     length = np.array([1.0, 2]).view(Metres)
     assert type(xp.add(xp.ones(2), length)) is Metres

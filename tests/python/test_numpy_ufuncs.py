@@ -131,6 +131,6 @@ def test_ufuncs_and_a_reduction_fuse_into_one_kernel(module):
         module.add(y, 1, out=y)
         total = module.sum(module.where(y > 1.5, module.sqrt(y), module.clip(module.deg2rad(x), 0, 1)))
         del y
-        assert isinstance(total, xp.Array)
+        assert type(total) is (np.float64 if module is fnp else xp.Array)
         xp.eval(total)
     assert (growth["kernels_launched"], growth["numpy_fallbacks"]) == (1, 0)

@@ -84,7 +84,8 @@ class flatiter:
         return flattened(self.base).copy()
 
     def __array__(self, dtype: DTypeLike = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
-        return np.asarray(flattened(self.base) if is_contiguous(self.base) else self.copy(), dtype, copy=copy)
+        line = flattened(self.base) if is_contiguous(self.base) else _core.broadcast_to(self.copy(), len(self))
+        return np.asarray(line, dtype, copy=copy)  # a copy is read-only, since a write to it would be lost
 
     def __eq__(self, other: object) -> Any:
         return self.copy() == other
