@@ -101,7 +101,6 @@ def _each(convert: Callable[[Any], Any], items: list[Any] | tuple[Any, ...]) -> 
 
 def replaced(value: Any, convert: Callable[[Any], Any], depth: int = 0) -> Any:
     """`value` with `convert` applied to it, or to all that its lists, tuples, dicts and slices hold."""
-
     if isinstance(value, list | tuple):
         return value if depth == _DEEPEST else _each(lambda part: replaced(part, convert, depth + 1), value)
     if type(value) is dict:

@@ -16,7 +16,7 @@ import numpy as np
 from . import _core
 from ._core import Array
 from ._creation import convert, read
-from ._fallback import Unsupported, arrays_in, call_numpy, get_fallback, replaced, report, warn
+from ._fallback import DTYPES, MAX_RANK, Unsupported, arrays_in, call_numpy, get_fallback, replaced, report, warn
 
 _native = _core.numpy
 _NOT_GIVEN = vars(np)["_NoValue"]  # the default of many of NumPy's arguments, which other libraries pass on
@@ -91,6 +91,12 @@ def _second_opinion(
     return _native.as_ndarrays(result)
 
 
+def _as_plain_array(name: str, x: Any) -> Any:
+    """A mapped, byte-swapped or unaligned array of numbers as an Array. Anything else stays as it is."""
+    is_odd = type(x) is np.memmap or (type(x) is np.ndarray and not _native.can_borrow(x))
+    return read(name, x) if is_odd and x.dtype.newbyteorder("=") in DTYPES and x.ndim <= MAX_RANK else x
+
+
 def call(function: Any, arguments: Arguments, options: Options, cause: Any, is_numpy: bool) -> Any:
     """Finishes a call of a function or method of `fusible.numpy`."""
     name, theirs = function._label, function._original
@@ -103,6 +109,10 @@ def call(function: Any, arguments: Arguments, options: Options, cause: Any, is_n
             return function(*arguments, **{key: x for key, x in options.items() if x is not _NOT_GIVEN})
         reason = "Fusible does not support numpy._NoValue by position"
     elif isinstance(cause, Unsupported):
+        if not is_numpy or not all(map(is_on_host, arrays_in((arguments, options)))):
+            given = arguments, options
+            if (plain := replaced(given, lambda x: _as_plain_array(name, x))) is not given:
+                return function(*plain[0], **plain[1])
         reason = str(cause)
     elif type(cause) is TypeError and cause.__traceback__ is None:  # the arguments did not bind
         reason = f"Fusible's {cause}"
@@ -156,10 +166,7 @@ def _as_plain_operand(name: str, other: Any) -> Any:
         return kind(other)
     if isinstance(other, range | list | tuple):
         return list(other)
-    is_numbers = (
-        type(other) in (np.ndarray, np.memmap) and other.dtype.kind in "biufc" and other.dtype.char not in "gG"
-    )
-    return read(name, other) if is_numbers else None
+    return None if (array := _as_plain_array(name, other)) is other else array
 
 
 def operate(name: str, operands: Arguments, cause: Any) -> Any:

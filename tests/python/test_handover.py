@@ -199,6 +199,14 @@ def test_traced_array_takes_plain_numbers_in_any_form_and_refuses_the_rest():
                 xp.grad(lambda x, function=function, other=other: function(x, other).sum())(fnp.ones(2))
 
 
+def test_mapped_or_swapped_data_can_be_differentiated_against(tmp_path):
+    mapped = np.lib.format.open_memmap(tmp_path / "a.npy", "w+", shape=(2,))
+    mapped[:] = 3, 4
+    for data in (mapped, np.array([3.0, 4], ">f8")):
+        for product in (operator.matmul, fnp.dot, np.dot, lambda a, w: fnp.multiply(w, a).sum()):
+            assert xp.grad(product, 1)(data, fnp.ones(2)).tolist() == [3, 4]
+
+
 def test_function_that_is_called_back_runs_once_when_it_raises():
     calls = []
 
