@@ -57,6 +57,11 @@ nb::object wrap(DType dtype);
 nb::tuple wrap(const Shape& shape);
 nb::tuple wrap_all(std::vector<Array> arrays);
 
+/// Whether this is an Array, a float or an int, as nearly every operand of the standard's front is.
+inline bool is_usual(nb::handle object) {
+  return Py_TYPE(object.ptr()) == array_type || PyFloat_CheckExact(object.ptr()) || PyLong_CheckExact(object.ptr());
+}
+
 /// Whether this is an array of ours, a number of Python's, or an array or scalar of NumPy's with a dtype of ours.
 /// No subclass is, since it may have habits of its own.
 bool is_plain_operand(nb::handle object);

@@ -81,7 +81,7 @@ std::optional<Memory> memory_of(nb::handle ndarray) {
   if (!is_plain_numpy_array(ndarray) || !PyArray_ISALIGNED(array)) return std::nullopt;
   Memory memory{.data = PyArray_DATA(array),
                 .dtype = *dtype_of(PyArray_DESCR(array)),
-                .writable = PyArray_ISWRITEABLE(array),
+                .writable = PyArray_ISWRITEABLE(array) != 0,
                 .is_abandoned = is_abandoned};
   const std::int64_t size = itemsize(memory.dtype);
   for (int axis = 0; axis < PyArray_NDIM(array); ++axis) {

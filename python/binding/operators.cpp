@@ -81,11 +81,10 @@ nb::object standard_op(Op op, handle x) {
 }
 
 nb::object standard_op(Op op, handle left, handle right) {
-  const nb::object first = own_operand(left);
-  const nb::object second = own_operand(right);
-  if (PyObject* result = quick_binary(op, first.ptr(), second.ptr())) return nb::steal(result);
-  const Argument x(name_of(op), first);
-  const Argument y(name_of(op), second);
+  if (PyObject* result = quick_binary(op, left.ptr(), right.ptr())) return nb::steal(result);
+  const char* name = name_of(op);
+  const Argument x(name, left);
+  const Argument y(name, right);
   return wrap([&] {
     return op == Op::matmul ? product(x.operand(), y.operand())
                             : elementwise_operator(op, std::array{x.operand(), y.operand()});
@@ -131,12 +130,13 @@ bool repeats_sequence(handle count, handle sequence) {
 
 nb::object apply_binary(const Operator& row, PyObject* left, PyObject* right) {
   const std::array operands{left, right};
+  if (is_usual(left) && is_usual(right)) return standard_op(row.op, left, right);
   if (Py_TYPE(left) == ndarray_type && Py_TYPE(right) == ndarray_type)
     return or_numpy(row.name, operands, true, [&] { return recorded(row.op, operands); });
   if (row.op == Op::multiply && (repeats_sequence(left, right) || repeats_sequence(right, left)))
     return nb::not_implemented();
   if (!is_operand(left) || !is_operand(right)) return hand_over_operator(row.name, operands, nb::none());
-  if (!is_ndarray(left) && !is_ndarray(right)) return standard_op(row.op, left, right);
+  if (!is_ndarray(left) && !is_ndarray(right)) return standard_op(row.op, own_operand(left), own_operand(right));
   // NumPy's operator squares, and for booleans that has another dtype than the power.
   const bool squares_booleans = row.op == Op::pow && PyLong_CheckExact(right) &&
                                 held_array(left)->dtype() == DType::boolean && handle(right).equal(nb::int_(2));

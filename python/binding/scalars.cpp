@@ -78,9 +78,7 @@ bool read_coordinates(const Array& x, PyObject* key, Coordinates& index) {
 }  // namespace
 
 nb::object own_operand(nb::handle object) {
-  const bool is_usual =
-      held_array(object) != nullptr || PyFloat_CheckExact(object.ptr()) || PyLong_CheckExact(object.ptr());
-  const std::optional<DType> dtype = is_usual ? std::nullopt : numpy_scalar_dtype(object);
+  const std::optional<DType> dtype = is_usual(object) ? std::nullopt : numpy_scalar_dtype(object);
   if (!dtype) return nb::borrow(object);
   const void* value = numpy_scalar_value(object);
   PyObject* own = in_spare([&](Array& spare) { return detail::overwrite_with_value(spare, value, *dtype); });
