@@ -17,6 +17,7 @@ from . import _core
 from ._core import Array
 from ._creation import convert, read
 from ._fallback import DTYPES, MAX_RANK, Unsupported, arrays_in, call_numpy, get_fallback, replaced, report, warn
+from ._tree import NDARRAYS
 
 _native = _core.numpy
 _NOT_GIVEN = vars(np)["_NoValue"]  # the default of many of NumPy's arguments, which other libraries pass on
@@ -29,7 +30,7 @@ Options = Mapping[str, Any]
 
 
 def is_ndarray(x: Any) -> bool:
-    return type(x) is _native.ndarray or type(x) is _native.lazy_scalar
+    return type(x) in NDARRAYS
 
 
 def like(model: Any, result: Any) -> Any:

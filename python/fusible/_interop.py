@@ -11,7 +11,7 @@ from . import _core
 from ._core import Array
 from ._fallback import Exchange, arrays_in, call_numpy, warn
 from ._handover import is_ndarray, is_on_host, like
-from ._methods import attribute, is_contiguous, method, numpy_module
+from ._methods import attribute, is_contiguous, is_only_fortran, method, numpy_module
 
 
 @method
@@ -146,7 +146,7 @@ def restore(version: int, *fields: Any) -> Array:
 @method
 def __reduce_ex__(self: Array, protocol: SupportsIndex) -> tuple[Any, ...]:
     x = _core.numpy.plain(self)
-    is_fortran = is_ndarray(self) and not is_contiguous(x) and is_contiguous(x.T)
+    is_fortran = is_ndarray(self) and is_only_fortran(x)
     values = _core.share(x.T if is_fortran else x if is_contiguous(x) else x.copy()).reshape(-1)
     data = pickle.PickleBuffer(values.view(np.uint8).data) if int(protocol) >= 5 else values.tobytes()
     fields = x.dtype.str, x.shape, _core.is_scalar(x), str(x.device), data

@@ -74,6 +74,11 @@ def is_contiguous(x: Array) -> bool:
     return True
 
 
+def is_only_fortran(x: Array) -> bool:
+    """Whether the elements follow each other in Fortran's order, and not in C's too as a vector's do."""
+    return not is_contiguous(x) and is_contiguous(x.T)
+
+
 @attribute
 def itemsize(self: Array) -> int:
     """The bytes in one element."""

@@ -10,7 +10,7 @@ import fusible as xp
 
 from .. import _core
 from .._core import Array
-from .._methods import is_contiguous
+from .._methods import is_contiguous, is_only_fortran
 from ._dispatch import (
     NUMBERS,
     ArrayLike,
@@ -46,7 +46,7 @@ def is_fortran(function: str, order: str | None, model: Array | None = None) -> 
     if letter not in ("C", "F") and (model is None or letter not in ("A", "K")):
         raise ValueError(f"{function}: order cannot be {order!r}")
     if letter == "A" and model is not None:
-        return is_contiguous(model.T) and not is_contiguous(model)
+        return is_only_fortran(model)
     return letter == "F"
 
 

@@ -13,6 +13,7 @@ from .. import _core
 from .._core import Array
 from .._fallback import DTYPES, MAX_RANK, final, warn
 from .._fallback import Unsupported as Unsupported
+from .._tree import NDARRAYS
 from ._functions import make_function
 from ._order import RULES
 
@@ -26,7 +27,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 NUMBERS = frozenset({bool, int, float, complex})
 NATIVE = NUMBERS | {Array}
 _SEQUENCES = frozenset({list, tuple})
-_ARRAYS = frozenset({Array, _core.numpy.ndarray, _core.numpy.lazy_scalar})
+_ARRAYS = frozenset({Array, *NDARRAYS})
 _PLAIN = NUMBERS | _SEQUENCES | {range}
 
 # The functions of these modules meet no floating-point error but in a cast.
@@ -265,9 +266,8 @@ def deliver(function: str, result: Array, out: Any, casting: str = "same_kind") 
     if out is None:
         return result
     if function in ("all", "any") and type(out) is np.ndarray and out.dtype.kind not in "biufc":
-        raise final(
-            TypeError(f"{function}: out must hold numbers, and has dtype {out.dtype}")
-        )  # NumPy 2.4 can crash
+        # NumPy 2.4 can crash on this call.
+        raise final(TypeError(f"{function}: out must hold numbers, and has dtype {out.dtype}"))
     target = target_of(function, out)
     if target.shape != result.shape:
         raise ValueError(f"{function}: a result of shape {result.shape} does not fit out of shape {target.shape}")

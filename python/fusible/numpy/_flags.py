@@ -4,7 +4,7 @@ from typing import Any
 
 from .. import _core
 from .._core import Array
-from .._methods import is_contiguous
+from .._methods import is_contiguous, is_only_fortran
 
 # Each has this letter, and this bit in `num`.
 _FLAGS = {
@@ -60,7 +60,7 @@ class Flags:
         _core.numpy.set_writable(x, bool(value))
 
     contiguous, fortran, behaved = c_contiguous, f_contiguous, writeable
-    fnc = property(lambda self: self.f_contiguous and not self.c_contiguous)
+    fnc = property(lambda self: is_only_fortran(self._array))
     forc = property(lambda self: self.f_contiguous or self.c_contiguous)
     carray = property(lambda self: self.writeable and self.c_contiguous)
     farray = property(lambda self: self.writeable and self.fnc)

@@ -175,10 +175,6 @@ def ravel_multi_index(multi_index: Sequence[ArrayLike], dims: Sequence[int], mod
 # ---- writing
 
 
-def _values_for(target: Array, values: ArrayLike) -> Array:
-    return converted(values, target.dtype)
-
-
 @implements
 def copyto(dst: Any, src: ArrayLike, casting: str = "same_kind", where: ArrayLike = True) -> None:
     """Writes `src` to `dst`, where a mask is true."""
@@ -186,7 +182,7 @@ def copyto(dst: Any, src: ArrayLike, casting: str = "same_kind", where: ArrayLik
     check_cast(
         "copyto", xp.result_type(target, source) if type(source) in NUMBERS else source.dtype, target.dtype, casting
     )
-    source = _values_for(target, source)
+    source = converted(source, target.dtype)
     target[...] = source if where is True else xp.where(mask_of("copyto", where, target.shape), source, target)
 
 
@@ -194,7 +190,7 @@ def copyto(dst: Any, src: ArrayLike, casting: str = "same_kind", where: ArrayLik
 def put(a: Any, ind: ArrayLike, v: ArrayLike, mode: str = "raise") -> None:
     """Writes values, over and over if they are too few, to positions in C order."""
     target = target_of("put", a)
-    positions, values = flattened(_bounded("put", ind, target.size, mode)), _values_for(target, v)
+    positions, values = flattened(_bounded("put", ind, target.size, mode)), converted(v, target.dtype)
     try:
         target.flat[positions] = values
     except IndexError as error:
@@ -208,7 +204,7 @@ def put_along_axis(arr: Any, indices: ArrayLike, values: ArrayLike, axis: int) -
     require(axis is not None and positions.ndim == target.ndim and positions.dtype.kind in "iu", "these indices")
     index = [count_to(extent)[(..., *[None] * (target.ndim - 1 - i))] for i, extent in enumerate(target.shape)]
     index[axis_of("put_along_axis", axis, target.ndim)] = positions
-    target[tuple(index)] = _values_for(target, values)
+    target[tuple(index)] = converted(values, target.dtype)
 
 
 def _mask_for(target: Array, mask: ArrayLike) -> Array:
@@ -222,7 +218,7 @@ def putmask(a: Any, /, mask: ArrayLike, values: ArrayLike) -> None:
     require(np.size(values) > 0, "no values")
     if is_array(values):
         check_cast("putmask", values.dtype, target.dtype, "safe")
-    target[...] = xp.where(_mask_for(target, mask), resize(_values_for(target, values), target.shape), target)
+    target[...] = xp.where(_mask_for(target, mask), resize(converted(values, target.dtype), target.shape), target)
 
 
 @implements
@@ -232,4 +228,4 @@ def fill_diagonal(a: Any, val: ArrayLike, wrap: bool = False) -> None:
     if target.ndim < 2 or (target.ndim > 2 and len(set(target.shape)) > 1):
         raise ValueError(f"fill_diagonal: an array of shape {target.shape} has no main diagonal")
     step = sum(math.prod(target.shape[axis + 1 :]) for axis in range(target.ndim))
-    target.flat[: None if wrap else step * min(target.shape) : step or 1] = _values_for(target, val)
+    target.flat[: None if wrap else step * min(target.shape) : step or 1] = converted(val, target.dtype)

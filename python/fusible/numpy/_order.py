@@ -12,7 +12,7 @@ import numpy as np
 from .. import _core
 from .._core import Array
 from .._fallback import replaced
-from .._methods import is_contiguous
+from .._methods import is_only_fortran
 
 Arguments = tuple[Any, ...]
 Options = dict[str, Any]
@@ -57,7 +57,7 @@ def like_copy(theirs: Any, result: Array, arguments: Arguments, options: Options
 
 @_rule
 def fortran_or_c(theirs: Any, result: Array, arguments: Arguments, options: Options) -> Order:
-    is_fortran = any(is_contiguous(x.T) and not is_contiguous(x) for x in _arrays(arguments[:1]))
+    is_fortran = any(map(is_only_fortran, _arrays(arguments[:1])))
     return list(range(result.ndim))[::-1] if is_fortran else None
 
 

@@ -216,6 +216,7 @@ def norm(x: ArrayLike, ord: Any = None, axis: Axes = None, keepdims: bool = Fals
     return _norm(x, ord, axis, keepdims)
 
 
+# `published` takes over the name `norm` below, so other functions here call this one.
 def _norm(x: ArrayLike, ord: Any, axis: Axes, keepdims: bool) -> Array:
     array = inexact(array_of(x))
     if axis is None and ord is None:

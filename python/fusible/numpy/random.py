@@ -13,10 +13,8 @@ from ._proxies import forward as _forward
 
 
 def _draw(name: str, function: Callable[..., Any], arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
-    if (
-        name == "shuffle" and arguments and not isinstance(arguments[0], Array)
-    ):  # a list of arrays is shuffled itself
-        return function(*arguments, **options)
+    if name == "shuffle" and arguments and not isinstance(arguments[0], Array):
+        return function(*arguments, **options)  # a list of arrays is shuffled itself
     return _core.numpy.as_ndarrays(_call_numpy(f"random.{name}", function, arguments, options, None))
 
 
