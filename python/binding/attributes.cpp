@@ -101,7 +101,7 @@ PyType_Slot number_slot(int id) {
   const auto call = [](PyObject* self) noexcept -> Result {
     constexpr bool gives_object = std::is_pointer_v<Result>;
     try {
-      const Array* array = &fields_of(self).array;
+      const Array* array = &array_in(self);
       if constexpr (gives_object) {
         return function(*array).release().ptr();
       } else {

@@ -315,7 +315,7 @@ bool has_0d_index_array(nb::handle key) {
     if (PyLong_CheckExact(part.ptr()) || PySlice_Check(part.ptr())) return false;
     const Array* array = held_array(part);
     if (array == nullptr) return is_numpy_array(part) && is_integer(part);
-    return !array->is_scalar() && !array->is_traced() && is_integer(part);
+    return !array->is_scalar() && is_integer(part);
   };
   if (!PyTuple_Check(key.ptr())) return is_one(key);
   for (Py_ssize_t i = 0; i < PyTuple_Size(key.ptr()); ++i) {

@@ -38,9 +38,19 @@ inline bool is_ndarray(nb::handle object) {
 
 inline ArrayObject& fields_of(nb::handle array) { return *reinterpret_cast<ArrayObject*>(array.ptr()); }
 
+/// While `compile` traces a function, each array that it captures stands for a traced argument, on that thread
+/// alone. This counts such traces on all threads.
+inline constinit int substitutions = 0;
+[[gnu::cold]] Array& substitute_for(nb::handle array);
+
+/// The array that an object of one of the three classes stands for.
+inline Array& array_in(nb::handle array) {
+  return substitutions > 0 ? substitute_for(array) : fields_of(array).array;
+}
+
 /// The array inside a Python object, or null if the object is something else.
 inline Array* held_array(nb::handle object) {
-  return Py_TYPE(object.ptr()) == array_type || is_ndarray(object) ? &fields_of(object).array : nullptr;
+  return Py_TYPE(object.ptr()) == array_type || is_ndarray(object) ? &array_in(object) : nullptr;
 }
 
 /// The array that a function returns, constructed inside its Python object.

@@ -7,6 +7,7 @@ namespace fusible::python {
 namespace {
 
 nb::handle package_folder;  // the reference is never given up
+constinit bool is_profiling = false;
 
 // The innermost frame that is not the package's own.
 std::string caller() {
@@ -43,9 +44,12 @@ void bind_profile(nb::module_& module) {
   module.def("start_profile", [](nb::str folder) {
     package_folder = folder.release();
     start_profile(locate);
+    is_profiling = true;
   });
+  module.def("is_profiling", [] { return is_profiling; });
   module.def("stop_profile", [] {
     const Profile profile = stop_profile();
+    is_profiling = false;
     nb::list kernels;
     nb::list evaluations;
     for (const auto& row : profile.kernels)

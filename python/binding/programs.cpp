@@ -1,12 +1,18 @@
-// Programs, their specs, and files. python/fusible/_programs.py adds the trees.
+// Programs, their specs, and files. python/fusible/_programs.py and _compile.py add the trees.
+#include <fusible/detail/sharing.h>
+#include <fusible/detail/tracing.h>
 #include <fusible/io.h>
 #include <fusible/program.h>
+#include <fusible/strides.h>
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/function.h>
 #include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
+
+#include <unordered_map>
 
 #include "module.h"
 
@@ -14,6 +20,16 @@ namespace fusible::python {
 namespace {
 
 using nb::handle;
+
+bool is_in_c_order(const Array& x) {
+  if (x.is_traced()) return true;
+  const Dims steps = strides(x);
+  std::int64_t size = 1;
+  for (std::size_t axis = x.ndim(); axis-- > 0; size *= x.shape()[axis]) {
+    if (x.shape()[axis] > 1 && steps[axis] != size) return false;
+  }
+  return true;
+}
 
 void bind_spec(nb::module_& module) {
   nb::class_<Spec> type(module, "Spec", nb::is_final(),
@@ -41,11 +57,21 @@ void bind_spec(nb::module_& module) {
       nb::arg("shape"), nb::arg("dtype"),
       "Describes an argument for trace. A string in the shape is a symbolic extent.");
   module.def("spec_of", [](const Array& x) { return x.spec(); });
+  type.def("__getstate__",
+           [](const Spec& spec) { return nb::make_tuple(wrap(spec.shape), wrap(spec.dtype), spec.weak); });
+  type.def("__setstate__", [](Spec& spec, const nb::tuple& state) {
+    Shape shape;
+    for (const handle extent : state[0])
+      shape.push_back(extent.is_none() ? unknown_extent : to_extent("spec", extent));
+    new (&spec) Spec{shape, to_dtype("spec", state[1]), nb::cast<bool>(state[2])};
+  });
   module.def("signature_of", [](const nb::list& arrays) {
     std::vector<std::int64_t> words;
     for (const handle object : arrays) {
       const Array& x = *held_array(object);
-      words.insert(words.end(), {static_cast<std::int64_t>(x.dtype()), x.is_weak() ? 1 : 0, std::ssize(x.shape())});
+      const std::int64_t kind = (is_in_c_order(x) ? 8 : 0) + (x.is_weak() ? 4 : 0) + (x.is_scalar() ? 2 : 0) +
+                                (is_ndarray(object) ? 1 : 0);
+      words.insert(words.end(), {static_cast<std::int64_t>(x.dtype()), kind, std::ssize(x.shape())});
       words.insert(words.end(), x.shape().begin(), x.shape().end());
     }
     return nb::bytes(words.data(), words.size() * sizeof(std::int64_t));
@@ -69,6 +95,9 @@ void bind_program(nb::module_& module) {
   type.def("__call__", call_program, nb::arg("arrays"), "Runs the program on arrays that fit its specs.");
   type.def("__str__", &Program::to_string);
   type.def("__repr__", &Program::to_string);
+  type.def("__getstate__", detail::loadable_text);
+  type.def("__setstate__",
+           [](Program& program, std::string_view text) { new (&program) Program(Program::parse(text)); });
   type.def("__eq__", &Program::operator==, nb::is_operator());
   type.def("__hash__", &Program::hash);
   type.def_prop_ro("argument_names", &Program::argument_names, "The name of each argument.");
@@ -87,16 +116,63 @@ void bind_program(nb::module_& module) {
 
   module.def("run", &Program::operator());
   module.def("returns_tuple", &Program::returns_tuple);
-  module.def("captures_traced", &Program::captures_traced);
   module.def("trace", [](const Function& f, const std::vector<Spec>& specs, std::vector<std::string> names,
                          std::function<bool()> returns_tuple) {
     return trace(f, specs, {std::move(names), std::move(returns_tuple)});
   });
 }
 
+using Substitutes = std::unordered_map<PyObject*, Array>;
+constinit thread_local Substitutes* own_substitutes = nullptr;
+
+// Calls `f` with the first arguments, while the `captured` objects stand for the others.
+Arrays call_with_substitutes(const Function& f, const nb::list& captured, const Arrays& arguments) {
+  Substitutes substitutes;
+  const auto first_hidden = arguments.end() - static_cast<std::ptrdiff_t>(captured.size());
+  for (auto hidden = first_hidden; const handle object : captured) substitutes.emplace(object.ptr(), *hidden++);
+  const auto end = [outer = std::exchange(own_substitutes, &substitutes)](int* count) {
+    *count -= 1;
+    own_substitutes = outer;
+  };
+  const std::unique_ptr<int, decltype(end)> scope(&++substitutions, end);
+  Arrays results = f({arguments.begin(), first_hidden});
+  for (auto hidden = first_hidden; const handle object : captured) {
+    if (substitutes.at(object.ptr()).shape() != (hidden++)->shape())
+      throw TypeError("it sets the shape of a captured array");
+  }
+  return results;
+}
+
+void bind_compiled(nb::module_& module) {
+  using detail::Replay;
+  nb::class_<Replay>(module, "Replay")
+      .def("__init__",
+           [](Replay* self, const Function& f, const Arrays& models, const nb::list& captured) {
+             new (self) Replay([&](const Arrays& all) { return call_with_substitutes(f, captured, all); }, models);
+           })
+      .def("run", &Replay::operator())
+      .def("writes", &Replay::writes);
+  module.def("is_compiling", [] { return own_substitutes != nullptr; });
+  module.def("is_under_trace", detail::is_under_trace);
+  module.def("is_under_batch", detail::is_under_batch);
+  module.def("is_out_of_reach", detail::is_out_of_reach);
+  module.def("are_views_of_one_array", detail::are_views_of_one_array);
+  module.def("view_of_part",
+             [](const Array& z, std::string_view name) { return detail::view_of_part(z, op_named(name).first); });
+}
+
 }  // namespace
 
+Array& substitute_for(handle array) {
+  if (own_substitutes != nullptr) {
+    if (const auto found = own_substitutes->find(array.ptr()); found != own_substitutes->end())
+      return found->second;
+  }
+  return fields_of(array).array;
+}
+
 void bind_programs(nb::module_& module) {
+  bind_compiled(module);
   bind_spec(module);
   bind_program(module);
   module.def("load", load, nb::arg("file"), "Reads a .npy file. It refuses one that is pickled or truncated.");

@@ -19,10 +19,12 @@ std::vector<Array> arrays_of(const char* function, const nb::args& objects) {
   for (const nb::handle object : objects) {
     const Array* array = held_array(object);
     if (is_numpy_array(object) || is_numpy_scalar(object)) continue;  // `fusible.numpy` gives these too
-    if (array == nullptr)
-      throw TypeError(std::string(function) + ": expected Fusible arrays, but got " +
-                      nb::inst_name(object).c_str());
-    arrays.push_back(*array);
+    if (array != nullptr) {
+      arrays.push_back(*array);
+      continue;
+    }
+    for (const nb::handle leaf : nb::module_::import_("fusible._tree").attr("arrays_of")(function, object))
+      arrays.push_back(*held_array(leaf));
   }
   return arrays;
 }
@@ -96,7 +98,7 @@ void bind_runtime(nb::module_& module) {
 
   module.def(
       "eval", [](const nb::args& arrays) { eval(arrays_of("eval", arrays)); }, nb::arg("arrays"),
-      "Computes these arrays together and stores them. No result depends on calling it.");
+      "Computes these arrays, or trees of them, together and stores them. No result depends on calling it.");
   module.def("synchronize", synchronize, "Waits for every device.");
   module.def(
       "explain", [](const nb::args& arrays, bool ir) { return explain(arrays_of("explain", arrays), ir); },

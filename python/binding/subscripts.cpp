@@ -1,7 +1,7 @@
 // `x[key]` and `x[key] = value`, as type slots.
 #include <fusible/detail/numpy_rules.h>
 #include <fusible/detail/sharing.h>
-#include <fusible/detail/traced_index.h>
+#include <fusible/detail/tracing.h>
 #include "module.h"
 #include "ndarrays.h"
 #include "operators.h"
@@ -37,7 +37,7 @@ nb::object selected_for_numpy(handle self, handle key) {
   nb::object result = selected(self, key, ndarray_type);
   const Array& array = fields_of(result).array;
   if (array.is_scalar()) return as_numpy_scalar(std::move(result));
-  if (detail::are_views_of_one_array(array, fields_of(self).array)) set_base(result, self);
+  if (detail::are_views_of_one_array(array, *held_array(self))) set_base(result, self);
   return result;
 }
 

@@ -6,6 +6,7 @@ import numpy as _np
 
 from . import _core, _interop, _methods, _xarray, fft, linalg, random  # _interop and _methods add to Array
 from ._autodiff import custom_vjp, grad, hessian, jacobian, jvp, stop_gradient, value_and_grad, vjp, vmap
+from ._compile import compile
 from ._control import cond, scan, while_loop
 from ._core import (
     Array,
@@ -69,7 +70,7 @@ from ._fallback import *
 from ._manipulation import *
 from ._products import *
 from ._profile import profile
-from ._programs import compile, explain, save, trace
+from ._programs import explain, save, trace
 from ._sorting import *
 from ._statistics import *
 from ._tree import tree_map

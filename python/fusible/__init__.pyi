@@ -42,7 +42,7 @@ from ._dtypes import can_cast as can_cast
 from ._core import cbrt as cbrt
 from ._core import ceil as ceil
 from ._core import clip as clip
-from ._programs import compile as compile
+from ._compile import compile as compile
 from ._core import concat as concat
 from ._control import cond as cond
 from ._core import conj as conj

@@ -6,11 +6,13 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from . import _core
+from ._containers import Containers
 from ._core import Array
 from ._creation import zeros, zeros_like
 from ._flat import FlatFunction, matching_arrays, to_array, to_arrays
+from ._guards.effects import call_without_effects
 from ._handover import like
-from ._tree import NDARRAYS, Structure, flatten, is_leaf, spread_prefix, tree_map, unflatten
+from ._tree import NDARRAYS, Structure, flatten, is_leaf, spread_prefix, tree_map, unflatten, with_leaves
 
 Function = Callable[..., Any]
 Argnums = int | Sequence[int]
@@ -129,7 +131,7 @@ def vmap(f: Function, in_axes: Any = 0, out_axes: Any = 0) -> Function:
 
     @functools.wraps(f)
     def wrapped(*args: Any, **kwargs: Any) -> Any:
-        leaves, structure = flatten((args, kwargs))
+        leaves = flatten((args, kwargs))[0]
         axes = spread_prefix("vmap", "in_axes", in_axes, args) + [0] * len(flatten(kwargs)[0])
         mapped = [i for i, axis in enumerate(axes) if axis is not None]
         result: Any = None
@@ -137,8 +139,11 @@ def vmap(f: Function, in_axes: Any = 0, out_axes: Any = 0) -> Function:
         def one_item(items: list[Array]) -> Any:
             nonlocal result
             replaced = dict(zip(mapped, items, strict=True))
-            item_args, item_kwargs = unflatten(structure, (replaced.get(i, leaf) for i, leaf in enumerate(leaves)))
-            result = f(*item_args, **item_kwargs)
+            given = with_leaves((args, kwargs), (replaced.get(i, leaf) for i, leaf in enumerate(leaves)))
+            others = [leaf for i, leaf in enumerate(leaves) if i not in replaced]
+            containers = Containers(given)
+            result = call_without_effects("vmap", f, given[0], given[1], others)
+            containers.refuse_changes("vmap")
             return result
 
         batches, batch_structure = to_arrays("vmap", ([leaves[i] for i in mapped],))

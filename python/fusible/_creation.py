@@ -13,6 +13,7 @@ Shape: TypeAlias = int | Sequence[int]
 
 DL_CPU, DL_CUDA, DL_CUDA_HOST, DL_CUDA_MANAGED = 1, 2, 3, 13  # DLPack's kinds of device
 LEGACY_STREAM = 1
+_DEEPEST = 32  # of the lists that are opened; one may hold itself
 
 
 def check_device(device: object) -> None:
@@ -60,6 +61,23 @@ def _native(function: str, source: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]
     return source.astype(dtype)
 
 
+def _holds_traced(items: Sequence[Any], depth: int = 0) -> bool:
+    return depth <= _DEEPEST and any(
+        _core.is_traced(x) if isinstance(x, Array) else isinstance(x, list | tuple) and _holds_traced(x, depth + 1)
+        for x in items
+    )
+
+
+def _stacked(function: str, items: Sequence[Any], dtype: DTypeLike | None, copy: bool | None) -> Array:
+    """The array of a list that NumPy cannot read, in the dtype that it would choose."""
+    parts = [convert(function, item, dtype, None) for item in items]
+    if copy is False or any(part.shape != parts[0].shape for part in parts):
+        cause = "a list must be copied" if copy is False else "the items of a list have different shapes"
+        raise ValueError(f"{function}: {cause}")
+    common = np.result_type(*(part.dtype for part in parts))
+    return _core.concat([_core.astype(part, common)[None] for part in parts])
+
+
 def convert(function: str, obj: Any, dtype: DTypeLike | None, copy: bool | None) -> Array:
     """`asarray`, with errors that name `function`."""
     if isinstance(obj, Array):
@@ -68,6 +86,8 @@ def convert(function: str, obj: Any, dtype: DTypeLike | None, copy: bool | None)
             return _core.full(function, (), obj, dtype)
     elif dtype is None and copy is not False and (plain := _core.from_plain_list(obj)) is not None:
         array, is_new = plain, True
+    elif isinstance(obj, list | tuple) and _core.numpy.is_under_transform() and _holds_traced(obj):
+        array, is_new = _stacked(function, obj, dtype, copy), True
     else:
         source = _to_numpy(function, obj, dtype, copy)
         is_new = copy is not False

@@ -142,7 +142,8 @@ class Exchange:
             except TypeError as error:
                 cause = str(error).partition(": ")[2]
                 raise TypeError(f"{self._name}: NumPy would have to compute this, but {cause}") from None
-            if not view.flags.writeable and _core.is_writable(value):  # a copy, of an array on another device
+            # NumPy's writes must come back as ours if the array is traced, captured or on another device.
+            if (not view.flags.writeable or _core.is_out_of_reach(value)) and _core.is_writable(value):
                 self._copies.append((value, view, view := view.copy()))
             self.has_crossed = True
             self._given.append((view, value))
@@ -170,6 +171,8 @@ class Exchange:
             return value
         self.has_crossed = True
         array = _core.borrow(value)
+        if value.base is not None and any(np.may_share_memory(value, copy) for _, _, copy in self._copies):
+            _core.numpy.set_writable(array, False)  # a write would reach only the copy
         for view, original in self._given if value.base is not None else ():
             if isinstance(original, Array) and np.may_share_memory(value, view):
                 _core.numpy.set_base(array, original)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from . import _core
+from ._containers import Containers
 from ._core import Array
 from ._creation import convert, read
 from ._dtypes import ALL_DTYPES
@@ -25,6 +26,11 @@ def to_array(function: str, leaf: Any) -> Array:
         return convert(function, read(function, leaf), None, True)
     array = convert(function, leaf, None, None)
     return array[()] if isinstance(leaf, np.generic) else array
+
+
+def number_if_weak(x: Any) -> Any:
+    """Arithmetic among Python numbers gives a Python number, as it does in the direct code."""
+    return x.item() if type(x) is Array and _core.is_weak(x) and not _core.is_traced(x) else x
 
 
 def to_arrays(function: str, tree: Any, marked: tuple[type, ...] = NDARRAYS) -> tuple[list[Array], Structure]:
@@ -48,7 +54,10 @@ class FlatFunction:
         self._aux: Any = None
 
     def __call__(self, arrays: list[Array]) -> list[Array]:
-        result = self._f(*unflatten(self._arguments, arrays))
+        arguments = unflatten(self._arguments, arrays)
+        containers = Containers(arguments)
+        result = self._f(*arguments)
+        containers.refuse_changes(self._function)
         if self._has_aux:
             if not isinstance(result, tuple | list) or len(result) != 2:
                 raise TypeError(f"{self._function}: with has_aux, the function must return a pair (result, aux)")

@@ -55,7 +55,9 @@ def _strictly(
     if _can_run_on_numpy((arguments, options)):
         return _native.as_ndarrays(call_numpy(name, theirs, arguments, options, None))
     if any(_core.peek(x) is None for x in arrays_in((arguments, options))):
-        warn(f"{name}: floating-point errors cannot be detected under trace, compile or vmap", RuntimeWarning)
+        if _core.is_compiling():
+            raise TypeError(f"{name}: errstate asks to hear of floating-point errors")
+        warn(f"{name}: floating-point errors cannot be detected under trace, scan or vmap", RuntimeWarning)
     else:
         copies, copied_options = replaced((arguments, options), _copy_of_values)
         theirs(*copies, **copied_options)

@@ -125,6 +125,8 @@ def _add_part(name: str, doc: str) -> None:
     def get(self: Array, is_private: bool) -> Any:
         if name == "real" and self.dtype.kind != "c":
             return self
+        if self.dtype.kind == "c" and _core.is_traced(self) and not _core.is_scalar(self):
+            return like(self, _core.view_of_part(self, name))
         if _core.is_scalar(self) or (is_private and self.dtype.kind == "c"):  # nobody can tell this from a view
             new = getattr(_core, name)(self)
             return like(self, _core.numpy.in_order(new, _core.numpy.copy_order(self)) if is_ndarray(self) else new)

@@ -1,32 +1,28 @@
-"""Tracing functions into programs, calling those, and compiling."""
+"""Tracing functions into programs, and calling those."""
 
-import functools
 import inspect
 import itertools
 import os
-from collections.abc import Callable
-from typing import Any
+import re
+from collections import OrderedDict
+from collections.abc import Callable, Iterable
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from . import _core
+from ._containers import Containers
 from ._core import Array, Program, Spec
 from ._creation import read
-from ._flat import FlatFunction, to_array
-from ._tree import NDARRAYS, Structure, flatten, is_leaf, unflatten
+from ._flat import number_if_weak, to_array
+from ._tree import NDARRAYS, flatten, is_leaf, parts_of, unflatten
 
-_MOST_SIGNATURES = 256  # for each compiled function; past this, the oldest is traced again if it comes back
-_SLOT = object()  # stands where a tree has an array
+Path: TypeAlias = tuple[Any, ...]  # to a leaf: each key is in a list, and each position is not
 
 
 def _argument(function: str, leaf: Any) -> Array:
     """A leaf as an argument. A program only reads it, and only during the call, so NumPy's memory is borrowed."""
     return read(function, leaf) if isinstance(leaf, np.ndarray) else to_array(function, leaf)
-
-
-def _result(x: Array) -> Any:
-    """Arithmetic among Python numbers gives a Python number, as it does in the direct code."""
-    return x.item() if _core.is_weak(x) and not _core.is_traced(x) else x
 
 
 def _as_spec(leaf: Any) -> Spec:
@@ -38,17 +34,48 @@ def _as_spec(leaf: Any) -> Spec:
     return spec
 
 
+def _listed(tree: Any, numbers: Any, path: Path = ()) -> list[tuple[int, Path]]:
+    """The number that `flatten` gives each leaf, and its path, in a program's order: a dict's keys are sorted."""
+    parts = parts_of(tree)
+    if parts is None:
+        return [(next(numbers), path)]
+    steps: Iterable[Any] = itertools.count() if parts[0] is None else ([key] for key in parts[0])
+    children = [
+        (step, _listed(child, numbers, (*path, step))) for child, step in zip(parts[1], steps, strict=False)
+    ]
+    if isinstance(tree, dict) and not isinstance(tree, OrderedDict):
+        children.sort(key=lambda child: (type(child[0][0]).__name__, child[0][0]))
+    return [leaf for _, leaves in children for leaf in leaves]
+
+
+def _order(tree: Any) -> list[int]:
+    return [number for number, _ in _listed(tree, itertools.count())]
+
+
+def _keys_in_name(path: Path) -> str:
+    """The end of the name of a leaf that lies under a key, by which a call finds out that it has other keys."""
+    if not any(isinstance(step, list) for step in path):
+        return ""
+    words = (str(step[0] if isinstance(step, list) else step) for step in path)
+    return "".join(
+        "__" + re.sub(r"\W", lambda match: f"_{ord(match[0]):x}", word, flags=re.ASCII) for word in words
+    )
+
+
 def _argument_names(f: Callable[..., Any], specs: tuple[Any, ...]) -> list[str]:
     try:
-        parameters = inspect.signature(f).parameters.values()
+        parameters = list(inspect.signature(f).parameters.values())
     except ValueError:  # a builtin with no signature
-        return []
-    names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
-    return [
-        name if structure is None else f"{name}_{i}"
-        for name, (leaves, structure) in zip(names, map(flatten, specs), strict=False)
-        for i in range(len(leaves))
-    ]
+        parameters = []
+    given = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    names: list[str] = []
+    for name, spec in zip(itertools.chain(given, itertools.repeat(None)), specs, strict=False):
+        for i, (_, path) in enumerate(_listed(spec, itertools.count())):
+            keys = _keys_in_name(path)
+            names.append(
+                (name or "arg") + keys if keys else "" if name is None else f"{name}_{i}" if path else name
+            )
+    return names
 
 
 def trace(f: Callable[..., Any], *specs: Any) -> Program:
@@ -58,80 +85,48 @@ def trace(f: Callable[..., Any], *specs: Any) -> Program:
     specs and of results are flattened. Arrays that `f` captures are read now.
     """
     leaves, structure = flatten(specs, NDARRAYS)
-    flat = FlatFunction("trace", f, structure)
+    order = _order(specs)
+    returns_tuple = False
+
+    def flat(inputs: list[Array]) -> list[Array]:
+        nonlocal returns_tuple
+        by_number = dict(zip(order, inputs, strict=True))
+        arguments = unflatten(structure, map(by_number.get, range(len(order))))
+        containers = Containers(arguments)
+        result = f(*arguments)
+        containers.refuse_changes("trace")
+        results, own = flatten(result)
+        returns_tuple = not is_leaf(own)
+        return [to_array("trace", results[i]) for i in _order(result)]
+
     names = _argument_names(f, specs)
-    program: Program = _core.trace(
-        flat, [_as_spec(leaf) for leaf in leaves], names, lambda: not is_leaf(flat.result)
-    )
+    program: Program = _core.trace(flat, [_as_spec(leaves[i]) for i in order], names, lambda: returns_tuple)
     return program
+
+
+def _flattened(names: list[str], arguments: tuple[Any, ...]) -> list[Any]:
+    listed = _listed(arguments, itertools.count())
+    for name, (_, path) in zip(names, listed, strict=False):
+        keys = _keys_in_name(tuple(itertools.dropwhile(lambda step: not isinstance(step, list), path)))
+        if keys and "__" in name.strip("_") and not name.rstrip("_").endswith(keys.rstrip("_")):
+            given = "".join(map(str, (step if isinstance(step, list) else [step] for step in path[1:])))
+            raise TypeError(
+                f"program: argument '{name}' is given the item {given}, so the keys are not those traced"
+            )
+    leaves = flatten(arguments)[0]
+    return [leaves[number] for number, _ in listed]
 
 
 def call(program: Program, arguments: tuple[Any, ...]) -> Any:
     """`program(*arguments)`. Trees are flattened, unless there is already one value for each argument."""
     names = program.argument_names
-    is_flat = len(arguments) == len(names) and not any(isinstance(a, dict | tuple) for a in arguments)
-    leaves = arguments if is_flat else flatten(arguments)[0]
+    is_flat = len(arguments) == len(names) and all(
+        isinstance(a, list | None) or parts_of(a) is None for a in arguments
+    )
+    leaves = arguments if is_flat else _flattened(names, arguments)
     labels = itertools.chain((f"program: argument '{name}'" for name in names), itertools.repeat("program"))
-    results = [_result(x) for x in _core.run(program, list(map(_argument, labels, leaves)))]
+    results = [number_if_weak(x) for x in _core.run(program, list(map(_argument, labels, leaves)))]
     return tuple(results) if _core.returns_tuple(program) else results[0]
-
-
-def _is_dynamic(leaf: Any) -> bool:
-    return isinstance(leaf, Array | float | complex | np.ndarray | np.number | np.bool_)
-
-
-def _rebuild(structure: Structure, fixed: list[Any], arrays: Any) -> Any:
-    """A tree from the leaves that were fixed when it was traced, with the next array in each slot."""
-    remaining = iter(arrays)
-    return unflatten(structure, [next(remaining) if leaf is _SLOT else leaf for leaf in fixed])
-
-
-def _trace_call(
-    f: Callable[..., Any], structure: Structure, fixed: list[Any], arrays: list[Array]
-) -> tuple[Program, Structure, list[Any]]:
-    result: list[Any] = []
-
-    def flat(inputs: list[Array]) -> list[Array]:
-        args, kwargs = _rebuild(structure, fixed, inputs)
-        leaves, own = flatten(f(*args, **kwargs), NDARRAYS)
-        is_array = [isinstance(leaf, Array | np.ndarray) for leaf in leaves]
-        result[:] = own, [_SLOT if flag else leaf for leaf, flag in zip(leaves, is_array, strict=True)]
-        return [to_array("compile", leaf) for leaf, flag in zip(leaves, is_array, strict=True) if flag]
-
-    program = _core.trace(flat, [_core.spec_of(x) for x in arrays], [], lambda: True)
-    return program.optimize(), result[0], result[1]
-
-
-def compile(f: Callable[..., Any]) -> Callable[..., Any]:
-    """A function that traces `f` once for each signature, and replays the program from C++.
-
-    The signature is the arrays' shapes and dtypes, the structure of the arguments, and every other leaf but floats.
-    Floats are weak run-time scalars. NumPy arrays are read in place.
-    """
-    traced: dict[Any, tuple[Program, Structure, list[Any]]] = {}
-
-    @functools.wraps(f)
-    def compiled(*args: Any, **kwargs: Any) -> Any:
-        leaves, structure = flatten((args, kwargs), NDARRAYS)
-        arrays = [_argument("compile", leaf) for leaf in leaves if _is_dynamic(leaf)]
-        fixed = [_SLOT if _is_dynamic(leaf) else leaf for leaf in leaves]
-        signature = structure, _core.signature_of(arrays), *fixed, *map(type, fixed)
-        try:
-            entry = traced.get(signature)
-        except TypeError as error:
-            raise TypeError(
-                f"compile: an argument that is not an array or a float must be hashable: {error}"
-            ) from None
-        if entry is None:
-            entry = _trace_call(f, structure, fixed, arrays)
-            if len(traced) >= _MOST_SIGNATURES:
-                for oldest in list(traced)[:1]:  # from a copy, since another thread may change the dict
-                    traced.pop(oldest, None)
-            if not _core.captures_traced(entry[0]):
-                traced[signature] = entry
-        return _rebuild(entry[1], entry[2], map(_result, _core.run(entry[0], arrays)))
-
-    return compiled
 
 
 def explain(*arrays: Any, ir: bool = False) -> str:

@@ -5,7 +5,7 @@
 #include "core/fail.h"
 #include "core/symbols.h"
 #include "fusible/detail/sharing.h"
-#include "fusible/detail/traced_index.h"
+#include "fusible/detail/tracing.h"
 #include "fusible/elementwise.h"
 #include "fusible/views.h"
 #include "ops/index_arrays.h"
@@ -48,10 +48,9 @@ void replace(Array target, Array value) {
     if (step->op == Op::reshape) value = reshape(value, target.shape());
     if (step->op == Op::permute_dims)
       value = permute_dims(value, inverse(permutation(step->attributes.dims.value(), target.shape())));
-    if (step->op == Op::gather) {
-      const Array part = std::exchange(value, copy(target));
-      set_at(value, step->index, part);
-    }
+    if (step->op == Op::gather) return set_at(target, step->index, value);
+    if (step->op == Op::real) return target.set({}, make_complex(value, imag(target)));
+    if (step->op == Op::imag) return target.set({}, make_complex(real(target), value));
   }
   value = snapshot(value);
   Cell& cell = Handle::cell(target);
@@ -80,6 +79,19 @@ bool is_stale(const ViewStep& step) {
   if (!step.value || step.version != step.whole->version || step.whole->tracer == nullptr) return true;
   const Tracer* tracer = Handle::cell(*step.value).tracer.get();
   return tracer != nullptr && (tracer->transform == nullptr || !tracer->transform->is_running());
+}
+
+// A view whose `value` is not made by strides, so it has a cell of its own. It reaches `x` through its step.
+Array computed_view(const Array& x, Op op, Array value, const Layout& layout) {
+  Array view = Handle::view(snapshot(value), layout, Handle::writable(x));
+  Handle::cell(view).birth = is_shared(x) ? 0 : Handle::cell(x).birth;
+  if (may_be_written(view))
+    Handle::step(view) = std::make_shared<ViewStep>(x, Call{op, {}, no_attributes}, std::move(value));
+  return view;
+}
+
+bool is_outside(const Array& x, const Transform* transform) {
+  return transform != nullptr && Handle::cell(x).birth < transform->start();
 }
 
 }  // namespace
@@ -134,30 +146,63 @@ Array view_transformed(const Call& call) {
   return view;
 }
 
-// The view has a cell of its own, since `x` need not be traced. Reads and writes reach `x` through the step.
 Array view_at(const Array& x, const Selectors& index, Array value) {
   const std::optional<std::vector<Index>> model = with_zeros_for_arrays(index);
   if (!model || !value.is_traced() || (value.ndim() == 0 && !has_ellipsis(*model))) return value;
 
   const Layout layout = is_fixed(x.shape()) ? indexed(Handle::layout(x), *model) : Handle::layout(value);
-  Array view = Handle::view(snapshot(value), layout, Handle::writable(x));
-  Handle::cell(view).birth = is_shared(x) ? 0 : Handle::cell(x).birth;
-  if (!may_be_written(view)) return view;
-  const std::shared_ptr<ViewStep>& step = Handle::step(view) =
-      std::make_shared<ViewStep>(x, Call{Op::gather, {}, no_attributes}, std::move(value));
-  step->index = index;
-  for (Selector& part : step->index) {
-    if (auto* position = std::get_if<Array>(&part)) *position = snapshot(*position);
+  Array view = computed_view(x, Op::gather, std::move(value), layout);
+  if (const std::shared_ptr<ViewStep>& step = Handle::step(view)) {
+    step->index = index;
+    for (Selector& part : step->index) {
+      if (auto* position = std::get_if<Array>(&part)) *position = snapshot(*position);
+    }
   }
   return view;
 }
 
+Array view_of_part(const Array& z, Op part) {
+  Array value = apply(part, {z});
+  if (!value.is_traced()) return broadcast_to(value, value.shape());
+  Layout layout = Handle::layout(z);
+  for (std::int64_t& stride : layout.strides) stride *= 2;
+  return computed_view(z, part, std::move(value), layout);
+}
+
+const Array& strided_base(const Array& x) {
+  const Array* base = &x;
+  while (Handle::step(*base) != nullptr && is_view(Handle::step(*base)->op)) base = &Handle::step(*base)->parent;
+  return *base;
+}
+
+const Array& whole_of(const Array& x) {
+  const Array* whole = &x;
+  while (Handle::step(*whole) != nullptr) whole = &Handle::step(*whole)->parent;
+  return *whole;
+}
+
+bool write_to_argument(const Call& call) {
+  Transform* transform = innermost_transform();
+  const Array& target = call.array(0);
+  if (transform == nullptr || !transform->is_callers(Handle::cell(target))) return false;
+  const Array* value = call.operands[1].array();
+  const bool is_in_place_already =  // as after `x[i] += y`
+      call.op == Op::update && value != nullptr && are_views_of_one_array(*value, target) &&
+      Handle::layout(*value) == indexed(Handle::layout(target), call.attributes.index);
+  if (!is_in_place_already) transform->write_in_place(whole_of(target), call);
+  return true;
+}
+
+bool is_out_of_reach(const Array& x) {
+  return is_outside(x, innermost_transform(Transform::Kind::trace)) ||
+         is_outside(x, innermost_transform(Transform::Kind::batch));
+}
+
 void check_writable(std::string_view function, const Array& target) {
-  if (const Transform* transform = innermost_transform();
-      transform != nullptr && Handle::cell(target).birth < transform->start()) {
+  if (is_outside(target, innermost_transform())) {
     fail<ValueError>(
-        "{}: a function under grad, vmap, trace or compile cannot write to an argument or a captured array; write "
-        "to a copy of this {}",
+        "{}: a function under grad, vmap, scan or trace cannot write to an argument or a captured array; write to "
+        "a copy of this {}",
         function, to_string(target.spec()));
   }
   if (!Handle::writable(target)) {
@@ -168,6 +213,7 @@ void check_writable(std::string_view function, const Array& target) {
 Array assign_transformed(const Call& call) {
   const Array& target = call.array(0);
   check_writable("assign", target);
+  if (write_to_argument({Op::update, call.operands, {.index = call.attributes.index}})) return target;
   const Array* given = call.operands[1].array();
   const Held value = given == nullptr     ? Held(call.operands[1].scalar())
                      : given->is_traced() ? snapshot(*given)

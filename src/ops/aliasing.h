@@ -27,6 +27,15 @@ struct ViewStep {
 /// The present value of a view of a traced cell.
 Array value_of_view(const Array& view);
 
+/// The array that `x` is a view of, or `x` itself.
+const Array& whole_of(const Array& x);
+
+/// As `whole_of`, but it stops at a view that running the same ops would not give, such as one at a traced index.
+const Array& strided_base(const Array& x);
+
+/// If the first operand is part of an argument that may be written, makes this `update` or scatter in place.
+bool write_to_argument(const Call& call);
+
 Array view_transformed(const Call& call);
 Array assign_transformed(const Call& call);
 

@@ -95,9 +95,9 @@ Array copy_from(const Memory& memory) {
 Memory share(const Array& array) {
   const Array x = ordinary("share", array);
   const EngineLock lock;
-  if (!device_of(Handle::node(x)).gpu()) return share_on_device(x);
+  const bool is_copy = device_of(Handle::node(x)).gpu() || array.is_traced();
   Memory memory = share_on_device(on_host(x));
-  memory.writable = false;
+  memory.writable &= !is_copy;
   return memory;
 }
 
@@ -111,7 +111,7 @@ Memory share_on_device(const Array& array, void* stream) {
           x.dtype(),
           x.shape(),
           Handle::layout(x).strides,
-          Handle::writable(x),
+          Handle::writable(x) && !array.is_traced(),  // a write would reach only this snapshot of its value
           std::make_shared<Export>(Handle::node(x)),
           device};
 }

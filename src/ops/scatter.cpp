@@ -106,12 +106,13 @@ Array detail::scatter(Op op, const Array& x, const Array& value, const Arrays& i
 
 void detail::scatter_in_place(Op op, const Array& x, const Array& value, const Arrays& indices, Bounds bounds) {
   const Arrays arrays = operands_of(x, value, indices);
-  const auto is_plain = [](const Array& array) { return !array.is_traced() && array.device() == Device("cpu"); };
-  if (!std::ranges::all_of(arrays, is_plain)) return x.set({}, scatter(op, x, value, indices, bounds));
-
   const std::vector<Operand> operands(arrays.begin(), arrays.end());
   const Attributes attributes{.options = {bounds == Bounds::clamp ? 1 : 0}};
   const Call call{op, operands, attributes};
+  if (write_to_argument(call)) return;
+  const auto is_plain = [](const Array& array) { return !array.is_traced() && array.device() == Device("cpu"); };
+  if (!std::ranges::all_of(arrays, is_plain)) return x.set({}, scatter(op, x, value, indices, bounds));
+
   const EngineLock lock;
   const TransformScope none(nullptr);
   infer_scatter(call);

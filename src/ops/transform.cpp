@@ -8,6 +8,7 @@
 #include "core/symbols.h"
 #include "fusible/creation.h"
 #include "fusible/detail/numpy_rules.h"
+#include "fusible/detail/tracing.h"
 #include "graph/op_table.h"
 #include "ops/aliasing.h"
 #include "ops/definition.h"
@@ -85,6 +86,9 @@ bool gives_scalar(const Call& call) {
 }  // namespace
 
 bool is_under_transform() { return innermost_transform() != nullptr; }
+
+bool is_under_trace() { return innermost_transform(Transform::Kind::trace) != nullptr; }
+bool is_under_batch() { return innermost_transform(Transform::Kind::batch) != nullptr; }
 
 bool uses_symbol(const Attributes& attributes) {
   return attributes.bodies_use_symbol || (attributes.dims && has_symbol(*attributes.dims));
@@ -182,6 +186,8 @@ std::optional<Array> known_value(const Array& x) {
 Array ordinary(std::string_view function, const Array& x) {
   if (!x.is_traced()) return x;
   if (!known_value(x)) {
+    for (Transform* around = innermost_transform(); around != nullptr; around = around->outer())
+      around->has_refused = true;
     fail<TypeError>(
         "{}: a traced {} has no value yet under trace, compile or vmap; to branch on it, use where, cond or "
         "while_loop",

@@ -49,6 +49,12 @@ class Transform : public std::enable_shared_from_this<Transform> {
   /// Answers a call. Its arrays are snapshots, which it may keep. It runs with only the outer transforms active.
   virtual Arrays process(const Call& call) = 0;
 
+  /// Whether this is the cell of an argument that the function may write to, for its caller to see.
+  virtual bool is_callers(const Cell& /*cell*/) const { return false; }
+
+  /// Takes an `update` or a scatter that changes its first operand, a view of `whole`, whose cell is the caller's.
+  virtual void write_in_place(const Array& /*whole*/, const Call& /*call*/) {}
+
   /// Calls `body` with this as the thread's innermost transform.
   void run(const std::function<void()>& body);
 
@@ -67,6 +73,9 @@ class Transform : public std::enable_shared_from_this<Transform> {
 
   /// A new array for a tracer of this transform. An argument cannot be written to.
   Array wrap(const Spec& spec, Tracer tracer, bool is_argument = false);
+
+  /// Whether code asked for a value that this hides. It may have caught the error, and gone another way.
+  bool has_refused = false;
 
  private:
   Kind kind_;

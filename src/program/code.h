@@ -19,6 +19,8 @@ struct Instruction {
   Id first = 0;  ///< its results are numbered from here
   Id results = 0;
   std::vector<Id> last_uses = {};  ///< the values that nothing later needs
+  std::int32_t source = 0;         ///< where it was written, if it was traced while a profile ran
+  bool in_place = false;           ///< whether this `update` or scatter changes its first operand; see `InPlace`
 };
 
 struct Code {
@@ -68,5 +70,22 @@ struct Staged {
 /// Traces `f`. With `keep_values`, what does not depend on the arguments is also computed, so code may branch on
 /// it. A trace inside one that keeps none does not either.
 Staged stage(const Function& f, const std::vector<Spec>& specs, bool keep_values = true);
+
+/// A traced function that may write to its arguments, and return views of them. It has no text.
+///
+/// Values still never change. An `assign` starts a new version of the argument that is its first operand, and only
+/// the newest version and its views are the caller's memory. Each write is `in_place`, between two of those.
+struct InPlace {
+  Code code;                  ///< its outputs are the results, and then the last version of each written argument
+  std::vector<bool> written;  ///< for each argument
+  std::vector<bool> viewed;   ///< for each argument, whether a result is a view of it
+  std::vector<bool> is_view;  ///< for each result, whether it is a view of an argument
+};
+
+/// Traces `f` on arguments like these. Throws TypeError if running the code would differ from calling `f`.
+InPlace stage_in_place(const Function& f, const Arrays& models);
+
+/// A result of a run, as an array that shares no memory with an argument.
+Array owned(const Array& x);
 
 }  // namespace fusible::detail

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "core/fail.h"
+#include "fusible/detail/tracing.h"
 #include "io/files.h"
 #include "ops/definition.h"
 #include "ops/placement.h"
@@ -242,16 +243,20 @@ bool Program::operator==(const Program& other) const {
 
 std::size_t Program::hash() const { return std::hash<std::string>()(Printer(true).print(*code_)); }
 
-void Program::save(const std::filesystem::path& file) const {
+std::string detail::loadable_text(const Program& program) {
   Printer printer(false);
-  const std::string text = printer.print(*code_);
+  std::string text = printer.print(ProgramHandle::code(program));
   if (text.size() > most_text_bytes || !printer.is_within_limits()) {
     fail<ValueError>(
         "save: the program is past the limits of {} bytes, {} values or {} nested bodies, so it could not be "
         "loaded; pass large constants as arguments",
         most_text_bytes, most_values, deepest_nesting);
   }
-  replace_file(file, {std::string_view(text)});
+  return text;
+}
+
+void Program::save(const std::filesystem::path& file) const {
+  replace_file(file, {std::string_view(loadable_text(*this))});
 }
 
 }  // namespace fusible

@@ -71,13 +71,13 @@ Array fitted(const Code& code, std::size_t position, const Array& given, Binding
   return Handle::with_weak(is_as_traced ? given : full({}, given, spec.dtype), spec.weak);
 }
 
-Array owned(const Array& x) {
+}  // namespace
+
+Array detail::owned(const Array& x) {
   if (x.is_weak()) return snapshot(x);
   const EngineLock lock;
   return !x.is_traced() && Handle::node(x).lent ? x.astype(x.dtype()) : released(x);
 }
-
-}  // namespace
 
 Program trace(const Function& f, const std::vector<Spec>& specs, const TraceOptions& options) {
   for (const Spec& spec : specs) {

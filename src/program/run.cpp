@@ -4,9 +4,11 @@
 
 #include "core/fail.h"
 #include "graph/op_table.h"
+#include "ops/index_arrays.h"
 #include "ops/shape_rules.h"
 #include "program/code.h"
 #include "program/control.h"
+#include "runtime/profiler.h"
 
 namespace fusible::detail {
 namespace {
@@ -48,6 +50,16 @@ bool can_update_in_place(const Instruction& instruction, std::span<const Operand
          !Handle::node(base).is_shared() && is_contiguous(Handle::layout(base)) && !base.is_scalar();
 }
 
+void write_in_place(const Instruction& instruction, std::span<const Operand> operands) {
+  const Call call{instruction.op, operands, instruction.attributes};
+  if (call.op != Op::update)
+    return scatter_in_place(call.op, call.array(0), call.array(1), part(arrays_of(call), 2), bounds_of(call));
+  const Id* value = std::get_if<Id>(&instruction.operands[1]);
+  const bool last_use = value != nullptr && std::ranges::count(instruction.last_uses, *value) > 0 &&
+                        is_contiguous(Handle::layout(call.array(1)));
+  apply(Op::assign, operands, {.index = call.attributes.index, .last_use = last_use});
+}
+
 // Each body keeps a copy of its bindings. Giving it only those that it mentions keeps the time linear.
 void add_mentioned(const Attributes& attributes, const Bindings& all, Bindings& mentioned) {
   const auto add = [&](const Dims& extents) {
@@ -78,6 +90,12 @@ void step(const Code& code, const Instruction& instruction, std::vector<std::opt
   for (const auto& operand : instruction.operands) {
     const Id* id = std::get_if<Id>(&operand);
     operands.push_back(id != nullptr ? Operand(values[*id].value()) : Operand(std::get<Scalar>(operand)));
+  }
+  const SourceScope written_at(instruction.source);
+  if (instruction.in_place) {
+    write_in_place(instruction, operands);
+    values[instruction.first] = *operands[0].array();
+    return;
   }
   std::optional<Attributes> bound;
   if (instruction.attributes.dims && has_symbol(*instruction.attributes.dims)) {

@@ -3,10 +3,13 @@
 #include <set>
 
 #include "core/fail.h"
+#include "fusible/detail/sharing.h"
+#include "ops/aliasing.h"
 #include "ops/definition.h"
 #include "ops/infer.h"
 #include "program/code.h"
 #include "program/control.h"
+#include "runtime/profiler.h"
 
 namespace fusible::detail {
 namespace {
@@ -20,11 +23,32 @@ class Trace final : public Transform {
     }
   }
 
-  Array add_argument(const Spec& spec) {
+  Array add_argument(const Spec& spec, bool is_writable = false) {
     for (const std::int64_t extent : spec.shape) symbols_.insert(extent);
     staged_.code.inputs.push_back(add_value(spec));
     staged_.code.arguments += 1;
-    return wrap(spec, {.transform = nullptr, .id = staged_.code.inputs.back()}, true);
+    Array argument = wrap(spec, {.transform = nullptr, .id = staged_.code.inputs.back()}, !is_writable);
+    if (is_writable) callers_.insert(&Handle::cell(argument));
+    return argument;
+  }
+
+  bool is_callers(const Cell& cell) const override { return callers_.contains(&cell); }
+
+  // An operand in the same array is copied first. Otherwise the write would have to keep all the old version.
+  void write_in_place(const Array& whole, const Call& call) override {
+    std::vector<Held> held{call.array(0)};
+    for (const Operand& operand : call.operands.subspan(1)) {
+      const Array* array = operand.array();
+      held.push_back(array == nullptr                        ? Held(operand.scalar())
+                     : are_views_of_one_array(*array, whole) ? snapshot(array->copy())
+                                                             : snapshot(*array));
+    }
+    renew(whole, {});
+    held[0] = snapshot(call.array(0));
+    const TransformScope scope(outer());
+    const Array written = process({call.op, std::vector<Operand>(held.begin(), held.end()), call.attributes})[0];
+    staged_.code.instructions.back().in_place = true;
+    renew(whole, id_of(written));
   }
 
   Arrays process(const Call& call) override {
@@ -68,8 +92,23 @@ class Trace final : public Transform {
     const Id first = instruction.first = static_cast<Id>(staged_.code.specs.size());
     instruction.results = static_cast<Id>(specs.size());
     for (const Spec& spec : specs) add_value(spec);
+    if (is_profiling) {
+      const EngineLock lock;
+      instruction.source = current_source();
+    }
     staged_.code.instructions.push_back(std::move(instruction));
     return first;
+  }
+
+  // Starts a new version of an argument. It depends on the write before it, so that no pass drops that.
+  void renew(const Array& whole, std::optional<Id> write) {
+    Cell& cell = Handle::cell(whole);
+    Instruction instruction{Op::assign, {}, {}};
+    instruction.operands.emplace_back(std::in_place_type<Id>, cell.tracer->id);
+    if (write) instruction.operands.emplace_back(std::in_place_type<Id>, *write);
+    const Id id = add(std::move(instruction), {whole.spec()});
+    cell.tracer = std::make_shared<const Tracer>(Tracer{.transform = shared_from_this(), .id = id});
+    cell.version += 1;
   }
 
   bool knows(std::int64_t symbol) const {
@@ -121,6 +160,7 @@ class Trace final : public Transform {
   const Trace* around_ = nullptr;
   Staged staged_;
   std::set<std::int64_t> symbols_;
+  std::set<const Cell*> callers_;  // `stage_in_place` keeps them alive
   std::map<std::pair<const Tracer*, bool>, Id> captures_;
   std::multimap<const Node*, std::pair<Array, Id>> constants_;
 };
@@ -158,6 +198,39 @@ Staged stage(const Function& f, const std::vector<Spec>& specs, bool keep_values
     results = snapshot(f(arguments));
   });
   return trace->finish(results);
+}
+
+InPlace stage_in_place(const Function& f, const Arrays& models) {
+  const auto trace = std::make_shared<Trace>(true);
+  InPlace staged;
+  Arrays outputs;
+  trace->run([&] {
+    const Arrays arguments = map_arrays(models, [&](const Array& model) {
+      return Handle::with_flags(trace->add_argument(model.spec(), true), model);
+    });
+    const Arrays results = f(arguments);
+    if (trace->has_refused) fail<TypeError>("it asks for the value of a traced array");
+    std::set<const Cell*> returned;
+    for (const Array& result : results) {
+      const Cell& whole = Handle::cell(whole_of(result));
+      const bool is_view = !result.is_scalar() && trace->is_callers(whole);
+      const bool is_shared =
+          !result.is_scalar() && (!returned.insert(&whole).second || whole.birth < trace->start());
+      if (is_view ? &Handle::cell(strided_base(result)) != &whole : is_shared)
+        fail<TypeError>("a result shares its memory with another array");
+      staged.is_view.push_back(is_view);
+    }
+    outputs = snapshot(results);
+    for (const Array& argument : arguments) {
+      staged.viewed.push_back(returned.contains(&Handle::cell(argument)));
+      staged.written.push_back(Handle::cell(argument).version > 0);
+      if (staged.written.back()) outputs.push_back(snapshot(argument));
+    }
+  });
+  Staged traced = trace->finish(outputs);
+  if (!traced.captured.empty()) fail<TypeError>("it reads a value of another transform");
+  staged.code = std::move(traced.code);
+  return staged;
 }
 
 }  // namespace fusible::detail

@@ -40,6 +40,7 @@ std::vector<Row> slowest_first(const std::map<Key, Row>& rows) {
 }  // namespace
 
 std::int32_t detail::current_source() {
+  if (SourceScope::given != 0) return SourceScope::given;
   Collected& all = collected();
   const auto [entry, is_new] = all.numbers.try_emplace(EngineLock::caller(), all.sources.size());
   if (is_new) all.sources.push_back(entry->first);

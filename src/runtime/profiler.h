@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include <atomic>
+#include <utility>
 #include "schedule/plan.h"
 
 // Collects a profile. The caller holds the engine lock.
@@ -12,6 +13,22 @@ inline constinit std::atomic<bool> is_profiling = false;
 
 /// A number for the place in the user's code that the engine was called from, for `Node::source`.
 std::int32_t current_source();
+
+/// While it lives, this thread's work counts as made at `source`, unless that is 0. It needs no lock.
+class SourceScope {
+ public:
+  explicit SourceScope(std::int32_t source) : saved_(source != 0 ? std::exchange(given, source) : -1) {}
+  SourceScope(const SourceScope&) = delete;
+  SourceScope& operator=(const SourceScope&) = delete;
+  ~SourceScope() {
+    if (saved_ >= 0) given = saved_;
+  }
+
+  static inline constinit thread_local std::int32_t given = 0;
+
+ private:
+  std::int32_t saved_;
+};
 
 /// Measures the time from when it is made, less that of any evaluation meanwhile.
 class Stopwatch {

@@ -171,3 +171,23 @@ def output_of(source, **variables):
     process = run_script(source, **variables)
     assert (process.returncode, process.stderr) == (0, "")
     return process.stdout.strip()
+
+
+def replayed(f):
+    """`compile(f)`, where a call fails unless a trace answers it. `f` may be called twice."""
+    compiled = xp.compile(f)
+
+    def call(*args, **kwargs):
+        for _ in range(2):  # the first call may be watched
+            before = compiled.compile_info().plain_calls
+            result = compiled(*args, **kwargs)
+            if compiled.compile_info().plain_calls == before:
+                return result
+        raise AssertionError(compiled.compile_info().reason)
+
+    return call
+
+
+def through_program(f):
+    """A function that traces `f`, and runs the program. It raises where `compile` would call `f` itself."""
+    return lambda *args: xp.trace(f, *args)(*args)

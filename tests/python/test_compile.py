@@ -11,27 +11,20 @@ import fusible as xp
 from helpers import assert_same, computed, counting, random_values
 
 
-def counted(f):
-    """The compiled function, and a list that grows whenever it is traced."""
-    traces = []
-    return xp.compile(lambda *args, **kwargs: traces.append(1) or f(*args, **kwargs)), traces
-
-
 def test_it_traces_once_for_each_shape_and_dtype():
-    f, traces = counted(lambda x: x * 2)
-    for x in [np.ones(3), np.ones(4), np.ones(3, "float32"), np.ones((3, 1)), np.float64(1)] * 2:
+    f = xp.compile(lambda x: x * 2)
+    for x in [np.ones(3), np.ones(4), np.ones(3, "float32"), np.ones((3, 1)), np.array(1.0)] * 2:
         assert_same(f(x), x * 2)
-        assert_same(f(xp.asarray(x + 1)), x * 2 + 2)
-    assert len(traces) == 5
+        assert_same(f(xp.asarray(np.array(x + 1))), x * 2 + 2)
+    assert f.compile_info().traces == 5
 
 
 def test_ints_bools_strings_and_none_are_part_of_the_signature():
-    f, traces = counted(lambda x, option: (x, repr(option)))
+    f = xp.compile(lambda x, option: (x, repr(option)))
     options = [1, True, 0, False, 2, "1", None, (1,), [1], {"a": 1}, {"b": 1}, np.str_("1"), xp.Array]
     assert [f(xp.ones(2), option)[1] for option in options * 2] == list(map(repr, options * 2))
-    assert len(traces) == len(options)
-    with pytest.raises(TypeError, match=r"compile: .*hashable"):
-        f(xp.ones(2), set())
+    assert f.compile_info().traces == len(options)
+    assert [f(xp.ones(2), {n})[1] for n in (1, 1, 2, 2)] == ["{1}", "{1}", "{2}", "{2}"]
 
 
 def test_it_decorates_functions_of_trees_and_keywords():
@@ -140,13 +133,10 @@ def test_results_and_numpy_arguments_never_alias(f, layout, rng):
     assert_same(result, expected)
 
 
-def test_writing_to_an_argument_or_branching_on_it_raises():
-    x = np.zeros(2)
-    with pytest.raises(ValueError, match="cannot write to an argument"):
-        xp.compile(lambda x: x.__iadd__(1))(x)
-    assert x.tolist() == [0, 0]
-    with pytest.raises(TypeError, match="where, cond or while_loop"):
-        xp.compile(lambda rate: 1 if rate > 0 else 0)(0.5)
+def test_a_function_that_branches_on_an_array_runs_itself():
+    f = xp.compile(lambda x: x if x[0] > 0 else -x)
+    assert [f(np.full(1, a)).tolist() for a in (2.0, -3.0)] == [[2], [3]]
+    assert f.compile_info()[:3] == (0, 0, 2) and "where, cond or while_loop" in f.compile_info().reason
 
 
 @pytest.mark.parametrize("dtype", ["float16", "float32", "int8", "complex64"])
@@ -154,12 +144,12 @@ def test_a_new_float_is_weak_and_neither_traces_nor_compiles(dtype, rng):
     def step(x, rate):
         return x - (1 - rate) * x / (rate * 3)
 
-    f, traces = counted(step)
+    f = xp.compile(step)
     x = computed(random_values(rng, dtype, 50))
     f(x, 0.7)
     with counting() as growth:
         results = {rate: f(x, rate) for rate in (0.1, 1e-3, 123.456)}
-    assert (len(traces), growth["kernels_compiled"]) == (1, 0)
+    assert (f.compile_info().traces, growth["kernels_compiled"]) == (1, 0)
     for rate, result in results.items():
         assert_same(result, step(x, rate))
 
@@ -195,12 +185,12 @@ def test_an_augmented_assignment_to_a_float_rebinds_it():
 
 
 @pytest.mark.parametrize("wrap", [lambda a: a, xp.asarray, lambda a: xp.asarray(a, copy=False)])
-def test_captured_arrays_are_read_when_traced(wrap):
+def test_captured_arrays_are_read_on_each_call(wrap):
     captured = wrap(np.ones(3))
     f = xp.compile(lambda x: x + captured)
     f(np.zeros(3))
     captured[0] = 9
-    assert f(np.zeros(3)).tolist() == [1, 1, 1]
+    assert f(np.zeros(3)).tolist() == [9, 1, 1]
     assert f(np.zeros((1, 3))).tolist() == [[9, 1, 1]]
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import fusible as xp
 from derivatives import assert_close, check_first_order, check_second_order
-from helpers import assert_same
+from helpers import assert_same, replayed, through_program
 
 
 def python_while(condition, body, state):
@@ -167,7 +167,7 @@ def using(flow, function):
 def test_direct_compiled_and_traced_code_agree_with_python(function, rng):
     f = using(xp, function)
     program = xp.trace(f, *SPECS)
-    for rows, run in itertools.product((2, 4), (f, xp.compile(f), program, xp.Program.parse(str(program)))):
+    for rows, run in itertools.product((2, 4), (f, replayed(f), program, xp.Program.parse(str(program)))):
         for x, w in zip(*batches(rng, rows), strict=True):
             assert_close(run(x, w), function(PYTHON, x, w))
 
@@ -180,8 +180,8 @@ def test_a_map_agrees_with_python(function, axes, rng):
     expected = np.stack([np.asarray(function(PYTHON, *item)) for item in items])
     mapped = xp.vmap(using(xp, function), axes)
     assert_close(mapped(*arguments), expected)
-    assert_close(xp.compile(mapped)(*arguments), expected)
-    assert_close(xp.vmap(xp.compile(using(xp, function)), axes)(*arguments), expected)
+    assert_close(replayed(mapped)(*arguments), expected)
+    assert_close(xp.vmap(replayed(using(xp, function)), axes)(*arguments), expected)
     assert mapped(*(x[:0] if axis == 0 else x for x, axis in zip(arguments, axes, strict=True))).shape[0] == 0
 
 
@@ -191,14 +191,14 @@ def test_derivatives_match_finite_differences(function, rng):
     for arguments in zip(*batches(rng), strict=True):
         check_first_order(f, arguments, rng)
         expected = xp.jvp(f, arguments, arguments)
-        assert_close(xp.jvp(xp.compile(f), arguments, arguments), expected)
+        assert_close(xp.jvp(replayed(f), arguments, arguments), expected)
         assert_close(xp.trace(lambda *x: xp.jvp(f, x, x), *SPECS)(*arguments), expected)
 
 
 @pytest.mark.parametrize("function", REVERSIBLE)
 def test_reverse_mode_goes_through_traced_and_mapped_control_flow(function, rng):
     f, (xs, ws) = using(xp, function), batches(rng, 2)
-    check_second_order(xp.compile(f), [xs[0], ws[0]], rng)
+    check_second_order(replayed(f), [xs[0], ws[0]], rng)
     check_first_order(xp.vmap(f), [xs, ws], rng)
     gradient = xp.grad(lambda x, w: xp.sum(xp.sin(f(x, w))), (0, 1))
     traced, mapped = xp.trace(gradient, *SPECS), xp.vmap(gradient)(xs, ws)
@@ -221,10 +221,10 @@ def test_reverse_mode_through_a_traced_while_loop_raises():
         return xp.while_loop(lambda v: v < 10, lambda v: v * x, x)
 
     assert_close(xp.grad(f)(2.0), 32)
-    for call in (xp.compile(xp.grad(f)), xp.grad(xp.compile(f)), lambda x: xp.vmap(xp.grad(f))(x[None])):
+    for call in (through_program(xp.grad(f)), xp.grad(xp.compile(f)), lambda x: xp.vmap(xp.grad(f))(x[None])):
         with pytest.raises(TypeError, match="while_loop"):
             call(xp.asarray(2.0))
-    assert_close(xp.compile(xp.grad(lambda x: x * xp.stop_gradient(f(x))))(xp.asarray(2.0)), 16)
+    assert_close(replayed(xp.grad(lambda x: x * xp.stop_gradient(f(x))))(xp.asarray(2.0)), 16)
 
 
 def test_a_scan_of_no_rows_gives_its_carry():
@@ -232,7 +232,7 @@ def test_a_scan_of_no_rows_gives_its_carry():
         return xp.scan(lambda c, row: (c * row, c[:2] > 0), c, x)
 
     arguments = xp.arange(3.0), xp.ones((0, 3))
-    for run in (f, xp.compile(f), xp.trace(f, *SPECS[::-1])):
+    for run in (f, replayed(f), xp.trace(f, *SPECS[::-1])):
         carry, rows = run(*arguments)
         assert_same(carry, np.arange(3.0))
         assert_same(rows, np.zeros((0, 2), bool))
@@ -280,7 +280,7 @@ def test_a_singularity_in_an_unused_or_constant_carry_stays_out_of_derivatives(w
 
 
 def test_only_the_branch_taken_matters_to_a_traced_cond():
-    f = xp.compile(lambda x: xp.cond(x > 0, xp.sqrt, xp.negative, x))
+    f = replayed(lambda x: xp.cond(x > 0, xp.sqrt, xp.negative, x))
     assert_close(xp.value_and_grad(f)(xp.asarray(-4.0)), (4, -1))
     assert_close(xp.jvp(f, (xp.asarray(-4.0),), (1.0,)), (4, -1))
 
@@ -300,7 +300,7 @@ def test_results_share_nothing_with_operands():
 def test_branching_on_a_traced_value_names_the_alternatives(use):
     x = xp.ones(2)
     for call in (
-        lambda: xp.compile(use)(x[0]),
+        lambda: through_program(use)(x[0]),
         lambda: xp.trace(use, x[0]),
         lambda: xp.vmap(use)(x),
         lambda: xp.vmap(xp.grad(use))(x),
@@ -330,4 +330,4 @@ def test_branching_on_a_traced_value_names_the_alternatives(use):
 )
 def test_mistakes_are_named(f, error, message):
     with pytest.raises(error, match=message):
-        xp.compile(f)(xp.ones(2))
+        through_program(f)(xp.ones(2))

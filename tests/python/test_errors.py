@@ -125,7 +125,7 @@ CASES = [
     ("len(x[0, 0])", TypeError, ["len", "0-d"]),
     ("iter(x[0, 0])", TypeError, ["iter", "0-d"]),
     # the runtime
-    ("xp.eval([x])", TypeError, ["eval", "list"]),
+    ("xp.eval({1})", TypeError, ["eval", "set"]),
     ("xp.explain(1)", TypeError, ["explain", "int"]),
     ("xp.result_type()", ValueError, ["result_type"]),
     ("xp.set_num_threads(0)", ValueError, ["set_num_threads", "0"]),

@@ -5,7 +5,7 @@ import pytest
 
 import fusible as xp
 from derivatives import assert_close
-from helpers import assert_same
+from helpers import assert_same, replayed
 
 
 def with_rules(f, forward, backward, **options):
@@ -20,15 +20,15 @@ doubling = with_rules(lambda x: xp.exp(x), lambda x: (doubling(x),) * 2, lambda 
 
 WRAPPERS = {
     "direct": lambda f: f,
-    "compile": xp.compile,
+    "compile": replayed,
     "trace": lambda f: lambda *x: xp.trace(f, *x)(*x),
     "text": lambda f: lambda *x: xp.Program.parse(str(xp.trace(f, *x)))(*x),
     "vmap": lambda f: lambda *x: xp.vmap(f)(*(xp.full(2, v) for v in x))[1],
     "vmap of one": lambda f: lambda x, *rest: xp.mean(xp.vmap(lambda x: f(x, *rest))(xp.full(2, x))),
-    "compiled vmap": lambda f: xp.compile(WRAPPERS["vmap of one"](f)),
-    "vmap of compiled": lambda f: WRAPPERS["vmap of one"](xp.compile(f)),
+    "compiled vmap": lambda f: replayed(WRAPPERS["vmap of one"](f)),
+    "vmap of compiled": lambda f: WRAPPERS["vmap of one"](replayed(f)),
     "scan": lambda f: lambda *x: xp.scan(lambda c, _: (c, f(*x)), None, length=2)[1][0],
-    "cond": lambda f: xp.compile(lambda *x: xp.cond(x[0] > -9, f, lambda *x: xp.asarray(x[0]), *x)),
+    "cond": lambda f: replayed(lambda *x: xp.cond(x[0] > -9, f, lambda *x: xp.asarray(x[0]), *x)),
 }
 
 
@@ -66,7 +66,7 @@ def test_the_rule_applies_at_any_order(name, order):
     expected = 2**order * np.exp(0.5)
     assert_close(derivative(WRAPPERS[name](doubling), order)(x), expected)
     assert_close(WRAPPERS[name](derivative(doubling, order))(x), expected)
-    assert_close(xp.compile(derivative(WRAPPERS[name](doubling), order))(x), expected)
+    assert_close(replayed(derivative(WRAPPERS[name](doubling), order))(x), expected)
     assert_close(xp.jvp(derivative(WRAPPERS[name](doubling), order - 1), (x,), (1.0,))[1], expected)
 
 
@@ -77,7 +77,7 @@ def test_traced_rules_that_call_each_other_and_skip_a_cotangent_apply_at_any_ord
     cosine = with_rules(
         lambda x, k: xp.cos(x), lambda x, k: (cosine(x, k), (x, k)), lambda r, g: (-g * r[1] * sine(*r), None)
     )
-    compiled = xp.compile(sine)
+    compiled = replayed(sine)
     for order in range(6):
         expected = 3**order * np.sin(0.5 + order * np.pi / 2)
         assert_close(derivative(compiled, order)(xp.asarray(0.5), xp.asarray(3.0)), expected)
@@ -122,7 +122,7 @@ def test_python_numbers_stay_weak(wrap):
     value, gradient = xp.value_and_grad(wrap(lambda x: x * product(2.0, 3.0)))(x)
     assert_same(value, np.float32(12))
     assert_same(gradient, np.float32(6))
-    assert_same(xp.value_and_grad(xp.compile(lambda k: x * product(k, 3.0)))(2.0)[0], np.float32(12))
+    assert_same(xp.value_and_grad(replayed(lambda k: x * product(k, 3.0)))(2.0)[0], np.float32(12))
 
 
 def test_a_constant_may_be_captured(wrap):
@@ -145,8 +145,8 @@ def test_capturing_a_differentiated_value_raises(wrap):
 def test_capturing_a_mapped_value_raises_unless_it_is_traced():
     x = xp.asarray([1.0, 2])
     f = xp.vmap(lambda x: closing_over(x + 1)(x))
-    assert_close(xp.compile(f)(x), [2, 6])
-    assert_close(xp.grad(lambda x: xp.sum(xp.compile(f)(xp.stop_gradient(x)) * x))(x), [2, 6])
+    assert_close(replayed(f)(x), [2, 6])
+    assert_close(xp.grad(lambda x: xp.sum(replayed(f)(xp.stop_gradient(x)) * x))(x), [2, 6])
     with pytest.raises(TypeError, match="pass it as an argument"):
         f(x)
 

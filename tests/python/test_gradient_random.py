@@ -1,5 +1,6 @@
 """Random mixtures of ops, views and writes give the same answers under every transform."""
 
+import copy
 import random
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 
 import fusible as xp
 from derivatives import assert_close, check_first_order, check_second_order
+from helpers import replayed
 
 SHAPES = [(3, 4), (4,), (2, 3, 2)]
 
@@ -50,8 +52,10 @@ def random_value(choose, lib, pool, x):
 
 
 def random_function(seed, lib=xp):
+    first_choices = random.Random(seed)
+
     def f(*arguments):
-        choose = random.Random(seed)
+        choose = copy.copy(first_choices)
         pool = [x.copy() for x in arguments]
         for _ in range(14):
             x, kind = choose.choice(pool), choose.random()
@@ -86,8 +90,8 @@ def test_transforms_agree_on_a_random_function(seed):
 
     both = xp.value_and_grad(f, (0, 1, 2))
     expected = both(*arguments)
-    assert_close(xp.compile(both)(*arguments), expected)
-    assert_close(xp.value_and_grad(xp.compile(f), (0, 1, 2))(*arguments), expected)
+    assert_close(replayed(both)(*arguments), expected)
+    assert_close(xp.value_and_grad(replayed(f), (0, 1, 2))(*arguments), expected)
 
     axes = [0 if (seed % 7 + 1) >> i & 1 else None for i in range(3)]
     mapped = [batch if axis == 0 else batch[0] for batch, axis in zip(batches, axes, strict=True)]
@@ -95,7 +99,7 @@ def test_transforms_agree_on_a_random_function(seed):
     stacked = xp.tree_map(lambda a, b: np.stack([np.asarray(a), np.asarray(b)]), expected, second)
     assert_close(xp.vmap(f, axes)(*mapped), stacked[0])
     assert_close(xp.vmap(both, axes)(*mapped), stacked)
-    assert_close(xp.compile(xp.vmap(f, axes))(*mapped), stacked[0])
+    assert_close(replayed(xp.vmap(f, axes))(*mapped), stacked[0])
     if seed % 8 == 0:
         check_second_order(f, arguments, rng)
         check_first_order(xp.vmap(f, axes), mapped, rng)

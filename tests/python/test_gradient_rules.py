@@ -5,7 +5,7 @@ import pytest
 
 import fusible as xp
 from derivatives import CASES, FLAT, INTEGER_OPS, assert_close, check_first_order, check_second_order
-from helpers import assert_same, computed, counting
+from helpers import assert_same, computed, counting, replayed
 
 OTHER_OPS = ["clip", "astype", "stop_gradient", "matmul", "sum", "mean", "var", "std", "min", "max", "argmin"]
 OTHER_OPS += ["argmax", "all", "any", "index", "reshape", "permute_dims", "broadcast_to", "full", "full_like"]
@@ -55,8 +55,8 @@ def test_a_compiled_gradient_and_the_gradient_of_a_program_equal_the_direct_one(
 
     numbers = range(len(arguments))
     expected = xp.grad(loss, numbers)(*arguments)
-    assert_close(xp.compile(xp.grad(loss, numbers))(*arguments), expected)
-    assert_close(xp.grad(xp.compile(loss), numbers)(*arguments), expected)
+    assert_close(replayed(xp.grad(loss, numbers))(*arguments), expected)
+    assert_close(xp.grad(replayed(loss), numbers)(*arguments), expected)
 
 
 @pytest.mark.parametrize("name", [name for name in CASES if len(CASES[name].shapes) > 1])

@@ -134,7 +134,17 @@ WRITES = [
 ]
 
 
-@pytest.mark.parametrize("transform", TRANSFORMS)
+@pytest.mark.parametrize("write", WRITES)
+def test_a_compiled_function_writes_to_an_argument_or_a_captured_array(write):
+    x, captured, expected = xp.ones((2, 2)), xp.ones((2, 2)), xp.ones((2, 2))
+    f = xp.compile(lambda x: (write(x), write(captured))[2:])
+    for _ in range(3):
+        f(x), write(expected)
+        assert x.tolist() == captured.tolist() == expected.tolist()
+    assert f.compile_info().replays >= 2
+
+
+@pytest.mark.parametrize("transform", [name for name in TRANSFORMS if name != "compile"])
 @pytest.mark.parametrize("write", WRITES)
 def test_writing_to_an_argument_or_a_captured_array_raises(transform, write):
     x, captured = xp.ones((2, 2)), xp.ones((2, 2))
@@ -157,8 +167,7 @@ def test_writing_to_an_argument_or_a_captured_array_raises(transform, write):
         lambda x: round(x[0], 2),
         lambda x: xp.arange(x[0]),
         lambda x: xp.linspace(0, x[0], 3),
-        lambda x: xp.asarray([x[0], x[1]]),
-        lambda x: x + [x[0], x[1]],  # noqa: RUF005
+        lambda x: np.asarray([x[0], x[1]]),
         lambda x: np.zeros(2).__setitem__(0, x[0]),
         np.asarray,
         np.array,

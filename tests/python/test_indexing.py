@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import fusible as xp
-from helpers import DTYPES, INTEGERS, computed, counting, settings
+from helpers import DTYPES, INTEGERS, computed, counting, settings, through_program
 
 
 def cost_of(make):
@@ -377,7 +377,7 @@ def test_a_program_checks_its_indices_when_it_runs():
 
 def test_a_shape_that_depends_on_traced_values_says_so():
     for f in (lambda x: x[x > 0], xp.nonzero):
-        for transform in (xp.compile, xp.vmap):
+        for transform in (through_program, xp.vmap):
             with pytest.raises(TypeError, match="the shape of the result depends on the values"):
                 transform(f)(xp.ones((2, 2)))
 

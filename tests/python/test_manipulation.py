@@ -7,7 +7,7 @@ import pytest
 
 import fusible as xp
 from derivatives import Case, assert_close, check_first_order, check_second_order
-from helpers import DTYPES, assert_same, computed, counting, mixed_values, same_everywhere
+from helpers import DTYPES, assert_same, computed, counting, mixed_values, same_everywhere, through_program
 
 PAD_MODES = ["constant", "edge", "reflect", "symmetric", "wrap"]
 
@@ -259,7 +259,7 @@ def test_a_padding_value_has_a_gradient():
 
 
 def test_traced_counts_are_refused_with_the_reason():
-    for transformed in [xp.compile(xp.repeat), xp.vmap(xp.repeat)]:
+    for transformed in [through_program(xp.repeat), xp.vmap(xp.repeat)]:
         with pytest.raises(TypeError, match="repeat: the result's shape depends on the counts"):
             transformed(xp.ones((2, 2)), xp.ones((2, 2), xp.int64)[:, 0])
 

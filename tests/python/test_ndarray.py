@@ -16,7 +16,7 @@ import pytest
 
 import fusible as xp
 import fusible.numpy as fnp
-from helpers import DTYPES, assert_same, counting, output_of, random_values, special_values
+from helpers import DTYPES, assert_same, counting, output_of, random_values, special_values, through_program
 from numpy_oracle import check_as_drop_in, each, fallback, memory_order
 
 # ---- the class
@@ -251,7 +251,7 @@ def test_errstate_governs_only_its_thread_its_function_and_ndarrays():
     assert results[0] == invert(xp.zeros(1)).tolist() == (1 / fnp.zeros(1)).tolist() == [np.inf]
 
 
-def test_errstate_raises_under_grad_and_says_that_it_cannot_under_compile():
+def test_errstate_raises_under_grad_and_says_that_it_cannot_under_trace():
     def loss(x):
         return fnp.log(x).sum()
 
@@ -260,7 +260,7 @@ def test_errstate_raises_under_grad_and_says_that_it_cannot_under_compile():
         with pytest.raises(FloatingPointError):
             xp.grad(loss)(fnp.zeros(1))
         with pytest.warns(RuntimeWarning, match="cannot be detected"):
-            assert xp.compile(loss)(fnp.ones(2)) == 0
+            assert through_program(loss)(fnp.ones(2)) == 0
 
 
 @each("""
@@ -327,7 +327,7 @@ def test_compiled_function_keeps_numpys_order_and_tells_the_classes_apart():
     )
 
 
-@pytest.mark.parametrize("transform", [xp.grad, xp.compile])
+@pytest.mark.parametrize("transform", [xp.grad, through_program])
 def test_numpy_is_not_asked_to_make_a_write_that_a_transform_refuses(transform):
     captured = fnp.zeros(2)
 

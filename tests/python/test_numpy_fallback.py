@@ -10,7 +10,7 @@ import pytest
 
 import fusible as xp
 import fusible.numpy as fnp
-from helpers import assert_same, computed, counting, output_of, run_script
+from helpers import assert_same, computed, counting, output_of, run_script, through_program
 from numpy_oracle import assert_alike, check, each, fallback
 
 LEFT_OVER = """
@@ -72,7 +72,7 @@ def test_setting_is_read_from_the_environment_and_checked():
         xp.set_fallback("loud")
 
 
-@pytest.mark.parametrize("transform", [xp.grad, xp.compile, xp.vmap])
+@pytest.mark.parametrize("transform", [xp.grad, through_program, xp.vmap])
 @pytest.mark.parametrize(
     "function",
     [

@@ -62,3 +62,16 @@ def test_profiles_do_not_nest_and_an_error_ends_one():
     with xp.profile() as profile:
         pass
     assert (profile.kernels, profile.evaluations) == ([], [])
+
+
+def test_the_profile_of_a_compiled_function_names_the_lines_inside_it():
+    def layers(x):
+        y = x @ x
+        return xp.scan(lambda c, _: (c @ x, None), y, length=2)[0]
+
+    compiled, x, first = xp.compile(layers), xp.eye(64) * 2, layers.__code__.co_firstlineno
+    xp.eval(x, compiled(x))
+    with xp.profile() as profile:
+        compiled(x), compiled(x)
+    products = {row.source: row.calls for row in profile.kernels if "matmul" in row.ops}
+    assert products == {f"{__file__}:{first + 1}": 2, f"{__file__}:{first + 2}": 4}

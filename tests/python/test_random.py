@@ -8,7 +8,7 @@ import scipy.stats
 
 import fusible as xp
 from fusible import random
-from helpers import FLOATS, INTEGERS, assert_same, computed, counting, same_everywhere
+from helpers import FLOATS, INTEGERS, assert_same, computed, counting, replayed, same_everywhere
 from oracles import threefry
 
 KEY = 20_240_607
@@ -166,7 +166,7 @@ def test_keys_work_under_vmap_compile_and_trace(name):
     expected = np.stack([f(key, x) for key in keys])
     assert_same(xp.vmap(lambda key: f(key, x))(keys), expected)
     programs = [xp.trace(f, xp.spec((), "uint64"), xp.spec(s, "float64")) for s in [(5, 4), ("n", 4), ("n", "m")]]
-    for form in (xp.compile(f), *programs, *(xp.Program.parse(str(program)) for program in programs)):
+    for form in (replayed(f), *programs, *(xp.Program.parse(str(program)) for program in programs)):
         assert_same(np.stack([form(key, x) for key in keys]), expected)
 
 

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ import pytest
 import fusible as xp
 from helpers import BACKENDS, DTYPES, output_of
 from random_programs import bounds
+from random_programs.compiling import ROUNDS, wrapped
 from random_programs.running import EAGER, Reference, configurations
 from random_programs.search import shrunk, try_lines, try_seed
 from random_programs.shrinking import shrink
@@ -72,6 +74,28 @@ def test_a_seed_gives_the_same_program_in_another_process():
 
 def test_each_back_end_runs_fused_and_unfused_on_one_thread_and_several():
     assert sorted(configurations(3)) == [(b, f, t) for b in sorted(BACKENDS) for f in (False, True) for t in (1, 3)]
+
+
+def test_most_stretches_of_a_program_are_replayed_under_compile():
+    reference = generate(8)
+    assert reference.compare_compiled(EAGER) > len(wrapped(reference.lines)[0]) * ROUNDS / 3
+
+
+def test_a_trace_that_keeps_what_it_captured_is_found_out(monkeypatch):
+    def stale(f):
+        programs = {}
+
+        def call(*x):
+            return programs.setdefault(len(x), xp.trace(f, *x))(*x)
+
+        call.compile_info = lambda: SimpleNamespace(replays=0)
+        return call
+
+    monkeypatch.setattr(xp, "compile", stale)
+    lines = ['v1 = xp.asarray(sample(0, "random", "float32", (4,)))', "v2 = v1 * 2", "print(np.array(v2))"]
+    with pytest.raises(AssertionError, match="under compile"):
+        for padding in range(8):  # the length of a program chooses how its stretches read their variables
+            Reference(lines + lines[-1:] * padding).compare_compiled(EAGER)
 
 
 # ---- the model

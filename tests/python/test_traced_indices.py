@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import fusible as xp
-from helpers import assert_same
+from helpers import assert_same, replayed, through_program
 
 X = np.arange(36.0).reshape(3, 4, 3)
 VALUES = np.arange(36.0).reshape(3, 4, 3) % 5
@@ -31,12 +31,9 @@ CODE = [
 
 
 def function_of(code, start):
-    def f(x, i, j):
-        scope = {"x": x, "y": start(x), "i": i, "j": j, "seen": x}
-        exec(code, scope)
-        return scope["y"] + 0, scope["seen"] + 0
-
-    return f
+    scope = {"start": start}
+    exec(f"def f(x, i, j): y = start(x); seen = x; {code}; return y + 0, seen + 0", scope)
+    return scope["f"]
 
 
 def in_a_loop(f):
@@ -51,20 +48,22 @@ def mapped(f):
     return lambda x, i, j: [y[1] for y in xp.vmap(f, (None, 0, 0))(x, xp.stack([j, i]), xp.stack([i, j]))]
 
 
-@pytest.mark.parametrize("transform", [xp.compile, in_a_loop, mapped])
+@pytest.mark.parametrize("transform", [replayed, in_a_loop, mapped])
 @pytest.mark.parametrize("is_traced", [True, False])
 @pytest.mark.parametrize("code", CODE)
 def test_view_at_a_traced_index_aliases_as_in_numpy(code, is_traced, transform):
     f = function_of(code, lambda x: x * 2 if is_traced else xp.asarray(VALUES))
     expected = function_of(code, lambda x: x * 2 if is_traced else VALUES.copy())(X, 2, -2)
-    for got, want in zip(transform(f)(xp.asarray(X), xp.asarray(2), xp.asarray(-2)), expected, strict=True):
+    for got, want in zip(transform(f)(xp.asarray(X), xp.asarray(2)[()], xp.asarray(-2)[()]), expected, strict=True):
         assert_same(got, want)
 
 
 @pytest.mark.parametrize("code", CODE)
 def test_gradient_follows_a_write_at_a_traced_index(code):
+    f = function_of(code, lambda x: x * x)
+
     def loss(x, i, j):
-        return sum(result.sum() for result in function_of(code, lambda x: x * x)(x, i, j))
+        return sum(result.sum() for result in f(x, i, j))
 
     # The loss is a polynomial of degree 3 at most, for which this difference is exact.
     def slope(step):
@@ -72,10 +71,10 @@ def test_gradient_follows_a_write_at_a_traced_index(code):
         return 8 * (8 * near - far) / 12
 
     expected = np.reshape([slope(step) for step in np.eye(X.size).reshape(-1, *X.shape) / 8], X.shape)
-    assert_same(xp.compile(xp.grad(loss))(X + 0.5, xp.asarray(2), xp.asarray(-2)), expected)
+    assert_same(replayed(xp.grad(loss))(X + 0.5, xp.asarray(2)[()], xp.asarray(-2)[()]), expected)
 
 
-@pytest.mark.parametrize("transform", [xp.compile, in_a_loop, mapped])
+@pytest.mark.parametrize("transform", [through_program, in_a_loop, mapped])
 def test_write_to_an_argument_at_a_traced_index_raises(transform):
     with pytest.raises(ValueError, match="cannot write to an argument"):
         transform(function_of("x[i][0] = 7", lambda x: x))(xp.asarray(X), xp.asarray(2), xp.asarray(1))
@@ -88,3 +87,8 @@ def test_body_cannot_write_to_a_captured_array_at_a_traced_index():
 
     with pytest.raises(ValueError, match="cannot write to an argument or a captured array"):
         xp.compile(f)(X, xp.arange(2))
+
+
+def test_a_0d_array_selects_a_copy_as_in_numpy():
+    f = function_of("y[i][0] = 7", lambda x: x * 2)
+    assert_same(replayed(f)(X, np.array(2), 0)[0], f(X, np.array(2), 0)[0])

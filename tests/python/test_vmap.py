@@ -153,6 +153,7 @@ def test_mistakes_are_named(call, message):
 
 def test_an_item_that_escapes_cannot_be_used():
     kept = []
-    xp.vmap(lambda item: kept.append(item) or item)(xp.ones((2, 3)))
+    with pytest.raises(TypeError, match="it changes 'kept'"):
+        xp.vmap(lambda item: kept.append(item) or item)(xp.ones((2, 3)))
     with pytest.raises(ValueError, match="has ended"):
         kept[0] + 1

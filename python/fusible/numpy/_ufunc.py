@@ -1,6 +1,7 @@
 """The class of NumPy's elementwise functions, with their keywords and methods."""
 
 import functools
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -285,8 +286,38 @@ class ufunc(Function, metaclass=_Metaclass):  # type: ignore[misc]
 COUNTERPARTS: dict[np.ufunc, ufunc] = {}
 
 
+_SPECIAL: dict[str, Callable[..., Array]] = {
+    "cbrt": xp.cbrt,
+    "erf": xp.erf,
+    "erfc": xp.erfc,
+    "exp2": xp.exp2,
+    "expit": xp.sigmoid,
+    "expm1": xp.expm1,
+    "gammaln": lambda x: xp.where(x == -np.inf, x, xp.lgamma(x)),
+    "log1p": xp.log1p,
+    "psi": xp.digamma,
+}
+
+
+@functools.lru_cache(1024)
+def _of_scipy(original: np.ufunc) -> Any:
+    """What stands for a ufunc of `scipy.special` that is one of our ops."""
+    name = original.__name__
+    if name not in _SPECIAL or getattr(sys.modules.get("scipy.special"), name, None) is not original:
+        return None
+
+    def compute(x: Any) -> Array:
+        (x,) = promoted(original, [operand(x)])
+        require(x.dtype.kind == "f", "complex numbers here")
+        return _SPECIAL[name](x)
+
+    return _make(original, "__call__", _Implementation(original, compute), always_gives_ndarrays=False)
+
+
 def counterpart(original: np.ufunc, how: str) -> Any:
     """What answers a call of one of NumPy's own ufuncs, or of its methods, that is given an Array."""
+    if how == "__call__" and (ours := _of_scipy(original)) is not None:
+        return ours
     if original not in COUNTERPARTS:
         return _make(original, how, None, always_gives_ndarrays=False)
     return _own_counterpart(COUNTERPARTS[original], how)

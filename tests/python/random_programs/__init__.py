@@ -2,7 +2,7 @@
 
 steps.py writes the lines of a program into a draft (draft.py), which tries each on NumPy (model.py, bounds.py).
 running.py compares what Fusible prints for them, search.py does so in a process for each program, and shrinking.py
-cuts a failure down.
+cuts a failure down. compiling.py runs a program again with its lines inside `compile`.
 """
 
 import functools

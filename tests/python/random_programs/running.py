@@ -11,6 +11,7 @@ import numpy as np
 import fusible as xp
 from helpers import BACKENDS, assert_same, settings
 from random_programs import sample
+from random_programs.compiling import compare_compiled
 from random_programs.model import Array, Unspecified, model
 
 # What NumPy raises for a line that makes no sense, or whose operands a shrinker has removed.
@@ -86,3 +87,8 @@ class Reference:
             for line in self.lines:
                 exec(_compiled(line), scope)
             scope.clear()
+
+    def compare_compiled(self, configuration):
+        """Raises if `compile` changes what Fusible prints. Gives the number of calls that were replays."""
+        with _quietly(configuration):
+            return compare_compiled(self.lines, _scope(xp, None))

@@ -33,6 +33,8 @@ def _work(pipe, write, choices):
         for configuration in choices:
             pipe.send(("configuration", configuration))
             reference.compare(configuration)
+        if choices:
+            reference.compare_compiled(choices[-1])
     except Exception as error:
         pipe.send(("failure", (type(error).__name__, str(error))))
 

@@ -1,0 +1,56 @@
+"""The names that a function's code uses, with those of the functions that it defines."""
+
+import dis
+import functools
+from types import CodeType
+from typing import NamedTuple
+
+_GLOBAL_STORES = frozenset({"STORE_GLOBAL", "DELETE_GLOBAL"})
+_GLOBALS = _GLOBAL_STORES | {"LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS"}
+_REBINDS = _GLOBAL_STORES | {"STORE_ATTR", "DELETE_ATTR"}
+_ITEM_STORES = frozenset({"STORE_SUBSCR", "DELETE_SUBSCR", "STORE_SLICE"})
+_PADDING = frozenset({"PRECALL", "PUSH_NULL", "EXTENDED_ARG"})
+
+
+class Uses(NamedTuple):
+    globals: tuple[str, ...]
+    attributes: frozenset[str]  # with the strings that could name one
+    imports: tuple[tuple[str, int], ...]  # each module, and how many packages up a relative import starts
+    bare_calls: frozenset[str]  # the names that it calls with no argument
+    rebinds: bool  # whether it sets a global, an attribute or a variable of an outer function
+    stores_items: bool  # whether it has `x[i] = y` or `x += y`
+
+
+def _strings(constant: object) -> list[str]:
+    items = constant if isinstance(constant, tuple | frozenset) else (constant,)
+    return [item for item in items if isinstance(item, str) and item.isidentifier()]
+
+
+@functools.lru_cache(4096)
+def uses_of(code: CodeType) -> Uses:
+    steps = [step for step in dis.get_instructions(code) if step.opname not in _PADDING]
+    named = [step for step in steps if step.opcode in dis.hasname and step.opname != "IMPORT_NAME"]
+    inner = [uses_of(constant) for constant in code.co_consts if isinstance(constant, CodeType)]
+    names = [step.argval for step in named if step.opname in _GLOBALS]
+    attributes = {step.argval for step in named if step.opname not in _GLOBALS}
+    attributes.update(*map(_strings, code.co_consts))
+    imports = [(step.argval, steps[i - 2].argval) for i, step in enumerate(steps) if step.opname == "IMPORT_NAME"]
+    bare_calls = {
+        str(steps[i - 1].argval) for i, step in enumerate(steps) if step.opname == "CALL" and step.arg == 0
+    }
+    rebinds = any(
+        step.opname in _REBINDS
+        or (step.opname in ("STORE_DEREF", "DELETE_DEREF") and step.argval in code.co_freevars)
+        for step in steps
+    )
+    stores_items = any(
+        step.opname in _ITEM_STORES or (step.opname == "BINARY_OP" and step.argrepr.endswith("=")) for step in steps
+    )
+    return Uses(
+        tuple(dict.fromkeys([*names, *(name for uses in inner for name in uses.globals)])),
+        frozenset(attributes.union(*(uses.attributes for uses in inner))),
+        (*imports, *(module for uses in inner for module in uses.imports)),
+        frozenset(bare_calls.union(*(uses.bare_calls for uses in inner))),
+        rebinds or any(uses.rebinds for uses in inner),
+        stores_items or any(uses.stores_items for uses in inner),
+    )
