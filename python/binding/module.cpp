@@ -46,6 +46,10 @@ NB_MODULE(_core, module) {
   bind_transforms(module);
   bind_programs(module);
   bind_runtime(module);
+  nb::module_ trees = module.def_submodule("trees");
+  bind_trees(trees);
+  nb::module_ guards = module.def_submodule("guards");
+  bind_guards(guards);
   for (nb::module_ part : {module, module.def_submodule("linalg"), module.def_submodule("fft")})
     make_functions_builtin(part);
 }

@@ -28,6 +28,8 @@ void bind_profile(nb::module_& module);
 void bind_transforms(nb::module_& module);
 void bind_programs(nb::module_& module);
 void bind_runtime(nb::module_& module);
+void bind_trees(nb::module_& inner);
+void bind_guards(nb::module_& inner);
 
 /// Makes each function give ndarrays if it is given any, and lets `inspect.signature` and `pickle` take those that
 /// have a docstring. Call it once all are bound.

@@ -3,37 +3,25 @@
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from ._tree import is_dataclass, parts_of
+from . import _core
+from ._tree import fields_of, is_dataclass
 
 
 def containers_of(tree: Any) -> list[Any]:
     """The lists, dicts and dataclasses in a tree, outermost first."""
-    parts = parts_of(tree)
-    if parts is None or tree is None:
-        return []
-    inner = [container for child in parts[1] for container in containers_of(child)]
-    return inner if isinstance(tree, tuple) else [tree, *inner]
-
-
-def _contents(container: Any) -> tuple[Any, list[Any]]:
-    keys, children = parts_of(container) or (None, ())
-    return keys, list(children)
+    return [found[0] for found in _core.trees.containers_with_parts(tree)]
 
 
 class Containers:
     """What the containers of a tree hold, to tell later whether a function has stored into them."""
 
     def __init__(self, tree: Any) -> None:
-        self.all = containers_of(tree)
-        self._before = list(map(_contents, self.all))
+        self._before = _core.trees.containers_with_parts(tree)
+        self.all = [found[0] for found in self._before]
 
     def changed(self) -> list[int]:
         """Their positions in `all`."""
-        return [
-            i
-            for i, ((keys, now), before) in enumerate(zip(map(_contents, self.all), self._before, strict=True))
-            if keys != before[0] or list(map(id, now)) != list(map(id, before[1]))
-        ]
+        return [i for i, before in enumerate(self._before) if _core.trees.has_changed(before)]
 
     def refuse_changes(self, function: str) -> None:
         if changed := self.changed():
@@ -49,12 +37,12 @@ def refuse_store(function: str, container: Any) -> NoReturn:
 
 def refill(container: Any, model: Any, convert: Callable[[Any], Any] = lambda child: child) -> None:
     """Makes a container hold what another holds."""
-    keys, children = _contents(model)
-    children = list(map(convert, children))
+    keys, given = _core.trees.parts_of(model)
+    children = list(map(convert, given))
     if keys is None:
         container[:] = children
     elif is_dataclass(type(container)) and not isinstance(container, dict):
-        for name in set(_contents(container)[0]).difference(keys):
+        for name in set(fields_of(container)).difference(keys):
             object.__delattr__(container, name)
         for name, child in zip(keys, children, strict=True):
             object.__setattr__(container, name, child)

@@ -12,72 +12,49 @@ from ._core import Array
 # container's type, its keys if it has any, and the structure of each child.
 # Each key is paired with its type, since 1, 1.0 and True are equal.
 Structure: TypeAlias = "tuple[type, tuple[Any, ...] | None, tuple[Structure, ...]] | None"
-Parts: TypeAlias = tuple[tuple[Any, ...] | None, Iterable[Any]]
+Parts: TypeAlias = tuple[tuple[Any, ...] | None, tuple[Any, ...]]
 Predicate: TypeAlias = Callable[[Any], bool] | None
 
-_NDARRAY: Structure = _core.numpy.ndarray, None, ()
+_NDARRAY: Structure = _core.trees.marked_leaf
 NDARRAYS: tuple[type, ...] = _core.numpy.ndarray, _core.numpy.lazy_scalar
-_USUAL_LEAVES = frozenset({Array, *NDARRAYS, float, int})
+
+parts_of: Callable[[Any], Parts | None] = _core.trees.parts_of  # a container's keys and children; None for a leaf
+
+
+def flatten(tree: Any, marked: tuple[type, ...] = (), is_whole: Predicate = None) -> tuple[list[Any], Structure]:
+    """The leaves in order, and what `unflatten` needs to put them back. It marks the leaves of some exact types.
+
+    A dataclass for which `is_whole` is true counts as a leaf.
+    """
+    flat: tuple[list[Any], Structure] = _core.trees.flatten(tree, marked, is_whole)
+    return flat
+
+
+def unflatten(structure: Structure, leaves: Iterable[Any]) -> Any:
+    return _core.trees.unflatten(structure, leaves)
 
 
 def is_dataclass(kind: type) -> bool:
     return hasattr(kind, "__dataclass_fields__")
 
 
-def parts_of(tree: Any) -> Parts | None:
-    """A container's keys and children, or None for a leaf. A dataclass's are all its attributes."""
-    if type(tree) in _USUAL_LEAVES:
-        return None
-    if isinstance(tree, tuple | list):
-        return None, tree
-    if isinstance(tree, dict):
-        return tuple(tree), tree.values()
-    if is_dataclass(type(tree)):
-        fields = {f.name: getattr(tree, f.name) for f in dataclasses.fields(tree) if hasattr(tree, f.name)}
-        fields |= getattr(tree, "__dict__", {})
-        return tuple(fields), fields.values()
-    return (None, ()) if tree is None else None
+def fields_of(instance: Any) -> dict[str, Any]:
+    """A dataclass's children, which are all its attributes."""
+    fields = {f.name: getattr(instance, f.name) for f in dataclasses.fields(instance) if hasattr(instance, f.name)}
+    return fields | getattr(instance, "__dict__", {})
 
 
-def _flatten(tree: Any, leaves: list[Any], marked: tuple[type, ...], is_whole: Predicate) -> Structure:
-    kind = type(tree)
-    parts = parts_of(tree)
-    if parts is None or (is_whole is not None and parts[0] is not None and is_whole(tree)):
-        leaves.append(tree)
-        return _NDARRAY if kind in marked else None
-    keys = parts[0] and tuple([(key, type(key)) for key in parts[0]])
-    return kind, keys, tuple([_flatten(child, leaves, marked, is_whole) for child in parts[1]])
-
-
-def flatten(tree: Any, marked: tuple[type, ...] = (), is_whole: Predicate = None) -> tuple[list[Any], Structure]:
-    """The leaves in order, and what `unflatten` needs to put them back. It marks the leaves of some exact types.
-
-    A dict or dataclass for which `is_whole` is true counts as a leaf.
-    """
-    leaves: list[Any] = []
-    return leaves, _flatten(tree, leaves, marked, is_whole)
-
-
-def _unflatten(structure: Structure, leaves: Iterator[Any]) -> Any:
-    if structure is None:
-        return next(leaves)
-    if structure is _NDARRAY:
-        return _core.numpy.as_ndarrays(next(leaves))
-    kind, keys, structures = structure
-    children = [_unflatten(child, leaves) for child in structures]
+def container_of(kind: Any, keys: tuple[Any, ...] | None, children: tuple[Any, ...]) -> Any:
+    """Any container but a plain tuple, list or dict."""
     if keys is None:
         return None if kind is type(None) else kind(*children) if hasattr(kind, "_fields") else kind(children)
     items = zip([key for key, _ in keys], children, strict=True)
     if issubclass(kind, dict):
         return (OrderedDict if issubclass(kind, OrderedDict) else dict)(items)
-    instance: Any = object.__new__(kind)  # its `__post_init__` has had its say on the original
+    instance = object.__new__(kind)  # its `__post_init__` has had its say on the original
     for name, child in items:
         object.__setattr__(instance, name, child)
     return instance
-
-
-def unflatten(structure: Structure, leaves: Iterable[Any]) -> Any:
-    return _unflatten(structure, iter(leaves))
 
 
 def is_leaf(structure: Structure) -> bool:
@@ -115,11 +92,9 @@ def _match(structure: Structure, tree: Any, leaves: list[Any]) -> bool:
 
 def matching_leaves(function: str, what: str, structure: Structure, tree: Any) -> list[Any]:
     """The leaves of `tree`, which must have this structure but for the order of keys, in the structure's order."""
-    leaves: list[Any] = []
-    if not _match(structure, tree, leaves):
-        raise TypeError(
-            f"{function}: {what} must have the structure {describe(structure)}, not {describe(flatten(tree)[1])}"
-        )
+    leaves, own = flatten(tree, NDARRAYS)
+    if own != structure and not _match(structure, tree, leaves := []):
+        raise TypeError(f"{function}: {what} must have the structure {describe(structure)}, not {describe(own)}")
     return leaves
 
 
@@ -130,7 +105,7 @@ def spread_prefix(function: str, what: str, prefix: Any, tree: Any) -> list[Any]
         return [prefix] * len(flatten(tree)[0])
     inner = parts_of(tree)
     above = None if inner is None else _in_order(inner[0], outer)
-    if inner is None or above is None or len(above) != len(list(inner[1])):
+    if inner is None or above is None or len(above) != len(inner[1]):
         raise ValueError(f"{function}: {what} {prefix!r} does not match the structure {describe(flatten(tree)[1])}")
     return [leaf for pair in zip(above, inner[1], strict=True) for leaf in spread_prefix(function, what, *pair)]
 
@@ -138,7 +113,7 @@ def spread_prefix(function: str, what: str, prefix: Any, tree: Any) -> list[Any]
 def with_leaves(tree: Any, leaves: Iterator[Any], is_whole: Predicate = None) -> Any:
     """`tree` with the next of these in the place of each leaf. A part whose leaves all stay is the very same."""
     parts = parts_of(tree)
-    if parts is None or (is_whole is not None and parts[0] is not None and is_whole(tree)):
+    if parts is None or (is_whole is not None and is_whole(tree)):
         return next(leaves)
     children = [with_leaves(child, leaves, is_whole) for child in parts[1]]
     if all(new is old for new, old in zip(children, parts[1], strict=True)):

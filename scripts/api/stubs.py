@@ -24,7 +24,9 @@ _Operand: TypeAlias = Array | complex | np.ndarray[Any, Any] | np.generic | Sequ
 _Dims: TypeAlias = SupportsIndex | Sequence[SupportsIndex | str]
 
 elementwise_names: list[str]
+guards: Any
 numpy: Any
+trees: Any
 
 # Its submodules are private, and are not declared.
 def __getattr__(name: str) -> Any: ...

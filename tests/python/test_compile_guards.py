@@ -327,6 +327,7 @@ def test_compiled_functions_and_programs_go_to_workers():
         for _ in range(2):
             assert cloudpickle.loads(cloudpickle.dumps(f))(xp.ones(2)).tolist() == [3, 3]
             f(xp.ones(2))
+    assert cloudpickle.loads(cloudpickle.dumps(xp.vmap(tripled)))(xp.ones(2)).tolist() == [3, 3]
     program = xp.trace(lambda x: x * weights[0], spec)
     assert pickle.loads(pickle.dumps(program)) == program
     assert pickle.loads(pickle.dumps(tripled)) is tripled

@@ -5,6 +5,8 @@ import functools
 from types import CodeType
 from typing import NamedTuple
 
+from . import kinds
+
 _GLOBAL_STORES = frozenset({"STORE_GLOBAL", "DELETE_GLOBAL"})
 _GLOBALS = _GLOBAL_STORES | {"LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS"}
 _REBINDS = _GLOBAL_STORES | {"STORE_ATTR", "DELETE_ATTR"}
@@ -14,11 +16,12 @@ _PADDING = frozenset({"PRECALL", "PUSH_NULL", "EXTENDED_ARG"})
 
 class Uses(NamedTuple):
     globals: tuple[str, ...]
-    attributes: frozenset[str]  # with the strings that could name one
+    attributes: frozenset[str]  # with the strings that could name one, and the methods that built-in functions call
     imports: tuple[tuple[str, int], ...]  # each module, and how many packages up a relative import starts
     bare_calls: frozenset[str]  # the names that it calls with no argument
     rebinds: bool  # whether it sets a global, an attribute or a variable of an outer function
     stores_items: bool  # whether it has `x[i] = y` or `x += y`
+    asks_for_floats: bool  # whether it may tell a traced float from Python's
 
 
 def _strings(constant: object) -> list[str]:
@@ -34,6 +37,8 @@ def uses_of(code: CodeType) -> Uses:
     names = [step.argval for step in named if step.opname in _GLOBALS]
     attributes = {step.argval for step in named if step.opname not in _GLOBALS}
     attributes.update(*map(_strings, code.co_consts))
+    attributes.update(kinds.REFLECTION.intersection(names))
+    attributes.update(*(kinds.IMPLIED.get(name, ()) for name in (*names, *attributes)))
     imports = [(step.argval, steps[i - 2].argval) for i, step in enumerate(steps) if step.opname == "IMPORT_NAME"]
     bare_calls = {
         str(steps[i - 1].argval) for i, step in enumerate(steps) if step.opname == "CALL" and step.arg == 0
@@ -53,4 +58,5 @@ def uses_of(code: CodeType) -> Uses:
         frozenset(bare_calls.union(*(uses.bare_calls for uses in inner))),
         rebinds or any(uses.rebinds for uses in inner),
         stores_items or any(uses.stores_items for uses in inner),
+        kinds.asks_for_floats(attributes.union(names)) or any(uses.asks_for_floats for uses in inner),
     )

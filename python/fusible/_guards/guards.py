@@ -1,8 +1,6 @@
 """Checks that what a traced function read is as it was."""
 
-import operator
-from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -10,15 +8,10 @@ from .. import _core
 from .._core import Array
 from .kinds import is_same
 
+# How a step reads more values from one that was found before. python/binding/guards.cpp has their keys.
+VARIABLES, CELLS, MEMBERS, ATTRIBUTES, NAMES, ENTRIES, COMPUTED = range(7)
 
-class Step(NamedTuple):
-    """Reads more values from one that was found before."""
-
-    holder: int
-    kind: type
-    read: Callable[[Any, Any], Iterable[Any]]
-    keys: Any
-    end: int  # how many values there are afterwards
+Step: TypeAlias = tuple[int, int, Any, int]  # its holder, how it reads, its keys, and the count of values after it
 
 
 def contents_of(x: Any) -> tuple[Any, ...]:
@@ -42,26 +35,19 @@ class Guards:
         hidden: list[int],
         by_contents: list[int],
     ) -> None:
-        self._steps, self._fixed, self._aliases, self.hidden = steps, fixed, aliases, hidden
+        self._steps, self._aliases, self.hidden = steps, aliases, hidden
         self._kinds = list(map(type, values))
-        self._expected = [values[i] for i in fixed]
+        self._expected = [(i, values[i]) for i in fixed]
         self._signature = _core.signature_of([values[i] for i in hidden])
         self._contents = {i: contents_of(values[i]) for i in by_contents}
         self.copied_bytes = sum(values[i].nbytes for i in by_contents)
 
     def check(self, roots: list[Any]) -> list[Any] | None:
         """The values that are there now, if they pass."""
-        values = roots.copy()
-        for holder, kind, read, keys, end in self._steps:
-            if type(values[holder]) is not kind:
-                return None
-            values += read(values[holder], keys)
-            if len(values) != end:
-                return None
-        found = [values[i] for i in self._fixed]
+        values: list[Any] | None = _core.guards.follow(roots, self._steps, self._kinds)
         passes = (
-            (all(map(operator.is_, found, self._expected)) or all(map(is_same, found, self._expected)))
-            and list(map(type, values)) == self._kinds
+            values is not None
+            and _core.guards.has_values(values, self._expected, is_same)
             and (not self._aliases or all(values[i] is values[j] for i, j in self._aliases))
             and (not self.hidden or _core.signature_of([values[i] for i in self.hidden]) == self._signature)
             and (not self._contents or all(self._has_contents(values[i], i) for i in self._contents))

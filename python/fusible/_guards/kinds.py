@@ -106,7 +106,6 @@ def home_of(module: object) -> Home:
 
 
 def asks_for_floats(names: set[str]) -> bool:
-    """Whether code with these names may tell a traced float from Python's."""
     asks = not names.isdisjoint(("__class__", "isinstance", "type"))
     return "isscalar" in names or (asks and not names.isdisjoint(("Complex", "Number", "Real", "complex", "float")))
 

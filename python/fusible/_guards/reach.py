@@ -8,72 +8,24 @@ import collections
 import contextlib
 import functools
 import importlib.util
-import itertools
 import sys
 import types
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .. import _core
 from .._core import Array
 from .._tree import is_dataclass
 from . import kinds
-from .bytecode import uses_of
+from .bytecode import Uses, uses_of
 from .generators import is_generator, state_of
-from .guards import Guards, Step
+from .guards import ATTRIBUTES, CELLS, COMPUTED, ENTRIES, MEMBERS, NAMES, VARIABLES, Guards, Step
 from .kinds import Home, home_of
 
 _MOST_VALUES = 10_000  # checking more on each call would take longer than `compile` saves
-ABSENT = object()
-
-
-def _named(namespace: Mapping[str, Any], names: tuple[str, ...]) -> Iterable[Any]:
-    return map(namespace.get, names, itertools.repeat(ABSENT))
-
-
-def _globals(function: types.FunctionType, names: tuple[str, ...]) -> Iterable[Any]:
-    return _named(function.__globals__, names)
-
-
-def _attributes(holder: Any, keys: tuple[type | None, tuple[str, ...] | None, tuple[str, ...]]) -> Iterable[Any]:
-    """Attributes of the holder, or of a class. There is one value too many if it has others than those expected."""
-    kind, expected, names = keys
-    namespace = vars(holder if kind is None else kind)
-    return _named(namespace, names) if expected is None else () if tuple(namespace) == expected else (ABSENT,)
-
-
-def _members(holder: Any, names: tuple[str, ...]) -> Iterable[Any]:
-    return [getattr(holder, name, ABSENT) for name in names]
-
-
-def _cells(function: types.FunctionType, positions: tuple[int, ...]) -> Iterable[Any]:
-    cells = function.__closure__ or ()
-    for position in positions:
-        try:
-            yield cells[position].cell_contents
-        except (ValueError, IndexError):
-            yield ABSENT
-
-
-def _entries(mapping: dict[Any, Any], _: None) -> Iterable[Any]:
-    return (
-        *dict.keys(mapping),
-        *dict.values(mapping),
-        *(mapping if isinstance(mapping, collections.OrderedDict) else ()),
-    )
-
-
-def _items(sequence: Any, base: Any) -> Iterable[Any]:
-    return tuple(base.__iter__(sequence))
-
-
-def _state(generator: Any, _: None) -> Iterable[Any]:
-    return (state_of(generator),)
-
-
-def _loaded(_: Any, names: tuple[str, ...]) -> Iterable[Any]:
-    return _named(sys.modules, names)
+ABSENT = _core.guards.absent
 
 
 class Names(set[str]):
@@ -146,7 +98,7 @@ class Reach:
             for holder in self._holders:
                 self._read_attributes(holder)
             while self._unread_generators and any(map(self.names.has, kinds.READING_STATE)):
-                self._read(self._unread_generators.pop(), _state, None)
+                self._read(self._unread_generators.pop(), COMPUTED, lambda generator: [state_of(generator)])
         has_numpy = not self._libraries.isdisjoint(("numpy", "fusible.numpy", "scipy"))
         if has_numpy and not self.names.isdisjoint(("random", "rvs")):
             self.generators[0] = np.random.mtrand._rand
@@ -160,17 +112,19 @@ class Reach:
     def _refuse(self, reason: str) -> None:
         self.obstacle = self.obstacle or reason
 
-    def _read(self, holder: int, read: Callable[[Any, Any], Iterable[Any]], keys: Any, labels: Any = ()) -> None:
-        found = list(read(self.values[holder], keys))
+    def _read(self, holder: int, how: int, keys: Any, labels: Any = ()) -> None:
+        found = _core.guards.read(how, self.values[holder], keys)
         self.values += found
         self.labels += labels or [self.labels[holder]] * len(found)
-        self._steps.append(Step(holder, type(self.values[holder]), read, keys, len(self.values)))
+        self._steps.append((holder, how, keys, len(self.values)))
 
-    def _read_named(self, holder: int, read: Any, keys: Any, names: Iterable[str], write: Any) -> None:
+    def _read_named(self, holder: int, how: int, keys: Any, names: Iterable[str], write: Any) -> None:
         """Reads variables that code can set."""
         value, names = self.values[holder], tuple(names)
-        self._read(holder, read, keys, names)
-        self.places.append(Place("", lambda: dict(zip(names, read(value, keys), strict=True)), write))
+        self._read(holder, how, keys, names)
+        self.places.append(
+            Place("", lambda: dict(zip(names, _core.guards.read(how, value, keys), strict=True)), write)
+        )
 
     def _visit(self, position: int) -> None:
         value = self.values[position]
@@ -189,7 +143,7 @@ class Reach:
             self._visit_function(position)
         elif kind in kinds.WRAPPERS:
             self._has_state |= kind in kinds.CACHES
-            self._read(position, _members, kinds.WRAPPERS[kind])
+            self._read(position, MEMBERS, kinds.WRAPPERS[kind])
         elif issubclass(kind, types.ModuleType):
             self._visit_module(position)
         elif issubclass(kind, type):
@@ -208,7 +162,9 @@ class Reach:
         base: Any = next(base for base in (dict, *kinds.SEQUENCES) if isinstance(value, base))
         if base.__len__(value) > _MOST_VALUES:
             return self._refuse(f"'{self.labels[position]}' has more than {_MOST_VALUES:,} items")
-        self._read(position, *((_entries, None) if base is dict else (_items, base)))
+        self._read(position, *((ENTRIES, None) if base is dict else (COMPUTED, base.__iter__)))
+        if isinstance(value, collections.OrderedDict):  # it keeps an order of its own
+            self._read(position, COMPUTED, collections.OrderedDict.__iter__)
         if base not in (tuple, frozenset):
             self._has_state = True
             items: Any = {dict: dict.items, set: lambda own: zip(own, own, strict=True)}.get(base, enumerate)
@@ -224,32 +180,42 @@ class Reach:
         if home_of(module) is not Home.USER:
             self._visit_library(position, module, function.__name__)
         else:
-            uses = uses_of(code)
-            self.names |= uses.attributes | kinds.REFLECTION.intersection(uses.globals)
-            self.names.update(*(kinds.IMPLIED.get(name, ()) for name in (*uses.globals, *uses.attributes)))
-            self.asks_for_floats |= kinds.asks_for_floats({*uses.globals, *uses.attributes})
-            self.bare_calls |= uses.bare_calls
-            self.rebinds |= uses.rebinds
-            self.stores_items |= uses.stores_items
-            for name in kinds.IMPURE_BUILTINS.intersection(uses.globals).difference(function.__globals__):
-                self._refuse(f"it calls {name}")
-            self._read(position, _members, ("__code__", "__defaults__", "__kwdefaults__"))
-            self._read_named(position, _globals, uses.globals, uses.globals, function.__globals__.__setitem__)
-            self._read_imports(position, uses.imports)
-            self._hold(position, frozenset())
-        if cells := {i: name for i, name in enumerate(code.co_freevars) if name != "__class__"}:
+            self._visit_code(position, uses_of(code))
+        if cells := {
+            name: cell
+            for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True)
+            if name != "__class__"
+        }:
 
             def write(name: str, value: Any) -> None:
-                function.__closure__[code.co_freevars.index(name)].cell_contents = value
+                cells[name].cell_contents = value
 
-            self._read_named(position, _cells, tuple(cells), cells.values(), write)
+            self._read_named(position, CELLS, tuple(cells.values()), cells, write)
+
+    def _visit_code(self, position: int, uses: Uses) -> None:
+        function = self.values[position]
+        variables = function.__globals__
+        self.names |= uses.attributes
+        self.bare_calls |= uses.bare_calls
+        self.rebinds |= uses.rebinds
+        self.stores_items |= uses.stores_items
+        self.asks_for_floats |= uses.asks_for_floats
+        for name in kinds.IMPURE_BUILTINS.intersection(uses.globals).difference(variables):
+            self._refuse(f"it calls {name}")
+        self._read(position, MEMBERS, ("__code__", "__defaults__", "__kwdefaults__"))
+        if uses.globals:
+            self._read_named(position, VARIABLES, (variables, uses.globals), uses.globals, variables.__setitem__)
+        if uses.imports:
+            self._read_imports(position, uses.imports)
+        if uses.rebinds or vars(function):
+            self._hold(position, frozenset())
 
     def _read_imports(self, position: int, imports: Iterable[tuple[str, int]]) -> None:
         package = self.values[position].__globals__.get("__package__")
         for name, level in imports:
             with contextlib.suppress(ImportError):
                 whole = importlib.util.resolve_name("." * level + name, package)
-                self._read(position, _loaded, (whole, whole.partition(".")[0]), (whole, whole))
+                self._read(position, VARIABLES, (sys.modules, (whole, whole.partition(".")[0])), (whole, whole))
                 self._has_state = True  # the first call may load it
 
     def _visit_library(self, position: int, module: object, name: object) -> None:
@@ -299,7 +265,7 @@ class Reach:
         if isinstance(value, (dict, *kinds.SEQUENCES)):
             self._visit_items(position)
         if slots := kinds.slots_of(kind):
-            self._read_named(position, _members, slots, slots, functools.partial(object.__setattr__, value))
+            self._read_named(position, MEMBERS, slots, slots, functools.partial(object.__setattr__, value))
         if kind.__dictoffset__:
             self._hold(position, frozenset(vars(value) if kinds.is_read_whole(kind) else ()))
         self._read_classes(position, kind)
@@ -310,7 +276,7 @@ class Reach:
         owner = value.__self__ if isinstance(value, types.BuiltinFunctionType) else None
         if owner is not None and not isinstance(owner, types.ModuleType):
             self.names.add(value.__name__)
-            return self._read(position, _members, ("__self__", "__name__"))
+            return self._read(position, MEMBERS, ("__self__", "__name__"))
         self._fixed.append(position)
         module = kinds.module_of(value)
         if home_of(module) is Home.USER:
@@ -321,7 +287,7 @@ class Reach:
         """From now on, reads each attribute of a value, or of one of its classes, whose name comes up."""
         holder = self.values[position] if kind is None else kind
         self._holders.append(_Holder(position, kind, always, set()))
-        self._read(position, _attributes, (kind, tuple(vars(holder)), ()))
+        self._read(position, NAMES, (kind, tuple(vars(holder))))
 
         def named(names: Names = self.names) -> dict[str, Any]:  # a cycle through `self` would keep arrays alive
             return {name: value for name, value in vars(holder).items() if names.has(name)}
@@ -336,4 +302,4 @@ class Reach:
         )
         if names:
             holder.done.update(names)
-            self._read(holder.position, _attributes, (holder.kind, None, names), names)
+            self._read(holder.position, ATTRIBUTES, (holder.kind, names), names)
