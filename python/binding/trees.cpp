@@ -74,7 +74,7 @@ nb::object unflatten(handle structure, handle leaves) {
   const auto fields = nb::borrow<nb::tuple>(structure);
   const nb::object kind = fields[0];
   const nb::object keys = fields[1];
-  const nb::tuple children = mapped(nb::tuple(fields[2]), [&](handle child) { return unflatten(child, leaves); });
+  nb::tuple children = mapped(nb::tuple(fields[2]), [&](handle child) { return unflatten(child, leaves); });
   if (kind.is(handle(&PyTuple_Type))) return children;
   if (kind.is(handle(&PyList_Type))) return nb::list(handle(children));
   if (!kind.is(handle(&PyDict_Type))) return in_python("container_of")(kind, keys, children);

@@ -24,6 +24,7 @@ from ._tree import NDARRAYS, Structure, flatten, is_dataclass, parts_of, unflatt
 
 _MOST_SIGNATURES = 256  # for each compiled function; past this, the oldest is traced again if it comes back
 _MOST_TRACES = 4  # for each signature, with different values of what the function reads
+_SPARE_TRACES = 16  # past this many that were seldom replayed, a signature is traced only when it comes again
 _MOST_COPIED_BYTES = 1 << 20  # of the arrays whose contents the traces of one function have taken
 _LARGEST_FROZEN = 1 << 16  # bytes of a captured array of Fusible's whose contents a trace may take
 _ARRAYS = frozenset({Array, *NDARRAYS})
@@ -259,7 +260,10 @@ class _Compiled:
             return call.plainly()  # it becomes part of that trace
         if "fusible.numpy" in sys.modules and _core.numpy.is_strict():
             return self._plainly(call, "errstate asks to hear of floating-point errors")
-        history = self._histories.get(call.signature) or self._new_history(call.signature)
+        if (history := self._histories.get(call.signature)) is None:
+            history = self._new_history(call.signature)
+            if self._traces > _SPARE_TRACES and self._replays < 2 * self._traces:
+                return self._plainly(call, "few of its signatures come twice")
         for trace in history.traces:
             if (values := trace.check(call)) is not None:
                 history.hit()

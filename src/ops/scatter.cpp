@@ -76,8 +76,13 @@ void write_blocks(const Array& target, const Call& call) {
             .repeats_value = repeats});
 }
 
+// The array may be a view that puts the indexed axes first. A write must leave the order of its memory as it is.
 Arrays execute_scatter(const Call& call, const Specs& /*results*/) {
-  const Array result = writable_copy(call.array(0), call.array(0).dtype());
+  const Array& x = call.array(0);
+  const Dims order = axes_by_stride(Handle::layout(x));
+  const bool is_turned = !is_contiguous(Handle::layout(x)) && is_contiguous(permute(Handle::layout(x), order));
+  const Array result = is_turned ? permute_dims(writable_copy(permute_dims(x, order), x.dtype()), inverse(order))
+                                 : writable_copy(x, x.dtype());
   write_blocks(result, call);
   return {result};
 }

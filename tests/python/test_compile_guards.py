@@ -5,6 +5,7 @@ import copy
 import dataclasses
 import enum
 import functools
+import pathlib
 import pickle
 import sys
 import threading
@@ -149,6 +150,16 @@ def test_an_attribute_that_no_code_names_may_change():
     follows(model, [setter(model, "steps", 5), model.rng.random], traces=1)
 
 
+def test_what_a_function_cannot_use_does_not_stop_it_from_being_traced():
+    @dataclasses.dataclass(frozen=True)
+    class Settings:
+        width: int = 2
+        folder: pathlib.Path = pathlib.Path()
+
+    settings, layers = Settings(), [Base(), 3]
+    follows(lambda x: sum(layer(x) for layer in layers if isinstance(layer, Base)) * settings.width, [], traces=1)
+
+
 def test_an_attribute_of_an_argument_is_seen():
     class Scaler:
         __slots__ = ("gain",)
@@ -239,6 +250,14 @@ def test_state_that_changes_on_every_call_is_traced_ever_more_rarely():
         assert float(f(xp.ones(()))) == state.rate
     assert f.compile_info().traces <= 10
     assert "changes on most calls" in f.compile_info().reason
+
+
+def test_signatures_that_come_only_once_are_not_all_traced():
+    f = xp.compile(lambda x: x.sum())
+    assert [int(f(xp.ones(n))) for n in range(100)] == list(range(100))
+    traces = f.compile_info().traces
+    f(xp.ones(99))
+    assert traces < 20 and f.compile_info().traces == traces + 1
 
 
 def test_what_cannot_be_seen_into_runs_the_function_itself():

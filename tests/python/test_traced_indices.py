@@ -92,3 +92,10 @@ def test_body_cannot_write_to_a_captured_array_at_a_traced_index():
 def test_a_0d_array_selects_a_copy_as_in_numpy():
     f = function_of("y[i][0] = 7", lambda x: x * 2)
     assert_same(replayed(f)(X, np.array(2), 0)[0], f(X, np.array(2), 0)[0])
+
+
+def test_a_write_at_a_traced_index_keeps_the_order_of_memory():
+    f = function_of("y[:, i] = 7", lambda x: x * 2)
+    program = xp.trace(lambda x, i: (y := x * 2, y.__setitem__((slice(None), i), 7))[0], X, np.int64(1))
+    assert_same(program(X, 1), f(X, 1, 0)[0])
+    assert program(X, 1).strides == X.strides

@@ -3,7 +3,7 @@
 import dis
 import functools
 from types import CodeType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from . import kinds
 
@@ -16,6 +16,7 @@ _PADDING = frozenset({"PRECALL", "PUSH_NULL", "EXTENDED_ARG"})
 
 class Uses(NamedTuple):
     globals: tuple[str, ...]
+    tested: tuple[str, ...]  # further globals, which only `isinstance` is given, so no constructor of theirs runs
     attributes: frozenset[str]  # with the strings that could name one, and the methods that built-in functions call
     imports: tuple[tuple[str, int], ...]  # each module, and how many packages up a relative import starts
     bare_calls: frozenset[str]  # the names that it calls with no argument
@@ -29,12 +30,30 @@ def _strings(constant: object) -> list[str]:
     return [item for item in items if isinstance(item, str) and item.isidentifier()]
 
 
+def _classes_tested(steps: list[dis.Instruction]) -> dict[int, str]:
+    """By offset, the globals that end a call of `isinstance`. A call begins where the name of its function does."""
+
+    def start(step: dis.Instruction) -> Any:
+        return step.positions and step.positions.col_offset is not None and step.positions[::2]
+
+    starts = {start(step) for step in steps if step.opname == "LOAD_GLOBAL" and step.argval == "isinstance"}
+    tested = {}
+    for i, call in enumerate(steps):
+        if call.opname == "CALL" and call.arg == 2 and start(call) and start(call) in starts:
+            is_tuple = steps[i - 1].opname == "BUILD_TUPLE"
+            last = steps[i - 1 - steps[i - 1].argval : i - 1] if is_tuple else steps[i - 1 : i]
+            if all(step.opname == "LOAD_GLOBAL" for step in last):
+                tested |= {step.offset: step.argval for step in last}
+    return tested
+
+
 @functools.lru_cache(4096)
 def uses_of(code: CodeType) -> Uses:
     steps = [step for step in dis.get_instructions(code) if step.opname not in _PADDING]
     named = [step for step in steps if step.opcode in dis.hasname and step.opname != "IMPORT_NAME"]
     inner = [uses_of(constant) for constant in code.co_consts if isinstance(constant, CodeType)]
-    names = [step.argval for step in named if step.opname in _GLOBALS]
+    tested = _classes_tested(steps)
+    names = [step.argval for step in named if step.opname in _GLOBALS and step.offset not in tested]
     attributes = {step.argval for step in named if step.opname not in _GLOBALS}
     attributes.update(*map(_strings, code.co_consts))
     attributes.update(kinds.REFLECTION.intersection(names))
@@ -53,10 +72,12 @@ def uses_of(code: CodeType) -> Uses:
     )
     return Uses(
         tuple(dict.fromkeys([*names, *(name for uses in inner for name in uses.globals)])),
+        (*tested.values(), *(name for uses in inner for name in uses.tested)),
         frozenset(attributes.union(*(uses.attributes for uses in inner))),
         (*imports, *(module for uses in inner for module in uses.imports)),
         frozenset(bare_calls.union(*(uses.bare_calls for uses in inner))),
         rebinds or any(uses.rebinds for uses in inner),
         stores_items or any(uses.stores_items for uses in inner),
-        kinds.asks_for_floats(attributes.union(names)) or any(uses.asks_for_floats for uses in inner),
+        kinds.asks_for_floats(attributes.union(names, tested.values()))
+        or any(uses.asks_for_floats for uses in inner),
     )

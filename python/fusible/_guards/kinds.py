@@ -67,7 +67,7 @@ MUTATORS = frozenset({
 CONSTRUCTORS = frozenset({"__init__", "__new__", "__post_init__"})
 _NEVER_IMPLICIT = CONSTRUCTORS | {"__del__", "__format__", "__getstate__", "__init_subclass__", "__reduce__"}
 _NEVER_IMPLICIT |= {"__annotate__", "__annotate_func__", "__reduce_ex__", "__repr__", "__setstate__", "__str__"}
-_OF_DATACLASSES = frozenset({"__delattr__", "__eq__", "__ge__", "__gt__", "__le__", "__lt__", "__setattr__"})
+_OF_DATACLASSES = frozenset(f"__{name}__" for name in ("delattr", "eq", "ge", "gt", "hash", "le", "lt", "setattr"))
 IMPLIED = {
     **dict.fromkeys(("__class__", "replace", "type"), CONSTRUCTORS),
     **dict.fromkeys(("format", "repr", "str"), frozenset({"__format__", "__repr__", "__str__"})),
@@ -154,12 +154,14 @@ def module_of(native: Any) -> object:
     return "numpy" if type(native) is np.ufunc else module
 
 
-def is_read_whole(kind: type) -> bool:
-    """Whether an instance has attributes that a library reads."""
-    return is_dataclass(kind) or any(
+def read_by_libraries(instance: Any) -> frozenset[str]:
+    """The attributes that code which is not followed may read. It has no use for a path, a log or a lock."""
+    is_read = is_dataclass(type(instance)) or any(
         home_of(base.__module__) is Home.PURE and base not in _PLAIN_BASES and "__slots__" not in vars(base)
-        for base in kind.__mro__
+        for base in type(instance).__mro__
     )
+    items = vars(instance).items() if is_read else ()
+    return frozenset(name for name, value in items if home_of(type(value).__module__) is not Home.SYSTEM)
 
 
 def slots_of(kind: type) -> tuple[str, ...]:

@@ -71,6 +71,7 @@ class Reach:
         self._fixed: list[int] = []
         self._aliases: list[tuple[int, int]] = []
         self._holders: list[_Holder] = []
+        self._only_compared: set[int] = set()
         self._unread_generators: list[int] = []
         self._libraries: set[str] = set()
         self._classes: set[tuple[int, frozenset[str]]] = set()
@@ -129,7 +130,7 @@ class Reach:
     def _visit(self, position: int) -> None:
         value = self.values[position]
         kind: Any = type(value)
-        if kinds.is_atom(value):
+        if kinds.is_atom(value) or (position in self._only_compared and isinstance(value, type)):
             self._fixed.append(position)
         elif (first := self.positions.setdefault(id(value), position)) != position:
             self._aliases.append((first, position))
@@ -205,6 +206,9 @@ class Reach:
         self._read(position, MEMBERS, ("__code__", "__defaults__", "__kwdefaults__"))
         if uses.globals:
             self._read_named(position, VARIABLES, (variables, uses.globals), uses.globals, variables.__setitem__)
+        if uses.tested:
+            self._read(position, VARIABLES, (variables, uses.tested), uses.tested)
+            self._only_compared.update(range(len(self.values) - len(uses.tested), len(self.values)))
         if uses.imports:
             self._read_imports(position, uses.imports)
         if uses.rebinds or vars(function):
@@ -256,7 +260,7 @@ class Reach:
                 self._hold(position, kinds.implicit_methods(base) | also, base)
 
     def _visit_instance(self, position: int) -> None:
-        """Code that is not followed may read any attribute. An object that is equal by value may be another."""
+        """An object that is equal by value may be another one on the next call."""
         value = self.values[position]
         kind: Any = type(value)
         is_value = is_dataclass(kind) or kind.__eq__ is not object.__eq__
@@ -267,7 +271,7 @@ class Reach:
         if slots := kinds.slots_of(kind):
             self._read_named(position, MEMBERS, slots, slots, functools.partial(object.__setattr__, value))
         if kind.__dictoffset__:
-            self._hold(position, frozenset(vars(value) if kinds.is_read_whole(kind) else ()))
+            self._hold(position, kinds.read_by_libraries(value))
         self._read_classes(position, kind)
 
     def _visit_native(self, position: int) -> None:
