@@ -27,7 +27,8 @@ std::pair<Arrays, Function> vjp(const Function& f, const Arrays& arguments);
 /// The results of `f`, and their derivatives in the direction of `tangents`.
 std::pair<Arrays, Arrays> jvp(const Function& f, const Arrays& arguments, const Arrays& tangents);
 
-/// Element [i][j] is the derivative of real result i in argument j, with the result's axes first.
+/// Element [i][j] is the derivative of real result i in argument j, with the result's axes first. `f` is called
+/// once, and the rest takes time in proportion to the size of the arguments or of the results, whichever is less.
 std::vector<Arrays> jacobian(const Function& f, const Arrays& arguments);
 
 /// Element [i][j] is the second derivative of the one result of `f` in real arguments i and j.
@@ -35,6 +36,10 @@ std::vector<Arrays> hessian(const Function& f, const Arrays& arguments);
 
 /// The values of `x`, as a constant to every derivative.
 Array stop_gradient(const Array& x);
+
+/// `f(arguments)`, but reverse mode keeps nothing that `f` computes on the way, and computes it again. `f` is
+/// called once. Under a transform it is traced, so it cannot branch on traced values.
+Arrays checkpoint(const Function& f, const Arrays& arguments);
 
 /// A function, and the derivative that takes the place of its own.
 struct CustomVjp {

@@ -16,6 +16,7 @@ void bind_transforms(nb::module_& module) {
   module.def("vjp", vjp);
   module.def("jvp", jvp);
   module.def("jacobian", jacobian);
+  module.def("checkpoint", checkpoint);
   module.def("stop_gradient", stop_gradient);
   module.def("custom_vjp", [](Function primal, decltype(CustomVjp::forward) forward,
                               decltype(CustomVjp::backward) backward, const Arrays& arguments) {

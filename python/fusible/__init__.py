@@ -6,6 +6,7 @@ import numpy as _np
 
 from . import _core, _interop, _methods, _xarray, fft, linalg, random  # _interop and _methods add to Array
 from ._autodiff import custom_vjp, grad, hessian, jacobian, jvp, stop_gradient, value_and_grad, vjp, vmap
+from ._checkpoint import checkpoint
 from ._compile import compile
 from ._control import cond, scan, while_loop
 from ._core import (

@@ -41,6 +41,7 @@ from ._core import broadcast_to as broadcast_to
 from ._dtypes import can_cast as can_cast
 from ._core import cbrt as cbrt
 from ._core import ceil as ceil
+from ._checkpoint import checkpoint as checkpoint
 from ._core import clip as clip
 from ._compile import compile as compile
 from ._core import concat as concat
@@ -231,24 +232,24 @@ __all__ = [
   'Array', 'FallbackError', 'FallbackWarning', 'ParseError', 'Program', 'Spec', 'abs', 'acos', 'acosh', 'add',
   'add_at', 'all', 'any', 'arange', 'argmax', 'argmin', 'argsort', 'asarray', 'asin', 'asinh', 'astype', 'atan',
   'atan2', 'atanh', 'bitwise_and', 'bitwise_invert', 'bitwise_left_shift', 'bitwise_or', 'bitwise_right_shift',
-  'bitwise_xor', 'bool', 'broadcast_arrays', 'broadcast_shapes', 'broadcast_to', 'can_cast', 'cbrt', 'ceil', 'clip',
-  'compile', 'complex128', 'complex64', 'concat', 'cond', 'conj', 'copysign', 'cos', 'cosh', 'count_nonzero',
-  'cumulative_prod', 'cumulative_sum', 'custom_vjp', 'diff', 'digamma', 'divide', 'e', 'einsum', 'empty',
-  'empty_like', 'equal', 'erf', 'erfc', 'eval', 'exp', 'exp2', 'expand_dims', 'explain', 'expm1', 'eye', 'fft',
-  'finfo', 'flip', 'float16', 'float32', 'float64', 'floor', 'floor_divide', 'fma', 'fmod', 'from_dlpack', 'full',
-  'full_like', 'gcd', 'get_cache_dir', 'get_cpu_backend', 'get_default_device', 'get_fallback', 'get_fusion',
-  'get_num_threads', 'get_tf32', 'grad', 'greater', 'greater_equal', 'hessian', 'hypot', 'iinfo', 'imag', 'inf',
-  'int16', 'int32', 'int64', 'int8', 'isdtype', 'isfinite', 'isin', 'isinf', 'isnan', 'jacobian', 'jvp', 'lcm',
-  'ldexp', 'less', 'less_equal', 'lgamma', 'linalg', 'linspace', 'load', 'log', 'log10', 'log1p', 'log2',
-  'logaddexp', 'logical_and', 'logical_not', 'logical_or', 'logical_xor', 'logsumexp', 'make_complex', 'matmul',
-  'matrix_transpose', 'max', 'maximum', 'mean', 'meshgrid', 'min', 'minimum', 'moveaxis', 'multiply', 'nan',
-  'negative', 'newaxis', 'nextafter', 'nonzero', 'not_equal', 'ones', 'ones_like', 'pad', 'permute_dims', 'pi',
-  'positive', 'pow', 'prod', 'profile', 'random', 'real', 'recip', 'reciprocal', 'remainder', 'repeat', 'reshape',
-  'result_type', 'roll', 'round', 'rsqrt', 'save', 'scan', 'searchsorted', 'set_cache_dir', 'set_cpu_backend',
-  'set_default_device', 'set_fallback', 'set_fusion', 'set_num_threads', 'set_tf32', 'sigmoid', 'sign', 'signbit',
-  'sin', 'sinh', 'softmax', 'sort', 'spec', 'sqrt', 'square', 'squeeze', 'stack', 'stats', 'std', 'stop_gradient',
-  'subtract', 'sum', 'synchronize', 'take', 'take_along_axis', 'tan', 'tanh', 'tensordot', 'threefry', 'tile',
-  'trace', 'tree_map', 'tril', 'triu', 'trunc', 'uint16', 'uint32', 'uint64', 'uint8', 'unique_all',
-  'unique_counts', 'unique_inverse', 'unique_values', 'unstack', 'value_and_grad', 'var', 'vecdot', 'vjp', 'vmap',
-  'where', 'while_loop', 'zeros', 'zeros_like'
+  'bitwise_xor', 'bool', 'broadcast_arrays', 'broadcast_shapes', 'broadcast_to', 'can_cast', 'cbrt', 'ceil',
+  'checkpoint', 'clip', 'compile', 'complex128', 'complex64', 'concat', 'cond', 'conj', 'copysign', 'cos', 'cosh',
+  'count_nonzero', 'cumulative_prod', 'cumulative_sum', 'custom_vjp', 'diff', 'digamma', 'divide', 'e', 'einsum',
+  'empty', 'empty_like', 'equal', 'erf', 'erfc', 'eval', 'exp', 'exp2', 'expand_dims', 'explain', 'expm1', 'eye',
+  'fft', 'finfo', 'flip', 'float16', 'float32', 'float64', 'floor', 'floor_divide', 'fma', 'fmod', 'from_dlpack',
+  'full', 'full_like', 'gcd', 'get_cache_dir', 'get_cpu_backend', 'get_default_device', 'get_fallback',
+  'get_fusion', 'get_num_threads', 'get_tf32', 'grad', 'greater', 'greater_equal', 'hessian', 'hypot', 'iinfo',
+  'imag', 'inf', 'int16', 'int32', 'int64', 'int8', 'isdtype', 'isfinite', 'isin', 'isinf', 'isnan', 'jacobian',
+  'jvp', 'lcm', 'ldexp', 'less', 'less_equal', 'lgamma', 'linalg', 'linspace', 'load', 'log', 'log10', 'log1p',
+  'log2', 'logaddexp', 'logical_and', 'logical_not', 'logical_or', 'logical_xor', 'logsumexp', 'make_complex',
+  'matmul', 'matrix_transpose', 'max', 'maximum', 'mean', 'meshgrid', 'min', 'minimum', 'moveaxis', 'multiply',
+  'nan', 'negative', 'newaxis', 'nextafter', 'nonzero', 'not_equal', 'ones', 'ones_like', 'pad', 'permute_dims',
+  'pi', 'positive', 'pow', 'prod', 'profile', 'random', 'real', 'recip', 'reciprocal', 'remainder', 'repeat',
+  'reshape', 'result_type', 'roll', 'round', 'rsqrt', 'save', 'scan', 'searchsorted', 'set_cache_dir',
+  'set_cpu_backend', 'set_default_device', 'set_fallback', 'set_fusion', 'set_num_threads', 'set_tf32', 'sigmoid',
+  'sign', 'signbit', 'sin', 'sinh', 'softmax', 'sort', 'spec', 'sqrt', 'square', 'squeeze', 'stack', 'stats', 'std',
+  'stop_gradient', 'subtract', 'sum', 'synchronize', 'take', 'take_along_axis', 'tan', 'tanh', 'tensordot',
+  'threefry', 'tile', 'trace', 'tree_map', 'tril', 'triu', 'trunc', 'uint16', 'uint32', 'uint64', 'uint8',
+  'unique_all', 'unique_counts', 'unique_inverse', 'unique_values', 'unstack', 'value_and_grad', 'var', 'vecdot',
+  'vjp', 'vmap', 'where', 'while_loop', 'zeros', 'zeros_like'
 ]

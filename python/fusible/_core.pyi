@@ -545,6 +545,7 @@ def cbrt(x: _Operand, /) -> Array:
 def ceil(x: _Operand, /) -> Array:
     """The least whole number that is not below x."""
 def check_device(arg: Any, /) -> str: ...
+def checkpoint(arg0: collections.abc.Callable[[list[Array]], collections.abc.Sequence[Array]], arg1: collections.abc.Sequence[Array], /) -> list[Array]: ...
 def clip(x: _Operand, /, min: _Operand | None=None, max: _Operand | None=None) -> Array:
     """x limited to the bounds that are given, in the dtype of x. NaN in any operand gives NaN."""
 def concat(arrays: Any, /, *, axis: _Dims | None=0) -> Array:

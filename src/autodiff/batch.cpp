@@ -1,13 +1,12 @@
 // vmap: each tracer holds the whole batch, with the mapped axis first.
-#include <algorithm>
-#include <numeric>
+#include "autodiff/batch.h"
 
-#include "autodiff/op_rules.h"
+#include <algorithm>
+
 #include "core/fail.h"
 #include "fusible/creation.h"
 #include "fusible/elementwise.h"
 #include "fusible/matmul.h"
-#include "fusible/reduction.h"
 #include "ops/infer.h"
 #include "ops/shape_rules.h"
 #include "program/control.h"
@@ -17,14 +16,6 @@ namespace fusible {
 using namespace detail;
 
 namespace {
-
-// The results of `f` as batches. The arguments that are `mapped` are batches of `size`.
-Arrays map_over(const Function& f, const Arrays& arguments, const std::vector<bool>& mapped, std::int64_t size,
-                std::vector<bool>* varies = nullptr);
-
-Array axis_to_front(const Array& x, std::size_t axis) {
-  return axis == 0 ? x : permute_dims(x, rotation(x.ndim(), 0, axis, axis + 1));
-}
 
 std::vector<Index> for_each_item(std::vector<Index> index) {
   index.insert(index.begin(), Slice{});
@@ -44,12 +35,6 @@ struct Rules {
   }
   Held aligned(std::size_t i, std::size_t rank) const {
     return mapped[i] ? with_rank(array(i), rank) : operands[i];
-  }
-
-  Arrays batches(std::size_t begin, std::size_t end) const {
-    Arrays list;
-    for (std::size_t i = begin; i < end; ++i) list.push_back(batch(i));
-    return list;
   }
 
   Array reduce(const Spec& result) const {
@@ -116,119 +101,42 @@ struct Rules {
       }
     }
   }
-
-  Arrays defined() const { return batch_all({call, size, Step{call.op, {}, operands}.arrays(), mapped}); }
-
-  // One body, with the op's first operands replaced. The first `batched` of those are batches.
-  Arrays map_body(std::size_t body, std::size_t first, const Arrays& leading, std::size_t batched) const {
-    Arrays all = leading;
-    for (std::size_t i = leading.size(); i < operands.size(); ++i) all.push_back(array(i));
-    std::vector<bool> flags = mapped;
-    std::fill_n(flags.begin(), batched, true);
-    const auto whole = [&](const Arrays& x) {
-      return bound_body(call.attributes, body, x)(part(x, first, own_operands(call.attributes, x.size())));
-    };
-    return map_over(whole, all, flags, size);
-  }
-
-  static Arrays choose(const Array& predicates, Arrays yes, const Arrays& no) {
-    for (std::size_t i = 0; i < yes.size(); ++i)
-      yes[i] = where(with_rank(predicates, yes[i].ndim() - 1), yes[i], no[i]);
-    return yes;
-  }
-
-  Arrays scan_batches(std::size_t own) const {
-    const auto carries = static_cast<std::size_t>(call.attributes.carries);
-    Arrays rows;
-    for (std::size_t i = carries; i < own; ++i) rows.push_back(mapped[i] ? axis_to_front(array(i), 1) : array(i));
-    Arrays results = scan([&](const Arrays& x) { return map_body(0, 0, x, carries); }, batches(0, carries), rows,
-                          scan_length(call.attributes), call.attributes.reverse);
-    for (Array& stack : std::span(results).subspan(carries)) stack = axis_to_front(stack, 1);
-    return results;
-  }
-
-  // An operand that is not mapped stays as it is, so that it may be weak, and its cotangent sums over the batch.
-  Arrays custom() const {
-    const CustomVjp rule = custom_of(call.attributes);
-    const auto map_operands = [mapped = mapped, size = size](const Function& f, const Arrays& x) {
-      Arrays results = map_over(f, x, mapped, size);
-      check_not_captured(results);
-      return results;
-    };
-    CustomVjp batched{[=](const Arrays& x) { return map_operands(rule.primal, x); }, nullptr, nullptr};
-    if (rule.forward) {
-      batched.forward = [=](const Arrays& x) {
-        std::size_t results = 0;
-        const auto flat = [&](const Arrays& item) {
-          const auto [outputs, residuals] = rule.forward(item);
-          results = outputs.size();
-          return joined(outputs, residuals);
-        };
-        const Arrays all = map_operands(flat, x);
-        return std::pair(part(all, 0, results), part(all, results));
-      };
-      batched.backward = [rule, mapped = mapped, size = size](const Arrays& residuals, const Arrays& cotangents) {
-        const auto flat = [&](const Arrays& item) {
-          return rule.backward(part(item, 0, residuals.size()), part(item, residuals.size()));
-        };
-        const Arrays given = joined(residuals, cotangents);
-        Arrays gradients = map_over(flat, given, std::vector(given.size(), true), size);
-        for (std::size_t i = 0; i < std::min(gradients.size(), mapped.size()); ++i) {
-          if (!mapped[i]) gradients[i] = sum(gradients[i], Dims{0});
-        }
-        return gradients;
-      };
-    }
-    return custom_vjp(batched, Step{call.op, {}, operands}.arrays());
-  }
-
-  // Where items disagree about a branch, both run. Where they disagree about a loop, those that are done stand
-  // still.
-  Arrays control() const {
-    const std::size_t own = own_operands(call.attributes, operands.size());
-    if (call.op == Op::scan) return scan_batches(own);
-    if (call.op == Op::custom_vjp) return custom();
-    if (call.op == Op::while_loop) {
-      const auto goes_on = [&](const Arrays& state) { return map_body(0, 0, state, own)[0]; };
-      return while_loop(
-          [&](const Arrays& state) { return Arrays{any(goes_on(state))}; },
-          [&](const Arrays& state) { return choose(goes_on(state), map_body(1, 0, state, own), state); },
-          batches(0, own));
-    }
-    if (mapped[0]) return choose(array(0), map_body(0, 1, {}, 0), map_body(1, 1, {}, 0));
-    return cond(
-        array(0), [&](const Arrays&) { return map_body(0, 1, {}, 0); },
-        [&](const Arrays&) { return map_body(1, 1, {}, 0); }, {});
-  }
 };
 
 class Batch final : public Transform {
  public:
-  explicit Batch(std::int64_t size) : Transform(Kind::batch), size_(size) {}
+  explicit Batch(Items items) : Transform(Kind::batch), items_(std::move(items)) {}
 
   Array item(const Array& batch, bool is_argument = false) {
     return wrap({Shape(std::span(batch.shape()).subspan(1)), batch.dtype()}, {nullptr, batch}, is_argument);
   }
 
   Arrays process(const Call& call) override {
-    Rules rules{call, size_};
+    Rules rules{call, items_.size};
     for (const Operand& operand : call.operands) {
       rules.operands.push_back(held_inside(operand));
       rules.mapped.push_back(own(operand) != nullptr);
     }
-    return map_arrays(is_control(call.op)       ? rules.control()
-                      : has_definition(call.op) ? rules.defined()
-                                                : Arrays{rules.single()},
+    if (!is_control(call.op) && !has_definition(call.op)) return {item(rules.single())};
+    Batched batched{call, items_.size, Step{call.op, {}, rules.operands}.arrays(), rules.mapped};
+    protect_absent(batched, items_);
+    return map_arrays(is_control(call.op) ? batch_control(batched, items_) : batch_all(batched),
                       [&](const Array& batch) { return item(batch); });
   }
 
  private:
-  std::int64_t size_;
+  Items items_;
 };
 
-Arrays map_over(const Function& f, const Arrays& arguments, const std::vector<bool>& mapped, std::int64_t size,
-                std::vector<bool>* varies) {
-  const auto batch = std::make_shared<Batch>(size);
+}  // namespace
+
+Array detail::axis_to_front(const Array& x, std::size_t axis) {
+  return axis == 0 ? x : permute_dims(x, rotation(x.ndim(), 0, axis, axis + 1));
+}
+
+Arrays detail::map_over(const Function& f, const Arrays& arguments, const std::vector<bool>& mapped,
+                        const Items& items, std::vector<bool>* varies) {
+  const auto batch = std::make_shared<Batch>(items);
   Arrays inputs = snapshot(arguments);
   Arrays results;
   std::vector<bool> is_batch;
@@ -243,13 +151,11 @@ Arrays map_over(const Function& f, const Arrays& arguments, const std::vector<bo
   });
   for (std::size_t i = 0; i < results.size(); ++i) {
     results[i] = is_batch[i] ? released(results[i])
-                             : full(prepended(size, results[i].shape()), results[i], results[i].dtype());
+                             : full(prepended(items.size, results[i].shape()), results[i], results[i].dtype());
   }
   if (varies != nullptr) *varies = std::move(is_batch);
   return results;
 }
-
-}  // namespace
 
 Arrays vmap(const Function& f, const Arrays& arguments, const std::vector<std::optional<std::int64_t>>& axes,
             std::vector<bool>* varies) {
@@ -268,7 +174,7 @@ Arrays vmap(const Function& f, const Arrays& arguments, const std::vector<std::o
     if (!size || *size < 0) size = extent;
   }
   if (!size) fail<ValueError>("vmap: at least one argument must have an axis to map over");
-  return map_over(f, batches, mapped, *size, varies);
+  return map_over(f, batches, mapped, {*size}, varies);
 }
 
 }  // namespace fusible

@@ -40,8 +40,8 @@ Sparse pull_running(const Step& step, const std::vector<bool>& active, const Spa
 
 std::span<const OpRules> cumulative_rules() {
   static constexpr auto rows = std::to_array<OpRules>({
-      {Op::cumulative_sum, push_running, pull_running},
-      {Op::cumulative_prod, push_running, pull_running},
+      {Op::cumulative_sum, push_running, pull_running, nullptr, Reach::earlier},
+      {Op::cumulative_prod, push_running, pull_running, nullptr, Reach::earlier},
   });
   return rows;
 }

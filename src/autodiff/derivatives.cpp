@@ -186,6 +186,12 @@ bool depends_on(const Call& call, std::size_t operand) {
 
 bool is_pointwise(Op op) { return is_elementwise(op) || op == Op::clip || op == Op::astype; }
 
+bool keeps_zeros(Op op) {
+  constexpr std::array linear{Op::add,  Op::subtract, Op::negative, Op::positive,    Op::astype,
+                              Op::real, Op::imag,     Op::conj,     Op::make_complex};
+  return std::ranges::count(linear, op) > 0;
+}
+
 // The adjoint of a complex derivative is its conjugate, which makes a gradient the direction of steepest ascent.
 Array partial(const Step& step, std::size_t operand, const Array& v, bool adjoint) {
   const Array& r = step.results[0];
@@ -199,7 +205,7 @@ Array partial(const Step& step, std::size_t operand, const Array& v, bool adjoin
       if (adjoint) return operand == 0 ? real(v) : imag(v);
       return projected(operand == 0 ? v : make_complex(0, v), r.dtype());
     case Op::conj: return conj(v);
-    case Op::sign: return r * i_unit * (imag(conj(r) * v) / where(r == 0, 1, abs(step.array(0))));
+    case Op::sign: return r * i_unit * (imag(conj(r) * v) / abs(step.array(0)));
     default: break;
   }
   Arrays operands;

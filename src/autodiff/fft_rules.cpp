@@ -41,9 +41,9 @@ Sparse pull_irfft(const Step& step, const std::vector<bool>& /*active*/, const S
 }
 
 constexpr auto rules = std::to_array<OpRules>({
-    {Op::fft, push_transform, pull_fft},
-    {Op::rfft, push_transform, pull_rfft},
-    {Op::irfft, push_transform, pull_irfft},
+    {Op::fft, push_transform, pull_fft, nullptr, Reach::line},
+    {Op::rfft, push_transform, pull_rfft, nullptr, Reach::line},
+    {Op::irfft, push_transform, pull_irfft, nullptr, Reach::line},
 });
 
 }  // namespace

@@ -120,12 +120,12 @@ Arrays batch_scatter(const Batched& batched) {
   return {scatter(call.op, x, value, batch_indices(batched, 2, &x), bounds_of(call))};
 }
 
-constexpr std::array rules{
-    OpRules{.op = Op::coordinates, .batch = batch_coordinates},
-    OpRules{Op::concat, push_linear<std::numeric_limits<std::size_t>::max()>, pull_concat, batch_concat, true},
-    OpRules{Op::gather, push_linear<1>, pull_gather, batch_gather, true},
-    OpRules{Op::scatter, push_linear<2>, pull_scatter, batch_scatter, true},
-    OpRules{Op::scatter_add, push_linear<2>, pull_scatter_add, batch_scatter, true}};
+constexpr std::array rules{OpRules{.op = Op::coordinates, .batch = batch_coordinates},
+                           OpRules{Op::concat, push_linear<std::numeric_limits<std::size_t>::max()>, pull_concat,
+                                   batch_concat, Reach::moved},
+                           OpRules{Op::gather, push_linear<1>, pull_gather, batch_gather, Reach::moved},
+                           OpRules{Op::scatter, push_linear<2>, pull_scatter, batch_scatter, Reach::moved},
+                           OpRules{Op::scatter_add, push_linear<2>, pull_scatter_add, batch_scatter, Reach::moved}};
 
 }  // namespace
 

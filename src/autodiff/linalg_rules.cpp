@@ -38,9 +38,15 @@ Array masked_quotient(const Array& mask, const Array& x, const Array& y) {
   return where(mask, x / where(mask, y, 1), 0);
 }
 
-// x[i, j] / (values[j] - values[i]) off the diagonal.
+// x[i, j] / (values[j] - values[i]) off the diagonal. Rounding pulls repeated values a little apart, and a quotient
+// by such a gap would be any number at all, so it is NaN.
 Array over_gaps(const Array& x, const Array& values) {
-  return masked_quotient(!on_diagonal(x), x, as_row(values) - as_column(values));
+  if (columns(values) == 0) return x;
+  const double rounding = component(values.dtype()) == DType::float64 ? 0x1p-49 : 0x1p-20;
+  const Array gaps = as_row(values) - as_column(values);
+  const Array least = rounding * as_column(max(abs(stop_gradient(values)), -1, true));
+  const Array is_distinct = abs(stop_gradient(gaps)) > least;
+  return masked_quotient(!on_diagonal(x), x, where(is_distinct, gaps, std::numeric_limits<double>::quiet_NaN()));
 }
 
 Array adjugate(const Array& x) { return apply_all(Op::adjugate, {x})[0]; }

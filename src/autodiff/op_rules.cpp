@@ -1,8 +1,11 @@
 #include "autodiff/op_rules.h"
 
+#include "autodiff/tape.h"
 #include "core/fail.h"
 #include "fusible/creation.h"
 #include "fusible/elementwise.h"
+#include "fusible/reduction.h"
+#include "ops/cumulative.h"
 #include "ops/shape_rules.h"
 
 namespace fusible::detail {
@@ -16,31 +19,32 @@ const OpRules& rules_of(Op op) {
   internal_error(fmt::format("{} has no rules", name(op)));
 }
 
-std::vector<bool> present(const Sparse& values) {
-  std::vector<bool> flags;
-  for (const std::optional<Array>& value : values) flags.push_back(value.has_value());
-  return flags;
-}
-
-// Applies the transpose of a linear map from values like the active `sources` to values like `targets`.
-Sparse transposed(const std::function<Sparse(const Sparse&)>& linear, const Arrays& sources,
-                  const std::vector<bool>& active, const Arrays& targets, const Sparse& given) {
-  const auto dense_map = [&](const Arrays& inputs) {
-    Sparse sparse(inputs.size());
-    for (std::size_t i = 0; i < inputs.size(); ++i) {
-      if (active[i]) sparse[i] = inputs[i];
-    }
-    return filled(linear(sparse), targets);
-  };
-  return pull(vjp_of_some(dense_map, filled({}, sources), active).second, given);
-}
-
-Sparse pulled(const OpRules& rules, const Step& step, const std::vector<bool>& active, const Sparse& cotangents) {
-  if (rules.pull == nullptr) {
-    return transposed([&](const Sparse& tangents) { return push_forward_all(step, tangents); }, step.arrays(),
-                      active, step.results, cotangents);
+Sparse pushed(const OpRules& rules, const Step& step, const Sparse& tangents) {
+  Sparse results = rules.push(step, tangents);
+  results.resize(step.results.size());
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    if (results[i]) results[i] = spread(projected(results[i].value(), step.results[i].dtype()), step.results[i]);
   }
-  Sparse gradients = rules.pull(step, active, cotangents);
+  return results;
+}
+
+// The transpose of the forward rule, which is linear in the tangents.
+Sparse transposed(const OpRules& rules, const Step& step, const std::vector<bool>& active,
+                  const Derivatives& cotangents) {
+  const auto linear = [&](const Arrays& inputs) {
+    Sparse tangents(inputs.size());
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      if (active[i]) tangents[i] = inputs[i];
+    }
+    return filled(pushed(rules, step, tangents), step.results);
+  };
+  return pull(record(linear, filled({}, step.arrays()), active), cotangents);
+}
+
+Sparse pulled(const OpRules& rules, const Step& step, const std::vector<bool>& active,
+              const Derivatives& cotangents) {
+  if (rules.pull == nullptr) return transposed(rules, step, active, cotangents);
+  Sparse gradients = rules.pull(step, active, values_of(cotangents));
   gradients.resize(active.size());
   for (std::size_t i = 0; i < active.size(); ++i) {
     gradients[i] =
@@ -49,9 +53,38 @@ Sparse pulled(const OpRules& rules, const Step& step, const std::vector<bool>& a
   return gradients;
 }
 
+// Which matrices, lines or parts of lines the derivatives reach, unless one of them has no mask.
+std::optional<Array> reached(Reach reach, const Step& step, const Derivatives& derivatives, bool backward) {
+  const Direction direction{step.attributes.options[0], (step.attributes.options[1] != 0) != backward};
+  std::optional<Array> all;
+  for (const auto& derivative : derivatives) {
+    if (!derivative) continue;
+    if (!derivative->mask) return std::nullopt;
+    Array mask = derivative->full_mask();
+    if (reach == Reach::line) mask = any(mask, direction.axis, true);
+    if (reach == Reach::earlier) mask = running(Op::cumulative_sum, {astype(mask, DType::float32)}, direction) > 0;
+    while (reach == Reach::matrix && mask.ndim() + 2 > step.array(0).ndim()) mask = any(mask, -1);
+    all = all ? *all | mask : mask;
+  }
+  return all;
+}
+
+// Each value, with zeros wherever the mask's leading axes are false.
+Derivatives confined(const Sparse& values, const std::optional<Array>& mask) {
+  Derivatives derivatives = unmasked(values);
+  for (auto& derivative : derivatives) {
+    if (!derivative || !mask) continue;
+    std::vector<Index> index(1 + derivative->value.ndim() - mask->ndim(), newaxis);
+    index[0] = ellipsis;
+    const Array own = (*mask)[index];
+    derivative = {where(own, derivative->value, 0), own};
+  }
+  return derivatives;
+}
+
 const OpRules& derivative_of(Op op) {
   const OpRules& rules = rules_of(op);
-  if (rules.push == nullptr && rules.pull == nullptr) internal_error(fmt::format("{} has no derivative", name(op)));
+  if (rules.push == nullptr) internal_error(fmt::format("{} has no derivative", name(op)));
   return rules;
 }
 
@@ -70,46 +103,29 @@ Array with_rank(const Array& batch, std::size_t rank) {
   return batch[index];
 }
 
-Sparse push_forward_all(const Step& step, const Sparse& tangents) {
+Derivatives push_forward_all(const Step& step, const Derivatives& tangents) {
   const OpRules& rules = derivative_of(step.op);
-  if (rules.push == nullptr) {
-    const std::vector<bool> varies =
-        map_arrays(step.results, [](const Array& result) { return is_inexact(result.dtype()); });
-    return transposed([&](const Sparse& cotangents) { return pulled(rules, step, present(tangents), cotangents); },
-                      step.results, varies, step.arrays(), tangents);
-  }
-  Sparse pushed = rules.push(step, tangents);
-  pushed.resize(step.results.size());
-  for (std::size_t i = 0; i < pushed.size(); ++i) {
-    if (pushed[i]) pushed[i] = spread(projected(pushed[i].value(), step.results[i].dtype()), step.results[i]);
-  }
-  return pushed;
+  const Sparse values = pushed(rules, step, values_of(tangents));
+  if (!has_mask(tangents)) return unmasked(values);
+  if (rules.reach != Reach::moved) return confined(values, reached(rules.reach, step, tangents, false));
+  Sparse masks;
+  for (const auto& tangent : tangents)
+    masks.push_back(tangent ? std::optional(astype(tangent->full_mask(), tangent->value.dtype())) : std::nullopt);
+  return {Derivative{values[0].value(), rules.push(step, masks)[0].value() != 0}};
 }
 
-std::vector<std::optional<Cotangent>> pull_back_all(const Step& step, const std::vector<bool>& active,
-                                                    const std::vector<std::optional<Cotangent>>& cotangents,
-                                                    bool with_masks) {
+Derivatives pull_back_all(const Step& step, const std::vector<bool>& active, const Derivatives& cotangents,
+                          bool with_masks) {
   const OpRules& rules = derivative_of(step.op);
-  Sparse values;
-  for (const auto& cotangent : cotangents)
-    values.push_back(cotangent ? std::optional(cotangent->value) : std::nullopt);
-  const Sparse gradients = pulled(rules, step, active, values);
-  Sparse masks;
-  if (rules.moves && with_masks) {
-    const Cotangent& result = cotangents[0].value();
-    masks = rules.pull(
-        step, active,
-        {result.mask ? spread(*result.mask, result.value) : full_like(result.value, true, DType::boolean)});
+  const Sparse values = pulled(rules, step, active, cotangents);
+  if (rules.reach != Reach::moved) return confined(values, reached(rules.reach, step, cotangents, true));
+  Derivatives gradients = unmasked(values);
+  if (!with_masks) return gradients;
+  const Sparse masks = rules.pull(step, active, {cotangents[0].value().full_mask()});
+  for (std::size_t i = 0; i < masks.size(); ++i) {
+    if (gradients[i] && masks[i]) gradients[i].value().mask = summed_to(masks[i].value(), step.array(i).shape());
   }
-  masks.resize(active.size());
-
-  std::vector<std::optional<Cotangent>> results(active.size());
-  for (std::size_t i = 0; i < active.size(); ++i) {
-    if (!active[i] || !gradients[i]) continue;
-    results[i] = {gradients[i].value(),
-                  masks[i] ? std::optional(summed_to(masks[i].value(), step.array(i).shape())) : std::nullopt};
-  }
-  return results;
+  return gradients;
 }
 
 Arrays batch_all(const Batched& batched) {

@@ -17,8 +17,16 @@ struct Batched {
   Array batch(std::size_t operand) const;
 };
 
-/// An op needs `push` or `pull` unless no result is a float. One that is missing is found by transposing the other,
-/// so the ops that the other applies to its derivatives must have the missing kind themselves.
+/// Which elements of its operands an element of an op's results can depend on. Masks follow that.
+enum class Reach : std::uint8_t {
+  matrix,   ///< those of its own matrices in a stack
+  line,     ///< those of its own line along the axis that is the first option
+  earlier,  ///< those of that line that come no later
+  moved,    ///< those that the op moves or adds to it
+};
+
+/// An op needs `push` unless no result is a float. A missing `pull` is found by transposing that, so the ops that
+/// it applies to the tangents must have a `pull` themselves.
 struct OpRules {
   Op op;
   /// The tangent of each result. One operand at least has a tangent.
@@ -29,14 +37,12 @@ struct OpRules {
   /// The results as batches. By default the op is applied to batches, which suits one that counts axes from the end
   /// and whose operands have the same leading axes.
   Arrays (*batch)(const Batched& batched) = nullptr;
-  /// Whether the op only moves elements, so that `pull` can move the mask of a cotangent too.
-  bool moves = false;
+  Reach reach = Reach::matrix;
 };
 
-Sparse push_forward_all(const Step& step, const Sparse& tangents);
-std::vector<std::optional<Cotangent>> pull_back_all(const Step& step, const std::vector<bool>& active,
-                                                    const std::vector<std::optional<Cotangent>>& cotangents,
-                                                    bool with_masks);
+Derivatives push_forward_all(const Step& step, const Derivatives& tangents);
+Derivatives pull_back_all(const Step& step, const std::vector<bool>& active, const Derivatives& cotangents,
+                          bool with_masks);
 Arrays batch_all(const Batched& batched);
 
 /// A batch whose items have at least `rank` axes, so that it lines up with operands that are not batches.

@@ -57,8 +57,15 @@ std::optional<Array> reduction_weights(const Step& step) {
     const Array is_taken = astype((x == result) | isnan(x), component(x.dtype()));
     return is_taken / apply(Op::sum, {is_taken}, along);
   }
-  const Array slope = (x - apply(Op::mean, {x}, along)) / reduced_count(step, step.attributes.correction);
-  return step.op == Op::var ? 2 * slope : slope / result;
+  const auto centred = [&](const Array& values) { return values - apply(Op::mean, {values}, along); };
+  const Held freedom = reduced_count(step, step.attributes.correction);
+  if (step.op == Op::var) return 2 * (centred(x) / freedom);
+  // The mean of equal values may round, and centring again removes that. They are at the tip of a cone, where the
+  // slope is taken to be 0 and has no derivative, just as the sign of a complex 0.
+  const Array slope = centred(centred(x)) / freedom;
+  const Array is_flat = result == 0;
+  const Array tip = where(is_flat, real(sign(make_complex(result, 0))), 0);
+  return slope / where(is_flat & (slope == 0), 1, result) + tip;
 }
 
 Array with_reduced_axes(const Step& step, const Array& result) {

@@ -26,6 +26,36 @@ Arrays filled(const Sparse& values, const Arrays& models) {
   return list;
 }
 
+Array with_leading_axes(const Array& x, std::size_t rank) {
+  return x.ndim() < rank ? x[std::vector<Index>(rank - x.ndim(), newaxis)] : x;
+}
+
+Array Derivative::full_mask() const { return mask ? spread(*mask, value) : full_like(value, true, DType::boolean); }
+
+Sparse values_of(const Derivatives& derivatives) {
+  Sparse values;
+  for (const auto& derivative : derivatives)
+    values.push_back(derivative ? std::optional(derivative->value) : std::nullopt);
+  return values;
+}
+
+Derivatives unmasked(const Sparse& values) {
+  Derivatives derivatives(values.size());
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    if (values[i]) derivatives[i] = Derivative{values[i].value()};
+  }
+  return derivatives;
+}
+
+bool has_mask(const Derivatives& derivatives) {
+  return std::ranges::any_of(derivatives, [](const auto& derivative) { return derivative && derivative->mask; });
+}
+
+Derivative combined(const Derivative& a, const Derivative& b) {
+  if (!a.mask || !b.mask) return {a.value + b.value};
+  return {a.value + b.value, *a.mask | *b.mask, a.is_brief || b.is_brief};
+}
+
 Array projected(const Array& x, DType dtype) {
   const Array value = is_complex(x.dtype()) && !is_complex(dtype) ? real(x) : x;
   return value.dtype() == dtype && !value.is_weak() ? value : astype(value, dtype);
@@ -58,12 +88,15 @@ Array matched(std::string_view function, const Array& given, const Array& value)
   return projected(snapshot(given), value.dtype());
 }
 
-void find_live_carries(const std::vector<bool>& live, const Function& turn, const Arrays& state,
-                       const Arrays& rows) {
+void find_live_carries(const std::vector<bool>& live, std::size_t carries, const Function& turn,
+                       const Arrays& state, const Arrays& rows) {
   std::vector<Spec> specs = map_arrays(state, &Array::spec);
   for (const Array& source : rows) specs.push_back({Shape(std::span(source.shape()).subspan(1)), source.dtype()});
-  for (std::vector<bool> before(live.size(), true); live != before && std::ranges::count(live, false) > 0;) {
-    before = live;
+  const auto dead = [&] {
+    return std::count(live.begin(), live.begin() + static_cast<std::ptrdiff_t>(carries), false);
+  };
+  for (std::ptrdiff_t before = 0; dead() > 0 && dead() != before;) {
+    before = dead();
     stage(turn, specs);
   }
 }

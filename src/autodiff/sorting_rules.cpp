@@ -28,7 +28,7 @@ Arrays batch_search(const Batched& batched) {
 
 std::span<const OpRules> sorting_rules() {
   static constexpr auto rows = std::to_array<OpRules>({
-      {.op = Op::sort, .push = push_sort, .pull = pull_sort, .moves = true},
+      {.op = Op::sort, .push = push_sort, .pull = pull_sort, .reach = Reach::moved},
       {.op = Op::argsort},
       {.op = Op::searchsorted, .batch = batch_search},
   });

@@ -93,9 +93,10 @@ Array logsumexp(const Array& x, const Axes& axis, bool keepdims) {
   const Exponents exponents("logsumexp", x, axis);
   const Array shift = where(isfinite(exponents.greatest), exponents.greatest, 0);
   const Array total = sum(exp(exponents.x - shift), axis, keepdims);
-  // Where every element is -inf, going round log(0) leaves a gradient of 0, which is their softmax.
+  // Where every element is -inf, going round log(0) leaves a gradient of 0, which is their softmax. It adds
+  // instead of choosing, since a `where` would put a mask on the whole backward pass.
   const Array is_void = total == 0;
-  const Array logarithm = where(is_void, -infinity, log(where(is_void, 1, total)));
+  const Array logarithm = log(total + is_void) - where(is_void, full({}, infinity, total.dtype()), 0);
   return in_dtype(logarithm + (keepdims ? shift : squeeze(shift, axis)), exponents.dtype);
 }
 

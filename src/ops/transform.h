@@ -11,13 +11,15 @@
 namespace fusible::detail {
 
 class Transform;
+struct Marks;
 
 /// An immutable value inside a transform.
 struct Tracer {
   std::shared_ptr<Transform> transform;
-  std::optional<Array> inner = {};    ///< the primal, the batch, or a traced value that happens to be known
-  std::optional<Array> tangent = {};  ///< in forward mode
-  std::int32_t id = 0;                ///< on a tape or in a program
+  std::optional<Array> inner = {};          ///< the primal, the batch, or a traced value that happens to be known
+  std::optional<Array> tangent = {};        ///< in forward mode
+  std::int32_t id = 0;                      ///< on a tape or in a program
+  std::shared_ptr<const Marks> marks = {};  ///< what else a derivative knows about it
 };
 
 /// An operand that owns its array.

@@ -7,6 +7,7 @@
 #include "core/interrupt.h"
 #include "fusible/creation.h"
 #include "ops/shape_rules.h"
+#include "program/scan.h"
 
 namespace fusible {
 
@@ -89,6 +90,23 @@ Staged stage_loop(const Function& body, Arrays& carry, const std::vector<Spec>& 
   return with_settled_results(trace_body(), specs_of(carry));
 }
 
+// A part of the carry that the body only hands on, such as a table, becomes its last capture instead. Reverse mode
+// then does not keep it for each turn, nor vmap for each item. This gives the places of those parts, last first.
+std::vector<std::size_t> capture_unchanged(Staged& body, Arrays& carry) {
+  Code& code = body.code;
+  std::vector<std::size_t> places;
+  for (std::ptrdiff_t i = std::ssize(carry); i-- > 0;) {
+    if (i >= std::ssize(code.outputs) || code.outputs[i] != code.inputs[i]) continue;
+    places.push_back(i);
+    body.captured.push_back(snapshot(carry[i]));
+    carry.erase(carry.begin() + i);
+    code.outputs.erase(code.outputs.begin() + i);
+    std::rotate(code.inputs.begin() + i, code.inputs.begin() + i + 1, code.inputs.end());
+    code.arguments -= 1;
+  }
+  return places;
+}
+
 void check_predicate(std::string_view function, const std::vector<Spec>& specs) {
   if (specs.size() != 1 || !specs[0].shape.empty())
     fail<TypeError>("{}: the predicate must be one 0-d array, not {}", function, describe(specs));
@@ -110,26 +128,6 @@ Arrays loop_directly(const Function& condition, const Function& body, Arrays sta
     }
     state = std::move(next);
   }
-}
-
-Arrays scan_directly(const Attributes& attributes, const Arrays& operands, std::int64_t length) {
-  const auto carries = static_cast<std::size_t>(attributes.carries);
-  const Code& code = *attributes.bodies[0];
-  const Function body = bound_body(attributes, 0, operands);
-  const Arrays rows = part(operands, carries, code.arguments);
-  Arrays carry = part(operands, 0, carries);
-  Arrays stacks;
-  for (const Spec& row : code.specs_of(std::span(code.outputs).subspan(carries)))
-    stacks.push_back(zeros(prepended(length, row.shape), row.dtype));
-  for (std::int64_t turn = 0; turn < length; ++turn) {
-    check_interrupt();
-    const std::int64_t at = attributes.reverse ? length - 1 - turn : turn;
-    for (const Array& source : rows) carry.push_back(source[at]);
-    carry = body(carry);
-    for (std::size_t i = 0; i < stacks.size(); ++i) stacks[i].set({at}, carry[carries + i]);
-    carry = part(carry, 0, carries);
-  }
-  return joined(map_arrays(carry, released), stacks);
 }
 
 std::int64_t common_length(std::span<const Array> rows, std::optional<std::int64_t> length) {
@@ -263,6 +261,14 @@ CustomVjp detail::custom_of(const Attributes& attributes, const Bindings& bindin
   return function;
 }
 
+bool detail::bodies_contain(const Attributes& attributes, const std::function<bool(Op, const Attributes&)>& test) {
+  return std::ranges::any_of(attributes.bodies, [&](const std::shared_ptr<const Code>& body) {
+    return std::ranges::any_of(body->instructions, [&](const Instruction& inner) {
+      return test(inner.op, inner.attributes) || bodies_contain(inner.attributes, test);
+    });
+  });
+}
+
 std::optional<std::int64_t> detail::scan_length(const Attributes& attributes) {
   return attributes.dims ? std::optional((*attributes.dims)[0]) : std::nullopt;
 }
@@ -335,9 +341,14 @@ Arrays scan(const Function& step, const Arrays& carry, const Arrays& rows, std::
   common_length(rows, length);
   Arrays first = carry;
   Staged body = stage_loop(step, first, map_arrays(rows, row_spec));
-  Attributes attributes{.carries = std::ssize(carry), .reverse = reverse};
+  const std::vector<std::size_t> unchanged = capture_unchanged(body, first);
+  const Arrays kept = part(body.captured, body.captured.size() - unchanged.size());
+  Attributes attributes{.carries = std::ssize(first), .reverse = reverse};
   if (length) attributes.dims = Dims{*length};
-  return apply_control(Op::scan, std::move(attributes), joined(first, rows), listed(std::move(body)));
+  Arrays results = apply_control(Op::scan, std::move(attributes), joined(first, rows), listed(std::move(body)));
+  for (std::size_t i = unchanged.size(); i-- > 0;)
+    results.insert(results.begin() + static_cast<std::ptrdiff_t>(unchanged[i]), released(kept[i]));
+  return results;
 }
 
 Arrays custom_vjp(const CustomVjp& function, const Arrays& arguments) {

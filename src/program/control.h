@@ -29,6 +29,9 @@ Arrays apply_control(Op op, Attributes attributes, Arrays operands, std::vector<
 
 std::vector<Spec> infer_control(const Call& call);
 
+/// Whether some op in these bodies, however deep, passes the test.
+bool bodies_contain(const Attributes& attributes, const std::function<bool(Op, const Attributes&)>& test);
+
 /// A `scan`'s length, if it was given.
 std::optional<std::int64_t> scan_length(const Attributes& attributes);
 

@@ -1,9 +1,11 @@
 // Rewrites of Code. Each handles the bodies of control flow too, and keeps every value's number.
+#include "program/passes.h"
+
 #include <algorithm>
 #include <unordered_map>
 
 #include "core/fail.h"
-#include "program/code.h"
+#include "graph/op_table.h"
 #include "program/syntax.h"
 
 namespace fusible {
@@ -135,7 +137,44 @@ void fold(Code& code) {
 
 }  // namespace
 
-Program Program::eliminate_dead_code() const { return ProgramHandle::make(rewritten(*code_, drop_dead_code)); }
+Code detail::without_dead_code(Code code) { return rewritten(std::move(code), drop_dead_code); }
+
+std::optional<Hoisted> detail::hoist_invariants(const Code& body) {
+  std::vector<bool> is_invariant(body.specs.size());
+  for (const Id input : std::span(body.inputs).subspan(body.arguments)) is_invariant[input] = true;
+  bool saves_work = false;
+  for (const Instruction& instruction : body.instructions) {
+    const Op op = instruction.op;
+    const bool computes = is_elementwise(op) || is_reduction(op) || op == Op::astype;
+    if (!computes && !is_view(op) && op != Op::constant) continue;
+    is_invariant[instruction.first] = std::ranges::all_of(instruction.operands, [&](const auto& operand) {
+      return !std::holds_alternative<Id>(operand) || is_invariant[std::get<Id>(operand)];
+    });
+    saves_work |= computes && is_invariant[instruction.first];
+  }
+  if (!saves_work) return std::nullopt;
+
+  Hoisted parts{body, body};
+  const auto moves = [&](const Instruction& instruction) {
+    return instruction.results == 1 && is_invariant[instruction.first];
+  };
+  std::erase_if(parts.once.instructions, std::not_fn(moves));
+  std::erase_if(parts.each_turn.instructions, moves);
+  parts.once.inputs.assign(body.inputs.begin() + static_cast<std::ptrdiff_t>(body.arguments), body.inputs.end());
+  parts.once.arguments = 0;
+  parts.once.outputs.clear();
+  const std::vector<bool> used = find_used(parts.each_turn, false);
+  for (const Instruction& instruction : parts.once.instructions) {
+    if (!used[instruction.first]) continue;
+    parts.once.outputs.push_back(instruction.first);
+    parts.each_turn.inputs.push_back(instruction.first);
+  }
+  parts.once.find_last_uses();
+  parts.each_turn.find_last_uses();
+  return parts;
+}
+
+Program Program::eliminate_dead_code() const { return ProgramHandle::make(without_dead_code(*code_)); }
 Program Program::eliminate_common_subexpressions() const {
   return ProgramHandle::make(rewritten(*code_, merge_common));
 }

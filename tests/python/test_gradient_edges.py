@@ -52,6 +52,15 @@ EDGES = {
     "x % y in y": (lambda y: -7 % y, [2, -2, 7], [4, -3, 1]),
     "x % y where the quotient rounds up": (lambda y: 1.0 % y, [0.1], [-9]),
     "flat ops": (lambda x: x // 2 + 3 // x + xp.round(x) + xp.sign(x) + (x > 0), [0, 0.5, 2], [0, 0, 0]),
+    "written-out sigmoid": (lambda x: 1 / (1 + xp.exp(-x)), [-1000, 0, 1000], [0, 0.25, 0]),
+    "sigmoid as a power": (lambda x: (1 + xp.exp(-x)) ** -1 + xp.reciprocal(xp.exp(-x) + 1), [-1000, 0], [0, 0.5]),
+    "written-out swish": (lambda x: x / (1 + xp.exp(-x)), [-1000, 0, 1000], [0, 0.5, 1]),
+    "written-out tanh": (lambda x: 1 - 2 / (xp.exp(x) ** 2 + 1), [500, 0, 1000], [0, 1, 0]),
+    "logistic curve": (lambda p: p[0] / (1 + p[1] * 10 ** (p[2] * xp.ones(2))), [1, 2, 400], [0, 0, 0]),
+    "sigmoid through a view": (lambda x: xp.ones(2) / (1 + xp.exp(-x))[:, None], [-1000, 0], [0, 0.5]),
+    "sigmoid to an array's power": (lambda x: (1 + xp.exp(-x)) ** -xp.ones(()), [-1000, 0], [0, 0.25]),
+    "squared sech": (lambda x: 1 / xp.cosh(x) ** 2, [-1000, 0], [0, 0]),
+    "std of equal values": (lambda x: xp.std(x, axis=1), [[2, 2, 2], [0.1, 0.1, 0.1]], np.zeros((2, 3))),
     "sigmoid": (xp.sigmoid, [-1000, 0, 1000], [0, 0.25, 0]),
 }
 
@@ -101,6 +110,20 @@ MASKED = {
     "write": written_then_chosen,
     "unread elements": lambda x: xp.sqrt(x)[2],
     "overwritten elements": overwritten,
+    "rows of a product": lambda x: ((xp.sqrt(x)[:, None] * xp.ones(2)) @ xp.full((2, 2), 0.25))[2],
+    "columns of a product": lambda x: xp.where(x > 0, (x[2:] ** 0.25) @ (x**0.25)[None], 0),
+    "a stack of products": lambda x: ((x**0.25)[:, None, None] @ (x**0.25)[:, None, None])[2],
+    "a stack of matrices": lambda x: xp.linalg.det(xp.sqrt(xp.abs(x))[:, None, None])[2],
+    "later totals": lambda x: xp.cumulative_sum(xp.sqrt(x[::-1]))[0],
+    "lines of a transform": lambda x: xp.real(xp.fft.fft(xp.sqrt(x)[:, None])[2]),
+    "rows of a scan": lambda x: xp.scan(lambda c, v: (c, xp.sqrt(v)), 0.0, x)[1][2],
+    "rows before a scan": lambda x: xp.scan(lambda c, v: (c + xp.where(v > 0, v, 0), None), 0.0, xp.sqrt(x))[0],
+    "part of a carry": lambda x: xp.scan(lambda c, _: (c**0.5**0.5, None), x, length=2)[0][2],
+    "the last carry": lambda x: xp.scan(lambda c, v: (xp.sqrt(v), c), 0.0, x[:0:-1])[1],
+    "captured by a scan": lambda x: (lambda y: xp.scan(lambda c, _: (c + y[2] / 2, None), 0.0, length=2)[0])(
+        x**0.5
+    ),
+    "operand of a cond": lambda x: xp.cond(x[0] < 0, lambda y: y[2], xp.sum, xp.sqrt(x)),
     "cond": lambda x: xp.vmap(lambda v: xp.cond(v > 0, xp.sqrt, xp.zeros_like, v))(x),
 }
 
@@ -138,6 +161,9 @@ def test_the_mask_protects_a_shared_parameter(gradient):
         (lambda x: xp.sqrt(x) @ xp.zeros(1), nan),
         (lambda x: xp.where(x < 1, xp.sqrt(x) @ xp.zeros(1), 0), nan),
         (xp.log, inf),
+        (lambda x: 1 / (1 + 1 / x), nan),
+        (lambda x: 1 / (1 + xp.exp(-xp.log(x))), nan),
+        (lambda x: xp.log(1 + xp.exp(x + 1000)), nan),
     ],
 )
 def test_a_zero_cotangent_does_not_hide_a_singularity(f, expected, gradient):
@@ -146,6 +172,82 @@ def test_a_zero_cotangent_does_not_hide_a_singularity(f, expected, gradient):
 
 def test_a_singular_element_spoils_only_its_own_entry_of_a_jacobian():
     assert xp.jacobian(xp.sqrt)(xp.asarray([0.0, 4])).tolist() == [[inf, 0], [0, 0.25]]
+
+
+SINGULAR = {
+    **MASKED,
+    "root": xp.sqrt,
+    "root of a ramp": lambda x: xp.sqrt(xp.maximum(x, 0)),
+    "root of a choice": lambda x: xp.sqrt(xp.where(x > 0, x, 0)),
+    "moved roots": lambda x: xp.sqrt(xp.concat([x[xp.asarray([2, 1])], xp.sort(x * x), xp.zeros(1)])),
+    "roots of sums": lambda x: xp.sqrt(xp.sum(xp.stack([x, x]) ** 2, axis=0)),
+    "roots in a scan": lambda x: xp.scan(lambda c, v: (xp.sqrt(c), xp.sqrt(v)), x + 1, x + 1)[0],
+    "missing data": lambda x: xp.asarray([[1, nan, 2], [3, 4, 5]]) @ x,
+    "singular matrices": lambda x: xp.linalg.slogdet(x[:, None, None]).logabsdet,
+}
+
+
+@pytest.mark.parametrize("name", SINGULAR)
+@pytest.mark.parametrize("wrap", [lambda f: f, xp.compile], ids=["direct", "compiled"])
+def test_a_jacobian_has_the_same_values_from_either_side(name, wrap):
+    f, x = SINGULAR[name], xp.asarray([-1.0, 0, 4])
+    tall = wrap(xp.jacobian(lambda x: (f(x), xp.zeros(20))))(x)[0]
+    wide = wrap(xp.jacobian(lambda x, _: f(x), (0, 1)))(x, xp.zeros(20))[0]
+    np.testing.assert_allclose(np.asarray(tall), np.asarray(wide), atol=1e-15)
+
+
+def test_so_has_one_in_a_single_number():
+    jacobian = xp.jacobian(lambda p: xp.sqrt(xp.maximum(p * xp.asarray([-1.0, 4]), 0)))(1.0)
+    assert jacobian.tolist() == [0, 1]
+
+
+def test_a_jacobian_goes_through_a_traced_loop():
+    def grown(x):
+        return xp.while_loop(lambda y: xp.sum(y) < 10, lambda y: 2 * y, x)
+
+    assert xp.compile(xp.jacobian(grown))(xp.ones(2)).tolist() == [[8, 0], [0, 8]]
+
+
+def test_a_steep_logistic_curve_has_a_finite_jacobian():
+    t = np.linspace(-120, 5, 2000)
+    jacobian = xp.jacobian(lambda p: p[0] / (1 + xp.exp(-p[1] * t.astype("f"))))(xp.ones(2, dtype="float32"))
+    curve = 1 / (1 + np.exp(-t))
+    assert_close(jacobian, np.stack([curve, t * curve * (1 - curve)], axis=1), 1e-6)
+
+
+def test_missing_data_spoils_only_its_own_entry_of_a_jacobian():
+    data = np.array([[1, nan], [3, 4], [5, 6]])
+    for matrix in data, data.T:
+        jacobian = xp.jacobian(lambda x, matrix=matrix: xp.asarray(matrix) @ x)(xp.ones(matrix.shape[1]))
+        np.testing.assert_array_equal(np.asarray(jacobian), matrix)
+
+
+def test_rows_of_data_that_are_left_out_may_be_nan(gradient):
+    data = xp.asarray([[1.0, 2], [nan, 3], [4, 5]])
+    assert_close(gradient(lambda w: xp.where(xp.isnan(data @ w), 0, data @ w), [1, 1]), [5, 7])
+
+
+@pytest.mark.parametrize("missing", [0, nan])
+def test_so_may_those_of_large_data(missing, gradient, rng):
+    data, is_kept = rng.normal(size=(10_000, 2)), np.arange(10_000) != 7
+    data[7] = missing
+    assert_close(
+        gradient(lambda w: xp.where(is_kept, xp.asarray(data) @ w, 0), [1, 1]), data[is_kept].sum(0), 1e-10
+    )
+
+
+@pytest.mark.parametrize(
+    "size",
+    [xp.linalg.vector_norm, xp.std, lambda x: xp.hypot(*x), lambda x: xp.linalg.vector_norm(x, ord=3)],
+    ids=["norm", "std", "hypot", "3-norm"],
+)
+def test_the_tip_of_a_cone_has_no_second_derivative(size):
+    def square(x):
+        return size(x) ** 2
+
+    assert xp.grad(square)(xp.zeros(2)).tolist() == [0, 0]
+    assert xp.isnan(xp.linalg.diagonal(xp.hessian(square)(xp.zeros(2)))).all()
+    assert xp.isnan(xp.jvp(xp.grad(square), (xp.zeros(2),), (xp.asarray([1.0, 0]),))[1][0])
 
 
 def test_powers_have_every_higher_derivative_at_zero():

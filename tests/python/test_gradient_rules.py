@@ -27,6 +27,18 @@ def test_second_derivatives_match_finite_differences(name, dtype, rng):
     check_second_order(CASES[name].f, CASES[name].arguments(rng, dtype), rng)
 
 
+@pytest.mark.parametrize("name", CASES)
+def test_a_jacobian_by_columns_agrees_with_the_gradient(name, rng):
+    arguments = CASES[name].arguments(rng, "complex128" if CASES[name].takes_complex else "float64")
+    numbers = range(len(arguments))
+
+    def loss(*x):
+        return xp.sum(xp.real(xp.sin(CASES[name].f(*x))))
+
+    blocks = xp.jacobian(lambda *x: (loss(*x), xp.zeros(200)), numbers)(*arguments)[0]
+    assert_close(blocks, xp.grad(loss, numbers)(*arguments))
+
+
 @pytest.mark.parametrize("name", FLAT)
 def test_a_flat_op_is_a_constant_factor(name, rng):
     f, (x, *rest) = FLAT[name].f, FLAT[name].arguments(rng)

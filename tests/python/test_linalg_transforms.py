@@ -200,6 +200,51 @@ def test_repeated_values_do_not_spoil_derivatives_that_exist(rng):
     check_first_order(lambda v: linalg.pinv(linalg.outer(v, v)), [xp.asarray([1.0, 2, -1, 0.5])], rng)
 
 
+def _top_vector(x):
+    vector = linalg.eigh((x + x.T) / 2).eigenvectors[:, -1]
+    return vector[0] * vector
+
+
+def _top_general_vector(x):
+    values, vectors = linalg.eig(x)
+    vector = xp.real(vectors[:, xp.argmax(xp.real(values))])
+    return vector[2] * vector
+
+
+def _top_pair(x, full=False):
+    u, _, vh = linalg.svd(x, full_matrices=full)
+    return linalg.outer(u[:, 0], vh[0])
+
+
+@pytest.mark.parametrize(
+    ("f", "x"),
+    [
+        (_top_vector, np.diag([2.0, 2, 7])),
+        (_top_vector, np.eye(4) + 1),
+        (_top_general_vector, np.diag([2.0, 2, 7])),
+        (_top_pair, np.diag([2.0, 2, 7])),
+        (_top_pair, np.eye(4, 3) * [0, 0, 7]),
+        (lambda x: _top_pair(x, True), np.eye(3, 4) * [0, 0, 7, 0]),
+    ],
+)
+def test_a_simple_vector_has_a_derivative_while_other_values_repeat(f, x, rng):
+    check_first_order(f, [xp.asarray(x)], rng)
+
+
+def test_a_simple_eigenvalue_has_a_second_derivative_while_others_repeat(rng):
+    check_second_order(lambda x: linalg.eigvalsh(x)[-1], [xp.asarray(np.diag([2.0, 2, 7]))], rng)
+
+
+def test_vectors_whose_values_differ_only_by_rounding_have_no_derivative(rng):
+    q = np.linalg.qr(rng.normal(size=(3, 3))).Q
+
+    def square_root(x):
+        w, v = linalg.eigh(x)
+        return (v * xp.sqrt(w)) @ v.T
+
+    assert xp.isnan(xp.grad(lambda x: square_root(x)[0, 1])(q * [2, 2, 7] @ q.T)).any()
+
+
 def test_a_compiled_function_takes_python_floats_as_the_direct_one_does():
     x = xp.asarray([[1.0, 0], [0, 1e-3]], dtype="float32")
 

@@ -110,17 +110,36 @@ constexpr auto definitions = std::to_array<Definition>({
     {Op::svd, "svd", on_host, infer_svd, execute_svd, 1, 1, {{{"vectors", true}, {"full", true}}}},
 });
 
-// Stacked right-hand sides of one matrix are more columns. That is one call, and the matrix's gradient one product.
-Array solve_side_by_side(Op op, const Array& a, const Array& b, const Options& options) {
-  const Array vectors = matrix_transpose(b);
-  const Array solution = apply_all(op, {a, matrix_transpose(reshape(vectors, {-1, rows(b)}))}, options)[0];
-  return copy(matrix_transpose(reshape(matrix_transpose(solution), vectors.shape())));
+// The right-hand sides that share a matrix are more columns. That is one factorization, and the matrix's gradient
+// one product. `own` lists the leading axes of `b` along which the matrices differ, and `shared` the others.
+Array solve_side_by_side(Op op, const Array& a, const Array& b, const Dims& own, const Dims& shared,
+                         const Options& options) {
+  const auto last = std::ssize(b.shape()) - 1;
+  Dims order = own;
+  std::ranges::copy(shared, std::back_inserter(order));
+  order.push_back(last);
+  order.push_back(last - 1);
+  const Array vectors = permute_dims(b, order);
+  Shape sides(std::span(vectors.shape()).first(own.size()));
+  Shape squares = sides;
+  for (const std::int64_t extent : {std::int64_t{-1}, rows(b)}) sides.push_back(extent);
+  for (const std::int64_t extent : {rows(a), columns(a)}) squares.push_back(extent);
+  const Array matrices = a.shape() == squares ? a : reshape(a, squares);
+  const Array solution = apply_all(op, {matrices, matrix_transpose(reshape(vectors, sides))}, options)[0];
+  return copy(permute_dims(reshape(matrix_transpose(solution), vectors.shape()), inverse(order)));
 }
 
 Array solve_stacks(Op op, const Array& a, const Array& b, const Shape& batch, const Options& options) {
-  const std::int64_t size = is_fixed(b.shape()) ? count(b.shape()) : 0;
-  if (a.ndim() == 2 && b.ndim() > 2 && size > 0 && size <= std::numeric_limits<int>::max())
-    return solve_side_by_side(op, a, b, options);
+  const bool is_known = is_fixed(batch) && is_fixed(b.shape()) && (a.ndim() == 2 || is_fixed(a.shape()));
+  const double size = is_known ? static_cast<double>(count(batch)) * static_cast<double>(rows(b) * columns(b)) : 0;
+  Dims own;
+  Dims shared;
+  for (std::int64_t axis = 0; axis < std::ssize(batch); ++axis) {
+    const std::int64_t in_a = axis + std::ssize(a.shape()) - 2 - std::ssize(batch);
+    (in_a < 0 || a.shape()[in_a] != batch[axis] ? shared : own).push_back(axis);
+  }
+  if (!shared.empty() && size > 0 && size <= std::numeric_limits<int>::max())
+    return solve_side_by_side(op, a, with_stack(b, batch), own, shared, options);
   const auto widened = [&](const Array& x) {
     return std::ranges::equal(stacked(x), batch, pair_up) ? x : with_stack(x, batch);
   };

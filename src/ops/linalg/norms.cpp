@@ -40,12 +40,16 @@ Array sum_of_squares(const Array& x, const Axes& axes, const std::optional<Array
   return sum(is_complex(x.dtype()) ? squared(real(x)) + squared(imag(x)) : squared(x), axes, true);
 }
 
-// A power whose derivative at 0 is 0, where it would be infinite.
+// A power whose derivative at 0 is 0, where it would be infinite. It has no second derivative there, so
+// it takes that of `hypot`, which is NaN.
 Array blunt_power(const Array& x, double exponent) {
   if (exponent == 0.5 && !x.is_traced()) return sqrt(x);
+  if (exponent > 1) return pow(x, exponent);
   const Array is_zero = x == 0;
   const Array base = where(is_zero, 1, x);
-  return where(is_zero, exponent > 0 ? 0.0 : INFINITY, exponent == 0.5 ? sqrt(base) : pow(base, exponent));
+  const Array power = exponent == 0.5 ? sqrt(base) : pow(base, exponent);
+  if (x.is_traced() && exponent > 0) return where(is_zero, hypot(x, 0), power);
+  return where(is_zero, exponent > 0 ? 0.0 : INFINITY, power);
 }
 
 // The scale is a power of two, so it changes no bit of a norm that would have been in range without it. The square

@@ -29,6 +29,17 @@ TEST(Transforms, DerivativesNest) {
   EXPECT_EQ(doubles(hessian(sum_of_cubes, {ramp({2}) + 1})[0][0]), (Doubles{6, 0, 0, 12}));
 }
 
+TEST(Transforms, ACheckpointCallsItsFunctionOnce) {
+  int calls = 0;
+  const auto counted = [&](const Arrays& x) {
+    calls += 1;
+    return sum_of_cubes(x);
+  };
+  EXPECT_EQ(doubles(grad([&](const Arrays& x) { return checkpoint(counted, x); }, {ramp({3})})[0]),
+            (Doubles{0, 3, 12}));
+  EXPECT_EQ(calls, 1);
+}
+
 TEST(Transforms, StopGradientMakesAConstant) {
   const auto f = [](const Arrays& x) { return Arrays{x[0] * stop_gradient(x[0])}; };
   EXPECT_EQ(doubles(jacobian(f, {ramp({2}) + 2})[0][0]), (Doubles{2, 0, 0, 3}));

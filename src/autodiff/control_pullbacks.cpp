@@ -1,0 +1,253 @@
+// Reverse mode through control flow. A body is run again on the way back, and masks and reads pass out of it.
+#include "autodiff/tape.h"
+#include "core/fail.h"
+#include "fusible/creation.h"
+#include "fusible/elementwise.h"
+#include "fusible/reduction.h"
+#include "ops/shape_rules.h"
+
+namespace fusible::detail {
+namespace {
+
+// One body of a control op, as a function of all the op's operands.
+Function of_all_operands(const Step& step, std::size_t body, std::size_t first_argument) {
+  return [&step, body, first_argument](const Arrays& operands) {
+    return bound_body(step.attributes, body,
+                      operands)(part(operands, first_argument, own_operands(step.attributes, operands.size())));
+  };
+}
+
+// Terms leave a body as a flat list. Those that were traced in it are kept, to be filled with what the op gives.
+template <class Visit>
+void each_array(Terms& terms, Visit visit) {
+  for (auto& term : terms) {
+    const auto visit_both = [&](Derivative& cotangent) {
+      visit(term.first, cotangent.value);
+      if (cotangent.mask) visit(term.first, *cotangent.mask);
+    };
+    if (term.second.whole) visit_both(*term.second.whole);
+    for (Read& read : term.second.reads) {
+      for (Array& index : read.indices) visit(term.first, index);
+      visit_both(read.cotangent);
+    }
+  }
+}
+
+Arrays flattened(Terms& terms) {
+  Arrays list;
+  each_array(terms, [&](std::size_t /*operand*/, const Array& x) { list.push_back(x); });
+  return list;
+}
+
+void refill(Terms& terms, Reader& reader) {
+  each_array(terms, [&](std::size_t /*operand*/, Array& x) { x = reader.next(); });
+}
+
+// The terms that one branch gives, which are zero and masked unless it was taken.
+Terms pull_back_branch(const Step& step, std::size_t body, const std::vector<bool>& active,
+                       const Derivatives& cotangents, const std::vector<bool>& need_masks) {
+  const Arrays operands = step.arrays();
+  Terms terms;
+  const auto taken = [&](const Arrays& given) {
+    std::vector<Total> totals =
+        pull_totals(record(of_all_operands(step, body, 1), given, active), cotangents, need_masks);
+    for (std::size_t i = 0; i < totals.size(); ++i) {
+      Gradient& gradient = terms.emplace_back(i, totals[i].take_with_reads()).second;
+      if (gradient.whole && gradient.whole->mask && !is_fixed(gradient.whole->mask->shape()))
+        gradient.whole->mask = gradient.whole->full_mask();
+    }
+    return flattened(terms);
+  };
+  const auto skipped = [&](const Arrays& given) {
+    Arrays nothing;
+    each_array(terms, [&](std::size_t operand, const Array& x) {
+      nothing.push_back(is_fixed(x.shape()) ? zeros(x.shape(), x.dtype())
+                                            : full_like(given[operand], false, x.dtype()));
+    });
+    return nothing;
+  };
+  const Array is_taken = body == 0 ? !logical_not(operands[0]) : logical_not(operands[0]);
+  const Arrays results = cond(is_taken, taken, skipped, operands);
+  Reader reader(results);
+  refill(terms, reader);
+  for (auto& [operand, gradient] : terms) {
+    if (!need_masks[operand]) continue;
+    if (gradient.whole && !gradient.whole->mask) gradient.whole->mask = is_taken;
+    for (Read& read : gradient.reads) read.cotangent.mask = read.cotangent.mask.value_or(is_taken);
+  }
+  return terms;
+}
+
+// One scan recomputes the carry that each turn began with. A second goes the other way. It carries the cotangents
+// of the carries and the running sums for what the body captured, and stacks those of the rows and of small reads.
+class ScanPullback {
+ public:
+  ScanPullback(const Step& step, std::vector<bool> active, const Derivatives& cotangents,
+               std::vector<bool> need_masks)
+      : step_(step),
+        cotangents_(cotangents),
+        operands_(step.arrays()),
+        carries_(static_cast<std::size_t>(step.attributes.carries)),
+        own_(own_operands(step.attributes, operands_.size())),
+        active_(std::move(active)),
+        need_masks_(std::move(need_masks)),
+        is_detailed_(has_mask(cotangents)) {
+    const std::optional<std::int64_t> given = scan_length(step.attributes);
+    length_ = given ? *given : operands_[carries_].shape()[0];
+    for (std::size_t i = 0; i < carries_; ++i) {
+      active_[i] = is_inexact(operands_[i].dtype());
+      need_masks_[i] = is_detailed_;
+      live_.push_back(cotangents[i] || !active_[i]);
+    }
+  }
+
+  Terms run() {
+    Arrays state;
+    for (std::size_t i = 0; i < operands_.size(); ++i) {
+      if (is_carried(i)) append(state, i, i < carries_ ? cotangents_[i] : std::nullopt, operands_[i]);
+    }
+    Arrays rows = joined(history(), part(operands_, carries_, own_));
+    for (const auto& cotangent : std::span(cotangents_).subspan(carries_)) {
+      if (cotangent) rows.push_back(cotangent->value);
+      if (cotangent && cotangent->mask) rows.push_back(mask_rows(*cotangent));
+    }
+    const auto each_turn = [&](const Arrays& x) { return turn(x); };
+    find_live_carries(live_, carries_, each_turn, state, rows);
+    const Arrays results = scan(each_turn, state, rows, scan_length(step_.attributes), !step_.attributes.reverse);
+    Reader reader(results);
+    Terms terms;
+    for (std::size_t i = 0; i < operands_.size(); ++i) {
+      if (!is_carried(i)) continue;
+      Derivative sum = reader.derivative(carries_mask(i));
+      if (i >= carries_ && !(sums_[i] && sums_[i].value().mask)) sum.mask.reset();
+      if (i < carries_ ? live_[i] : sums_[i].has_value()) terms.emplace_back(i, Gradient{sum});
+    }
+    refill(stacked_, reader);
+    for (auto& term : stacked_) {
+      for (Read& read : term.second.reads) {
+        if (read.indices.empty()) read.cotangent = fit_to_one_turn(read.cotangent);
+      }
+      terms.push_back(std::move(term));
+    }
+    return terms;
+  }
+
+ private:
+  bool is_carried(std::size_t i) const { return active_[i] && (i < carries_ || i >= own_); }
+
+  // Masks of whole arrays take time in each turn, so carries have them only if some result does. Otherwise a carry
+  // whose last value is not used has one flag, which tells whether a cotangent has reached it yet.
+  bool carries_mask(std::size_t i) const { return need_masks_[i] || (i < carries_ && !cotangents_[i]); }
+
+  void append(Arrays& list, std::size_t i, const std::optional<Derivative>& cotangent, const Array& model) const {
+    list.push_back(filled(values_of({cotangent}), {model})[0]);
+    if (need_masks_[i]) {
+      list.push_back(cotangent ? cotangent->full_mask() : full_like(model, false, DType::boolean));
+    } else if (carries_mask(i)) {
+      const bool has_flag = cotangent && cotangent->mask && cotangent->mask->ndim() == 0;
+      list.push_back(has_flag ? *cotangent->mask : full({}, cotangent.has_value()));
+    }
+  }
+
+  Arrays history() const {
+    if (carries_ == 0) return {};
+    const Function body = bound_body(step_.attributes, 0, operands_);
+    const auto remember = [&](const Arrays& x) { return joined(part(body(x), 0, carries_), part(x, 0, carries_)); };
+    return part(scan(remember, part(operands_, 0, carries_), part(operands_, carries_, own_),
+                     scan_length(step_.attributes), step_.attributes.reverse),
+                carries_);
+  }
+
+  static Array mask_rows(const Derivative& stack) {
+    if (!is_fixed(stack.value.shape())) return stack.full_mask();
+    const Array mask = with_leading_axes(stack.mask.value(), stack.value.ndim());
+    return broadcast_to(mask, prepended(stack.value.shape()[0], Shape(std::span(mask.shape()).subspan(1))));
+  }
+
+  static Derivative fit_to_one_turn(const Derivative& stack) {
+    const Shape shape(std::span(stack.value.shape()).subspan(1));
+    return moved(stack, [&](const Array& x) { return summed_to(x, shape); });
+  }
+
+  // What broadcasts together in one turn must still do so once it is stacked.
+  static void line_up(Gradient& gradient) {
+    const auto line_up_mask = [](Derivative& cotangent) {
+      if (cotangent.mask) cotangent.mask = with_leading_axes(*cotangent.mask, cotangent.value.ndim());
+    };
+    if (gradient.whole) line_up_mask(*gradient.whole);
+    for (Read& read : gradient.reads) {
+      line_up_mask(read.cotangent);
+      std::size_t rank = 0;
+      for (const Array& index : read.indices) rank = std::max(rank, index.ndim());
+      for (Array& index : read.indices) index = with_leading_axes(index, rank);
+    }
+  }
+
+  Arrays turn(const Arrays& arguments) {
+    Reader reader(arguments);
+    Derivatives carried(operands_.size());
+    for (std::size_t i = 0; i < operands_.size(); ++i) {
+      if (is_carried(i)) carried[i] = reader.derivative(carries_mask(i));
+    }
+    Arrays inputs = operands_;
+    for (std::size_t i = 0; i < own_; ++i) inputs[i] = reader.next();
+    Derivatives seeds(cotangents_.size());
+    for (std::size_t i = 0; i < seeds.size(); ++i) {
+      if (i < carries_ && live_[i]) seeds[i] = carried[i];
+      if (i >= carries_ && cotangents_[i]) seeds[i] = reader.derivative(cotangents_[i].value().mask.has_value());
+    }
+    std::vector<Total> totals =
+        pull_totals(record(of_all_operands(step_, 0, 0), inputs, active_), seeds, need_masks_);
+
+    Arrays next;
+    stacked_.clear();
+    sums_.assign(operands_.size(), std::nullopt);
+    for (std::size_t i = 0; i < operands_.size(); ++i) {
+      if (!active_[i]) continue;
+      Gradient gradient = i >= own_ && length_ >= 0 ? totals[i].take_with_reads() : Gradient{totals[i].take()};
+      if (i < carries_) {
+        live_[i] = live_[i] || gradient.whole;
+        append(next, i, gradient.whole, inputs[i]);
+        continue;
+      }
+      if (gradient.whole && !need_masks_[i]) gradient.whole->mask.reset();
+      if (i >= own_) {
+        sums_[i] = std::exchange(gradient.whole, std::nullopt);
+        append(next, i, sums_[i] ? combined(carried[i].value(), sums_[i].value()) : carried[i], inputs[i]);
+      }
+      line_up(gradient);
+      stacked_.emplace_back(i, std::move(gradient));
+    }
+    return joined(next, flattened(stacked_));
+  }
+
+  const Step& step_;
+  const Derivatives& cotangents_;
+  Arrays operands_;
+  std::size_t carries_;
+  std::size_t own_;
+  std::vector<bool> active_;
+  std::vector<bool> need_masks_;
+  bool is_detailed_;
+  std::int64_t length_;
+  std::vector<bool> live_;  // for each carry, whether a cotangent ever reaches it
+  Derivatives sums_;        // what a turn adds for each value that the body captured
+  Terms stacked_;
+};
+
+}  // namespace
+
+Terms pull_back_control(const Step& step, const std::vector<bool>& active, const Derivatives& cotangents,
+                        const std::vector<bool>& need_masks) {
+  if (step.op == Op::while_loop) {
+    fail<TypeError>(
+        "grad: reverse mode cannot go through a traced while_loop, whose number of turns is unknown; use scan, or "
+        "jvp");
+  }
+  if (step.op == Op::scan) return ScanPullback(step, active, cotangents, need_masks).run();
+  Terms terms = pull_back_branch(step, 0, active, cotangents, need_masks);
+  std::ranges::move(pull_back_branch(step, 1, active, cotangents, need_masks), std::back_inserter(terms));
+  return terms;
+}
+
+}  // namespace fusible::detail
