@@ -25,6 +25,9 @@ np.linalg.solve(m[:, :3], m[:, 3]) | np.linalg.pinv(m) | np.abs(np.fft.rfft2(m))
 x = m * 1; np.fill_diagonal(x, m[0, 1]); x | x = m * 1; np.multiply(m, m, out=x, where=m > 0); x
 x = np.zeros(2); np.add.at(x, [0, 0, 1], m[:, 0]); x | x = m * 1; x.sort(); x | x = m * 1; x.flat[::5] = m[0, 1]; x
 x = m * 1; x.shape = 12; x | np.histogram([0, 1, 1, 2], 3, (0, 3), weights=m[0])[0]
+np.linalg.lstsq(m.T, m[0] ** 2)[0] | np.linalg.lstsq(m.T, m[:2].T ** 2)[1] | np.linalg.lstsq(m, m[:, 0], -1)[0]
+np.linalg.lstsq(m, m[:, 0])[3] | np.linalg.lstsq(np.eye(4, 3) * m[1, 1], m[0])[0]
+np.linalg.lstsq(np.outer(m[0], m[:, 0]), m[1], 1e-9)[0] | np.gradient(m[0], np.arange(4.0) + m[1] * m[2])
 numpy.exp(m) * numpy.mean(m, axis=0)
 """
 M = INPUTS["m"]
@@ -70,6 +73,28 @@ def test_call_is_traced_with_a_symbolic_extent(call):
     program = xp.trace(ours, xp.spec(("n", 4), M.dtype))
     for m in (M, M[1:]):
         np.testing.assert_allclose(np.asarray(program(m)), theirs(m), rtol=1e-12)
+
+
+@pytest.mark.parametrize("edge_order", [1, 2])
+def test_gradient_has_a_derivative_in_evenly_spaced_coordinates(edge_order):
+    points = np.arange(4.0)
+    slopes = [[np.gradient(M[0], points + h * e, edge_order=edge_order) for h in (1e-6, -1e-6)] for e in np.eye(4)]
+    jacobian = xp.jacobian(lambda x: fnp.gradient(M[0], x, edge_order=edge_order))(points)
+    np.testing.assert_allclose(np.asarray(jacobian).T, [(up - down) / 2e-6 for up, down in slopes], atol=1e-7)
+
+
+def test_every_std_of_equal_values_has_gradient_zero():
+    for std in fnp.std, fnp.nanstd, lambda x: fnp.std(x, where=[True, True, False]):
+        assert xp.grad(std)(fnp.full(3, 2.0)).tolist() == [0, 0, 0]
+
+
+def test_mapped_lstsq_has_nan_residuals_where_numpy_has_none():
+    matrices = np.stack([M.T, np.ones((4, 3))])
+    solutions, residuals, ranks, _ = xp.vmap(lambda a: fnp.linalg.lstsq(a, M[0] ** 2))(matrices)
+    expected = [np.linalg.lstsq(a, M[0] ** 2) for a in matrices]
+    np.testing.assert_allclose(np.asarray(solutions), [each[0] for each in expected])
+    np.testing.assert_allclose(np.asarray(residuals), [expected[0][1], [np.nan]])
+    assert ranks.tolist() == [3, 1]
 
 
 def test_python_float_stays_weak_under_compile():

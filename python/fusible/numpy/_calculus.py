@@ -46,9 +46,13 @@ def _slopes(f: Array, spacing: Any, edge_order: int) -> Array:
         raise ValueError(f"gradient: {f.shape[-1]} samples are too few for edge_order={edge_order}")
     chords = (f[..., 1:] - f[..., :-1]) / spacing
     first, last = chords[..., :1], chords[..., -1:]
-    inner = (f[..., 2:] - f[..., :-2]) / (2.0 * (spacing[0] if np.ndim(spacing) else spacing))
+    inner = (f[..., 2:] - f[..., :-2]) / (spacing[1:] + spacing[:-1] if np.ndim(spacing) else 2.0 * spacing)
     if np.ndim(spacing):  # between equal gaps a sample takes no part in its own slope, even if it is NaN
         uneven = (spacing[1:] * chords[..., :-1] + spacing[:-1] * chords[..., 1:]) / (spacing[1:] + spacing[:-1])
+        if _core.is_traced(spacing):  # a term that is +0 between equal gaps, but has their derivative
+            bend = chords[..., :-1] - chords[..., 1:]
+            skew = (spacing[:-1] - spacing[1:]) / (spacing[1:] + spacing[:-1])
+            inner = inner - (skew * xp.where(xp.isfinite(bend), bend, 0) + 0.0)
         inner = xp.where(xp.all(spacing == spacing[0]), inner, uneven)
     if edge_order == 2:  # a parabola's slope is linear, and equals that of a chord at the chord's middle
         first, last = 2 * first - inner[..., :1], 2 * last - inner[..., -1:]

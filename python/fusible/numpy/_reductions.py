@@ -226,6 +226,13 @@ def _count(function: str, x: Array, axis: Axes) -> float:
     return math.prod(extent if isinstance(extent, int) else math.inf for extent in extents)
 
 
+def _deviation(variance: Array) -> Array:
+    """The square root. At 0 it has the derivatives of `hypot`, as `fusible.std` has there."""
+    if not _core.is_traced(variance):
+        return xp.sqrt(variance)
+    return xp.where(variance == 0, xp.hypot(variance, 0), xp.sqrt(xp.where(variance == 0, 1, variance)))
+
+
 def _spread(name: str, finish: Callable[[Array], Array], doc: str) -> Callable[..., Array]:
     def spread(
         a: ArrayLike,
@@ -259,7 +266,7 @@ def _spread(name: str, finish: Callable[[Array], Array], doc: str) -> Callable[.
 
 
 var = _spread("var", lambda variance: variance, "The sum of squared deviations from the mean, over count - ddof.")
-std = _spread("std", xp.sqrt, "The square root of `var`.")
+std = _spread("std", _deviation, "The square root of `var`.")
 
 
 # ---- running totals

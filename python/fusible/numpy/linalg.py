@@ -152,23 +152,40 @@ def pinv(a: ArrayLike, rcond: ArrayLike = None, hermitian: bool = False, *, rtol
     return _in_double(_xp.linalg.pinv, _matrices("pinv", a, square=False), rtol=cutoff)
 
 
+def _least_squares(a: Array, b: Array, rcond: Any) -> tuple[Array, Array, Array]:
+    """The solution for each column of `b`, whether each singular value counts, and those values."""
+    u, s, vh = _xp.linalg.svd(a, full_matrices=False)
+    counts = s > s[0] * rcond
+    solution = _adjoint(vh) @ (_xp.where(counts, 1 / s, 0)[:, None] * (_adjoint(u) @ b))
+    if _core.is_traced(a):  # singular vectors have no derivative where their values repeat, but `pinv` has one
+        smooth = _xp.linalg.pinv(a, rtol=rcond) @ b
+        solution = _xp.stop_gradient(solution) - (_xp.stop_gradient(smooth) - smooth)
+    return solution, counts, s
+
+
 @_implements
 def lstsq(a: ArrayLike, b: ArrayLike, rcond: float | None = None) -> tuple[Array, Array, Array, Array]:
     """The shortest x that brings `a @ x` nearest to `b`, the squared residuals, the rank and singular values."""
     x, y = _matrices("lstsq", a, square=False), inexact(array_of(b))
     if x.ndim != 2 or y.ndim not in (1, 2) or len(x) != len(y):
         raise LinAlgError(f"lstsq: the shapes {x.shape} and {y.shape} do not fit")
-    require(x.size and y.size and (rcond is None or 0 < rcond < 1), "empty arrays or this rcond")
+    is_traced = _core.is_traced(x) or _core.is_traced(y) or (isinstance(rcond, Array) and _core.is_traced(rcond))
+    require(x.size and y.size and (rcond is None or is_traced or 0 < rcond < 1), "empty arrays or this rcond")
+    cutoff: Any = _np.finfo(float).eps * max(x.shape) if rcond is None else rcond
+    if is_traced and rcond is not None:  # LAPACK takes any other number to mean the unit of rounding
+        cutoff = _xp.asarray(rcond, dtype=float)
+        cutoff = _xp.where((cutoff > 0) & (cutoff < 1), cutoff, 2.0**-53)
     dtype = _xp.result_type(x, y)
     real = _np.finfo(dtype).dtype
     x, columns = (cast_to(z, _np.promote_types(dtype, float)) for z in (x, y if y.ndim == 2 else y[:, None]))
-    u, s, vh = _xp.linalg.svd(x, full_matrices=False)
-    counts = s > s[0] * (_np.finfo(float).eps * max(x.shape) if rcond is None else rcond)
-    solution = _adjoint(vh) @ (_xp.where(counts, 1 / s, 0)[:, None] * (_adjoint(u) @ columns))
+    solution, counts, s = _least_squares(x, columns, cutoff)
     rank = cast_to(_xp.sum(counts), _np.int32)
-    residuals = _xp.sum(_xp.abs(columns - x @ solution) ** 2, axis=0)
-    if len(x) <= x.shape[1] or rank < x.shape[1]:
+    errors = columns - x @ solution
+    residuals = _xp.real(_xp.vecdot(errors, errors, axis=0))
+    if len(x) <= x.shape[1] or (_core.peek(rank) is not None and rank < x.shape[1]):
         residuals = residuals[:0]
+    elif _core.peek(rank) is None:  # a shape cannot depend on a traced rank
+        residuals = _xp.where(rank < x.shape[1], math.nan, residuals)
     return (
         cast_to(solution if y.ndim == 2 else solution[:, 0], dtype),
         cast_to(residuals, real),
