@@ -3,7 +3,9 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <atomic>
 #include <charconv>
+#include <csignal>
 #include <iostream>
 
 namespace fu = fusible;
@@ -43,6 +45,46 @@ fu::Array read_input(const std::string& value, const fu::Spec& spec) {
   return real ? fu::from_scalar(*real) : fu::load(value);
 }
 
+constexpr std::array stop_signals{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+constinit std::atomic<int> stop_signal = 0;
+
+// While one lives, a signal that would end the process interrupts the work instead, and ends the process once that
+// has cleaned up. A second one ends it at once.
+class OrderlyStop {
+ public:
+  OrderlyStop() {
+    struct sigaction note{};
+    note.sa_handler = [](int signal) { stop_signal = signal; };
+    note.sa_flags = static_cast<int>(SA_RESETHAND);
+    for (std::size_t i = 0; i < stop_signals.size(); ++i) {
+      sigaction(stop_signals[i], nullptr, &before_[i]);
+      if (before_[i].sa_handler != SIG_IGN) sigaction(stop_signals[i], &note, nullptr);
+    }
+    fu::set_interrupt_check([] { return stop_signal != 0; });
+  }
+  OrderlyStop(const OrderlyStop&) = delete;
+  OrderlyStop& operator=(const OrderlyStop&) = delete;
+  ~OrderlyStop() {
+    for (std::size_t i = 0; i < stop_signals.size(); ++i) sigaction(stop_signals[i], &before_[i], nullptr);
+    if (stop_signal != 0) std::raise(stop_signal);
+  }
+
+ private:
+  std::array<struct sigaction, stop_signals.size()> before_{};
+};
+
+void save_results(const fu::Arrays& results, const fs::path& folder) {
+  std::vector<fs::path> files(results.size());
+  for (std::size_t i = 0; i < files.size(); ++i) files[i] = folder / ("result" + std::to_string(i) + ".npy");
+  fs::create_directories(folder);
+  {
+    const OrderlyStop stop;
+    fu::save_all(files, results);
+  }
+  for (std::size_t i = 0; i < files.size(); ++i)
+    std::cout << files[i].string() << ": " << to_string(fu::Spec{results[i].shape(), results[i].dtype()}) << '\n';
+}
+
 void run(const fu::Program& program, Assignments inputs, const fs::path& folder) {
   const std::vector<std::string> names = program.argument_names();
   const std::vector<fu::Spec> specs = program.argument_specs();
@@ -56,13 +98,7 @@ void run(const fu::Program& program, Assignments inputs, const fs::path& folder)
       throw CLI::ValidationError("--input", "argument '" + names[i] + "' (" + to_string(specs[i]) + ") is missing");
     arguments.push_back(read_input(inputs[names[i]], specs[i]));
   }
-  const fu::Arrays results = program(arguments);
-  fs::create_directories(folder);
-  for (std::size_t i = 0; i < results.size(); ++i) {
-    const fs::path file = folder / ("result" + std::to_string(i) + ".npy");
-    fu::save(file, results[i]);
-    std::cout << file.string() << ": " << to_string(fu::Spec{results[i].shape(), results[i].dtype()}) << '\n';
-  }
+  save_results(program(arguments), folder);
 }
 
 void explain(const fu::Program& program, const Assignments& given, bool ir) {
@@ -133,6 +169,7 @@ int run_command(int argc, char** argv) {
 }  // namespace
 
 int main(int argc, char** argv) {
+  std::signal(SIGXFSZ, SIG_IGN);  // a file that is too large is then an error like any other
   try {
     return run_command(argc, argv);
   } catch (const std::exception& error) {

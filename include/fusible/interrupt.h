@@ -11,7 +11,8 @@ struct Interrupted : std::exception {
 };
 
 /// Has a thread that is in a long evaluation or a program's loop call `check` about ten times a second. If that
-/// gives true, the work stops and throws Interrupted. `check` must not throw or use Fusible. Null removes it.
+/// gives true, the work stops and throws Interrupted. If it throws, the work stops likewise and throws that.
+/// `check` must not use Fusible. Null removes it.
 void set_interrupt_check(bool (*check)());
 
 }  // namespace fusible

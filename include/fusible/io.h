@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <span>
 
 #include "fusible/array.h"
 
@@ -12,5 +13,8 @@ Array load(const std::filesystem::path& file);
 
 /// Writes a .npy file. If that fails, an old file is left whole.
 void save(const std::filesystem::path& file, const Array& x);
+
+/// Writes each array to its .npy file. If any of that fails or is interrupted, all the old files are left.
+void save_all(std::span<const std::filesystem::path> files, std::span<const Array> arrays);
 
 }  // namespace fusible

@@ -7,7 +7,6 @@
 
 #include <fusible/detail/numpy_rules.h>
 #include <fusible/detail/sharing.h>
-#include <fusible/interrupt.h>
 #include "ndarrays.h"
 
 namespace fusible::python {
@@ -353,8 +352,6 @@ void set_python_error(const std::exception_ptr& error) {
     PyErr_SetObject(PyExc_OverflowError, message(e).ptr());
   } catch (const MemoryError& e) {
     PyErr_SetObject(PyExc_MemoryError, message(e).ptr());
-  } catch (const Interrupted&) {
-    PyErr_SetNone(PyExc_KeyboardInterrupt);
   } catch (const std::bad_alloc&) {
     PyErr_NoMemory();
   } catch (const std::exception& e) {

@@ -1,6 +1,5 @@
 #include <nanobind/stl/string.h>
 
-#include <fusible/interrupt.h>
 #include "module.h"
 
 namespace nb = nanobind;
@@ -13,8 +12,6 @@ NB_MODULE(_core, module) {
     try {
       std::rethrow_exception(error);
     } catch (const Error&) {
-      set_python_error(error);
-    } catch (const Interrupted&) {
       set_python_error(error);
     }
   });

@@ -3,8 +3,7 @@
 #include <nanobind/stl/string_view.h>
 #include <unistd.h>
 
-#include <csignal>
-
+#include <fusible/detail/interlude.h>
 #include <fusible/interrupt.h>
 #include <fusible/runtime.h>
 #include "module.h"
@@ -68,32 +67,21 @@ void reacquire_gil(void* state) {
   }
 }
 
-// From the C half of Python's signal module, since no Python code may run in the middle of an evaluation.
-struct {
-  nb::handle get_handler;
-  nb::handle default_handler;
-} signals;
-
-// Python handles signals on its main thread alone. A handler of the user's own may want the work to go on, so it
-// runs when that has ended.
-bool was_ctrl_c_pressed() {
+// Python handles signals on its main thread alone. What a handler raises stops the work.
+bool run_signal_handlers() {
   if (gettid() != getpid() || !nb::is_alive()) return false;
-  const PyGILState_STATE state = PyGILState_Ensure();
-  PyObject* handler = PyObject_CallFunctionObjArgs(signals.get_handler.ptr(), nb::int_(SIGINT).ptr(), nullptr);
-  const bool was_pressed = handler == signals.default_handler.ptr() && PyOS_InterruptOccurred() != 0;
-  Py_XDECREF(handler);
-  PyGILState_Release(state);
-  return was_pressed;
+  const nb::gil_scoped_acquire gil;
+  detail::run_interlude([] {
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+  });
+  return false;
 }
 
 }  // namespace
 
 void bind_runtime(nb::module_& module) {
   set_host_lock({release_gil, reacquire_gil});
-  const nb::module_ signal = nb::module_::import_("_signal");
-  signals = {nb::object(signal.attr("getsignal")).release(),
-             nb::object(signal.attr("default_int_handler")).release()};
-  set_interrupt_check(was_ctrl_c_pressed);
+  set_interrupt_check(run_signal_handlers);
   get_num_threads();  // a bad setting in the environment fails the import, and not some later evaluation
 
   module.def(

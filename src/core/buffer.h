@@ -43,6 +43,10 @@ class Buffer {
   /// Uninitialised memory, aligned to a cache line, on the host unless `memory` is given. Throws MemoryError.
   static Buffer allocate(std::int64_t bytes, DeviceMemory* memory = nullptr);
 
+  /// Zeros on the host that take memory only where they are written. It has no data if there is no room, or if
+  /// filling a buffer from `allocate` is as good.
+  static Buffer fresh_zeros(std::int64_t bytes);
+
   /// Memory that `owner` keeps alive. The owner is dropped once the engine lock is free.
   static Buffer borrow(std::byte* data, std::shared_ptr<void> owner, DeviceMemory* memory = nullptr,
                        bool (*is_abandoned)(const void* owner) = nullptr);
@@ -69,6 +73,7 @@ class Buffer {
     std::swap(is_abandoned_, other.is_abandoned_);
     std::swap(abandoned_, other.abandoned_);
   }
+  void begin_use(std::int64_t bytes) const;
   void release() noexcept;
 
   std::byte* data_ = nullptr;

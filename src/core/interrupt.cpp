@@ -4,6 +4,7 @@
 #include <ctime>
 
 #include "core/lock.h"
+#include "fusible/detail/interlude.h"
 #include "fusible/interrupt.h"
 
 namespace fusible::detail {
@@ -13,7 +14,8 @@ constexpr std::chrono::milliseconds check_interval{100};
 
 constinit std::atomic<bool (*)()> user_check = nullptr;
 constinit thread_local std::chrono::nanoseconds next_check{};
-constinit thread_local bool is_watcher = false;
+constinit thread_local Abandonable* watched = nullptr;  // the work for which this thread does the checking
+constinit std::atomic<Abandonable*> being_parked = nullptr;
 
 // It is read for every box of a kernel, where the precise clock would cost several percent.
 std::chrono::nanoseconds coarse_time() {
@@ -29,11 +31,11 @@ std::chrono::nanoseconds coarse_time() {
 bool is_due() { return coarse_time() >= next_check; }
 
 // The interval counts from the end of a check, which may itself have waited for the host's lock.
-bool is_stop_wanted() {
+void run_check() {
   const auto check = user_check.load(std::memory_order_relaxed);
   const bool is_wanted = check != nullptr && check();
   next_check = coarse_time() + check_interval;
-  return is_wanted;
+  if (is_wanted) throw Interrupted();
 }
 
 }  // namespace
@@ -44,24 +46,72 @@ void check_interrupt() {
     const EngineLock lock;
     EngineLock::release_host();
   }
-  if (is_stop_wanted()) throw Interrupted();
+  run_check();
 }
 
-Abandonable::Abandonable() {
-  is_watcher = true;
+Abandonable::Abandonable(Pausable& work) : work_(work) {
+  watched = this;
   state = State::watching;
 }
 
 Abandonable::~Abandonable() {
-  is_watcher = false;
+  watched = nullptr;
   state = State::absent;
 }
 
-bool Abandonable::poll() {
-  if (!is_watcher || !is_due() || !is_stop_wanted()) return false;
-  state = State::abandoned;
-  return true;
+bool Abandonable::has_finished() const {
+  if (stop_) std::rethrow_exception(stop_);
+  return state != State::abandoned;
 }
+
+bool Abandonable::poll() {
+  Abandonable* const own = watched;
+  if (own == nullptr) {
+    if (state != State::parking) return false;
+    Abandonable& watch = *being_parked;
+    const int before = watch.resumptions_;
+    watch.parked_ += 1;
+    watch.resumptions_.wait(before);
+    return state == State::abandoned;
+  }
+  if (!is_due()) return false;
+  try {
+    run_check();
+  } catch (...) {
+    own->stop_ = std::current_exception();
+    state = State::abandoned;
+  }
+  return state == State::abandoned;
+}
+
+// Most interludes never use the engine, and the helpers then work on through them.
+void Abandonable::pause_for(const std::function<void()>& body) {
+  bool is_aside = false;
+  const auto make_way = [this, &is_aside] {
+    being_parked = this;
+    state = State::parking;
+    work_.set_aside(parked_);
+    state = State::absent;
+    is_aside = true;
+  };
+  std::exception_ptr error;
+  watched = nullptr;
+  try {
+    EngineLock::lend(body, make_way);
+  } catch (...) {
+    error = std::current_exception();
+  }
+  watched = this;
+  if (is_aside) {
+    state = work_.take_up() ? State::watching : State::abandoned;
+    parked_ = 0;
+    resumptions_ += 1;
+    resumptions_.notify_all();
+  }
+  if (error) std::rethrow_exception(error);
+}
+
+void run_interlude(const std::function<void()>& body) { watched != nullptr ? watched->pause_for(body) : body(); }
 
 }  // namespace fusible::detail
 

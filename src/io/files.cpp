@@ -1,11 +1,13 @@
 #include "io/files.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <random>
 #include <system_error>
+#include <utility>
 
 #include "core/fail.h"
 
@@ -13,7 +15,6 @@ namespace fusible::detail {
 namespace {
 
 namespace fs = std::filesystem;
-using File = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
 
 [[noreturn]] void fail_on(std::string_view action, const fs::path& path, int code = errno) {
   throw FileError(fmt::format("cannot {} {}: {}", action, path.string(), std::generic_category().message(code)),
@@ -25,6 +26,27 @@ bool write_all(std::FILE* file, std::initializer_list<std::string_view> pieces) 
     if (!piece.empty() && std::fwrite(piece.data(), 1, piece.size(), file) != piece.size()) return false;
   }
   return std::fflush(file) == 0;
+}
+
+// The file at the end of the links, which need not exist.
+fs::path followed(const fs::path& path) {
+  constexpr int most_links = 40;  // as Linux allows
+  fs::path target = path;
+  for (int links = 0; links <= most_links; ++links) {
+    std::error_code not_a_link;
+    const fs::path next = fs::read_symlink(target, not_a_link);
+    if (not_a_link) return target;
+    target = target.parent_path() / next;
+  }
+  fail_on("write", path, ELOOP);
+}
+
+fs::path hidden_beside(const fs::path& file) {
+  return file.parent_path() / fmt::format(".fusible-{:08x}", std::random_device()());
+}
+
+bool exchange_files(const fs::path& a, const fs::path& b) {
+  return renameat2(AT_FDCWD, a.c_str(), AT_FDCWD, b.c_str(), RENAME_EXCHANGE) == 0;
 }
 
 }  // namespace
@@ -57,26 +79,89 @@ std::string InputFile::read_up_to(std::size_t bytes) {
   return text;
 }
 
-void replace_file(const fs::path& path, std::initializer_list<std::string_view> pieces) {
+Draft::Draft(fs::path path) : path_(std::move(path)), file_(nullptr, std::fclose) {}
+
+// It delegates so that the destructor runs if this throws.
+Draft::Draft(const fs::path& path, std::initializer_list<std::string_view> pieces) : Draft(path) {
   std::error_code error;
   const fs::file_status old = fs::status(path, error);
-  if (fs::exists(old) && !fs::is_regular_file(old)) {  // a pipe or a device cannot be replaced
-    const File file(std::fopen(path.c_str(), "wbe"), std::fclose);
-    if (!file || !write_all(file.get(), pieces)) fail_on("write", path);
+  if (fs::exists(old) && !fs::is_regular_file(old)) {
+    file_.reset(std::fopen(path.c_str(), "wbe"));
+    if (!file_ || !write_all(file_.get(), pieces)) fail_on("write", path);
+    file_.reset();
     return;
   }
   if (fs::exists(old) && access(path.c_str(), W_OK) != 0) fail_on("write", path);
-  const fs::path target = fs::exists(old) ? fs::canonical(path, error) : path;  // a link keeps pointing at the file
-  const fs::path draft = target.parent_path() / fmt::format(".fusible-{:08x}", std::random_device()());
-  const File file(std::fopen(draft.c_str(), "wbxe"), std::fclose);
-  if (!file) fail_on("write", path);
-  if (fs::exists(old)) fs::permissions(draft, old.permissions(), error);
-  if (!write_all(file.get(), pieces) || fsync(fileno(file.get())) != 0 ||
-      std::rename(draft.c_str(), target.c_str()) != 0) {
-    const int code = errno;
-    fs::remove(draft, error);
-    fail_on("write", path, code);
+  target_ = followed(path);
+  if (target_.empty()) fail_on("write", path, ENOENT);
+  open_beside_target();
+  if (fs::exists(old)) fchmod(fileno(file_.get()), static_cast<mode_t>(old.permissions()));
+  if (!write_all(file_.get(), pieces) || fsync(fileno(file_.get())) != 0) fail_on("write", path);
+}
+
+Draft::~Draft() {
+  if (!hidden_.empty()) unlink(hidden_.c_str());
+}
+
+// A file with no name can be given one only through /proc.
+void Draft::open_beside_target() {
+  const fs::path folder = target_.has_parent_path() ? target_.parent_path() : ".";
+  int descriptor =
+      access("/proc/self/fd", X_OK) == 0 ? open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666) : -1;
+  if (descriptor < 0) {
+    fs::path name = hidden_beside(target_);
+    descriptor = open(name.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666);
+    if (descriptor < 0) fail_on("write", path_);
+    hidden_ = std::move(name);
   }
+  file_.reset(fdopen(descriptor, "wb"));
+  if (file_) return;
+  ::close(descriptor);
+  fail_on("write", path_, ENOMEM);
+}
+
+void Draft::close() {
+  if (file_ && hidden_.empty()) {
+    fs::path name = hidden_beside(target_);
+    const std::string source = fmt::format("/proc/self/fd/{}", fileno(file_.get()));
+    if (linkat(AT_FDCWD, source.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) != 0) fail_on("write", path_);
+    hidden_ = std::move(name);
+  }
+  file_.reset();
+}
+
+// After an exchange, the hidden name is the old file's.
+void Draft::commit() {
+  if (target_.empty()) return;
+  close();
+  if (exchange_files(hidden_, target_)) {
+    undo_ = Undo::exchange;
+    return;
+  }
+  const bool is_new = access(target_.c_str(), F_OK) != 0;
+  if (std::rename(hidden_.c_str(), target_.c_str()) != 0) fail_on("write", path_);
+  hidden_.clear();
+  undo_ = is_new ? Undo::remove : Undo::nothing;
+}
+
+void Draft::undo() noexcept {
+  if (undo_ == Undo::exchange) exchange_files(hidden_, target_);
+  if (undo_ == Undo::remove) unlink(target_.c_str());
+  undo_ = Undo::nothing;
+}
+
+void commit_together(std::deque<Draft>& drafts) {
+  for (Draft& draft : drafts) draft.close();
+  try {
+    for (Draft& draft : drafts) draft.commit();
+  } catch (...) {
+    for (auto draft = drafts.rbegin(); draft != drafts.rend(); ++draft) draft->undo();
+    throw;
+  }
+}
+
+void replace_file(const fs::path& path, std::initializer_list<std::string_view> pieces) {
+  Draft(path, pieces).commit();
 }
 
 }  // namespace fusible::detail

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdio>
+#include <deque>
 #include <filesystem>
 #include <memory>
 #include <optional>
@@ -28,7 +29,42 @@ class InputFile {
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;
 };
 
-/// Writes the pieces beside `path` and then renames them over it, so that a failure leaves an old file whole.
+/// New contents for a file, which are written beside it and do not replace it until they are committed. Where the
+/// file system allows, they have no name until then, so that not even a killed process leaves them behind.
+/// A link is followed, and stays. A pipe or a device cannot be replaced, so it is written at once.
+class Draft {
+ public:
+  Draft(const std::filesystem::path& path, std::initializer_list<std::string_view> pieces);
+  Draft(const Draft&) = delete;
+  Draft& operator=(const Draft&) = delete;
+  ~Draft();
+
+  /// Gives it a hidden name, and closes it. That is the last step that needs room on the disk.
+  void close();
+
+  /// Puts it in place of the file.
+  void commit();
+
+  /// Takes that back, as far as the file system allows.
+  void undo() noexcept;
+
+ private:
+  explicit Draft(std::filesystem::path path);
+  void open_beside_target();
+
+  enum class Undo : char { nothing, remove, exchange };
+
+  std::filesystem::path path_;
+  std::filesystem::path target_;  // where the links lead; empty for a pipe or a device
+  std::filesystem::path hidden_;  // a name that is ours to remove, or empty
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;
+  Undo undo_ = Undo::nothing;
+};
+
+/// Commits all of the drafts or, if it throws, none.
+void commit_together(std::deque<Draft>& drafts);
+
+/// Writes and commits one draft, so that a failure leaves an old file whole.
 void replace_file(const std::filesystem::path& path, std::initializer_list<std::string_view> pieces);
 
 }  // namespace fusible::detail

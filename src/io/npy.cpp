@@ -3,11 +3,13 @@
 #include <charconv>
 
 #include "core/fail.h"
+#include "core/interrupt.h"
 #include "fusible/elementwise.h"
 #include "fusible/io.h"
 #include "fusible/memory.h"
 #include "io/files.h"
 #include "ops/transform.h"
+#include "runtime/devices.h"
 
 namespace fusible {
 
@@ -17,6 +19,8 @@ namespace {
 
 constexpr std::string_view magic = "\x93NUMPY";
 constexpr std::size_t longest_header = 1 << 20;
+constexpr std::int64_t largest_turned_piece = 8 << 20;  // bytes
+constexpr std::size_t most_open_drafts = 64;
 
 // NumPy's letter for each dtype. Writers other than NumPy may give that, or the name, in place of the code.
 constexpr std::string_view letters = "?bhiqBHIQefdFD";
@@ -141,36 +145,99 @@ Header read_header(InputFile& file, std::size_t& offset) {
   return HeaderReader(read_exactly(file, length)).read();
 }
 
+// Reads the elements in the file's order, a piece at a time.
+class ElementReader {
+ public:
+  ElementReader(InputFile& file, const Header& header) : file_(file), header_(header) {}
+
+  void check_length(std::uintmax_t there) const {
+    if (const auto bytes = static_cast<std::size_t>(bytes_of(header_.shape)); there < bytes)
+      fail<ValueError>("is truncated: shape {} of {} needs {} bytes, and it has {}", describe(header_.shape),
+                       name(header_.dtype), bytes, there);
+  }
+
+  Array uninitialized(const Shape& shape) const {
+    const EngineLock lock;
+    return Handle::make(Node::data(Buffer::allocate(bytes_of(shape)), header_.dtype, shape));
+  }
+
+  Array next(const Shape& shape) {
+    Array array = uninitialized(shape);
+    std::byte* data = Handle::data(array);
+    const auto bytes = static_cast<std::size_t>(bytes_of(shape));
+    const std::size_t got = file_.read(data, bytes);
+    done_ += got;
+    if (got < bytes) check_length(done_);
+    const auto word = static_cast<std::size_t>(itemsize(component(header_.dtype)));
+    for (std::size_t at = 0; header_.big_endian && at < bytes; at += word)
+      std::reverse(data + at, data + at + word);
+    if (header_.dtype == DType::boolean)  // NumPy takes any byte but zero as true, and kernels need exactly 1
+      std::transform(data, data + bytes, data,
+                     [](std::byte b) { return static_cast<std::byte>(b != std::byte{0}); });
+    return array;
+  }
+
+  // Fills a view of any strides.
+  void fill(const Array& view) {
+    const std::int64_t rows = view.shape()[0];
+    const std::int64_t step = largest_turned_piece / (bytes_of(view.shape()) / rows);
+    for (std::int64_t row = 0; row < rows; row += std::max<std::int64_t>(step, 1)) {
+      if (step == 0) {
+        fill(view[row]);
+      } else {
+        const Array piece = view[Slice{row, std::min(row + step, rows)}];
+        piece.set({}, next(piece.shape()));
+      }
+    }
+  }
+
+  std::int64_t bytes_of(const Shape& shape) const { return count(shape) * itemsize(header_.dtype); }
+
+ private:
+  InputFile& file_;
+  const Header& header_;
+  std::uintmax_t done_ = 0;
+};
+
+Array transposed(const Array& x) {
+  Layout layout = Handle::layout(x);
+  std::ranges::reverse(layout.shape);
+  std::ranges::reverse(layout.strides);
+  return Handle::view(x, layout);
+}
+
 Array read_array(InputFile& file) {
   std::size_t offset = 0;
   const Header header = read_header(file, offset);
   check_shape("is invalid", header.shape, header.dtype);
-  const auto bytes = static_cast<std::size_t>(count(header.shape) * itemsize(header.dtype));
-  const auto check_length = [&](std::uintmax_t there) {
-    if (there < bytes)
-      fail<ValueError>("is truncated: shape {} of {} needs {} bytes, and it has {}", describe(header.shape),
-                       name(header.dtype), bytes, there);
-  };
-  if (const auto size = file.size()) check_length(*size - offset);
-
-  Shape stored = header.shape;
-  if (header.fortran_order) std::ranges::reverse(stored);
-  Array array = [&] {
-    const EngineLock lock;
-    return Handle::make(Node::data(Buffer::allocate(static_cast<std::int64_t>(bytes)), header.dtype, stored));
-  }();
-  std::byte* data = Handle::data(array);
-  check_length(file.read(data, bytes));
-  const auto word = static_cast<std::size_t>(itemsize(component(header.dtype)));
-  for (std::size_t at = 0; header.big_endian && at < bytes; at += word) std::reverse(data + at, data + at + word);
-  if (header.dtype == DType::boolean)  // NumPy takes any byte but zero as true, and kernels need exactly 1
-    std::transform(data, data + bytes, data, [](std::byte b) { return static_cast<std::byte>(b != std::byte{0}); });
-  if (!header.fortran_order) return array;
-  Layout transposed = dense(stored);
-  std::ranges::reverse(transposed.shape);
-  std::ranges::reverse(transposed.strides);
+  ElementReader reader(file, header);
+  if (const auto size = file.size()) reader.check_length(*size - offset);
+  if (!header.fortran_order || header.shape.size() < 2 || count(header.shape) == 0)
+    return reader.next(header.shape);
   const TransformScope none(nullptr);
-  return copy(Handle::view(array, transposed));
+  const HostScope on_host;
+  Array array = reader.uninitialized(header.shape);
+  reader.fill(transposed(array));
+  return array;
+}
+
+void add_draft(std::deque<Draft>& drafts, const std::filesystem::path& file, const Array& x) {
+  const Array values = ordinary("save", x);
+  const TransformScope none(nullptr);
+  const Memory memory = share(is_contiguous(Handle::layout(values)) ? values : copy(values));
+  std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': {}, }}",
+                                   itemsize(x.dtype()) == 1 ? '|' : '<', type_code(x.dtype()), describe(x.shape()));
+  constexpr std::int64_t before = magic.size() + 4;
+  header.resize(round_up(before + std::ssize(header) + 1, 64) - before - 1, ' ');
+  header += '\n';
+  const std::array<char, 4> version_and_length{1, 0, static_cast<char>(header.size() & 0xff),
+                                               static_cast<char>(header.size() >> 8)};
+  drafts.emplace_back(
+      file, std::initializer_list<std::string_view>{
+                magic,
+                {version_and_length.data(), version_and_length.size()},
+                header,
+                {static_cast<const char*>(memory.data), static_cast<std::size_t>(x.size() * itemsize(x.dtype()))}});
 }
 
 }  // namespace
@@ -185,21 +252,21 @@ Array load(const std::filesystem::path& file) {
 }
 
 void save(const std::filesystem::path& file, const Array& x) {
-  const Array values = ordinary("save", x);
-  const TransformScope none(nullptr);
-  const Memory memory = share(is_contiguous(Handle::layout(values)) ? values : copy(values));
-  std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': {}, }}",
-                                   itemsize(x.dtype()) == 1 ? '|' : '<', type_code(x.dtype()), describe(x.shape()));
-  constexpr std::int64_t before = magic.size() + 4;
-  header.resize(round_up(before + std::ssize(header) + 1, 64) - before - 1, ' ');
-  header += '\n';
-  const std::array<char, 4> version_and_length{1, 0, static_cast<char>(header.size() & 0xff),
-                                               static_cast<char>(header.size() >> 8)};
-  replace_file(file,
-               {magic,
-                {version_and_length.data(), version_and_length.size()},
-                header,
-                {static_cast<const char*>(memory.data), static_cast<std::size_t>(x.size() * itemsize(x.dtype()))}});
+  std::deque<Draft> drafts;
+  add_draft(drafts, file, x);
+  commit_together(drafts);
+}
+
+void save_all(std::span<const std::filesystem::path> files, std::span<const Array> arrays) {
+  if (files.size() != arrays.size())
+    fail<ValueError>("save_all: there are {} files for {} arrays", files.size(), arrays.size());
+  std::deque<Draft> drafts;
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    add_draft(drafts, files[i], arrays[i]);
+    if (drafts.size() > most_open_drafts) drafts.back().close();
+    check_interrupt();
+  }
+  commit_together(drafts);
 }
 
 }  // namespace fusible

@@ -13,6 +13,7 @@ namespace {
 
 // The bits of one part, with a signed integer extended to 64.
 std::uint64_t widened(const Element& element, DType dtype, int part) {
+  if (dtype == DType::boolean) return element.bytes[0] != std::byte{0} ? 1 : 0;  // any other byte is true
   const std::int64_t size = itemsize(component(dtype));
   std::uint64_t bits = 0;
   std::memcpy(&bits, element.bytes.data() + part * size, sizeof bits);

@@ -1,5 +1,6 @@
 // The public functions that control and observe evaluation.
 #include "backend/cuda/gpu.h"
+#include "core/block_cache.h"
 #include "core/counters.h"
 #include "core/fail.h"
 #include "fusible/runtime.h"
@@ -49,7 +50,7 @@ std::string explain(std::span<const Array> arrays, bool ir) {
 Stats stats() {
   const EngineLock lock;
   Stats totals = counters();
-  totals.cached_bytes += cuda::cached_bytes();
+  totals.cached_bytes = block_cache().cached_bytes() + cuda::cached_bytes();
   return totals;
 }
 

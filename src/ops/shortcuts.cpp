@@ -7,6 +7,7 @@
 #include "fusible/detail/spare_scalar.h"
 #include "graph/op_table.h"
 #include "ops/dtype_rules.h"
+#include "ops/host.h"
 #include "ops/shape_rules.h"
 #include "ops/transform.h"
 #include "runtime/devices.h"
@@ -144,6 +145,8 @@ bool copy_part(const Array& x, const Layout& part, const Array& value) {
   return true;
 }
 
+std::int64_t step_of(const Array& vector) { return Handle::layout(vector).strides[0]; }
+
 // The choice rests on shapes and dtypes alone, since BLAS sums a dot and a product in different orders.
 std::optional<Element> short_dot(const Array& x, const Array& y) {
   const DType dtype = x.dtype();
@@ -151,12 +154,15 @@ std::optional<Element> short_dot(const Array& x, const Array& y) {
                         x.shape()[0] <= longest_direct_dot && dtype == y.dtype() && dtype > DType::float16;
   if (!is_short || DryRun::is_active() || device_of(Handle::node(x)).gpu() || device_of(Handle::node(y)).gpu())
     return std::nullopt;
+  const auto is_too_far = [&](const Array& v) { return !cpu::fits_dot(dtype, v.shape()[0], step_of(v)); };
+  if (is_too_far(x)) return short_dot(writable_copy(x, dtype), y);
+  if (is_too_far(y)) return short_dot(x, writable_copy(y, dtype));
   evaluate(Handle::node(x));
   evaluate(Handle::node(y));
   const StandardFloatMode mode;
   Element product;
-  cpu::dot(dtype, x.shape()[0], cpu::address_of(Handle::data(x)), Handle::layout(x).strides[0],
-           cpu::address_of(Handle::data(y)), Handle::layout(y).strides[0], cpu::address_of(product.bytes.data()));
+  cpu::dot(dtype, x.shape()[0], cpu::address_of(Handle::data(x)), step_of(x), cpu::address_of(Handle::data(y)),
+           step_of(y), cpu::address_of(product.bytes.data()));
   counters().kernels_launched += 1;
   return product;
 }

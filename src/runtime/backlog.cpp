@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "fusible/error.h"
 #include "runtime/evaluate.h"
 
 namespace fusible::detail {
@@ -12,6 +13,7 @@ constexpr std::int32_t usual_ops = 256;  // from here on, a chain is cut where a
 constexpr std::int32_t new_cut_ops = 2 * usual_ops;
 constexpr std::int32_t most_ops = 4 * usual_ops;  // here it is cut even if that stores a broadcast
 constexpr std::int64_t pinned_limit = 128 << 20;
+constexpr std::int64_t smallest_worth_freeing = 1 << 20;
 
 constinit std::uint64_t serial = 0;
 constinit std::array<std::uint32_t, 8> recent_cuts{};
@@ -52,15 +54,43 @@ bool should_cut(const Node& node) {
   return true;
 }
 
-// A result that is larger than all it would free stays pending. The threshold then rises, so this is not repeated.
+// Nobody has asked for these yet, so one that does not fit stays pending, and raises when it is read.
+void evaluate_if_it_fits(const Request& request) {
+  try {
+    evaluate(request);
+  } catch (const MemoryError&) {
+    return;
+  }
+}
+
+// A result that is larger than all it would free stays pending. The threshold then rises, so this is not repeated,
+// not even after an interrupt.
 void release_pinned() {
   std::vector<Node*> roots = holders(Node::pinned());
   std::erase_if(roots, [](const Node* root) { return root->bytes() > Node::pinned_bytes(); });
-  evaluate({.roots = roots, .cause = "pending work held much memory"});
+  pinned_threshold = 2 * Node::pinned_bytes();
+  evaluate_if_it_fits({.roots = roots, .cause = "pending work held much memory"});
   pinned_threshold = std::max(pinned_limit, 2 * Node::pinned_bytes());
 }
 
 }  // namespace
+
+void compute_small_holders() {
+  std::vector<NodeRef> chosen;
+  for (Node* pinned : Node::pinned()) {
+    if (pinned->bytes() < smallest_worth_freeing) continue;
+    std::vector<Node*> found = holders(std::array{pinned});
+    std::ranges::stable_sort(found, {}, &Node::bytes);
+    std::int64_t budget = pinned->bytes() / 2;
+    for (Node* holder : found) {
+      budget -= holder->bytes();
+      if (budget < 0) break;
+      chosen.emplace_back(holder);
+    }
+  }
+  for (const NodeRef& holder : chosen)
+    evaluate_if_it_fits({.roots = std::array{holder.get()}, .frugal = true, .cause = "memory was short"});
+}
 
 void limit_backlog(Node& node) {
   measure(node);

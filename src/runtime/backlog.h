@@ -8,4 +8,8 @@ namespace fusible::detail {
 /// memory alive. So nobody has to call `eval`. It takes constant time otherwise.
 void limit_backlog(Node& node);
 
+/// For when memory is short. Computes the small pending results that keep a large array alive, as far as it can,
+/// so that the array is freed or may be overwritten.
+void compute_small_holders();
+
 }  // namespace fusible::detail

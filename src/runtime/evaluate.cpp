@@ -14,7 +14,7 @@
 #include "core/float_mode.h"
 #include "core/interrupt.h"
 #include "core/lock.h"
-#include "fusible/interrupt.h"
+#include "runtime/backlog.h"
 #include "runtime/devices.h"
 #include "runtime/profiler.h"
 #include "runtime/settings.h"
@@ -65,8 +65,30 @@ struct PreparedPlan {
   double cycles = 0;
 };
 
+std::vector<NodeRef> handles_on(std::span<Node* const> nodes) { return {nodes.begin(), nodes.end()}; }
+
+// Callers go on using the nodes that they asked for, though a signal handler may have dropped the last handles.
+void keep_while_locked(std::span<Node* const> nodes) {
+  const auto drop = [](const std::vector<NodeRef>* handles) {
+    const EngineLock lock;
+    delete handles;
+  };
+  EngineLock::drop_later(std::shared_ptr<std::vector<NodeRef>>(new std::vector(handles_on(nodes)), drop));
+}
+
+// The system's fresh pages are zeros already, and take no memory until they are written.
+void take_fresh_zeros(Node& node) {
+  if (node.formula.kind != NodeKind::constant) return;
+  const std::span value = std::span(node.value.bytes).first(itemsize(node.dtype));
+  if (std::ranges::any_of(value, [](std::byte part) { return part != std::byte{0}; })) return;
+  if (Buffer zeros = Buffer::fresh_zeros(node.bytes()); zeros.data() != nullptr) node.adopt(std::move(zeros));
+}
+
+class Evaluator;
+constinit Evaluator* free_evaluator = nullptr;  // the first is never destroyed: arrays may be used during exit
+
 // Its vectors keep their capacity, so a small evaluation whose plan is known allocates only its results.
-class Evaluator {
+class Evaluator final : Pausable {
  public:
   const Snapshot& capture(const Request& request, Device device, bool may_stretch = false) {
     const Settings& now = settings();
@@ -76,54 +98,98 @@ class Evaluator {
     return snapshot_;
   }
 
-  void run(const Request& request, Device device, std::byte* target) {
-    if (std::ranges::all_of(request.roots, &Node::is_data)) return;
-    capture(request, device, !device.gpu() && dry_run == nullptr && !is_profiling);
-    if (dry_run != nullptr) return pretend();
-    const std::optional<Stopwatch> stopwatch = is_profiling ? std::optional(Stopwatch()) : std::nullopt;
-    const StandardFloatMode mode;
-    const PreparedPlan& prepared = *plans_.get(snapshot_.key(), [&] { return prepare(device); });
-    if (prepared.overwrites_slowly && !request.spare_inputs) return run_out_of_place(request, target);
-    try {
-      device.gpu() ? run_on_gpu(prepared, device, target) : run_on_cpu(prepared, target);
-    } catch (...) {
-      owned_.clear();
-      throw;
+  // Returns whether it wrote to the target, rather than making its root data.
+  bool run(Request request, Device device, std::byte* target) {
+    if (!device.gpu() && request.target == nullptr && dry_run == nullptr) {
+      for (Node* root : request.roots) take_fresh_zeros(*root);
     }
-    if (stopwatch) stopwatch->report_evaluation(request.cause);
+    for (; !std::ranges::all_of(request.roots, &Node::is_data); request.target = nullptr) {
+      capture(request, device, !device.gpu() && dry_run == nullptr && !is_profiling);
+      if (dry_run != nullptr) {
+        pretend();
+        return request.target != nullptr;
+      }
+      const std::optional<Stopwatch> stopwatch = is_profiling ? std::optional(Stopwatch()) : std::nullopt;
+      const StandardFloatMode mode;
+      const PreparedPlan& prepared = *plans_.get(snapshot_.key(), [&] { return prepare(device); });
+      if (prepared.overwrites_slowly && !request.spare_inputs && !request.frugal) {
+        request.spare_inputs = true;
+      } else if (run_plan(prepared, request, device, target)) {
+        if (stopwatch) stopwatch->report_evaluation(request.cause);
+        return request.target != nullptr;
+      }
+    }
+    return false;
   }
 
  private:
-  // A value for a target is computed beside it, and then copied in.
-  void run_out_of_place(Request request, std::byte* target) {
-    request.spare_inputs = true;
-    const Layout* layout = std::exchange(request.target, nullptr);
-    run(request, Device(), nullptr);
-    if (layout == nullptr) return;
-    Node& value = *request.roots[0];
-    const NodeRef copy = Node::make(Formula::cast(value.dtype), value.dtype, value.shape);
-    copy->connect(value, nullptr);
-    run({.roots = std::array{copy.get()}, .spare_inputs = true, .target = layout, .cause = request.cause}, Device(),
-        target);
+  // Returns false if a signal handler made it give up.
+  bool run_plan(const PreparedPlan& prepared, const Request& request, Device device, std::byte* target) {
+    request_ = &request;
+    running_ = &prepared.plan;
+    bool is_done = true;
+    try {
+      if (device.gpu()) {
+        run_on_gpu(prepared, device, target);
+      } else {
+        is_done = run_on_cpu(prepared, target);
+      }
+    } catch (...) {
+      owned_.clear();
+      held_.clear();
+      throw;
+    }
+    if (!held_.empty()) keep_while_locked(request.roots);
+    owned_.clear();
+    held_.clear();
+    return is_done;
   }
 
-  void run_on_cpu(const PreparedPlan& prepared, std::byte* target) {
+  bool run_on_cpu(const PreparedPlan& prepared, std::byte* target) {
+    const bool is_long = prepared.cycles > long_run_cycles;
+    if (is_long) held_.reserve(snapshot_.items().size() + request_->roots.size());
     std::byte* shared = cpu::reserve_workers(settings().threads, prepared.scratch_bytes, prepared.shared_bytes);
     bind(prepared.plan, nullptr, target);
     if (prepared.blas_threads > 0) cpu::check_blas_memory(prepared.blas_threads);
 
     // Nothing can fail from here on, so buffers may be overwritten.
-    const bool is_long = prepared.cycles > long_run_cycles;
     if (is_long) EngineLock::release_host();
+    bool is_whole = true;
     each_step(prepared.plan, [&](std::size_t step) {
+      if (!is_whole) return;
       const cpu::Arguments arguments{buffers_, scalars_, shared, snapshot_.length()};
       if (!is_long || step >= prepared.stoppable_steps) return prepared.launches[step]->run(arguments);
-      const Abandonable watch;
+      Abandonable watch(*this);
       prepared.launches[step]->run(arguments);
-      if (Abandonable::is_abandoned()) throw Interrupted();
+      is_whole = watch.has_finished();
     });
+    if (!is_whole) return false;
     counters().kernels_launched += std::ssize(prepared.launches);
     hand_over(prepared.plan);
+    return true;
+  }
+
+  // With a handle on each, the nodes are neither freed nor overwritten: a write to one goes to a copy.
+  void set_aside(const std::atomic<int>& parked) noexcept override {
+    workers_.emplace(parked);
+    free_evaluator = nullptr;
+    if (!held_.empty()) return;
+    for (const Snapshot::Item& item : snapshot_.items()) held_.emplace_back(item.node);
+    for (Node* root : request_->roots) held_.emplace_back(root);
+  }
+
+  // A target may have gained readers or been replaced, and an input may have moved to a GPU.
+  bool take_up() noexcept override {
+    delete std::exchange(free_evaluator, this);
+    workers_.reset();
+    for (std::size_t index = 0; index < running_->slots.size(); ++index) {
+      const Plan::Slot& slot = running_->slots[index];
+      if (slot.source == Plan::Slot::Source::target) return false;
+      if (slot.source == Plan::Slot::Source::fresh || owned_[index].data() != nullptr) continue;
+      const Snapshot::Item& item = snapshot_.items()[slot.item];
+      if (buffers_[index] != item.node->buffer.data() + item.offset * itemsize(item.node->dtype)) return false;
+    }
+    return true;
   }
 
   template <class Launch>
@@ -202,7 +268,10 @@ class Evaluator {
       const Plan::Slot& slot = plan.slots[result.slot];
       if (slot.source == Plan::Slot::Source::item) owned_[result.slot] = std::move(items[slot.item].node->buffer);
     }
-    for (const Plan::Result& result : plan.results) items[result.item].node->adopt(std::move(owned_[result.slot]));
+    for (const Plan::Result& result : plan.results) {
+      Node& node = *items[result.item].node;
+      if (!node.is_data()) node.adopt(std::move(owned_[result.slot]));  // a signal handler may have computed it
+    }
     owned_.clear();
   }
 
@@ -211,17 +280,48 @@ class Evaluator {
   std::vector<const Element*> scalars_;
   std::vector<std::byte*> buffers_;
   std::vector<Buffer> owned_;
+  const Request* request_ = nullptr;
+  const Plan* running_ = nullptr;
+  std::vector<NodeRef> held_;  // from the first time that the run is set aside
+  std::optional<cpu::WorkersAside> workers_;
 };
 
 Evaluator& evaluator() {
-  static auto* instance = new Evaluator;  // never destroyed: arrays may be used during exit
-  return *instance;
+  if (free_evaluator == nullptr) free_evaluator = new Evaluator;
+  return *free_evaluator;
+}
+
+// On the CPU, running out of memory changes nothing. So it is tried once more, with all that can be done without.
+bool run(const Request& request, Device device, std::byte* target = nullptr) {
+  const std::uint64_t loans = EngineLock::loans_taken();
+  try {
+    return evaluator().run(request, device, target);
+  } catch (const MemoryError&) {
+    if (request.frugal || device.gpu()) throw;
+  }
+  {
+    const std::vector<NodeRef> roots = handles_on(request.roots);
+    compute_small_holders();
+    if (EngineLock::loans_taken() != loans) keep_while_locked(request.roots);
+  }
+  Request again = request;
+  again.frugal = true;
+  if (EngineLock::loans_taken() != loans) again.target = nullptr;
+  return evaluator().run(again, device, target);
 }
 
 }  // namespace
 
-void evaluate(const Request& request, std::byte* target) {
-  if (!cuda::is_in_use()) return evaluator().run(request, Device(), target);
+bool evaluate_into(const Request& request, std::byte* target) {
+  return run(request, cuda::is_in_use() ? device_of(*request.roots[0]) : Device(), target);
+}
+
+void evaluate(const Request& request) {
+  if (!cuda::is_in_use()) {
+    run(request, Device());
+    return;
+  }
+  const std::vector<NodeRef> handles = handles_on(request.roots);
   std::vector<Node*> roots(request.roots.begin(), request.roots.end());
   for (auto first = roots.begin(); first != roots.end();) {
     const Device device = device_of(**first);
@@ -229,7 +329,7 @@ void evaluate(const Request& request, std::byte* target) {
         std::stable_partition(first, roots.end(), [&](const Node* root) { return device_of(*root) == device; });
     Request part = request;
     part.roots = {first, last};
-    evaluator().run(part, device, target);
+    run(part, device);
     first = last;
   }
 }
@@ -240,7 +340,7 @@ void evaluate(Node& node) {
 }
 
 void compute_on(Node& node, Device device) {
-  if (!node.is_data()) evaluator().run({.roots = std::array{&node}}, device, nullptr);
+  if (!node.is_data()) run({.roots = std::array{&node}}, device);
   if (node.buffer.device() != device && dry_run == nullptr)
     node.buffer = copied(node.buffer, 0, node.bytes(), cuda::memory(device));
 }

@@ -8,9 +8,16 @@ namespace fusible::detail {
 /// Work that is worth letting other Python threads run for.
 inline constexpr double long_run_cycles = 200'000;
 
-/// Makes the roots data nodes, or writes the one root to `target` if the request has a layout for it. That root
-/// must then be dropped, since what it read may be gone. If this throws, or is interrupted, no value has changed.
-void evaluate(const Request& request, std::byte* target = nullptr);
+/// Makes the roots data nodes. If this throws, or is interrupted, no value has changed.
+///
+/// A signal handler may use Fusible in the middle of any evaluation, which shows in `EngineLock::loans_taken`. The
+/// roots outlive that, and every cell that held data still does, but a cell may have another node or new readers.
+void evaluate(const Request& request);
+
+/// Writes the one root to `target`, through the request's layout. The root must then be dropped, since what it read
+/// may be gone. If that is not safe, this only computes the root and returns false, and the target must be prepared
+/// again.
+[[nodiscard]] bool evaluate_into(const Request& request, std::byte* target);
 
 /// Makes it a data node. If its device is the CPU, its buffer is then in host memory.
 void evaluate(Node& node);

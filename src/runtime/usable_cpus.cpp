@@ -5,8 +5,9 @@
 #include <algorithm>
 #include <cmath>
 #include <fstream>
-#include <string>
 #include <thread>
+
+#include "core/control_groups.h"
 
 namespace fusible::detail {
 namespace {
@@ -27,20 +28,10 @@ std::optional<int> quota_of(const std::filesystem::path& group) {
 
 }  // namespace
 
-// Each line is "number:controllers:group". Every group above the process's limits it too, and a container often
-// sees its own group as the top one.
 std::optional<int> cpu_quota(const std::filesystem::path& root) {
   std::optional<int> least;
-  std::ifstream memberships(root / "proc/self/cgroup");
-  for (std::string number, controllers, group; std::getline(memberships, number, ':') &&
-                                               std::getline(memberships, controllers, ':') &&
-                                               std::getline(memberships, group);) {
-    if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) continue;
-    const std::filesystem::path top = root / "sys/fs/cgroup" / (controllers.empty() ? "" : "cpu");
-    for (std::filesystem::path path = std::filesystem::path(group).relative_path();; path = path.parent_path()) {
-      if (const std::optional<int> quota = quota_of(top / path)) least = std::min(*quota, least.value_or(*quota));
-      if (path.empty()) break;
-    }
+  for (const std::filesystem::path& group : control_groups("cpu", root)) {
+    if (const std::optional<int> quota = quota_of(group)) least = std::min(*quota, least.value_or(*quota));
   }
   return least;
 }

@@ -1,9 +1,10 @@
 #include "runtime/write.h"
 
 #include <cstring>
-
 #include <numeric>
+
 #include "backend/cuda/gpu.h"
+#include "fusible/error.h"
 #include "runtime/devices.h"
 #include "runtime/evaluate.h"
 #include "runtime/record.h"
@@ -12,6 +13,8 @@ namespace fusible::detail {
 namespace {
 
 constexpr std::int64_t cheap_copy_bytes = 4096;  // copying this much takes less time than finding a plan
+constexpr std::int64_t usual_readers = 16;
+constexpr std::int64_t planning_bytes = 64 << 10;  // as much is copied in the time that one more reader is planned
 
 // If the layout covers a whole node, in any order of axes, `value` with its axes in that order.
 NodeRef as_whole(const Layout& layout, const Node& node, NodeRef& value) {
@@ -55,36 +58,79 @@ bool reads_harmlessly(const Node& value, const Node& base, const Layout& written
   return true;
 }
 
-void take_buffer(Cell& cell, Device device) {
-  Node& node = *cell.node;
-  compute_on(node, device);
-  if (node.is_exclusive()) return;
+void copy_buffer(Cell& cell) {
+  const Node& node = *cell.node;
   NodeRef copy = Node::data(copied(node.buffer, 0, node.bytes(), node.buffer.memory()), node.dtype, node.shape);
   copy->home = node.home;
   cell.node = std::move(copy);
 }
 
+// The cell holds the only handle on its node.
+void compute_readers(Cell& cell, const Node* spared, Device device) {
+  const std::uint64_t loans = EngineLock::loans_taken();
+  evaluate({.roots = holders(std::array{cell.node.get()}, spared), .cause = "an operand was overwritten"});
+  compute_on(*cell.node, device);  // a reader on another device may have taken the buffer there
+  if (EngineLock::loans_taken() != loans && !cell.node->is_exclusive()) copy_buffer(cell);
+}
+
+bool are_readers_less_work(Node& node, const Node* spared) {
+  if (node.handle_count() > 1) return false;
+  const std::vector<Node*> readers = holders(std::array{&node}, spared);
+  std::int64_t budget = node.bytes() > cheap_copy_bytes ? node.bytes() : 0;
+  budget -= std::max<std::int64_t>(std::ssize(readers) - usual_readers, 0) * planning_bytes;
+  for (const Node* reader : readers) budget = std::max<std::int64_t>(budget - reader->bytes(), -1);
+  return budget >= 0;
+}
+
+// Computes the cell's node, and returns whether that leaves it exclusive. Others that hold a constant need no
+// buffer, so they keep it as it is.
+bool compute_alone(Cell& cell, Device device) {
+  if (const Node& node = *cell.node; node.formula.kind == NodeKind::constant && !node.is_exclusive()) {
+    NodeRef own = Node::constant(node.value, node.dtype, node.shape);
+    own->home = node.home;
+    cell.node = std::move(own);
+  }
+  compute_on(*cell.node, device);
+  return cell.node->is_exclusive();
+}
+
+// A copy and computing the readers both part a cell from its readers. If one does not fit in memory, the other may.
+void copy_or_compute_readers(Cell& cell, const Node* spared, Device device) {
+  try {
+    return copy_buffer(cell);
+  } catch (const MemoryError&) {
+    if (cell.node->handle_count() > 1) throw;
+  }
+  compute_readers(cell, spared, device);
+}
+
 // As `take_buffer`, but pending readers are computed now if that is less work than a copy. `spared` may go on
 // reading.
 void prepare_for_write(Cell& cell, const Node* spared, Device device) {
-  Node& node = *cell.node;
-  compute_on(node, device);
-  if (node.is_exclusive()) return;
-  if (node.handle_count() == 1) {
-    const std::vector<Node*> readers = holders(std::array{&node}, spared);
-    std::int64_t budget = node.bytes() > cheap_copy_bytes ? node.bytes() : 0;
-    for (const Node* reader : readers) budget = std::max<std::int64_t>(budget - reader->bytes(), -1);
-    if (budget >= 0) {
-      evaluate({.roots = readers, .cause = "an operand was overwritten"});
-      return compute_on(node, device);  // a reader on another device may have taken the buffer there
-    }
+  if (compute_alone(cell, device)) return;
+  if (!are_readers_less_work(*cell.node, spared)) return copy_or_compute_readers(cell, spared, device);
+  try {
+    compute_readers(cell, spared, device);
+  } catch (const MemoryError&) {
+    compute_on(*cell.node, device);
+    if (!cell.node->is_exclusive()) copy_buffer(cell);
   }
-  take_buffer(cell, device);
+}
+
+Element load_computed(const Array& array) {
+  const Buffer& buffer = Handle::node(array).buffer;
+  if (buffer.memory() == nullptr) return load_element(Handle::data(array), array.dtype());
+  Element element;
+  cuda::download(buffer.device(), element.bytes.data(), Handle::data(array), itemsize(array.dtype()));
+  return element;
 }
 
 }  // namespace
 
-void take_buffer(Cell& cell) { take_buffer(cell, device_of(*cell.node)); }
+void take_buffer(Cell& cell) {
+  const Device device = device_of(*cell.node);
+  if (!compute_alone(cell, device)) copy_or_compute_readers(cell, nullptr, device);
+}
 
 void write(const Array& target, NodeRef value) {
   Cell& cell = Handle::cell(target);
@@ -92,21 +138,29 @@ void write(const Array& target, NodeRef value) {
   const std::optional<Device> home = cell.node->home ? cell.node->home : value->home;
   if (NodeRef whole = as_whole(layout, *cell.node, value); whole.get() != nullptr) {
     whole->home = home;
+    if (EngineLock::is_on_loan()) evaluate(*whole);  // the op that waits may have computed this array for its use
     cell.node = std::move(whole);
     return;
   }
   const Device device = home && !cell.node->is_shared() ? *home : device_of(*cell.node);
   if (home && *home != device) fail_mixed_devices("assign", device, *home);
-  prepare_for_write(cell, reads_harmlessly(*value, *cell.node, layout) ? value.get() : nullptr, device);
-  cell.node->home = home;
-  if (value->is_data()) {
-    NodeRef copy = Node::make(Formula::cast(value->dtype), value->dtype, value->shape);
-    copy->connect(*value, nullptr);
-    value = std::move(copy);
+  // A value that was computed beside the target is copied in by a second turn.
+  for (bool is_copy = false;; is_copy = true) {
+    prepare_for_write(cell, reads_harmlessly(*value, *cell.node, layout) ? value.get() : nullptr, device);
+    cell.node->home = home;
+    if (value->is_data()) {
+      NodeRef copy = Node::make(Formula::cast(value->dtype), value->dtype, value->shape);
+      copy->connect(*value, nullptr);
+      value = std::move(copy);
+    }
+    value->home = device;
+    if (evaluate_into({.roots = std::array{value.get()},
+                       .spare_inputs = is_copy,
+                       .target = &layout,
+                       .cause = "part of an array was written"},
+                      Handle::data(target)))
+      return;
   }
-  value->home = device;
-  evaluate({.roots = std::array{value.get()}, .target = &layout, .cause = "part of an array was written"},
-           Handle::data(target));
 }
 
 void write_element(const Array& target, const Element& value) {
@@ -119,11 +173,14 @@ void write_element(const Array& target, const Element& value) {
 Element read_element(const Array& array) {
   Node& node = Handle::node(array);
   if (node.formula.kind == NodeKind::constant) return node.value;
-  evaluate(node);
-  if (node.buffer.memory() == nullptr) return load_element(Handle::data(array), array.dtype());
-  Element element;
-  cuda::download(node.buffer.device(), element.bytes.data(), Handle::data(array), itemsize(array.dtype()));
-  return element;
+  try {
+    evaluate(node);
+  } catch (const MemoryError&) {  // the one element may fit where the whole does not
+    const Array alone = Handle::make(record_cast(array, array.dtype(), array.shape()));
+    evaluate(Handle::node(alone));
+    return load_computed(alone);
+  }
+  return load_computed(array);
 }
 
 // The array is stored first, so that a loop over its elements does not compute it again for each.
@@ -134,7 +191,7 @@ NodeRef element_of(const Array& array) {
     return record_cast(array, array.dtype(), {});
   }
   NodeRef element = Node::constant(read_element(array), array.dtype(), {});
-  element->home = node.home;
+  element->home = Handle::node(array).home;
   return element;
 }
 

@@ -10,6 +10,8 @@ namespace {
 
 constexpr std::int64_t longest_stretched = 1 << 16;  // beyond this, planning costs little beside running
 
+constexpr int most_linked_offsets = 32;  // a longer list is slower to search than a tree
+
 struct Header {
   std::uint16_t dtype;
   std::uint16_t arity;
@@ -36,6 +38,7 @@ class Reader {
 
 void Snapshot::capture(const Request& request, std::int64_t settings, bool may_stretch) {
   items_.clear();
+  unlinked_.clear();
   words_.clear();
   stack_.clear();
   walk_ = Node::new_walk();
@@ -61,7 +64,8 @@ void Snapshot::capture(const Request& request, std::int64_t settings, bool may_s
         node.is_data() && !node.is_shared() && std::bit_cast<std::uintptr_t>(node.buffer.data()) % 16 == 0;
     write(item, {.wanted = item.wanted,
                  .escapes = escapes,
-                 .fused_before = node.formula.is_fusible() && (node.fused_before || request.store_held),
+                 .fused_before =
+                     node.formula.is_fusible() && (node.fused_before || request.store_held) && !request.frugal,
                  .reusable = is_own && !escapes && is_whole && !request.spare_inputs});
   }
 }
@@ -93,7 +97,10 @@ void Snapshot::collect(std::span<Node* const> roots) {
 
 std::int32_t Snapshot::data_item(Node& node, std::int64_t offset) {
   std::int32_t* slot = &node.mark.index;
-  while (*slot >= 0 && items_[*slot].offset != offset) slot = &items_[*slot].next_offset;
+  for (int links = 1; *slot >= 0 && items_[*slot].offset != offset; ++links) {
+    slot = links < most_linked_offsets ? &items_[*slot].next_offset
+                                       : &unlinked_.try_emplace({&node, offset}, -1).first->second;
+  }
   if (*slot >= 0) return *slot;
   const auto index = *slot = static_cast<std::int32_t>(items_.size());
   items_.push_back({&node, offset, -1});

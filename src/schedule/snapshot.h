@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -21,6 +22,7 @@ struct Request {
   std::span<Node* const> roots;
   bool store_held = false;         ///< also store every value on the way that escapes
   bool spare_inputs = false;       ///< overwrite no input, even one that nothing else needs
+  bool frugal = false;             ///< memory is short, so store nothing for later's sake and overwrite what can be
   const Layout* target = nullptr;  ///< write the one root through this layout into a buffer that the caller has
   std::string_view cause = "values were needed";  ///< for a profile
 };
@@ -35,7 +37,7 @@ class Snapshot {
   struct Item {
     Node* node;
     std::int64_t offset;
-    std::int32_t next_offset;  ///< the next item of the same data node, or -1
+    std::int32_t next_offset;  ///< the next item of the same data node, or -1; only the first few are linked
     bool wanted = false;
   };
 
@@ -64,6 +66,7 @@ class Snapshot {
   void write(const Item& item, Traits traits);
 
   std::vector<Item> items_;
+  std::map<std::pair<const Node*, std::int64_t>, std::int32_t> unlinked_;  // the other items of data nodes
   std::vector<std::int64_t> words_;
   std::vector<std::pair<Node*, std::size_t>> stack_;
   std::uint64_t walk_ = 0;

@@ -1,7 +1,9 @@
 """The fusible command."""
 
 import os
+import resource
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -107,3 +109,31 @@ def test_help_version_and_info(fusible):
 def test_a_fault_gives_1_and_wrong_usage_gives_2(line, code, message, fusible, tmp_path):
     assert message in fusible(line, code)
     assert not (tmp_path / "out").exists()
+
+
+def start_run(folder, size, **options):
+    """A run whose results are the sum of `size` ones, and the ones."""
+    (folder / "p.fus").write_text("fusible 1 program(x: float64[n]) { s = sum(x) y = add(x, 0) return (s, y) }")
+    np.save(folder / "ones.npy", np.ones(size))
+    arguments = [COMMAND, "run", "p.fus", "-i", "x=ones.npy", "-o", "out"]
+    return subprocess.Popen(arguments, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options)
+
+
+def test_a_run_that_cannot_write_leaves_all_the_old_results(tmp_path):
+    assert start_run(tmp_path, 10).wait(60) == 0
+    run = start_run(tmp_path, 10_000, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096)))
+    assert run.wait(60) == 1
+    results = {file.name: np.load(file).sum() for file in (tmp_path / "out").iterdir()}
+    assert results == {"result0.npy": 10, "result1.npy": 10}
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_run_that_is_stopped_between_two_results_leaves_neither_nor_a_draft(stop, tmp_path):
+    (tmp_path / "out").mkdir()
+    os.mkfifo(tmp_path / "out/result1.npy")
+    run = start_run(tmp_path, 100_000, preexec_fn=lambda: signal.signal(stop, signal.SIG_DFL))
+    with (tmp_path / "out/result1.npy").open("rb") as pipe:  # the first result is written, and the second must wait
+        pipe.read(1)
+        run.send_signal(stop)
+        assert run.wait(60) == -stop
+    assert os.listdir(tmp_path / "out") == ["result1.npy"]

@@ -135,6 +135,7 @@ def test_any_nonzero_byte_is_true():
     x = xp.asarray(np.arange(256, dtype="uint8").view("bool"), copy=False)
     assert_same(x.astype("int32"), np.minimum(np.arange(256, dtype="int32"), 1))
     assert (int(x.sum()), int((~x).sum()), int((x ^ True).sum())) == (255, 1, 1)
+    assert [(bool(~x[i]), int(x[i] + 1)) for i in (0, 2, 255)] == [(True, 1), (False, 2), (False, 2)]
 
 
 # ---- real floats

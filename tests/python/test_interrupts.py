@@ -1,4 +1,4 @@
-"""Ctrl-C. The work here would take hours, so a test that fails to stop it runs into its script's time limit."""
+"""Signals. Most work here would take hours, so a test that fails to stop it runs into its script's time limit."""
 
 import pytest
 
@@ -87,15 +87,115 @@ def test_ctrl_c_stops_a_compiled_loop():
     assert output_of(PRELUDE + script) == "True True 5.0"
 
 
-def test_a_handler_of_the_users_own_runs_after_the_work_has_finished():
-    script = """
-    heard = []
-    signal.signal(signal.SIGINT, lambda *_: heard.append(1))
-    y = slow(xp.arange(400_000))
-    timer = threading.Timer(0.02, os.kill, (os.getpid(), signal.SIGINT))
-    timer.start()
-    xp.eval(y)
-    timer.join()
-    print(heard, y[:50].tolist() == slow(xp.arange(50)).tolist())
+def test_what_any_handler_raises_stops_the_work():
+    script = f"""
+    def leave(*_):
+        raise TimeoutError(int(xp.arange(1_000_000).sum()))
+    signal.signal(signal.SIGALRM, leave)
+    climb = xp.compile(lambda x: xp.while_loop(lambda x: x < np.inf, lambda x: x + 1, x))
+    for work in (lambda: climb(xp.asarray(0.0)), lambda: float({ENDLESS["many rows"]}[0])):
+        signal.setitimer(signal.ITIMER_REAL, 0.05)
+        try:
+            work()
+        except TimeoutError as error:
+            print(error)
     """
-    assert output_of(PRELUDE + script, FUSIBLE_NUM_THREADS="1") == "[1] True"
+    assert output_of(PRELUDE + script, FUSIBLE_NUM_THREADS="3").split() == ["499999500000"] * 2
+
+
+# Calls `action` each time that the engine looks for signals during `work`, which must be at least once. The timer is
+# set again after each call, so work that began again each time would never end.
+DURING = """
+    def during(work, action):
+        calls = []
+        def handler(_, frame):
+            if frame.f_code is work.__code__ and xp.stats()["kernels_launched"] == launched[0]:
+                calls.append(action())
+                launched[0] = xp.stats()["kernels_launched"]
+            signal.setitimer(signal.ITIMER_REAL, 0.01)
+        signal.signal(signal.SIGALRM, handler)
+        launched = [xp.stats()["kernels_launched"]]
+        signal.setitimer(signal.ITIMER_REAL, 0.01)
+        work()
+        signal.signal(signal.SIGALRM, signal.SIG_IGN)
+        assert calls
+        return calls
+
+    # About half a second of work for each thread, and a sample of its result from NumPy.
+    a = np.arange(600_000 * min(xp.get_num_threads(), len(os.sched_getaffinity(0))))
+    expected = a[::997]
+    for _ in range(8):
+        expected = np.gcd(expected * 2654435761 + 1, expected * 40503 + 2**61)
+    x = xp.asarray(a)
+"""
+
+
+@pytest.mark.parametrize("threads", ["1", "3"])
+def test_a_handler_may_compute_save_and_write_while_the_work_waits(threads, tmp_path):
+    script = f"""
+    def checkpoint():
+        xp.save({str(tmp_path / "x.npy")!r}, x)
+        x[:5] = -1
+        x[...] *= 2
+        return int(xp.arange(1_000_000).sum())
+    y = slow(x, 8)
+    sums = during(lambda: xp.eval(y), checkpoint)
+    print(set(sums), np.array_equal(y[::997], expected), int(x[0]), int(x[7]) == 7 << len(sums))
+    """
+    assert output_of(PRELUDE + DURING + script, FUSIBLE_NUM_THREADS=threads) == "{499999500000} True -2 True"
+
+
+def test_a_write_lands_whole_though_a_handler_reads_its_target():
+    script = """
+    out = xp.asarray(np.zeros(len(a) + 1, "int64"))
+    def write():
+        out[1:] = slow(x, 8)
+    earlier = during(write, lambda: out + 0)
+    print(np.array_equal(out[1::997], expected), bool(xp.any(earlier[0])))
+    """
+    assert output_of(PRELUDE + DURING + script, FUSIBLE_NUM_THREADS="2") == "True False"
+
+
+def test_a_write_after_a_long_reduction_keeps_what_a_handler_wrote_beside_it():
+    script = """
+    out = xp.asarray(np.zeros(3, "int64"))
+    def write():
+        out[1:] += xp.max(slow(x, 8) * (x == 997))
+    def count():
+        out[0] += 1
+        return out + 0
+    earlier = during(write, count)
+    print(out.tolist() == [len(earlier), expected[1], expected[1]], earlier[0].tolist())
+    """
+    assert output_of(PRELUDE + DURING + script, FUSIBLE_NUM_THREADS="2") == "True [1, 0, 0]"
+
+
+def test_a_handler_may_replace_the_array_that_is_being_read():
+    script = """
+    y = slow(x, 8)
+    def replace():
+        y[...] = x + 1
+    read = []
+    during(lambda: read.append(y[997]), replace)
+    print(int(read[0]) in (998, expected[1]), np.array_equal(y, a + 1))
+    """
+    assert output_of(PRELUDE + DURING + script, FUSIBLE_NUM_THREADS="2") == "True True"
+
+
+def test_a_handler_may_fork_and_wait_for_a_thread_that_uses_fusible():
+    script = """
+    from concurrent.futures import ThreadPoolExecutor
+    def leave(*_):
+        if os.fork() == 0:
+            os._exit(int(xp.arange(1_000_000).sum()) % 251)
+        with ThreadPoolExecutor() as pool:
+            total = pool.submit(lambda: int(xp.arange(1_000_000).sum())).result()
+        print(total, os.waitstatus_to_exitcode(os.wait()[1]) == total % 251)
+        raise SystemExit
+    import warnings
+    warnings.simplefilter("ignore", DeprecationWarning)  # of a fork with threads
+    signal.signal(signal.SIGALRM, leave)
+    signal.setitimer(signal.ITIMER_REAL, 0.05)
+    float(xp.sum(xp.sin(xp.arange(2.0**50))))
+    """
+    assert output_of(PRELUDE + script, FUSIBLE_NUM_THREADS="2") == "499999500000 True"

@@ -1,5 +1,7 @@
 import itertools
 
+import mmap
+
 import numpy as np
 import pytest
 
@@ -230,3 +232,15 @@ def test_a_stack_that_meets_one_matrix_is_one_product_if_its_strides_allow(right
     assert "(72, 20) @ (20, " in xp.explain(x @ y)
     for part in (np.s_[...], np.s_[1:3], np.s_[:, ::2], np.s_[:, :, :1], np.s_[::-1], np.s_[:, :5, 1:, ::-1]):
         assert_same(x[part] @ y, a[part] @ b, zero_signs=False)
+
+
+@pytest.mark.parametrize("width", [2**31 + 8, 2**32 + 64])
+def test_products_of_columns_whose_stride_passes_32_bits(width):
+    no_reserve = 0x4000  # only two pages are ever touched
+    pages = mmap.mmap(-1, 2 * width * 4, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | no_reserve)
+    table = np.frombuffer(pages, "float32").reshape(2, width)
+    table[:, :2] = small = np.float32([[1, 2], [9, 10]])
+    x = xp.asarray(table, copy=False)[:, :2]
+    assert_same(x[:, 0] @ x[::-1, 1], small[:, 0] @ small[::-1, 1])
+    assert_same(x @ x[:, 0], small @ small[:, 0])
+    assert_same(x.T @ x, small.T @ small)

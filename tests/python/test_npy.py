@@ -179,3 +179,20 @@ def test_save_keeps_a_link_and_the_files_mode(file, tmp_path):
     (tmp_path / "link.npy").symlink_to(file)
     xp.save(tmp_path / "link.npy", [2])
     assert (np.load(file).tolist(), file.stat().st_mode & 0o777) == ([2], 0o640)
+
+
+def test_save_follows_links_to_a_file_that_is_not_there_yet(file, tmp_path):
+    (tmp_path / "inner").mkdir()
+    (tmp_path / "inner/first.npy").symlink_to("../second.npy")
+    (tmp_path / "second.npy").symlink_to(file.name)
+    xp.save(tmp_path / "inner/first.npy", [2])
+    assert np.load(file).tolist() == [2]
+    assert (tmp_path / "inner/first.npy").is_symlink()
+    assert (tmp_path / "second.npy").is_symlink()
+
+
+def test_save_refuses_a_loop_of_links(file):
+    file.symlink_to(file.name)
+    with pytest.raises(OSError, match="symbolic links"):
+        xp.save(file, [2])
+    assert file.is_symlink()

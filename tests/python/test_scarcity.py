@@ -112,3 +112,11 @@ def test_kernels_run_when_no_thread_can_be_started():
     print(len(os.listdir("/proc/self/task")) - threads)
     """
     assert output_of(script + SQUARES + after, FUSIBLE_NUM_THREADS="4") == "True\n0"
+
+
+def test_more_threads_than_openblas_was_built_for_stay_out_of_it():
+    script = """
+        x = xp.asarray(np.broadcast_to(2 * np.eye(400, dtype="float32"), (200, 400, 400)))
+        print(float((x @ x)[-1, -1, -1]), float(xp.linalg.inv(x)[-1, -1, -1]))
+    """
+    assert output_of(script, FUSIBLE_NUM_THREADS="200") == "4.0 0.5"

@@ -2,15 +2,21 @@
 
 #include <cblas.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 
 #include <algorithm>
+#include <charconv>
 #include <complex>
+#include <limits>
+#include <string_view>
 
+#include "core/block_cache.h"
 #include "core/fail.h"
+#include "core/memory_limits.h"
 
 namespace fusible::detail::cpu {
 namespace {
+
+constexpr std::int64_t largest_int = std::numeric_limits<int>::max();
 
 // A matrix as row-major BLAS takes it.
 struct Stored {
@@ -29,25 +35,54 @@ Matrix transposed(const Matrix& m) { return {m.address, m.columns, m.rows, m.col
 
 int column_step(const Matrix& column) { return column.rows == 1 ? 1 : static_cast<int>(column.row_stride); }
 
-// Real routines take their factors by value, and complex ones by address.
+bool has_far_rows(const Matrix& m) { return m.rows > 1 && m.row_stride > largest_int; }
+bool has_far_columns(const Matrix& m) { return has_far_rows(transposed(m)); }
+
+template <class T>
+Matrix row_of(const Matrix& m, std::int64_t row) {
+  return {m.address + row * m.row_stride * std::int64_t{sizeof(T)}, 1, m.columns, m.row_stride, m.column_stride};
+}
+
+template <class T>
+Matrix column_of(const Matrix& m, std::int64_t column) {
+  return transposed(row_of<T>(transposed(m), column));
+}
+
+// c = a @ b + kept * c, where `kept` is zero or `one`. Real routines take these by value, and complex ones by
+// address. An axis whose stride does not fit an int is taken a step at a time.
 template <class T, class Factor, class Gemm, class Gemv>
-void multiply(Gemm gemm, Gemv gemv, Factor one, Factor zero, const Matrix& a, const Matrix& b, const Matrix& c) {
+void multiply(Gemm gemm, Gemv gemv, Factor one, Factor kept, const Matrix& a, const Matrix& b, const Matrix& c) {
+  if (has_far_rows(a) || has_far_rows(c)) {
+    for (std::int64_t i = 0; i < c.rows; ++i)
+      multiply<T>(gemm, gemv, one, kept, row_of<T>(a, i), b, row_of<T>(c, i));
+    return;
+  }
+  if (has_far_columns(b)) {
+    for (std::int64_t j = 0; j < c.columns; ++j)
+      multiply<T>(gemm, gemv, one, kept, a, column_of<T>(b, j), column_of<T>(c, j));
+    return;
+  }
+  if (has_far_columns(a) || has_far_rows(b)) {
+    for (std::int64_t p = 0; p < a.columns; ++p)
+      multiply<T>(gemm, gemv, one, p == 0 ? kept : one, column_of<T>(a, p), row_of<T>(b, p), c);
+    return;
+  }
   if (c.rows == 1 && c.columns > 1)
-    return multiply<T>(gemm, gemv, one, zero, transposed(b), transposed(a), transposed(c));
+    return multiply<T>(gemm, gemv, one, kept, transposed(b), transposed(a), transposed(c));
   const Stored left = stored(a);
   const auto m = static_cast<int>(a.rows);
   const auto k = static_cast<int>(a.columns);
   if (c.columns == 1) {
     // Some versions of gemv scale the old result by zero, which would keep a NaN.
-    for (std::int64_t row = 0; row < m; ++row) pointer_to<T>(c.address)[row * c.row_stride] = T();
+    for (std::int64_t row = 0; row < m && kept != one; ++row) pointer_to<T>(c.address)[row * c.row_stride] = T();
     const bool plain = left.transpose == CblasNoTrans;
     gemv(CblasRowMajor, left.transpose, plain ? m : k, plain ? k : m, one, pointer_to<T>(a.address), left.leading,
-         pointer_to<T>(b.address), column_step(b), zero, pointer_to<T>(c.address), column_step(c));
+         pointer_to<T>(b.address), column_step(b), kept, pointer_to<T>(c.address), column_step(c));
     return;
   }
   const Stored right = stored(b);
   gemm(CblasRowMajor, left.transpose, right.transpose, m, static_cast<int>(b.columns), k, one,
-       pointer_to<T>(a.address), left.leading, pointer_to<T>(b.address), right.leading, zero,
+       pointer_to<T>(a.address), left.leading, pointer_to<T>(b.address), right.leading, kept,
        pointer_to<T>(c.address), static_cast<int>(c.row_stride));
 }
 
@@ -65,16 +100,16 @@ constexpr std::size_t work_buffer_bytes = 33 << 20;
 constexpr std::size_t work_buffer_bytes = 129 << 20;
 #endif
 
-void check_room(int buffers) {
-  const std::size_t bytes = buffers * work_buffer_bytes;
+bool can_map(std::size_t bytes) {
   void* room = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (room == MAP_FAILED) fail<MemoryError>("cannot allocate {} bytes of work space for BLAS", bytes);
-  munmap(room, bytes);
+  return room != MAP_FAILED && munmap(room, bytes) == 0;
 }
 
-bool is_limited(int resource) {
-  rlimit limit{};
-  return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+void check_room(int buffers) {
+  const std::size_t bytes = buffers * work_buffer_bytes;
+  if (bytes == 0 || can_map(bytes)) return;
+  block_cache().clear();
+  if (!can_map(bytes)) fail<MemoryError>("cannot allocate {} bytes of work space for BLAS", bytes);
 }
 
 }  // namespace
@@ -89,7 +124,19 @@ void check_blas_memory(int threads) {
     FUSIBLE_BLAS(cblas_dsyrk)(CblasRowMajor, CblasLower, CblasNoTrans, 1, 1, 1, &factor, 1, 0, &product, 1);
     has_buffer = true;
   }
-  if (threads > 1 && (is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA))) check_room(threads - 1);
+  if (threads > 1 && address_space_left()) check_room(std::min(threads, most_blas_threads()) - 1);
+}
+
+int most_blas_threads() {
+  static const int most = [] {
+    constexpr std::string_view label = "MAX_THREADS=";
+    const std::string_view text = blas_description();
+    int threads = 32;  // a build without threads names no number, and has 50 buffers
+    if (const std::size_t at = text.find(label); at != std::string_view::npos)
+      std::from_chars(text.data() + at + label.size(), text.data() + text.size(), threads);
+    return std::max(threads, 1);
+  }();
+  return most;
 }
 
 void multiply_matrices(DType dtype, const Matrix& a, const Matrix& b, const Matrix& c) {
@@ -108,12 +155,18 @@ void multiply_matrices(DType dtype, const Matrix& a, const Matrix& b, const Matr
 }
 
 void multiply_by_transpose(DType dtype, const Matrix& a, const Matrix& c) {
+  if (has_far_rows(a) || has_far_columns(a) || has_far_rows(c))
+    return multiply_matrices(dtype, a, transposed(a), c);
   const auto call = [&]<class T>(T one, auto syrk) {
     const Stored factor = stored(a);
     syrk(CblasRowMajor, CblasLower, factor.transpose, static_cast<int>(a.rows), static_cast<int>(a.columns), one,
          pointer_to<T>(a.address), factor.leading, T(), pointer_to<T>(c.address), static_cast<int>(c.row_stride));
   };
   dtype == DType::float32 ? call(1.0F, FUSIBLE_BLAS(cblas_ssyrk)) : call(1.0, FUSIBLE_BLAS(cblas_dsyrk));
+}
+
+bool fits_dot(DType dtype, std::int64_t count, std::int64_t step) {
+  return std::abs(step) <= largest_int / (count * (is_complex(dtype) ? 2 : 1));
 }
 
 void dot(DType dtype, std::int64_t count, Address x, std::int64_t x_step, Address y, std::int64_t y_step,

@@ -20,17 +20,23 @@ struct Matrix {
   std::int64_t column_stride;
 };
 
-/// c = a @ b, where the rows of c are contiguous and every extent fits an int.
+/// c = a @ b, where the rows of c are contiguous and every extent fits an int. The strides need not.
 void multiply_matrices(DType dtype, const Matrix& a, const Matrix& b, const Matrix& c);
 
-/// The lower triangle of c = a @ a.T, for a real dtype. The rest of c is left as it is.
+/// The lower triangle of c = a @ a.T, for a real dtype. The rest of c may be written too.
 void multiply_by_transpose(DType dtype, const Matrix& a, const Matrix& c);
 
+/// Whether `dot` can walk a vector.
+bool fits_dot(DType dtype, std::int64_t count, std::int64_t step);
+
 /// The sum of products of `count` elements, with no conjugate, on this thread. `x` and `y` are the first elements,
-/// and the steps count elements and may be negative. Each vector's span fits an int. Past 8192 elements it needs a
-/// SerialBlas.
+/// and the steps count elements and may be negative. A step other than 1 must pass `fits_dot`. Past 8192 elements
+/// it needs a SerialBlas.
 void dot(DType dtype, std::int64_t count, Address x, std::int64_t x_step, Address y, std::int64_t y_step,
          Address result);
+
+/// How many threads may be inside OpenBLAS at once. It is built with a table of work buffers for so many.
+int most_blas_threads();
 
 /// OpenBLAS ends the process if it cannot map a work buffer for a thread. So call this after every other
 /// allocation, before that many threads use it at once. Throws MemoryError.

@@ -173,7 +173,7 @@ class MatmulLaunch final : public Launch {
     };
     const std::int64_t pieces = inner_.pieces() * batch_ * rows_.pieces() * columns_.pieces();
     if (cycles >= parallel_threshold) {
-      parallel_for(pieces, run_pieces);
+      parallel_for(pieces, run_pieces, blas_threads);
     } else {
       run_pieces(0, 0, pieces);
     }
@@ -237,7 +237,7 @@ class MatmulLaunch final : public Launch {
 
 std::unique_ptr<Launch> prepare(const MatrixProduct& product, Isa isa, int threads) {
   if (is_small(product)) return std::make_unique<SmallLaunch>(product, isa);
-  return std::make_unique<MatmulLaunch>(product, isa, threads);
+  return std::make_unique<MatmulLaunch>(product, isa, std::min(threads, most_blas_threads()));
 }
 
 }  // namespace fusible::detail::cpu

@@ -66,11 +66,12 @@ Pool::~Pool() {
   for (std::thread& thread : threads_) thread.join();
 }
 
-void Pool::run(std::int64_t count, RangeTask task, const void* context) {
+void Pool::run(std::int64_t count, RangeTask task, const void* context, int most_workers) {
   task_ = task;
   context_ = context;
-  const std::int64_t each = ceil_div(count, std::ssize(shares_));
-  for (std::int64_t worker = 0; worker < std::ssize(shares_); ++worker) {
+  sharers_ = std::min(most_workers, static_cast<int>(shares_.size()));
+  const std::int64_t each = ceil_div(count, sharers_);
+  for (std::int64_t worker = 0; worker < sharers_; ++worker) {
     shares_[worker].next.store(worker * each, std::memory_order_relaxed);
     shares_[worker].end = std::min((worker + 1) * each, count);
   }
@@ -83,6 +84,15 @@ void Pool::run(std::int64_t count, RangeTask task, const void* context) {
   while (!caller_.wait_until([&] { return state_ % open == 0; }, poll_time)) Abandonable::is_abandoned();
 }
 
+void Pool::hold(const std::atomic<int>& parked) {
+  was_open_ = (state_.fetch_and(~open) & open) != 0;
+  while (static_cast<int>(state_ % open) != parked) std::this_thread::sleep_for(spin_time / 8);
+}
+
+void Pool::let_go() {
+  if (was_open_) state_ += open;
+}
+
 void Pool::serve(int worker) {
   const StandardFloatMode mode;
   for (std::uint64_t last_job = 0;;) {
@@ -92,15 +102,15 @@ void Pool::serve(int worker) {
     while ((state & open) != 0 && !state_.compare_exchange_weak(state, state + 1)) relax();
     last_job = state / one_job;
     if ((state & open) == 0) continue;
-    work(worker);
+    if (worker < sharers_) work(worker);
     if (--state_ % one_job == 0) caller_.wake();
   }
 }
 
 // Each claim takes a part of what is left, so ranges are long at first and the workers finish together.
 void Pool::work(int worker) {
-  for (std::size_t i = 0; i < shares_.size(); ++i) {
-    Share& share = shares_[(worker + i) % shares_.size()];
+  for (int i = 0; i < sharers_; ++i) {
+    Share& share = shares_[(worker + i) % sharers_];
     std::int64_t begin = share.next.load(std::memory_order_relaxed);
     while (begin < share.end) {
       const std::int64_t end = begin + ceil_div(share.end - begin, 3);

@@ -23,7 +23,13 @@ class Pool {
   Pool& operator=(const Pool&) = delete;
   ~Pool();
 
-  void run(std::int64_t count, RangeTask task, const void* context);
+  /// Only the first `most_workers` take part.
+  void run(std::int64_t count, RangeTask task, const void* context, int most_workers);
+
+  /// For use while `run` is under way. Keeps helpers from joining, and waits until `parked` counts those that have.
+  void hold(const std::atomic<int>& parked);
+  /// Lets them join again.
+  void let_go();
 
  private:
   // A worker starts on the same share of every job, whose data may still be in its cache, and then takes others'.
@@ -56,6 +62,8 @@ class Pool {
   RangeTask task_ = nullptr;
   const void* context_ = nullptr;
   std::vector<Share> shares_;
+  int sharers_ = 0;
+  bool was_open_ = false;  // when the job was held
   alignas(64) Waiters helpers_;
   Waiters caller_;
   std::vector<std::thread> threads_;

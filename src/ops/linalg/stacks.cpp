@@ -53,7 +53,7 @@ Array without_repeats(const Array& x) {
 
 lapack::Outcome run_on_stacks(const lapack::Routine& routine, const Shape& batch, const Arrays& operands) {
   const std::int64_t items = count(batch);
-  const int threads = settings().threads;
+  const int threads = std::min(settings().threads, cpu::most_blas_threads());
   const double cycles = static_cast<double>(items) * (routine.flops / flops_per_cycle + cycles_per_call);
   const bool threads_blas = items < threads && routine.flops >= threaded_blas_flops;
   const bool shares =
@@ -78,7 +78,7 @@ lapack::Outcome run_on_stacks(const lapack::Routine& routine, const Shape& batch
     run(0, 0, items);
   } else {
     const cpu::SerialBlas serial;
-    shares ? cpu::parallel_for(items, run) : run(0, 0, items);
+    shares ? cpu::parallel_for(items, run, threads) : run(0, 0, items);
   }
   return worst;
 }
