@@ -1,5 +1,7 @@
 #include "core/control_groups.h"
 
+#include <fmt/core.h>
+
 #include <fstream>
 #include <string>
 
@@ -9,7 +11,7 @@ namespace fusible::detail {
 // sees its own group as the top one.
 std::vector<std::filesystem::path> control_groups(std::string_view controller, const std::filesystem::path& root) {
   std::vector<std::filesystem::path> folders;
-  const std::string listed = "," + std::string(controller) + ",";
+  const std::string listed = fmt::format(",{},", controller);
   std::ifstream memberships(root / "proc/self/cgroup");
   for (std::string number, controllers, group; std::getline(memberships, number, ':') &&
                                                std::getline(memberships, controllers, ':') &&

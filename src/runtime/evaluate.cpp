@@ -27,6 +27,9 @@ namespace {
 constexpr double longest_unstoppable_cycles = 1e8;  // on each thread
 constexpr double copy_cycles_per_byte = 0.5;
 
+// Planning many results together takes more than linear time, and past this they have nothing more to share.
+constexpr std::ptrdiff_t most_roots = 1024;
+
 constinit thread_local DryRun* dry_run = nullptr;
 
 struct PreparedPlan {
@@ -317,7 +320,7 @@ bool evaluate_into(const Request& request, std::byte* target) {
 }
 
 void evaluate(const Request& request) {
-  if (!cuda::is_in_use()) {
+  if (!cuda::is_in_use() && std::ssize(request.roots) <= most_roots) {
     run(request, Device());
     return;
   }
@@ -325,8 +328,8 @@ void evaluate(const Request& request) {
   std::vector<Node*> roots(request.roots.begin(), request.roots.end());
   for (auto first = roots.begin(); first != roots.end();) {
     const Device device = device_of(**first);
-    const auto last =
-        std::stable_partition(first, roots.end(), [&](const Node* root) { return device_of(*root) == device; });
+    const auto last = std::stable_partition(first, first + std::min(roots.end() - first, most_roots),
+                                            [&](const Node* root) { return device_of(*root) == device; });
     Request part = request;
     part.roots = {first, last};
     run(part, device);

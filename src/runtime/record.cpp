@@ -9,6 +9,8 @@
 namespace fusible::detail {
 namespace {
 
+constexpr std::int64_t smallest_large_constant = 1 << 17;  // elements
+
 // Outside code may write to shared memory at any time, so a node that reads it cannot be left pending.
 NodeRef settle(NodeRef node) {
   if (is_profiling) node->source = current_source();
@@ -78,7 +80,15 @@ NodeRef record_elementwise(const Formula& formula, DType dtype, const Shape& sha
   return settle(std::move(node));
 }
 
+// A copy of a constant is one too, so that large zeros take no memory in whichever order they are laid out.
 NodeRef record_cast(const Array& x, DType dtype, const Shape& shape) {
+  const Node& source = Handle::node(x);
+  if (source.formula.kind == NodeKind::constant && source.dtype == dtype &&
+      count(shape) >= smallest_large_constant) {
+    NodeRef copy = Node::constant(source.value, dtype, shape);
+    copy->home = source.home;
+    return copy;
+  }
   return record_elementwise(Formula::cast(dtype), dtype, shape, std::array{Input{&x}});
 }
 

@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -135,5 +136,7 @@ def test_a_run_that_is_stopped_between_two_results_leaves_neither_nor_a_draft(st
     with (tmp_path / "out/result1.npy").open("rb") as pipe:  # the first result is written, and the second must wait
         pipe.read(1)
         run.send_signal(stop)
-        assert run.wait(60) == -stop
+        time.sleep(0.15)  # it looks for a signal ten times a second
+        pipe.read()
+    assert run.wait(60) == -stop
     assert os.listdir(tmp_path / "out") == ["result1.npy"]

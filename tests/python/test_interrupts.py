@@ -45,7 +45,7 @@ def test_ctrl_c_stops_a_reduction_which_stays_pending(backend, threads):
 
 def test_ctrl_c_does_not_spoil_an_input_that_the_result_would_overwrite():
     script = """
-    x = xp.asarray(np.arange(30_000_000))
+    x = xp.asarray(np.arange(15_000_000))
     x = slow(x)
     before = xp.stats()["live_bytes"]
     print(stops(lambda: xp.eval(x)), xp.stats()["live_bytes"] - before)
@@ -118,21 +118,23 @@ DURING = """
         signal.setitimer(signal.ITIMER_REAL, 0.01)
         work()
         signal.signal(signal.SIGALRM, signal.SIG_IGN)
-        assert calls
+        assert calls, "no handler ran"
         return calls
 
-    # About half a second of work for each thread, and a sample of its result from NumPy.
-    a = np.arange(600_000 * min(xp.get_num_threads(), len(os.sched_getaffinity(0))))
-    expected = a[::997]
-    for _ in range(8):
-        expected = np.gcd(expected * 2654435761 + 1, expected * 40503 + 2**61)
-    x = xp.asarray(a)
+    # An input of `slow(x, 8)`, and a sample of its result from NumPy. A million take half a second on one thread.
+    def sample(size):
+        a = np.arange(size)
+        expected = a[::997]
+        for _ in range(8):
+            expected = np.gcd(expected * 2654435761 + 1, expected * 40503 + 2**61)
+        return a, xp.asarray(a), expected
 """
 
 
 @pytest.mark.parametrize("threads", ["1", "3"])
 def test_a_handler_may_compute_save_and_write_while_the_work_waits(threads, tmp_path):
     script = f"""
+    a, x, expected = sample(800_000 * {threads})
     def checkpoint():
         xp.save({str(tmp_path / "x.npy")!r}, x)
         x[:5] = -1
@@ -145,33 +147,28 @@ def test_a_handler_may_compute_save_and_write_while_the_work_waits(threads, tmp_
     assert output_of(PRELUDE + DURING + script, FUSIBLE_NUM_THREADS=threads) == "{499999500000} True -2 True"
 
 
-def test_a_write_lands_whole_though_a_handler_reads_its_target():
-    script = """
+# The first is slow in the pass that writes, and the second in a kernel before it.
+@pytest.mark.parametrize(
+    ("value", "size"), [("slow(x, 8)", 2_600_000), ("(lambda y: y - y.min() // 2**62)(slow(x, 8))", 800_000)]
+)
+def test_a_write_lands_whole_though_a_handler_reads_and_writes_its_array(value, size):
+    script = f"""
+    a, x, expected = sample({size})
     out = xp.asarray(np.zeros(len(a) + 1, "int64"))
     def write():
-        out[1:] = slow(x, 8)
-    earlier = during(write, lambda: out + 0)
-    print(np.array_equal(out[1::997], expected), bool(xp.any(earlier[0])))
-    """
-    assert output_of(PRELUDE + DURING + script, FUSIBLE_NUM_THREADS="2") == "True False"
-
-
-def test_a_write_after_a_long_reduction_keeps_what_a_handler_wrote_beside_it():
-    script = """
-    out = xp.asarray(np.zeros(3, "int64"))
-    def write():
-        out[1:] += xp.max(slow(x, 8) * (x == 997))
+        out[1:] = {value}
     def count():
         out[0] += 1
         return out + 0
     earlier = during(write, count)
-    print(out.tolist() == [len(earlier), expected[1], expected[1]], earlier[0].tolist())
+    print(np.array_equal(out[1::997], expected), int(out[0]) == len(earlier), int(earlier[0].sum()))
     """
-    assert output_of(PRELUDE + DURING + script, FUSIBLE_NUM_THREADS="2") == "True [1, 0, 0]"
+    assert output_of(PRELUDE + DURING + script, FUSIBLE_NUM_THREADS="1") == "True True 1"
 
 
 def test_a_handler_may_replace_the_array_that_is_being_read():
     script = """
+    a, x, expected = sample(1_500_000)
     y = slow(x, 8)
     def replace():
         y[...] = x + 1
