@@ -103,8 +103,8 @@ def test_what_any_handler_raises_stops_the_work():
     assert output_of(PRELUDE + script, FUSIBLE_NUM_THREADS="3").split() == ["499999500000"] * 2
 
 
-# Calls `action` each time that the engine looks for signals during `work`, which must be at least once. The timer is
-# set again after each call, so work that began again each time would never end.
+# Calls `action` each time that the engine looks for signals during `work`, which must be at least once. The timer
+# is set again after each call, so work that began again each time would never end.
 DURING = """
     def during(work, action):
         calls = []

@@ -1,5 +1,4 @@
 import itertools
-
 import mmap
 
 import numpy as np
