@@ -13,6 +13,7 @@ namespace fusible::detail {
 namespace {
 
 constexpr std::int64_t cheap_copy_bytes = 4096;  // copying this much takes less time than finding a plan
+constexpr std::int64_t smallest_filled_bytes = 2 << 20;
 constexpr std::int64_t usual_readers = 16;
 constexpr std::int64_t planning_bytes = 64 << 10;  // as much is copied in the time that one more reader is planned
 
@@ -117,6 +118,18 @@ void prepare_for_write(Cell& cell, const Node* spared, Device device) {
   }
 }
 
+// Zeros would get fresh pages. If most of them are about to be written, filling a cached buffer is faster than
+// faulting those in, and a copy of a constant is computed in that way.
+void prefer_filling(Cell& cell, const Layout& written) {
+  Node& node = *cell.node;
+  if (node.formula.kind != NodeKind::constant || node.bytes() < smallest_filled_bytes ||
+      2 * count(written.shape) < count(node.shape))
+    return;
+  NodeRef copy = Node::make(Formula::cast(node.dtype), node.dtype, node.shape);
+  copy->connect(node, nullptr);
+  cell.node = std::move(copy);
+}
+
 Element load_computed(const Array& array) {
   const Buffer& buffer = Handle::node(array).buffer;
   if (buffer.memory() == nullptr) return load_element(Handle::data(array), array.dtype());
@@ -144,6 +157,7 @@ void write(const Array& target, NodeRef value) {
   }
   const Device device = home && !cell.node->is_shared() ? *home : device_of(*cell.node);
   if (home && *home != device) fail_mixed_devices("assign", device, *home);
+  prefer_filling(cell, layout);
   // A value that was computed beside the target is copied in by a second turn.
   for (bool is_copy = false;; is_copy = true) {
     prepare_for_write(cell, reads_harmlessly(*value, *cell.node, layout) ? value.get() : nullptr, device);
