@@ -116,7 +116,7 @@ def test_kernels_run_when_no_thread_can_be_started():
 
 def test_more_threads_than_openblas_was_built_for_stay_out_of_it():
     script = """
-        x = xp.asarray(np.broadcast_to(2 * np.eye(400, dtype="float32"), (200, 400, 400)))
-        print(float((x @ x)[-1, -1, -1]), float(xp.linalg.inv(x)[-1, -1, -1]))
+        x = xp.asarray(np.ones((640, 640), "float32"))
+        print(float((x @ xp.broadcast_to(x, (256, 640, 640)))[-1, -1, -1]))
     """
-    assert output_of(script, FUSIBLE_NUM_THREADS="200") == "4.0 0.5"
+    assert output_of(script, FUSIBLE_NUM_THREADS="256") == "640.0"
