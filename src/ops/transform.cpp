@@ -226,7 +226,15 @@ Arrays dispatch_all(const Call& call) {
     const Array& array = *operand.array();
     arrays.push_back(Handle::with_weak(array.is_traced() ? snapshot(array) : array, false));
   }
-  return execute_all({call.op, std::vector<Operand>(arrays.begin(), arrays.end()), call.attributes});
+  Transform* trace = innermost_transform(Transform::Kind::trace);
+  try {
+    return execute_all({call.op, std::vector<Operand>(arrays.begin(), arrays.end()), call.attributes});
+  } catch (const Error&) {
+    if (trace == nullptr || !trace->may_not_run) throw;
+  }
+  arrays = snapshot(arrays);
+  const TransformScope scope(trace->outer());
+  return trace->process({call.op, std::vector<Operand>(arrays.begin(), arrays.end()), call.attributes});
 }
 
 Array dispatch(const Call& call) {

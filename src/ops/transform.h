@@ -79,6 +79,9 @@ class Transform : public std::enable_shared_from_this<Transform> {
   /// Whether code asked for a value that this hides. It may have caught the error, and gone another way.
   bool has_refused = false;
 
+  /// Whether it traces a body that may never run. An op there that fails on known values is left for the run.
+  bool may_not_run = false;
+
  private:
   Kind kind_;
   bool running_ = false;

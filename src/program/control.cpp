@@ -44,12 +44,20 @@ Arrays settled(Arrays values, const std::vector<Spec>& models) {
   return values;
 }
 
+// A branch or a loop's body, which a run may not reach.
+Function optional_body(Function body) {
+  return [body = std::move(body)](const Arrays& arguments) {
+    innermost_transform()->may_not_run = true;
+    return body(arguments);
+  };
+}
+
 Staged with_settled_results(Staged body, const std::vector<Spec>& models) {
   if (std::ranges::none_of(results_of(body), &Spec::weak)) return body;
   const auto again = [&](const Arrays& arguments) {
     return settled(run(body.code, joined(arguments, body.captured)), models);
   };
-  return stage(again, arguments_of(body));
+  return stage(optional_body(again), arguments_of(body));
 }
 
 void check_same(std::string_view function, std::string_view what, const std::vector<Spec>& a,
@@ -198,7 +206,7 @@ std::vector<Staged> listed(Bodies... bodies) {
 }
 
 Arrays loop_traced(const Function& condition, const Function& body, Arrays state) {
-  Staged next = stage_loop(body, state, {});
+  Staged next = stage_loop(optional_body(body), state, {});
   Staged test = with_settled_results(stage(condition, specs_of(state)), {});
   return apply_control(Op::while_loop, {}, state, listed(std::move(test), std::move(next)));
 }
@@ -322,8 +330,8 @@ Arrays cond(const Array& predicate, const Function& if_true, const Function& if_
   check_predicate("cond", {predicate.spec()});
   if (known_value(predicate))
     return map_arrays((is_true(predicate) ? if_true : if_false)(snapshot(operands)), released);
-  Staged yes = stage(if_true, specs_of(operands));
-  Staged no = with_settled_results(stage(if_false, specs_of(operands)), results_of(yes));
+  Staged yes = stage(optional_body(if_true), specs_of(operands));
+  Staged no = with_settled_results(stage(optional_body(if_false), specs_of(operands)), results_of(yes));
   yes = with_settled_results(std::move(yes), results_of(no));
   return apply_control(Op::cond, {}, joined({predicate}, operands), listed(std::move(yes), std::move(no)));
 }

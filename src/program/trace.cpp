@@ -19,6 +19,7 @@ class Trace final : public Transform {
   explicit Trace(bool keep_values) : Transform(Kind::trace), keep_values_(keep_values) {
     if (const auto* around = static_cast<const Trace*>(innermost_transform(Kind::trace))) {
       keep_values_ &= around->keep_values_;
+      may_not_run = around->may_not_run;
       around_ = around;
     }
   }
@@ -132,7 +133,12 @@ class Trace final : public Transform {
       known.push_back(array == nullptr ? Held(operand.scalar()) : tracer != nullptr ? *tracer->inner : *array);
     }
     const TransformScope none(nullptr);
-    return apply_any(call.op, known, call.attributes);
+    try {
+      return apply_any(call.op, known, call.attributes);
+    } catch (const Error&) {
+      if (!may_not_run) throw;
+    }
+    return {};
   }
 
   // `x` is a snapshot. A traced value from outside becomes an input, and any other array a constant.

@@ -103,3 +103,22 @@ def test_an_absent_item_puts_no_nan_in_a_gradient(name, wrap):
     assert_close(wrap(xp.vmap(xp.grad(f, (0, 1)), in_axes=(0, None)))(x, w), (in_x, in_w))
     total = xp.grad(lambda x, w: xp.sum(xp.vmap(f, in_axes=(0, None))(x, w)), (0, 1))
     assert_close(wrap(total)(x, w), (in_x, in_w.sum(axis=0)))
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, lambda f: xp.trace(f, xp.ones(2))])
+@pytest.mark.parametrize(
+    ("fails", "error"),
+    [
+        (lambda table, i: table[i].sum(), IndexError),
+        (lambda table, i: table[xp.arange(2) + 7].sum(), IndexError),
+        (lambda table, i: xp.linalg.inv(table)[0, 0], ValueError),
+    ],
+)
+def test_an_op_on_captured_arrays_alone_raises_only_if_an_item_reaches_it(fails, error, wrap):
+    table, i = xp.zeros((2, 2)), xp.asarray([7])
+    branch = wrap(xp.vmap(lambda x: xp.cond(x > 0, lambda: fails(table, i), lambda: x)))
+    loop = wrap(xp.vmap(lambda x: xp.while_loop(lambda y: y > 0, lambda y: fails(table, i), x)))
+    for f in (branch, loop):
+        assert f(xp.asarray([-1.0, -2.0])).tolist() == [-1, -2]
+        with pytest.raises(error):
+            f(xp.asarray([-1.0, 2.0]))
