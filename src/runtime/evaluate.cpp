@@ -36,7 +36,7 @@ struct PreparedPlan {
   PreparedPlan(const Snapshot& snapshot, Device device) : plan(make_plan(snapshot)) {
     for (const Plan::Step& step : plan.steps) {
       if (device.gpu()) {
-        const auto prepare = [&](const auto& work) { return cuda::prepare(work, device, settings().cache_dir); };
+        const auto prepare = [&](const auto& work) { return cuda::prepare(work, device); };
         scratch_bytes =
             std::max(scratch_bytes, gpu_launches.emplace_back(std::visit(prepare, step.work))->scratch_bytes);
         continue;
@@ -50,6 +50,7 @@ struct PreparedPlan {
       blas_threads = std::max(blas_threads, launch.blas_threads);
       cycles += launch.cycles;
     }
+    if (device.gpu()) cuda::compile(gpu_launches, device, settings().cache_dir, settings().threads);
     double unstoppable = 0;
     for (std::size_t step = stoppable_steps; step < launches.size(); ++step) unstoppable += launches[step]->cycles;
     overwrites_slowly =

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from gpus import on_gpu, results_on
+from gpus import needs_stand_in, on_gpu, results_on
 
 import fusible as xp
 from helpers import counting
@@ -42,6 +42,11 @@ def test_solvers_and_determinants(rng, dtype):
     results = without_the_host(lambda *both: compute(xp.linalg, *both), a, b)
     for got, want in zip(results, compute(np.linalg, a, b), strict=True):
         assert_close(got, want)
+
+
+def test_a_determinant_does_not_overflow_on_the_way():
+    (got,) = without_the_host(xp.linalg.det, np.diag([2.0**1000] * 2 + [2.0**-1000] * 2 + [-3]))
+    assert got == pytest.approx(-3, rel=1e-12)  # it comes from a sum of logarithms of up to 700
 
 
 @pytest.mark.parametrize("upper", [False, True])
@@ -99,6 +104,21 @@ def test_unusual_matrices_get_the_hosts_answers():
         assert xp.isnan(xp.linalg.det(on_gpu(np.full((2, 2), np.nan))))
         assert xp.linalg.det(on_gpu(np.tile(np.eye(2), (40, 1, 1)))).tolist() == [1] * 40
     assert growth["host_fallbacks"] == 3
+
+
+@needs_stand_in
+@pytest.mark.parametrize("step", ["measure", "workspace", "run"])
+@pytest.mark.parametrize("name", ["cholesky", "det", "eigvalsh", "inv", "qr", "svdvals"])
+def test_a_factorization_that_is_refused_for_its_size_goes_to_the_host(name, step, rng, monkeypatch):
+    a = sample(rng, (2, 4, 4), "float64")
+    a = a @ adjoint(a) + np.eye(4)
+    monkeypatch.setenv("STAND_IN_SOLVER_REFUSES", step)
+    with counting() as growth:
+        results = results_on("cuda:0", getattr(xp.linalg, name), a)
+    assert growth["host_fallbacks"] == 1
+    expected = getattr(np.linalg, name)(a)
+    for got, want in zip(results, expected if name == "qr" else [expected], strict=True):
+        assert_close(got, want)
 
 
 @pytest.mark.parametrize("dtype", ["complex64", "complex128"])

@@ -45,14 +45,19 @@ def build():
     command += ["-isystem", headers, "-isystem", headers / "cccl", *SOURCE.glob("*.cpp")]
     subprocess.run([*command, "-ldl", "-llapacke", "-o", folder / "libcuda.so.1"], check=True)
     major = int(nvrtc.suffix[1:])
+    wheels = folder / "packages" / "nvidia" / f"cu{major}" / "lib"  # Fusible looks in wheels first
+    wheels.mkdir(parents=True)
     for name, version in (("nvrtc", major), ("cublas", major), ("cusolver", major - 1), ("cufft", major - 1)):
-        (folder / f"lib{name}.so.{version}").symlink_to("libcuda.so.1")
+        (wheels / f"lib{name}.so.{version}").symlink_to(folder / "libcuda.so.1")
     (folder / digest).touch()
     return folder
 
 
 if __name__ == "__main__":
     folder = build()
-    os.environ["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, [str(folder), os.environ.get("LD_LIBRARY_PATH")]))
-    os.environ["FUSIBLE_CACHE_DIR"] = os.environ["CUDA_STAND_IN"] = str(folder)
+    for variable, first in (("LD_LIBRARY_PATH", folder), ("PYTHONPATH", folder / "packages")):
+        os.environ[variable] = os.pathsep.join(filter(None, [str(first), os.environ.get(variable)]))
+    os.environ["CUDA_STAND_IN"] = str(folder)
+    # A kernel that NVRTC has not seen must not pass later for one that it has.
+    os.environ["FUSIBLE_CACHE_DIR"] = str(folder / "unchecked" if "STAND_IN_SKIP_NVRTC" in os.environ else folder)
     os.execvp(sys.argv[1], sys.argv[1:])

@@ -21,6 +21,7 @@ inline Pointer pointer_of(const std::byte* address) { return reinterpret_cast<Po
 inline constexpr std::nullptr_t default_stream = nullptr;
 
 inline constexpr Status out_of_memory = 2;
+inline constexpr Status invalid_value = 1;
 inline constexpr Status not_ready = 600;
 inline constexpr unsigned event_without_timing = 2;
 
@@ -28,6 +29,8 @@ inline constexpr int multiprocessor_count = 16;
 inline constexpr int capability_major = 75;
 inline constexpr int capability_minor = 76;
 inline constexpr int has_memory_pools = 115;
+
+inline constexpr int pointer_ordinal = 9;
 
 inline constexpr int pool_release_threshold = 4;
 inline constexpr int pool_reserved_bytes = 5;
@@ -63,6 +66,7 @@ struct Driver {
   Status (*free_to_pool)(Pointer, Opaque) = library["cuMemFreeAsync"];
   Status (*allocate)(Pointer*, std::size_t) = library["cuMemAlloc_v2"];
   Status (*free)(Pointer) = library["cuMemFree_v2"];
+  Status (*pointer_attribute)(void*, int, Pointer) = library.if_present("cuPointerGetAttribute");
   Status (*upload)(Pointer, const void*, std::size_t) = library["cuMemcpyHtoD_v2"];
   Status (*download)(void*, Pointer, std::size_t) = library["cuMemcpyDtoH_v2"];
   Status (*copy)(Pointer, Pointer, std::size_t, Opaque) = library["cuMemcpyDtoDAsync_v2"];
@@ -80,6 +84,8 @@ struct Driver {
 };
 
 struct Nvrtc {
+  static Component component() { return {"nvrtc", "cuda_nvrtc"}; }
+
   Library library;
   Status (*version)(int*, int*) = library["nvrtcVersion"];
   const char* (*error_text)(Status) = library["nvrtcGetErrorString"];
@@ -117,6 +123,8 @@ inline constexpr int compute_64 = 70;
 inline constexpr int compute_tf32 = 77;
 
 struct Blas {
+  static Component component() { return {"cublas", "cublas", 0, {{"cublasLt", "cublas"}}}; }
+
   Library library;
   Status (*create)(Opaque*) = library["cublasCreate_v2"];
   const char* (*error_text)(Status) = library["cublasGetStatusString"];
@@ -128,6 +136,8 @@ struct Blas {
 };
 
 inline constexpr Status solver_out_of_memory = 2;
+inline constexpr Status solver_invalid_value = 3;
+inline constexpr Status solver_not_supported = 9;
 inline constexpr int lower_triangle = 0;
 
 /// cuSOLVER's dense routines. The two handles are its own and its options'; the last argument is on the GPU.
@@ -141,6 +151,12 @@ struct Solver {
     Status (*room)(Opaque, int, int, int, const T*, int, const T*, int*);
     Status (*run)(Opaque, int, int, int, T*, int, const T*, T*, int, int*);
   };
+
+  static Component component() {
+    const Component sparse{"cusparse", "cusparse", 1};
+    const Component sparse_of_cuda_12{"cusparse", "cusparse"};
+    return {"cusolver", "cusolver", 1, {{"nvJitLink", "nvjitlink"}, Blas::component(), sparse, sparse_of_cuda_12}};
+  }
 
   Library library;
   Status (*create)(Opaque*) = library["cusolverDnCreate"];
@@ -185,6 +201,8 @@ inline constexpr int fft_to_real = 0x2c;
 inline constexpr int fft_wide = 0x40;
 
 struct Fft {
+  static Component component() { return {"cufft", "cufft", 1, {{"nvJitLink", "nvjitlink"}}}; }
+
   Library library;
   Status (*create)(int*) = library["cufftCreate"];
   Status (*destroy)(int) = library["cufftDestroy"];

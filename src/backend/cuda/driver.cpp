@@ -13,7 +13,7 @@
 namespace fusible::detail::cuda {
 namespace {
 
-constexpr int oldest_driver = 12;
+constexpr int oldest_card_of_13 = 75;  // CUDA 13 has no code for Maxwell, Pascal or Volta
 
 constinit const Driver* opened = nullptr;
 constinit bool forked = false;
@@ -34,15 +34,34 @@ const Driver* open_driver() {
   return api.release();
 }
 
+// The major versions of CUDA that both the driver and a card can run, the newest first.
+std::vector<int> majors_for(int capability) {
+  int version = 0;
+  check(driver().version(&version), "asking for the driver's version");
+  if (version / 1000 < 12)
+    fail<DeviceError>("the driver is for CUDA {}, and 12 or later is needed", version / 1000);
+  return version / 1000 > 12 && capability >= oldest_card_of_13 ? std::vector{13, 12} : std::vector{12};
+}
+
 // A CUBIN runs on later minor versions of its architecture, so an older NVRTC can still serve a newer card.
-int architecture_for(int major, int minor) {
+int architecture_for(const Nvrtc& nvrtc, int capability) {
   int count = 0;
-  nvrtc().architecture_count(&count);
+  nvrtc.architecture_count(&count);
   std::vector<int> known(count);
-  nvrtc().architectures(known.data());
-  std::erase_if(known, [&](int number) { return number / 10 != major || number % 10 > minor; });
-  if (known.empty()) fail<DeviceError>("this NVRTC cannot compile for compute capability {}.{}", major, minor);
-  return std::ranges::max(known);
+  nvrtc.architectures(known.data());
+  std::erase_if(known, [&](int number) { return number / 10 != capability / 10 || number > capability; });
+  return known.empty() ? 0 : std::ranges::max(known);
+}
+
+Nvrtc nvrtc_for(int capability, std::span<const int> majors) {
+  const auto knows_it = [&](const Library& library) { return architecture_for({library}, capability) != 0; };
+  const std::optional<Library> library = Library::find(Nvrtc::component(), majors, knows_it);
+  if (!library) {
+    fail<DeviceError>("no NVRTC for compute capability {}.{} was found; {}", capability / 10, capability % 10,
+                      how_to_install(majors[0]));
+  }
+  library->open_neighbours("nvrtcVersion", "libnvrtc-builtins.so.");
+  return {*library};
 }
 
 Card describe_card(int gpu) {
@@ -55,8 +74,17 @@ Card describe_card(int gpu) {
   };
   std::array<char, 256> name{};
   check(driver().device_name(name.data(), name.size() - 1, handle), "asking about a GPU");
-  return {handle, architecture_for(attribute(capability_major), attribute(capability_minor)),
-          attribute(multiprocessor_count), attribute(has_memory_pools) != 0, name.data()};
+  const int capability = 10 * attribute(capability_major) + attribute(capability_minor);
+  std::vector<int> majors = majors_for(capability);
+  const Nvrtc nvrtc = nvrtc_for(capability, majors);
+  std::ranges::rotate(majors, std::ranges::find(majors, nvrtc.library.major()));
+  return {handle,
+          architecture_for(nvrtc, capability),
+          attribute(multiprocessor_count),
+          attribute(has_memory_pools) != 0,
+          name.data(),
+          nvrtc,
+          majors};
 }
 
 Card& card_numbered(int gpu) {
@@ -80,23 +108,6 @@ const Driver& driver() {
   }
   if (opened == nullptr) opened = open_driver();
   return *opened;
-}
-
-int driver_major() {
-  int version = 0;
-  check(driver().version(&version), "asking for the driver's version");
-  if (version / 1000 < oldest_driver)
-    fail<DeviceError>("the driver is for CUDA {}, and {} or later is needed", version / 1000, oldest_driver);
-  return version / 1000;
-}
-
-const Nvrtc& nvrtc() {
-  static const Nvrtc* const api = [] {
-    const Library library = Library::toolkit("nvrtc", "cuda_nvrtc", driver_major());
-    library.open_neighbours("nvrtcVersion", "libnvrtc-builtins.so.");
-    return new Nvrtc{library};
-  }();
-  return *api;
 }
 
 bool is_forked() { return forked; }
@@ -128,6 +139,16 @@ std::string what_is_missing(int gpu) {
   return "";
 }
 
+std::optional<int> gpu_holding(const void* address) {
+  const auto ask = driver().pointer_attribute;
+  if (address == nullptr || ask == nullptr) return std::nullopt;
+  int gpu = 0;
+  const Status status = ask(&gpu, pointer_ordinal, reinterpret_cast<Pointer>(address));
+  if (status == invalid_value) fail<ValueError>("CUDA has no memory at the address {}", address);
+  check(status, "finding the GPU of an address");
+  return gpu;
+}
+
 std::string description() {
   const EngineLock lock;
   if (gpu_count() == 0) return fmt::format("none; {}", what_is_missing(0));
@@ -154,7 +175,7 @@ Current::Current(Device device) {
 }
 
 Current::~Current() {
-  if (before_ != nullptr) opened->set_context(before_);
+  if (before_) opened->set_context(*before_);
 }
 
 }  // namespace fusible::detail::cuda

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 
 #include "backend/cuda/api.h"
@@ -8,12 +9,8 @@
 // The driver, NVRTC and the facts about each GPU, for the rest of the back end.
 namespace fusible::detail::cuda {
 
-/// These throw DeviceError if a library is missing, or in the child of a process that had opened the driver.
+/// Throws DeviceError if it is missing, or in the child of a process that had opened it.
 const Driver& driver();
-const Nvrtc& nvrtc();
-
-/// The newest major version of CUDA that the driver runs.
-int driver_major();
 
 /// Whether the driver was opened before a `fork` that made this process. It must then not be called.
 bool is_forked();
@@ -27,9 +24,20 @@ struct Card {
   int multiprocessors;
   bool has_pools;
   std::string name;
+  Nvrtc nvrtc;               ///< one that knows its architecture
+  std::vector<int> majors;   ///< the versions of CUDA whose libraries may run on it, that NVRTC's first
   Opaque context = nullptr;  ///< retained when it is first needed
 };
 
 const Card& card(Device device);
+
+/// The functions of one of the toolkit's libraries, in a version for this GPU. Throws DeviceError if there is none.
+template <class Api>
+const Api& api_for(Device device) {
+  static auto* all = new std::map<int, Api>;  // never destroyed: it is used during exit
+  const int gpu = device.gpu().value();
+  if (!all->contains(gpu)) all->emplace(gpu, Api{Library::toolkit(Api::component(), card(device).majors)});
+  return all->at(gpu);
+}
 
 }  // namespace fusible::detail::cuda

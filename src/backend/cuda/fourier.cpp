@@ -13,11 +13,6 @@ namespace {
 
 constexpr std::size_t plan_cache_bytes = 8 << 10;  // about 30 plans, since each keeps tables on its GPU
 
-const Fft& fft() {
-  static const auto* const api = new Fft{Library::toolkit("cufft", "cufft", driver_major(), 1)};
-  return *api;
-}
-
 void check_fft(Status status) {
   if (status == fft_out_of_memory) fail<MemoryError>("cuFFT ran out of memory");
   if (status != 0) fail<DeviceError>("cuFFT failed with status {}", status);
@@ -25,17 +20,18 @@ void check_fft(Status status) {
 
 // A new plan queues its work on the default stream.
 struct FftPlan {
-  explicit FftPlan(Device device) : device(device) { check_fft(fft().create(&handle)); }
+  explicit FftPlan(Device device) : device(device), fft(api_for<Fft>(device)) { check_fft(fft.create(&handle)); }
   FftPlan(const FftPlan&) = delete;
   FftPlan& operator=(const FftPlan&) = delete;
   ~FftPlan() {
     quietly(device, [&] {
       synchronize();
-      fft().destroy(handle);
+      fft.destroy(handle);
     });
   }
 
   Device device;
+  const Fft& fft;
   int handle = 0;
   std::size_t workspace_bytes = 0;
 };
@@ -50,9 +46,9 @@ std::shared_ptr<FftPlan> plan_for(const RowTransforms& job, Device device) {
     EngineLock::release_host();
     auto plan = std::make_shared<FftPlan>(device);
     long long length = job.length;
-    check_fft(fft().set_allocation(plan->handle, 0));
-    check_fft(fft().plan(plan->handle, 1, &length, nullptr, 1, 0, nullptr, 1, 0, type, job.count,
-                         &plan->workspace_bytes));
+    check_fft(plan->fft.set_allocation(plan->handle, 0));
+    check_fft(plan->fft.plan(plan->handle, 1, &length, nullptr, 1, 0, nullptr, 1, 0, type, job.count,
+                             &plan->workspace_bytes));
     return plan;
   });
 }
@@ -63,8 +59,8 @@ void run(const RowTransforms& job, Device device) {
   const Current current(device);
   const std::shared_ptr<FftPlan> plan = plan_for(job, device);
   const Buffer workspace = Buffer::allocate(static_cast<std::int64_t>(plan->workspace_bytes) + 1, memory(device));
-  check_fft(fft().set_workspace(plan->handle, workspace.data()));
-  check_fft(fft().run(plan->handle, job.from, job.to, job.inverse ? fft_inverse : fft_forward));
+  check_fft(plan->fft.set_workspace(plan->handle, workspace.data()));
+  check_fft(plan->fft.run(plan->handle, job.from, job.to, job.inverse ? fft_inverse : fft_forward));
   counters().kernels_launched += 1;
 }
 

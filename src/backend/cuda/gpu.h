@@ -19,10 +19,14 @@ int gpu_count();
 /// Why this GPU cannot be used, or nothing if it can.
 std::string what_is_missing(int gpu);
 
+/// The GPU that some memory is on, if the driver can tell. Throws ValueError if the memory is not CUDA's.
+std::optional<int> gpu_holding(const void* address);
+
 /// The GPUs, or why there are none, for `system_info`. It takes the lock itself.
 std::string description();
 
-/// Makes a GPU's context this thread's, and afterwards puts back the one that another library had there.
+/// Makes a GPU's context this thread's, and afterwards puts back what was there, even if that was none. CUDA's
+/// runtime takes the current context for the device that its user chose.
 class Current {
  public:
   explicit Current(Device device);
@@ -31,7 +35,7 @@ class Current {
   ~Current();
 
  private:
-  void* before_ = nullptr;
+  std::optional<void*> before_;  // nothing if it was current already
 };
 
 /// For destructors. A forked child, a failed GPU or a driver that has shut down has nothing left to release.
@@ -58,6 +62,15 @@ void copy(Device device, std::byte* to, const std::byte* from, std::int64_t byte
 
 /// Makes later work on another library's stream wait for the work that is queued. The host does not wait.
 void order_before(Device device, void* stream);
+
+/// Makes later work wait for what is queued on another library's stream. The host does not wait.
+void order_after(Device device, void* stream);
+
+/// The deleter of an owner of memory that only Fusible's own stream uses, and which can therefore go at once.
+struct OwnMemory {
+  void operator()(void* /*memory*/) { owner = nullptr; }
+  std::shared_ptr<void> owner;
+};
 
 /// Waits for each GPU that has been used.
 void synchronize();

@@ -4,6 +4,8 @@
 #include <bit>
 #include <numeric>
 
+#include "backend/cuda/effort.h"
+#include "backend/cuda/pieces.h"
 #include "kernel/builder.h"
 
 namespace fusible::detail::cuda {
@@ -18,6 +20,8 @@ constexpr std::int64_t small_finish = 16 * usual_block;
 constexpr std::int64_t most_shared_bytes = 40 << 10;  // with a reduction's own, under the 48 KiB that any GPU gives
 constexpr std::int64_t heavy_body = 600;              // its copies would cost more to compile than they save
 constexpr std::int64_t vector_bytes = 16;
+constexpr std::size_t most_finished = 3;  // reductions in one finishing sweep, which keeps it under `most_effort`
+constexpr int tile_width = tile_side * tile_side / block_threads;
 
 std::int64_t power_of_two(std::int64_t at_least) {
   return static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(at_least)));
@@ -44,10 +48,14 @@ void sort_kept_axes(Pass& pass) {
   reorder(pass, axes);
 }
 
+bool is_worth_copying(const Pass& pass, int copies) {
+  return cost(pass.body) <= heavy_body && effort(pass, copies) <= most_effort;
+}
+
 // The axis along which some operand is contiguous while it jumps along the last.
 std::optional<std::size_t> transposed_axis(const Pass& pass) {
   constexpr std::int64_t shortest = tile_side / 2;
-  if (pass.extents.back() < shortest || cost(pass.body) > heavy_body) return std::nullopt;
+  if (pass.extents.back() < shortest || !is_worth_copying(pass, tile_width)) return std::nullopt;
   for (const Access& access : pass.accesses) {
     if (access.place.kind == Place::Kind::position || std::abs(access.strides.back()) < shortest) continue;
     for (std::size_t axis = 0; axis + 1 < pass.extents.size(); ++axis) {
@@ -59,9 +67,23 @@ std::optional<std::size_t> transposed_axis(const Pass& pass) {
 }
 
 int map_width(const Pass& pass) {
-  if (cost(pass.body) > heavy_body) return 1;
   const std::int64_t widest = itemsize(std::ranges::max(pass.body.streams, {}, itemsize));
-  return static_cast<int>(std::min<std::int64_t>(4, vector_bytes / widest));
+  const auto width = static_cast<int>(std::min<std::int64_t>(4, vector_bytes / widest));
+  return is_worth_copying(pass, width) ? width : 1;
+}
+
+// How many steps of a leaf are loaded before the first is used. More hide latency, and cost registers and code.
+int reduction_width(const Sweep& sweep) {
+  if (sweep.pairwise) return reduction_steps;
+  const Body& body = sweep.pass.body;
+  std::int64_t weight = cost(body) / 5;
+  for (const Instr& instr : body.instrs) {
+    if (instr.prim == Prim::load && varies(sweep.pass, instr.immediate))
+      weight += itemsize(body.streams[instr.immediate]);
+  }
+  int width = weight <= 16 ? 16 : weight <= 32 ? 8 : weight <= 96 ? 4 : 1;
+  while (width > 1 && !is_worth_copying(sweep.pass, width)) width /= 2;
+  return width;
 }
 
 // Adds rows until `threads` have work, keeping enough columns for whole cache lines, or until the leaves fit.
@@ -71,6 +93,7 @@ void arrange(Sweep& sweep, std::int64_t results, std::int64_t threads, bool in_o
   std::int64_t rows = 1;
   while (wanted * rows < threads && rows < sweep.leaf_count() && rows * fewest_columns < block_threads) rows *= 2;
   while (in_one_chunk && rows * most_leaves < sweep.leaf_count()) rows *= 2;
+  sweep.width = reduction_width(sweep);
   sweep.columns = block_threads / rows;
   sweep.leaves = power_of_two(ceil_div(sweep.leaf_count(), rows));
 }
@@ -97,8 +120,7 @@ class Cutter {
     if (const std::optional<std::int64_t> rows = rows_for_a_block()) {
       fuse(*rows);
     } else {
-      for (const std::int64_t bytes : kernel_.temporaries) add_scratch(bytes * kernel_.rows);
-      for (const Pass& pass : kernel_.passes) add({pass});
+      run_apart();
     }
     return std::move(result_);
   }
@@ -112,31 +134,51 @@ class Cutter {
     for (const Pass& pass : kernel_.passes) {
       row = std::max(row, count(pass.extents) / kernel_.rows);
       is_contiguous &= fewest_rows(pass, kernel_.rows) == 1;
-      if (!fits_one_chunk({pass})) return std::nullopt;
+      if (!fits_one_chunk({pass}) || effort(pass) > most_effort) return std::nullopt;
     }
     const std::int64_t rows = std::min(ceil_div(usual_block, row), kernel_.rows);
     const bool is_busy = row <= small_pass || kernel_.rows >= multiprocessors_;
     return row * kernel_.rows <= small_pass || (is_contiguous && is_busy) ? std::optional(rows) : std::nullopt;
   }
 
+  // A temporary can be in shared memory if one launch alone uses it, and not as a table.
   void fuse(std::int64_t rows) {
-    Grid grid{{}, ceil_div(kernel_.rows, rows)};
-    std::vector<bool> is_table(kernel_.temporaries.size());
-    for (const Pass& pass : kernel_.passes) {
-      share_by_rows(grid.sweeps.emplace_back(Sweep{pass}), rows, kernel_.rows);
-      for (const Access& access : pass.accesses) {
-        if (access.table && access.place.kind == Place::Kind::temporary) is_table[access.place.id] = true;
+    Grid whole{{}, ceil_div(kernel_.rows, rows)};
+    for (const Pass& pass : kernel_.passes)
+      share_by_rows(whole.sweeps.emplace_back(Sweep{pass}), rows, kernel_.rows);
+    result_.grids = divided(std::move(whole));
+    std::vector<std::optional<Grid*>> users(kernel_.temporaries.size());  // null if it cannot be shared
+    for (Grid& grid : result_.grids) {
+      for (const Sweep& sweep : grid.sweeps) {
+        for (const Access& access : sweep.pass.accesses) {
+          if (access.place.kind != Place::Kind::temporary) continue;
+          std::optional<Grid*>& user = users[access.place.id];
+          user = !access.table && user.value_or(&grid) == &grid ? &grid : nullptr;
+        }
       }
     }
-    for (std::size_t id = 0; id < is_table.size(); ++id) {
-      const std::int64_t end = result_.shared_bytes + round_up(kernel_.temporaries[id] * rows, vector_bytes);
-      if (end <= most_shared_bytes && !is_table[id]) {
-        result_.temporaries.push_back({true, std::exchange(result_.shared_bytes, end)});
+    for (std::size_t id = 0; id < users.size(); ++id) {
+      Grid* user = users[id].value_or(nullptr);
+      const std::int64_t bytes = round_up(kernel_.temporaries[id] * rows, vector_bytes);
+      if (user != nullptr && user->shared_bytes + bytes <= most_shared_bytes) {
+        result_.temporaries.push_back({true, std::exchange(user->shared_bytes, user->shared_bytes + bytes)});
       } else {
         add_scratch(kernel_.temporaries[id] * kernel_.rows);
       }
     }
-    result_.grids.push_back(std::move(grid));
+  }
+
+  void run_apart() {
+    std::vector<std::int64_t> temporaries = kernel_.temporaries;
+    for (std::int64_t& bytes : temporaries) bytes *= kernel_.rows;
+    std::vector<Pass> passes;
+    for (const Pass& pass : kernel_.passes)
+      std::ranges::move(pieces_of(pass, temporaries), std::back_inserter(passes));
+    for (const std::int64_t bytes : temporaries) add_scratch(bytes);
+    has_several_passes_ = passes.size() > 1;
+    for (Pass& pass : passes) add({std::move(pass)});
+    for (Grid& grid : std::exchange(result_.grids, {}))
+      std::ranges::move(divided(std::move(grid)), std::back_inserter(result_.grids));
   }
 
   Place add_scratch(std::int64_t bytes) {
@@ -149,7 +191,7 @@ class Cutter {
   void add(Sweep sweep) {
     const bool is_small = count(sweep.pass.extents) <= (sweep.pairwise ? small_finish : small_pass);
     const bool follows_small = !result_.grids.empty() && ends_small_;
-    ends_small_ = is_small && kernel_.passes.size() + (sweep.pairwise ? 1 : 0) > 1;
+    ends_small_ = is_small && (has_several_passes_ || sweep.pairwise);
     if (!ends_small_) {
       sort_kept_axes(sweep.pass);
       return sweep.pass.reduced == 0 ? add_map(std::move(sweep)) : add_reduction(std::move(sweep));
@@ -169,7 +211,7 @@ class Cutter {
       std::rotate(axes.begin() + *across, axes.begin() + *across + 1, axes.end() - 1);
       reorder(pass, axes);
       sweep.tiled = true;
-      sweep.width = tile_side * tile_side / block_threads;
+      sweep.width = tile_width;
       blocks = count(tile_counts(pass.extents));
     }
     result_.grids.push_back({{std::move(sweep)}, blocks});
@@ -189,15 +231,21 @@ class Cutter {
            (is_worth_cutting && sweep.leaves > 1 && groups * chunks_with(sweep.leaves / 2) <= enough_blocks))
       sweep.leaves /= 2;
     sweep.chunks = chunks_with(sweep.leaves);
-    std::optional<Sweep> finish;
-    if (sweep.chunks > 1) finish = divert_results(sweep);
+    std::vector<std::size_t> folds;  // the streams whose totals need a later sweep
+    for (std::size_t stream = 0; sweep.chunks > 1 && stream < sweep.pass.accesses.size(); ++stream) {
+      if (sweep.pass.accesses[stream].reduction) folds.push_back(stream);
+    }
+    std::vector<Sweep> finishes;
+    for (std::size_t first = 0; first < folds.size(); first += most_finished)
+      finishes.push_back(
+          divert_results(sweep, std::span(folds).subspan(first, std::min(most_finished, folds.size() - first))));
     const std::int64_t blocks = groups * sweep.chunks;
     result_.grids.push_back({{std::move(sweep)}, blocks});
-    if (finish) add(*std::move(finish));
+    for (Sweep& finish : finishes) add(std::move(finish));
   }
 
-  // Has each chunk store its totals in scratch memory, and gives the sweep that combines them.
-  Sweep divert_results(Sweep& sweep) {
+  // Has each chunk store the totals of some streams in scratch memory, and gives the sweep that combines them.
+  Sweep divert_results(Sweep& sweep, std::span<const std::size_t> folds) {
     const Shape kept = sweep.kept();
     const std::int64_t length = sweep.chunks * sweep.lanes();
     sweep.chunk_stride = sweep.pass.laned ? reduction_lanes : count(kept);
@@ -207,9 +255,8 @@ class Cutter {
     Sweep finish{.pass = {kept, 1, sweep.pass.laned, {}, {}, {}}, .pairwise = true};
     finish.pass.extents.push_back(length);
     Builder builder;
-    for (std::size_t stream = 0; stream < sweep.pass.accesses.size(); ++stream) {
+    for (const std::size_t stream : folds) {
       Access& access = sweep.pass.accesses[stream];
-      if (!access.reduction) continue;
       const DType format = sweep.pass.body.streams[stream];
       Access totals{add_scratch(count(kept) * length * itemsize(format)), 0, strides, false, std::nullopt};
       totals.strides.push_back(sweep.pass.laned ? 1 : count(kept));
@@ -228,10 +275,16 @@ class Cutter {
   const Kernel& kernel_;
   std::int64_t multiprocessors_;
   Grids result_;
+  bool has_several_passes_ = false;
   bool ends_small_ = false;
 };
 
 }  // namespace
+
+bool varies(const Pass& pass, std::size_t stream) {
+  return std::ranges::any_of(std::span(pass.accesses[stream].strides).last(pass.reduced),
+                             [](std::int64_t stride) { return stride != 0; });
+}
 
 Shape tile_counts(Shape extents) {
   for (std::int64_t& extent : std::span(extents).last(2)) extent = ceil_div(extent, tile_side);

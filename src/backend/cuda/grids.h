@@ -16,9 +16,9 @@ inline constexpr int tree_levels = 8;  ///< a thread combines at most 2^(tree_le
 struct Sweep {
   Pass pass;
   std::int64_t span = 0;  ///< for each block: its elements, or the results of its reductions
+  int width = 1;          ///< the elements that a thread loads at a time, for each of which the body is written out
 
   // With no reduction.
-  int width = 1;       ///< the elements that a thread takes at a time
   bool tiled = false;  ///< whether a block takes a square of the last two axes, since an operand is transposed
 
   // With reductions. A leaf is `reduction_steps` elements of one lane. A block's threads stand in rows: a column is
@@ -39,6 +39,7 @@ struct Sweep {
 struct Grid {
   std::vector<Sweep> sweeps;
   std::int64_t blocks = 1;
+  std::int64_t shared_bytes = 0;
 };
 
 /// Where a temporary lies, in bytes: in the launch's scratch memory, or with a block's rows in its shared memory.
@@ -51,8 +52,10 @@ struct Grids {
   std::vector<Grid> grids;
   std::vector<Temporary> temporaries;
   std::int64_t scratch_bytes = 0;
-  std::int64_t shared_bytes = 0;
 };
+
+/// Whether a stream moves along the reduced axes.
+bool varies(const Pass& pass, std::size_t stream);
 
 /// The extents, with the last two counted in tiles.
 Shape tile_counts(Shape extents);

@@ -22,21 +22,21 @@ std::uint64_t word_for(const Argument& argument, const Arguments& given) {
 
 class KernelLaunch final : public Launch {
  public:
-  KernelLaunch(const Kernel& kernel, Device device, const std::filesystem::path& cache) : device_(device) {
+  KernelLaunch(const Kernel& kernel, Device device) : device_(device) {
     const Grids cut = make_grids(kernel, card(device).multiprocessors);
-    shared_bytes_ = cut.shared_bytes;
     scratch_bytes = spill_offset_ = cut.scratch_bytes;
     for (const Grid& grid : cut.grids) {
       Source source = write_source(grid, cut.temporaries);
-      std::shared_ptr<const Module> module = get_module(std::exchange(source.text, {}), device, cache);
+      std::shared_ptr<Module> module = get_module(std::exchange(source.text, {}), device);
+      modules.push_back(module.get());
       if (source.has_indirect_arguments())
         scratch_bytes = std::max(scratch_bytes, spill_offset_ + 8 * std::ssize(source.arguments));
-      grids_.push_back({std::move(source), std::move(module), grid.blocks});
+      grids_.push_back({std::move(source), std::move(module), grid.blocks, grid.shared_bytes});
     }
   }
 
   void run(const Arguments& given) const override {
-    for (const auto& [source, module, blocks] : grids_) {
+    for (const auto& [source, module, blocks, shared_bytes] : grids_) {
       words_.clear();
       for (const Argument& argument : source.arguments) words_.push_back(word_for(argument, given));
       for (const auto [flag, address, bytes] : source.alignments) {
@@ -45,7 +45,7 @@ class KernelLaunch final : public Launch {
       std::byte* spilled = given.scratch + spill_offset_;
       const bool is_indirect = source.has_indirect_arguments();
       if (is_indirect) upload(device_, spilled, std::as_bytes(std::span(words_)).data(), 8 * std::ssize(words_));
-      module->launch(blocks, shared_bytes_, is_indirect ? static_cast<void*>(&spilled) : words_.data());
+      module->launch(blocks, shared_bytes, is_indirect ? static_cast<void*>(&spilled) : words_.data());
     }
   }
 
@@ -54,19 +54,27 @@ class KernelLaunch final : public Launch {
     Source source;
     std::shared_ptr<const Module> module;
     std::int64_t blocks;
+    std::int64_t shared_bytes;
   };
 
   Device device_;
   std::vector<Loaded> grids_;
-  std::int64_t shared_bytes_ = 0;
   std::int64_t spill_offset_ = 0;             // where arguments that are too many go in the scratch memory
   mutable std::vector<std::uint64_t> words_;  // kept for its capacity; the engine lock guards it
 };
 
 }  // namespace
 
-std::unique_ptr<Launch> prepare(const Kernel& kernel, Device device, const std::filesystem::path& cache) {
-  return std::make_unique<KernelLaunch>(kernel, device, cache);
+std::unique_ptr<Launch> prepare(const Kernel& kernel, Device device) {
+  return std::make_unique<KernelLaunch>(kernel, device);
+}
+
+void compile(std::span<const std::unique_ptr<Launch>> launches, Device device, const std::filesystem::path& cache,
+             int threads) {
+  std::vector<Module*> modules;
+  for (const std::unique_ptr<Launch>& launch : launches)
+    modules.insert(modules.end(), launch->modules.begin(), launch->modules.end());
+  load_all(modules, device, cache, threads);
 }
 
 }  // namespace fusible::detail::cuda

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <memory>
 #include <span>
+#include <vector>
 
 #include "fusible/device.h"
 #include "kernel/kernel.h"
@@ -18,7 +19,9 @@ struct Arguments {
   bool tf32;
 };
 
-/// A kernel or a matrix product, compiled and ready to queue. What it was made from must outlive it.
+class Module;
+
+/// A kernel or a matrix product, which can be queued after `compile`. What it was made from must outlive it.
 class Launch {
  public:
   Launch() = default;
@@ -30,10 +33,14 @@ class Launch {
   virtual void run(const Arguments& arguments) const = 0;
 
   std::int64_t scratch_bytes = 0;
+  std::vector<Module*> modules;  ///< those that it holds
 };
 
-/// `cache` is the folder for compiled kernels.
-std::unique_ptr<Launch> prepare(const Kernel& kernel, Device device, const std::filesystem::path& cache);
-std::unique_ptr<Launch> prepare(const MatrixProduct& product, Device device, const std::filesystem::path& cache);
+std::unique_ptr<Launch> prepare(const Kernel& kernel, Device device);
+std::unique_ptr<Launch> prepare(const MatrixProduct& product, Device device);
+
+/// Compiles the new kernels of a plan, on up to so many threads. `cache` is the folder for compiled kernels.
+void compile(std::span<const std::unique_ptr<Launch>> launches, Device device, const std::filesystem::path& cache,
+             int threads);
 
 }  // namespace fusible::detail::cuda

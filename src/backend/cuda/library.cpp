@@ -11,19 +11,37 @@
 namespace fusible::detail::cuda {
 namespace {
 
-constexpr int oldest_major = 12;
-constexpr int newest_major = 13;
+namespace fs = std::filesystem;
 
-void* open(const std::filesystem::path& file) { return dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL); }
+void* open(const fs::path& file, int flags = 0) { return dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL | flags); }
 
-// The empty path is the system's own search. It comes first, so a library that is already loaded is shared.
-std::vector<std::filesystem::path> places(std::string_view folder, int major) {
-  std::vector<std::filesystem::path> folders(1);
-  for (const std::filesystem::path& packages : package_folders())
-    folders.push_back(packages / "nvidia" / (major == 12 ? std::string(folder) : fmt::format("cu{}", major)) /
-                      "lib");
+std::string file_name(const Component& component, int major) {
+  return fmt::format("lib{}.so.{}", component.name, major - component.lag);
+}
+
+// CUDA 12's wheels have a folder each, and later ones have one for all.
+fs::path in_wheel(const fs::path& packages, const Component& component, int major) {
+  const std::string folder = major == 12 ? std::string(component.wheel) : fmt::format("cu{}", major);
+  return packages / "nvidia" / folder / "lib" / file_name(component, major);
+}
+
+// A copy that the process has loaded is shared, since two of one name would each get the other's dependencies.
+// Those are opened first, or else a toolkit on the library path would supply them.
+void* open_from_wheel(const fs::path& packages, const Component& component, int major) {
+  const fs::path file = in_wheel(packages, component, major);
+  if (std::error_code ignored; !fs::exists(file, ignored)) return nullptr;
+  for (const fs::path& name : {file, file.filename()}) {
+    if (void* loaded = open(name, RTLD_NOLOAD)) return loaded;
+  }
+  for (const Component& need : component.needs) open_from_wheel(packages, need, major);
+  return open(file);
+}
+
+// The empty path is the system's own search.
+std::vector<fs::path> system_folders() {
+  std::vector<fs::path> folders(1);
   for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
-    if (const char* home = std::getenv(variable)) folders.push_back(std::filesystem::path(home) / "lib64");
+    if (const char* home = std::getenv(variable)) folders.push_back(fs::path(home) / "lib64");
   }
   folders.emplace_back("/usr/local/cuda/lib64");
   return folders;
@@ -35,39 +53,58 @@ Library Library::driver() {
   const char* name = "libcuda.so.1";
   void* handle = open(name);
   if (handle == nullptr) fail<DeviceError>("NVIDIA's driver is not installed ({})", dlerror());
-  return {handle, name};
+  return {handle, name, 0};
 }
 
-Library Library::toolkit(std::string_view name, std::string_view folder, int cuda_major, int lag) {
-  const int newest = std::min(cuda_major, newest_major);
-  for (int major = newest; major >= oldest_major; --major) {
-    std::string file = fmt::format("lib{}.so.{}", name, major - lag);
-    for (const std::filesystem::path& place : places(folder, major)) {
-      if (void* handle = open(place / file)) return {handle, std::move(file)};
+std::optional<Library> Library::find(const Component& component, std::span<const int> majors,
+                                     const std::function<bool(const Library&)>& suits) {
+  std::optional<Library> found;
+  const auto accepts = [&](void* handle, int major) {
+    if (handle != nullptr) found = Library(handle, file_name(component, major), major);
+    return handle != nullptr && suits(*found);
+  };
+  for (const int major : majors) {
+    for (const fs::path& packages : package_folders()) {
+      if (accepts(open_from_wheel(packages, component, major), major)) return found;
     }
   }
-  fail<DeviceError>("lib{}.so.{} was not found; install fusible[{}] or the CUDA {} toolkit", name, newest - lag,
-                    newest == 12 ? "cuda12" : "cuda", newest);
+  for (const int major : majors) {
+    for (const fs::path& folder : system_folders()) {
+      if (accepts(open(folder / file_name(component, major)), major)) return found;
+    }
+  }
+  return std::nullopt;
+}
+
+Library Library::toolkit(const Component& component, std::span<const int> majors) {
+  if (std::optional<Library> found = find(component, majors, [](const Library&) { return true; }))
+    return *std::move(found);
+  fail<DeviceError>("{} was not found; {}", file_name(component, majors[0]), how_to_install(majors[0]));
 }
 
 Library::Symbol Library::operator[](const char* name) const {
-  void* address = dlsym(handle_, name);
-  if (address == nullptr) fail<DeviceError>("{} is too old: it has no {}", name_, name);
-  return {address};
+  const Symbol symbol = if_present(name);
+  if (symbol.address == nullptr) fail<DeviceError>("{} is too old: it has no {}", name_, name);
+  return symbol;
 }
+
+Library::Symbol Library::if_present(const char* name) const { return {dlsym(handle_, name)}; }
 
 void Library::open_neighbours(const char* symbol, std::string_view prefix) const {
   Dl_info info{};
   if (dladdr((*this)[symbol].address, &info) == 0) return;
   std::error_code ignored;
-  for (const auto& entry :
-       std::filesystem::directory_iterator(std::filesystem::path(info.dli_fname).parent_path(), ignored)) {
+  for (const auto& entry : fs::directory_iterator(fs::path(info.dli_fname).parent_path(), ignored)) {
     if (entry.path().filename().native().starts_with(prefix)) open(entry.path());
   }
 }
 
-std::vector<std::filesystem::path>& package_folders() {
-  static auto* folders = new std::vector<std::filesystem::path>;  // never destroyed: it is used during exit
+std::string how_to_install(int major) {
+  return fmt::format("install fusible[{}] or the CUDA {} toolkit", major == 12 ? "cuda12" : "cuda", major);
+}
+
+std::vector<fs::path>& package_folders() {
+  static auto* folders = new std::vector<fs::path>;  // never destroyed: it is used during exit
   return *folders;
 }
 

@@ -1,12 +1,23 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 // NVIDIA's libraries are found at run time, so that one build works with and without them.
 namespace fusible::detail::cuda {
+
+/// A library of the toolkit.
+struct Component {
+  std::string_view name;              ///< as in "libNAME.so"
+  std::string_view wheel;             ///< the folder of its CUDA 12 wheel
+  int lag = 0;                        ///< how far its own major version is behind the toolkit's
+  std::vector<Component> needs = {};  ///< those that it is linked to, each after its own
+};
 
 /// A shared library, which is never closed.
 class Library {
@@ -23,23 +34,36 @@ class Library {
   /// The driver. Throws DeviceError if it is not installed.
   static Library driver();
 
-  /// A library of the toolkit, such as "nvrtc", in the newest major version that a driver of `cuda_major` runs.
-  /// `folder` is where its CUDA 12 wheel puts it, and its own version is `lag` behind the toolkit's. Throws
-  /// DeviceError if there is none.
-  static Library toolkit(std::string_view name, std::string_view folder, int cuda_major, int lag = 0);
+  /// The first copy of a component that suits. Installed wheels come before the system's toolkits, and within each
+  /// the major versions of CUDA are tried in this order.
+  static std::optional<Library> find(const Component& component, std::span<const int> majors,
+                                     const std::function<bool(const Library&)>& suits);
+
+  /// The first copy of all. Throws DeviceError if there is none.
+  static Library toolkit(const Component& component, std::span<const int> majors);
 
   /// Throws DeviceError if the library has no such function.
   Symbol operator[](const char* name) const;
+
+  /// Null if the library has no such function.
+  Symbol if_present(const char* name) const;
+
+  /// The major version of the toolkit that a component is from.
+  int major() const { return major_; }
 
   /// Opens the libraries beside this one whose names begin so, since it looks for them by name alone.
   void open_neighbours(const char* symbol, std::string_view prefix) const;
 
  private:
-  Library(void* handle, std::string name) : handle_(handle), name_(std::move(name)) {}
+  Library(void* handle, std::string name, int major) : handle_(handle), name_(std::move(name)), major_(major) {}
 
   void* handle_;
   std::string name_;
+  int major_;
 };
+
+/// The end of a message about a library of this major version of CUDA that is missing.
+std::string how_to_install(int major);
 
 /// Folders in which NVIDIA's wheels may be installed.
 std::vector<std::filesystem::path>& package_folders();

@@ -16,14 +16,9 @@ namespace {
 
 constexpr std::int64_t largest_extent = std::numeric_limits<int>::max();
 
-const Blas& blas() {
-  static const auto* const api = new Blas{Library::toolkit("cublas", "cublas", driver_major())};
-  return *api;
-}
-
-void check_blas(Status status) {
+void check_blas(const Blas& blas, Status status) {
   if (status == blas_out_of_memory) fail<MemoryError>("matmul: cuBLAS ran out of memory");
-  if (status != 0) fail<DeviceError>("matmul: cuBLAS failed: {}", blas().error_text(status));
+  if (status != 0) fail<DeviceError>("matmul: cuBLAS failed: {}", blas.error_text(status));
 }
 
 // A new handle queues its work on the default stream.
@@ -34,7 +29,8 @@ Opaque handle_for(Device device) {
     const Current current(device);
     EngineLock::release_host();
     Opaque made = nullptr;
-    check_blas(blas().create(&made));
+    const Blas& blas = api_for<Blas>(device);
+    check_blas(blas, blas.create(&made));
     handle = made;
   }
   return handle;
@@ -55,7 +51,8 @@ struct Matrix {
 
 class ProductLaunch final : public Launch {
  public:
-  ProductLaunch(const MatrixProduct& product, Device device) : product_(product), handle_(handle_for(device)) {
+  ProductLaunch(const MatrixProduct& product, Device device)
+      : product_(product), blas_(api_for<Blas>(device)), handle_(handle_for(device)) {
     const Layout& left = product.left.layout;
     const Layout& right = product.right.layout;
     const std::size_t rank = left.shape.size();
@@ -149,16 +146,18 @@ class ProductLaunch final : public Launch {
     const auto m = static_cast<int>(columns_);
     const auto n = static_cast<int>(rows_);
     const auto k = static_cast<int>(inner_);
-    check_blas(batch_.extent == 1
-                   ? blas().multiply(handle_, b.operation, a.operation, m, n, k, one, right, type, b.leading, left,
-                                     type, a.leading, &zero, result, type, m, compute, blas_default_algorithm)
-                   : blas().multiply_batch(handle_, b.operation, a.operation, m, n, k, one, right, type, b.leading,
-                                           batch_.right, left, type, a.leading, batch_.left, &zero, result, type, m,
-                                           batch_.result, static_cast<int>(batch_.extent), compute,
-                                           blas_default_algorithm));
+    check_blas(blas_,
+               batch_.extent == 1
+                   ? blas_.multiply(handle_, b.operation, a.operation, m, n, k, one, right, type, b.leading, left,
+                                    type, a.leading, &zero, result, type, m, compute, blas_default_algorithm)
+                   : blas_.multiply_batch(handle_, b.operation, a.operation, m, n, k, one, right, type, b.leading,
+                                          batch_.right, left, type, a.leading, batch_.left, &zero, result, type, m,
+                                          batch_.result, static_cast<int>(batch_.extent), compute,
+                                          blas_default_algorithm));
   }
 
   const MatrixProduct& product_;
+  const Blas& blas_;
   Opaque handle_;
   std::int64_t rows_;
   std::int64_t inner_;
@@ -170,8 +169,7 @@ class ProductLaunch final : public Launch {
 
 }  // namespace
 
-std::unique_ptr<Launch> prepare(const MatrixProduct& product, Device device,
-                                const std::filesystem::path& /*cache*/) {
+std::unique_ptr<Launch> prepare(const MatrixProduct& product, Device device) {
   return std::make_unique<ProductLaunch>(product, device);
 }
 

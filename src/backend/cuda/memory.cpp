@@ -19,12 +19,12 @@ struct DestroyEvent {
 };
 using Event = std::unique_ptr<void, DestroyEvent>;
 
-// An event that happens when the work that is queued now has ended.
-Event mark() {
+// An event that happens when the work that is queued on a stream now has ended.
+Event mark(Opaque stream = default_stream) {
   Opaque handle = nullptr;
   check(driver().create_event(&handle, event_without_timing), "making an event");
   Event event(handle);
-  check(driver().record_event(handle, default_stream), "recording an event");
+  check(driver().record_event(handle, stream), "recording an event");
   return event;
 }
 
@@ -69,6 +69,7 @@ class Pool final : public DeviceMemory {
   // The owner may reuse its memory on another stream as soon as it has it back.
   void drop(std::shared_ptr<void> owner) noexcept override {
     if (owner == nullptr) return;
+    if (std::get_deleter<OwnMemory>(owner) != nullptr) return EngineLock::drop_later(std::move(owner));
     loans_.push_back({nullptr, std::move(owner)});
     quietly(device, [&] {
       loans_.back().last_read = mark();
@@ -153,6 +154,11 @@ void order_before(Device device, void* stream) {
   if (stream == nullptr) return;
   const Current current(device);
   check(driver().wait_for_event(stream, mark().get(), 0), "ordering two streams");
+}
+
+void order_after(Device device, void* stream) {
+  const Current current(device);
+  check(driver().wait_for_event(default_stream, mark(stream).get(), 0), "ordering two streams");
 }
 
 void synchronize() {

@@ -28,18 +28,7 @@ class ReductionWriter {
   }
 
  private:
-  bool varies(std::size_t stream) const {
-    const std::span<const std::int64_t> strides = std::span(out_.pass.accesses[stream].strides).subspan(kept_);
-    return std::ranges::any_of(strides, [](std::int64_t stride) { return stride != 0; });
-  }
-
-  // How many steps of a leaf are loaded before the first is used. More hide latency, and cost registers and code.
-  int batch() const {
-    std::int64_t weight = cost(out_.pass.body) / 5;
-    for (const std::size_t stream : out_.loads)
-      weight += varies(stream) ? itemsize(out_.pass.body.streams[stream]) : 0;
-    return sweep_.pairwise || weight <= 16 ? 16 : weight <= 32 ? 8 : weight <= 96 ? 4 : 1;
-  }
+  bool varies(std::size_t stream) const { return cuda::varies(out_.pass, stream); }
 
   // The bounds of this loop are the same for a whole block, as its barriers and shuffles need.
   void open_results() {
@@ -73,7 +62,7 @@ class ReductionWriter {
   }
 
   void fold_leaf() {
-    const int steps = batch();
+    const int steps = sweep_.width;
     const std::string coordinates = out_.coordinates("j", sweep_.folded(), kept_);
     const auto open_steps = [&] {
       out_.unrolled(steps);

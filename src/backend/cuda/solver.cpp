@@ -1,5 +1,6 @@
 #include "backend/cuda/solver.h"
 
+#include <limits>
 #include <map>
 #include <vector>
 
@@ -12,14 +13,30 @@
 namespace fusible::detail::cuda {
 namespace {
 
-const Solver& solver() {
-  static const auto* const api = new Solver{Library::toolkit("cusolver", "cusolver", driver_major(), 1)};
-  return *api;
-}
-
 void check_solver(Status status) {
   if (status == solver_out_of_memory) fail<MemoryError>("cuSOLVER ran out of memory");
   if (status != 0) fail<DeviceError>("cuSOLVER failed with status {}", status);
+}
+
+// The arguments are right, so a routine can refuse only their size.
+void check_routine(Status status) {
+  if (status == solver_invalid_value || status == solver_not_supported || status == solver_out_of_memory)
+    throw TooLarge();
+  check_solver(status);
+}
+
+// Measuring only does arithmetic on the sizes, and which status says that it overflowed varies with the routine.
+void check_measure(Status status) {
+  if (status != 0) throw TooLarge();
+}
+
+Buffer workspace(std::int64_t bytes, Device device) {
+  if (bytes < 0 || bytes == std::numeric_limits<std::int64_t>::max()) throw TooLarge();
+  try {
+    return Buffer::allocate(bytes + 1, memory(device));
+  } catch (const MemoryError&) {
+    throw TooLarge();
+  }
 }
 
 struct Handles {
@@ -33,9 +50,10 @@ Handles handles_for(Device device) {
   Handles& handles = (*all)[device.gpu().value()];
   EngineLock::release_host();
   if (handles.options == nullptr) {
+    const Solver& api = api_for<Solver>(device);
     Handles made;
-    check_solver(solver().create(&made.solver));
-    check_solver(solver().create_options(&made.options));
+    check_solver(api.create(&made.solver));
+    check_solver(api.create_options(&made.options));
     handles = made;
   }
   return handles;
@@ -48,13 +66,14 @@ void with_workspaces(const Solvers& job, Measure measure, Run run) {
   const Handles handles = handles_for(job.device);
   std::size_t on_gpu = 0;
   std::size_t on_host = 0;
-  check_solver(measure(handles.solver, handles.options, &on_gpu, &on_host));
-  const Buffer gpu_space = Buffer::allocate(static_cast<std::int64_t>(on_gpu) + 1, memory(job.device));
+  check_measure(measure(handles.solver, handles.options, &on_gpu, &on_host));
+  const Buffer gpu_space = workspace(static_cast<std::int64_t>(on_gpu), job.device);
   std::vector<std::byte> host_space(on_host);
   for (std::int64_t i = 0; i < job.count; ++i) {
-    check_solver(run(i, handles.solver, handles.options, gpu_space.data(), on_gpu, host_space.data(), on_host,
-                     job.faults + i));
+    const Status status = run(i, handles.solver, handles.options, gpu_space.data(), on_gpu, host_space.data(),
+                              on_host, job.faults + i);
     if (on_host > 0) synchronize();  // the queued work may still use the host's workspace
+    check_routine(status);
   }
   counters().kernels_launched += job.count;
 }
@@ -67,11 +86,11 @@ void expand_as(const Solvers& job, const Solver::Expansion<T>& routine, const Ma
   const auto n = static_cast<int>(q.columns);
   const auto k = static_cast<int>(scales.rows);
   int length = 0;
-  check_solver(routine.room(handle, m, n, k, q.at<T>(0), m, scales.at<T>(0), &length));
-  const Buffer space = Buffer::allocate(length * itemsize(q.dtype) + 1, memory(job.device));
+  check_measure(routine.room(handle, m, n, k, q.at<T>(0), m, scales.at<T>(0), &length));
+  const Buffer space = workspace(length * itemsize(q.dtype), job.device);
   for (std::int64_t i = 0; i < job.count; ++i) {
-    check_solver(routine.run(handle, m, n, k, q.at<T>(i), m, scales.at<T>(i), reinterpret_cast<T*>(space.data()),
-                             length, job.faults + i));
+    check_routine(routine.run(handle, m, n, k, q.at<T>(i), m, scales.at<T>(i), reinterpret_cast<T*>(space.data()),
+                              length, job.faults + i));
   }
   counters().kernels_launched += job.count;
 }
@@ -84,10 +103,11 @@ void Solvers::lu(const Matrices& a, const Matrices& pivots) const {
   with_workspaces(
       *this,
       [&](Opaque handle, Opaque options, auto... room) {
-        return solver().lu_room(handle, options, n, n, type, a.data, n, type, room...);
+        return api_for<Solver>(device).lu_room(handle, options, n, n, type, a.data, n, type, room...);
       },
       [&](std::int64_t i, Opaque handle, Opaque options, auto... rest) {
-        return solver().lu(handle, options, n, n, type, a.at(i), n, pivots.at<std::int64_t>(i), type, rest...);
+        return api_for<Solver>(device).lu(handle, options, n, n, type, a.at(i), n, pivots.at<std::int64_t>(i), type,
+                                          rest...);
       });
 }
 
@@ -96,9 +116,9 @@ void Solvers::lu_solve(const Matrices& factors, const Matrices& pivots, const Ma
   const Handles handles = handles_for(device);
   const int type = data_type(b.dtype);
   for (std::int64_t i = 0; i < count; ++i) {
-    check_solver(solver().lu_solve(handles.solver, handles.options, transposed ? blas_transposed : blas_as_is,
-                                   b.rows, b.columns, type, factors.at(i), b.rows, pivots.at<std::int64_t>(i), type,
-                                   b.at(i), b.rows, faults + i));
+    check_routine(api_for<Solver>(device).lu_solve(
+        handles.solver, handles.options, transposed ? blas_transposed : blas_as_is, b.rows, b.columns, type,
+        factors.at(i), b.rows, pivots.at<std::int64_t>(i), type, b.at(i), b.rows, faults + i));
   }
   counters().kernels_launched += count;
 }
@@ -109,10 +129,12 @@ void Solvers::cholesky(const Matrices& a) const {
   with_workspaces(
       *this,
       [&](Opaque handle, Opaque options, auto... room) {
-        return solver().cholesky_room(handle, options, lower_triangle, n, type, a.data, n, type, room...);
+        return api_for<Solver>(device).cholesky_room(handle, options, lower_triangle, n, type, a.data, n, type,
+                                                     room...);
       },
       [&](std::int64_t i, Opaque handle, Opaque options, auto... rest) {
-        return solver().cholesky(handle, options, lower_triangle, n, type, a.at(i), n, type, rest...);
+        return api_for<Solver>(device).cholesky(handle, options, lower_triangle, n, type, a.at(i), n, type,
+                                                rest...);
       });
 }
 
@@ -124,12 +146,12 @@ void Solvers::eigh(const Matrices& a, const Matrices& values, bool vectors) cons
   with_workspaces(
       *this,
       [&](Opaque handle, Opaque options, auto... room) {
-        return solver().eigh_room(handle, options, mode, lower_triangle, n, type, a.data, n, real, values.data,
-                                  type, room...);
+        return api_for<Solver>(device).eigh_room(handle, options, mode, lower_triangle, n, type, a.data, n, real,
+                                                 values.data, type, room...);
       },
       [&](std::int64_t i, Opaque handle, Opaque options, auto... rest) {
-        return solver().eigh(handle, options, mode, lower_triangle, n, type, a.at(i), n, real, values.at(i), type,
-                             rest...);
+        return api_for<Solver>(device).eigh(handle, options, mode, lower_triangle, n, type, a.at(i), n, real,
+                                            values.at(i), type, rest...);
       });
 }
 
@@ -143,12 +165,12 @@ void Solvers::svd(const Matrices& a, const Matrices& values, const Matrices& u, 
   with_workspaces(
       *this,
       [&](Opaque handle, Opaque options, auto... room) {
-        return solver().svd_room(handle, options, job, job, m, n, type, a.data, m, real, values.data, type, u.data,
-                                 m, type, vh.data, n, type, room...);
+        return api_for<Solver>(device).svd_room(handle, options, job, job, m, n, type, a.data, m, real, values.data,
+                                                type, u.data, m, type, vh.data, n, type, room...);
       },
       [&](std::int64_t i, Opaque handle, Opaque options, auto... rest) {
-        return solver().svd(handle, options, job, job, m, n, type, a.at(i), m, real, values.at(i), type, u.at(i), m,
-                            type, vh.at(i), n, type, rest...);
+        return api_for<Solver>(device).svd(handle, options, job, job, m, n, type, a.at(i), m, real, values.at(i),
+                                           type, u.at(i), m, type, vh.at(i), n, type, rest...);
       });
 }
 
@@ -159,17 +181,22 @@ void Solvers::reflect(const Matrices& a, const Matrices& scales) const {
   with_workspaces(
       *this,
       [&](Opaque handle, Opaque options, auto... room) {
-        return solver().reflect_room(handle, options, m, n, type, a.data, m, type, scales.data, type, room...);
+        return api_for<Solver>(device).reflect_room(handle, options, m, n, type, a.data, m, type, scales.data, type,
+                                                    room...);
       },
       [&](std::int64_t i, Opaque handle, Opaque options, auto... rest) {
-        return solver().reflect(handle, options, m, n, type, a.at(i), m, type, scales.at(i), type, rest...);
+        return api_for<Solver>(device).reflect(handle, options, m, n, type, a.at(i), m, type, scales.at(i), type,
+                                               rest...);
       });
 }
 
 void Solvers::expand(const Matrices& q, const Matrices& scales) const {
-  if (q.dtype == DType::float32) return expand_as(*this, solver().expand_float32, q, scales);
-  if (q.dtype == DType::float64) return expand_as(*this, solver().expand_float64, q, scales);
-  expand_as(*this, q.dtype == DType::complex64 ? solver().expand_complex64 : solver().expand_complex128, q, scales);
+  if (q.dtype == DType::float32) return expand_as(*this, api_for<Solver>(device).expand_float32, q, scales);
+  if (q.dtype == DType::float64) return expand_as(*this, api_for<Solver>(device).expand_float64, q, scales);
+  expand_as(*this,
+            q.dtype == DType::complex64 ? api_for<Solver>(device).expand_complex64
+                                        : api_for<Solver>(device).expand_complex128,
+            q, scales);
 }
 
 }  // namespace fusible::detail::cuda

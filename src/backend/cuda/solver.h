@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <exception>
 
 #include "fusible/device.h"
 #include "fusible/dtype.h"
@@ -22,7 +23,10 @@ struct Matrices {
   }
 };
 
-/// Each function queues its routine once for each matrix, and does not wait.
+/// cuSOLVER refuses matrices of this size, or its workspace for them does not fit on the GPU.
+struct TooLarge : std::exception {};
+
+/// Each function queues its routine once for each matrix, and does not wait. It may throw TooLarge.
 struct Solvers {
   Device device;
   std::int64_t count;

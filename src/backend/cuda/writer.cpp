@@ -25,6 +25,14 @@ bool needs_wide_indices(const Pass& pass) {
          });
 }
 
+// One copy of a library function takes as long to compile as hundreds of instructions, so a source gets few.
+bool inlines_calls(const Sweep& sweep, Preamble& preamble) {
+  constexpr int most_copies = 4;
+  preamble.calls +=
+      sweep.width * static_cast<int>(std::ranges::count(sweep.pass.body.instrs, Prim::call, &Instr::prim));
+  return preamble.calls <= most_copies;
+}
+
 std::string_view infix(Prim prim) {
   switch (prim) {
     case Prim::add: return "+";
@@ -57,8 +65,13 @@ std::string_view memory_type(DType format) {
   return names.at(static_cast<std::size_t>(format));
 }
 
-Writer::Writer(const Sweep& sweep, const std::vector<Temporary>& temporaries, Source& source, std::string& members)
-    : sweep(sweep), pass(sweep.pass), source_(source), members_(members), is_wide_(needs_wide_indices(pass)) {
+Writer::Writer(const Sweep& sweep, const std::vector<Temporary>& temporaries, Source& source, Preamble& preamble)
+    : sweep(sweep),
+      pass(sweep.pass),
+      source_(source),
+      preamble_(preamble),
+      is_wide_(needs_wide_indices(pass)),
+      inlines_calls_(inlines_calls(sweep, preamble)) {
   line("typedef {} I;", is_wide_ ? "i64" : "i32");
   line("const I block = blockIdx.x, thread = threadIdx.x;");
   for (std::size_t stream = 0; stream < pass.accesses.size(); ++stream) declare_stream(stream, temporaries);
@@ -80,7 +93,11 @@ void Writer::unrolled(int width) {
 
 std::string Writer::argument(std::string_view type, const Argument& argument) {
   const std::size_t position = source_.arguments.size();
-  members_ += fmt::format("  alignas(8) {} x{};\n", type != "I" ? type : is_wide_ ? "i64" : "i32", position);
+  preamble_.members += fmt::format("  alignas(8) {} x{};\n",
+                                   type != "I" ? type
+                                   : is_wide_  ? "i64"
+                                               : "i32",
+                                   position);
   source_.arguments.push_back(argument);
   return fmt::format("a.x{}", position);
 }
@@ -207,16 +224,29 @@ std::string Writer::expression(const Instr& instr) {
     case trunc: return invoke("trunc", true);
     case rint: return invoke("rint", true);
     case round_half: return fmt::format("from_half(to_half({}))", x[0]);
-    case call: {
-      const std::string_view function = pass.body.functions[instr.immediate];
-      return invoke(function, !is_complex_function(function));
-    }
+    case call: return invoke(callee(instr, x.size()), false);
     case second: return fmt::format("({})z{}.im", type, instr.args[0]);
     default: break;
   }
   const bool may_overflow = is_signed(instr.type) && instr.prim != shr;
   if (!may_overflow) return fmt::format("{} {} {}", x[0], infix(instr.prim), x[1]);
   return fmt::format("({})(bits({}) {} bits({}))", type, x[0], infix(instr.prim), x[1]);
+}
+
+std::string Writer::callee(const Instr& call, std::size_t arity) {
+  std::string name(pass.body.functions[call.immediate]);
+  if (is_complex_function(name)) return name;
+  if (call.type == Type::f32) name += 'f';
+  if (inlines_calls_) return name;
+  const std::string_view type = type_name(call.type);
+  const std::string operands = std::string("x, y, z, w").substr(0, 3 * arity - 2);
+  std::string parameters;
+  for (std::size_t i = 0; i < operands.size(); i += 3)
+    parameters += fmt::format("{}{} {}", i > 0 ? ", " : "", type, operands[i]);
+  preamble_.out_of_line.insert(
+      fmt::format("static __device__ __noinline__ {0} call_{1}({2}) {{ return {1}({3}); }}\n", type, name,
+                  parameters, operands));
+  return "call_" + name;
 }
 
 std::string Writer::stored(const Store& store) const {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <functional>
+#include <set>
 
 #include "backend/cuda/source.h"
 
@@ -11,12 +12,19 @@ namespace fusible::detail::cuda {
 /// The name that the prelude gives to a format in memory.
 std::string_view memory_type(DType format);
 
+/// What the sweeps of a source need before its kernel.
+struct Preamble {
+  std::string members;                ///< of the structure of arguments
+  std::set<std::string> out_of_line;  ///< functions that only call one of the library's
+  int calls = 0;                      ///< of library functions, counting each copy of a body
+};
+
 /// Writes one sweep of a source. In its text, `I` is the type of an index, `a` the arguments, `cN` the coordinate
 /// along axis N, `sN` the start of stream N and `vN` the value of instruction N.
 class Writer {
  public:
-  /// Declares the streams. `members` collects the declarations of the arguments.
-  Writer(const Sweep& sweep, const std::vector<Temporary>& temporaries, Source& source, std::string& members);
+  /// Declares the streams.
+  Writer(const Sweep& sweep, const std::vector<Temporary>& temporaries, Source& source, Preamble& preamble);
 
   template <class... Args>
   void line(fmt::format_string<Args...> format, Args&&... args) {
@@ -61,10 +69,12 @@ class Writer {
   void add_line(std::string_view text);
   void declare_stream(std::size_t stream, const std::vector<Temporary>& temporaries);
   std::string expression(const Instr& instr);
+  std::string callee(const Instr& call, std::size_t arity);
 
   Source& source_;
-  std::string& members_;
+  Preamble& preamble_;
   bool is_wide_;
+  bool inlines_calls_;
   std::size_t depth_ = 2;
   std::vector<std::vector<std::string>> strides_;
   std::vector<std::optional<std::int64_t>> shared_offsets_;  // of the streams in shared memory

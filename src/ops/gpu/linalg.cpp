@@ -1,5 +1,5 @@
 // Lays each factorization out for cuSOLVER. What is unusual is left to the host, which has the errors and the rules
-// for NaN: an operand that is not finite, and a routine that fails.
+// for NaN: an operand that is not finite, and a routine that fails or refuses its size.
 #include "fusible/linalg.h"
 
 #include <algorithm>
@@ -144,17 +144,13 @@ bool suits_cusolver(const Call& call) {
     return false;
   return std::ranges::all_of(call.operands, [](const Operand& operand) {
     const Array& a = *operand.array();
-    return rows(a) * columns(a) <= std::numeric_limits<int>::max() && holds_everywhere(isfinite(a));
+    return rows(a) * columns(a) <= std::numeric_limits<int>::max() &&
+           holds_everywhere(isfinite(is_complex(a.dtype()) ? abs(a) : a));
   });
 }
 
-}  // namespace
-
-std::optional<Arrays> linalg_on_gpu(const GpuCall& gpu) {
+std::optional<Arrays> factorize(const GpuCall& gpu) {
   const Call& call = gpu.call;
-  if (call.op == Op::pinv) return execute_pinv(call, gpu.results);
-  if (call.op == Op::adjugate) return execute_adjugate(call, gpu.results);
-  if (!suits_cusolver(call)) return std::nullopt;
   const Factorization factorization(gpu);
   switch (call.op) {
     case Op::cholesky: return factorization.cholesky();
@@ -165,6 +161,20 @@ std::optional<Arrays> linalg_on_gpu(const GpuCall& gpu) {
     case Op::eigh: return factorization.eigh();
     case Op::svd: return factorization.svd();
     default: return factorization.determinant();
+  }
+}
+
+}  // namespace
+
+std::optional<Arrays> linalg_on_gpu(const GpuCall& gpu) {
+  const Call& call = gpu.call;
+  if (call.op == Op::pinv) return execute_pinv(call, gpu.results);
+  if (call.op == Op::adjugate) return execute_adjugate(call, gpu.results);
+  if (!suits_cusolver(call)) return std::nullopt;
+  try {
+    return factorize(gpu);
+  } catch (const cuda::TooLarge&) {
+    return std::nullopt;
   }
 }
 

@@ -28,6 +28,7 @@ struct CUctx_st {
 struct CUevent_st {
   CUctx_st* context;
   std::uint64_t recorded_at = ~0ULL;
+  CUstream stream = nullptr;
 };
 
 namespace stand_in {
@@ -46,6 +47,7 @@ auto& blocks = *new std::map<std::uint64_t, Block>;
 thread_local CUcontext current = nullptr;
 pid_t owner = 0;
 CUstream last_waiting_stream = nullptr;
+CUstream last_awaited_stream = nullptr;
 
 std::size_t whole_pages(std::size_t bytes) { return (bytes + page - 1) / page * page; }
 void* first_page(std::uint64_t block) { return reinterpret_cast<void*>(block / page * page); }
@@ -103,6 +105,9 @@ using namespace stand_in;
 /// For tests: the stream that was last made to wait for an event.
 extern "C" CUstream stand_in_last_waiting_stream() { return std::exchange(last_waiting_stream, nullptr); }
 
+/// For tests: the other stream that the default one was last made to wait for.
+extern "C" CUstream stand_in_last_awaited_stream() { return std::exchange(last_awaited_stream, nullptr); }
+
 CUresult cuInit(unsigned int flags) {
   if (owner == 0) owner = getpid();
   const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
@@ -128,7 +133,8 @@ CUresult cuDeviceGetName(char* name, int len, CUdevice /*dev*/) {
 
 CUresult cuDeviceGetAttribute(int* pi, CUdevice_attribute attrib, CUdevice dev) {
   switch (attrib) {
-    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return answer(pi, gpus.at(dev).major);
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR:
+      return answer(pi, std::getenv("STAND_IN_VOLTA") != nullptr && dev == 1 ? 7 : gpus.at(dev).major);
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: return answer(pi, 0);
     case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: return answer(pi, gpus.at(dev).multiprocessors);
     case CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED: return answer(pi, std::getenv("STAND_IN_NO_POOLS") == nullptr);
@@ -203,6 +209,14 @@ CUresult cuMemFree(CUdeviceptr dptr) {
   return cuMemPoolTrimTo(reinterpret_cast<CUmemoryPool>(current), 0);
 }
 
+CUresult cuPointerGetAttribute(void* data, CUpointer_attribute attribute, CUdeviceptr ptr) {
+  auto block = blocks.upper_bound(ptr);
+  if (attribute != CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL || block == blocks.begin()) return CUDA_ERROR_INVALID_VALUE;
+  --block;
+  if (ptr >= block->first + block->second.bytes) return CUDA_ERROR_INVALID_VALUE;
+  return answer(static_cast<int*>(data), block->second.gpu);
+}
+
 CUresult cuMemcpyHtoD(CUdeviceptr dst_device, const void* src_host, size_t byte_count) {
   return copy(reinterpret_cast<void*>(dst_device), src_host, byte_count, {dst_device});
 }
@@ -228,8 +242,9 @@ CUresult cuEventCreate(CUevent* made, unsigned int /*flags*/) {
   return answer(made, new CUevent_st{&gpus.at(current_gpu())});
 }
 
-CUresult cuEventRecord(CUevent event, CUstream /*stream*/) {
+CUresult cuEventRecord(CUevent event, CUstream stream) {
   require(event->context == current, "an event is recorded in its own context");
+  event->stream = stream;
   return answer(&event->recorded_at, current->waits);
 }
 
@@ -239,7 +254,8 @@ CUresult cuEventQuery(CUevent event) {
 
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned int /*flags*/) {
   require(event->recorded_at == event->context->waits, "a stream waits for an event that was just recorded");
-  return answer(&last_waiting_stream, stream);
+  require(event->context == current && event->stream != stream, "a stream waits for another of its GPU");
+  return stream != nullptr ? answer(&last_waiting_stream, stream) : answer(&last_awaited_stream, event->stream);
 }
 
 CUresult cuEventDestroy(CUevent event) {

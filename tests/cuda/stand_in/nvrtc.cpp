@@ -1,7 +1,9 @@
 // Has the real NVRTC compile each source for sm_80 and sm_90, and then gives the source in place of the CUBIN.
+// Compiling takes most of a run's time, and STAND_IN_SKIP_NVRTC leaves it out.
 #include <dlfcn.h>
 #include <nvrtc.h>
 
+#include <cstdlib>
 #include <cstring>
 #include <span>
 
@@ -78,6 +80,7 @@ nvrtcResult nvrtcCompileProgram(nvrtcProgram prog, int num_options, const char* 
   const std::string wanted = all.at(0);
   stand_in::require(wanted.starts_with("--gpu-architecture=sm_"), "the architecture is the first option");
   for (const char* architecture : {"--gpu-architecture=sm_80", "--gpu-architecture=sm_90"}) {
+    if (std::getenv("STAND_IN_SKIP_NVRTC") != nullptr) break;
     all[0] = architecture;
     if (const nvrtcResult result = compile(*prog, all); result != NVRTC_SUCCESS) return result;
   }

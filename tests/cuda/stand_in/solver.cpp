@@ -6,7 +6,9 @@
 #include <lapacke.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
+#include <string_view>
 #include <tuple>
 
 #include "stand_in.h"
@@ -37,12 +39,19 @@ cudaDataType real_type(cudaDataType type) {
   return type == CUDA_C_32F ? CUDA_R_32F : type == CUDA_C_64F ? CUDA_R_64F : type;
 }
 
+// STAND_IN_SOLVER_REFUSES names the step at which every matrix is treated as too large.
+bool refuses(std::string_view step) {
+  const char* refused = std::getenv("STAND_IN_SOLVER_REFUSES");
+  return refused != nullptr && step == refused;
+}
+
 // Runs `routine` for the element type with these blocks open, and stores LAPACK's status.
 cusolverStatus_t run(cusolverDnHandle_t handle, cudaDataType type, std::initializer_list<cudaDataType> alike,
                      std::initializer_list<const void*> blocks, int* info, auto routine) {
   stand_in::require(handle->gpu == stand_in::current_gpu(), "a handle is used on its own GPU");
   if (std::ranges::any_of(alike, [&](cudaDataType other) { return other != type; }))
     return CUSOLVER_STATUS_INVALID_VALUE;
+  if (refuses("run")) return CUSOLVER_STATUS_NOT_SUPPORTED;
   stand_in::Access access;
   stand_in::require(access.open(reinterpret_cast<std::uint64_t>(info)) > 0, "the status is on this GPU");
   for (const void* block : blocks)
@@ -59,7 +68,8 @@ cusolverStatus_t run(cusolverDnHandle_t handle, cudaDataType type, std::initiali
 
 cusolverStatus_t ask(std::size_t* on_gpu, std::size_t* on_host) {
   *on_gpu = *on_host = workspace_bytes;
-  return CUSOLVER_STATUS_SUCCESS;
+  if (refuses("workspace")) *on_gpu = std::size_t{1} << 50;
+  return refuses("measure") ? CUSOLVER_STATUS_INVALID_VALUE : CUSOLVER_STATUS_SUCCESS;
 }
 
 void use(void* on_gpu, std::size_t gpu_bytes, void* on_host, std::size_t host_bytes) {
@@ -170,8 +180,16 @@ cusolverStatus_t cusolverDnXgesvd(cusolverDnHandle_t handle, cusolverDnParams_t,
   if (m < n || ldu < m || ldvt < n || s_type != real_type(type)) return CUSOLVER_STATUS_INVALID_VALUE;
   return run(handle, type, {u_type, vt_type, compute}, {a, s, u, vt}, info, [&]<class T>(T) {
     std::vector<Real<T>> unconverged(n);
-    return FORMS(gesvd, gesvd)(by_columns, job_u, job_vt, m, n, static_cast<T*>(a), lda, static_cast<Real<T>*>(s),
-                               static_cast<T*>(u), ldu, static_cast<T*>(vt), ldvt, unconverged.data());
+    // OpenBLAS reads one step past the end of a complex row, where a GPU's block has its guard page.
+    std::vector<T> roomy_a(lda * (n + 2));
+    std::vector<T> roomy_vt(ldvt * (n + 2));
+    std::copy_n(static_cast<T*>(a), lda * n, roomy_a.begin());
+    const int status =
+        FORMS(gesvd, gesvd)(by_columns, job_u, job_vt, m, n, roomy_a.data(), lda, static_cast<Real<T>*>(s),
+                            static_cast<T*>(u), ldu, roomy_vt.data(), ldvt, unconverged.data());
+    std::copy_n(roomy_a.begin(), lda * n, static_cast<T*>(a));
+    if (job_vt != 'N') std::copy_n(roomy_vt.begin(), ldvt * n, static_cast<T*>(vt));
+    return status;
   });
 }
 
