@@ -3,6 +3,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include <fusible/detail/gpu_sharing.h>
 #include <fusible/runtime.h>
 #include "dlpack.h"
 #include "module.h"
@@ -22,11 +23,39 @@ void tell_package_folders() {
   set_package_folders(std::move(folders));
 }
 
+Array borrow_on_gpu(nb::handle owner, std::uintptr_t address, nb::handle dtype, nb::handle shape,
+                    nb::handle strides, bool writable, std::uintptr_t stream) {
+  const char* function = "asarray";
+  Memory memory{reinterpret_cast<void*>(address), to_dtype(function, dtype), to_dims(function, shape),
+                to_dims(function, strides), writable};
+  memory.owner = std::shared_ptr<PyObject>(owner.inc_ref().ptr(), [](PyObject* object) {
+    if (!nb::is_alive()) return;
+    const nb::gil_scoped_acquire gil;
+    Py_DECREF(object);
+  });
+  return detail::borrow_from_stream(std::move(memory), reinterpret_cast<void*>(stream));
+}
+
+void bind_gpu_sharing(nb::module_& module) {
+  module.def("borrow_from_stream", borrow_on_gpu);
+  module.def("address_on_gpu", [](const Array& x, std::uintptr_t waiting_stream) {
+    return reinterpret_cast<std::uintptr_t>(share_on_device(x, reinterpret_cast<void*>(waiting_stream)).data);
+  });
+  module.def("reinterpreted",
+             [](const Array& x, nb::handle dtype) { return detail::reinterpreted(x, to_dtype("view", dtype)); });
+  module.def("view_of_bytes",
+             [](const Array& x, nb::handle dtype, nb::handle shape, nb::handle strides, std::int64_t offset) {
+               return detail::view_of_bytes(x, to_dtype("view", dtype),
+                                            {to_dims("view", shape), to_dims("view", strides), offset});
+             });
+}
+
 }  // namespace
 
 void bind_devices(nb::module_& module) {
   tell_package_folders();
   bind_dlpack(module);
+  bind_gpu_sharing(module);
   module.def("check_device", [](nb::handle name) { return to_device(name).name(); });
   module.def(
       "to_device",

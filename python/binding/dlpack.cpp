@@ -110,7 +110,7 @@ template <class Managed>
 Array from_capsule(nb::handle capsule) {
   auto* managed = static_cast<Managed*>(PyCapsule_GetPointer(capsule.ptr(), Managed::name));
   if (managed == nullptr) throw nb::python_error();
-  bool writable = true;
+  bool writable = false;  // an unversioned capsule cannot say, and JAX gives such a one for its immutable arrays
   if constexpr (std::is_same_v<Managed, Versioned>) {
     if (managed->major != 1) throw nb::buffer_error("from_dlpack: only version 1 of DLPack is understood");
     writable = (managed->flags & read_only) == 0;

@@ -8,11 +8,10 @@ from numpy.typing import DTypeLike
 
 from . import _core
 from ._core import Array
+from ._foreign import DL_CPU, dlpack_kind, from_gpu, from_producer
 
 Shape: TypeAlias = int | Sequence[int]
 
-DL_CPU, DL_CUDA, DL_CUDA_HOST, DL_CUDA_MANAGED = 1, 2, 3, 13  # DLPack's kinds of device
-LEGACY_STREAM = 1
 _DEEPEST = 32  # of the lists that are opened; one may hold itself
 
 
@@ -88,6 +87,8 @@ def convert(function: str, obj: Any, dtype: DTypeLike | None, copy: bool | None)
         array, is_new = plain, True
     elif isinstance(obj, list | tuple) and _core.numpy.is_under_transform() and _holds_traced(obj):
         array, is_new = _stacked(function, obj, dtype, copy), True
+    elif (on_gpu := from_gpu(function, obj, copy is not False)) is not None:
+        array, is_new = on_gpu, copy is not False
     else:
         source = _to_numpy(function, obj, dtype, copy)
         is_new = copy is not False
@@ -117,6 +118,8 @@ def read(function: str, obj: Any, dtype: DTypeLike | None = None) -> Array:
             f"{function}: a {type(obj).__name__} would lose its meaning; use fusible.numpy, or pass asarray(x)"
         )
     if not isinstance(obj, list | tuple | Array | np.generic) and hasattr(obj, "__array__"):
+        if (on_gpu := from_gpu(function, obj, True)) is not None:
+            return on_gpu
         obj = _to_numpy(function, obj, None, None)
     return _core.borrow(obj) if _core.numpy.can_borrow(obj) else convert(function, obj, dtype, None)
 
@@ -124,7 +127,7 @@ def read(function: str, obj: Any, dtype: DTypeLike | None = None) -> Array:
 def asarray(
     obj: Any, /, dtype: DTypeLike | None = None, *, device: str | None = None, copy: bool | None = None
 ) -> Array:
-    """An array from a number, nested lists, a NumPy array or anything else that NumPy accepts.
+    """An array from a number, nested lists, anything else that NumPy accepts, or another library's GPU array.
 
     Other libraries' arrays are copied, unless `copy=False` asks to share their memory. A Fusible array of the
     right dtype is returned as it is, unless `copy=True`; one of `fusible.numpy` gives an Array over its elements.
@@ -132,31 +135,26 @@ def asarray(
     if isinstance(obj, Array):
         return moved("asarray", convert("asarray", obj, dtype, copy), device, copy)
     if copy is False:
+        if (on_gpu := from_gpu("asarray", obj, False)) is not None:
+            return asarray(on_gpu, dtype, device=device, copy=False)
         return moved("asarray", convert("asarray", obj, dtype, False), device or "cpu", False)
     return placed(convert("asarray", obj, dtype, copy), device)
 
 
 def _imported(x: Any, device: str | None, copy: bool | None) -> Array:
-    kind = x.__dlpack_device__()[0] if hasattr(x, "__dlpack_device__") else DL_CPU
-    always: dict[str, Any] = {"stream": LEGACY_STREAM} if kind in (DL_CUDA, DL_CUDA_MANAGED) else {}
-    newer: dict[str, Any] = {"max_version": (1, 0), "copy": False if copy is False else None}
-    if not always and kind not in (DL_CPU, DL_CUDA_HOST) and device == "cpu":
-        newer["dl_device"] = DL_CPU, 0
     try:
-        capsule = x.__dlpack__(**always, **newer)
-    except TypeError:  # a producer from before DLPack 1.0
-        capsule = x.__dlpack__(**always)
-    try:
-        array: Array = _core.from_capsule(capsule)
+        return from_producer(x, device, copy)
     except ValueError:  # the memory is not aligned
-        if kind != DL_CPU or copy is False:
+        if dlpack_kind(x) != DL_CPU or copy is False:
             raise
-        array = asarray(np.from_dlpack(x), device="cpu")
-    return array
+    return asarray(np.from_dlpack(x), device="cpu")
 
 
 def from_dlpack(x: Any, /, *, device: str | None = None, copy: bool | None = None) -> Array:
-    """An array that shares memory with any DLPack producer. It is a copy if `copy=True` or it changes device."""
+    """An array that shares memory with any DLPack producer. It is a copy if `copy=True` or it changes device.
+
+    Shared memory is read-only unless the producer says otherwise, which takes DLPack 1.0.
+    """
     shared = x[...] if isinstance(x, Array) else _imported(x, device, copy)
     array = moved("from_dlpack", shared, device, copy)
     return array.copy() if copy and array is shared else array

@@ -1,11 +1,14 @@
-"""How DLPack consumers see an Array. All of Fusible's work on a GPU is on the legacy default stream."""
+"""How consumers of DLPack and of the CUDA array interface see an Array.
+
+All of Fusible's work on a GPU is on the legacy default stream.
+"""
 
 from typing import Any
 
 from . import _core
 from ._core import Array
-from ._creation import DL_CPU, DL_CUDA, LEGACY_STREAM
-from ._methods import method
+from ._foreign import DL_CPU, DL_CUDA, LEGACY_STREAM
+from ._methods import attribute, is_contiguous, method
 
 _NO_WAIT = -1
 
@@ -48,3 +51,19 @@ def __dlpack__(
     handle = _stream_to_order(stream, device)
     array = _core.to_device(self, device) if device != self.device else self.copy() if copy else self
     return _core.to_capsule(array, handle, max_version is not None and max_version[0] >= 1, array is not self)
+
+
+@attribute
+def __cuda_array_interface__(self: Array) -> dict[str, Any]:
+    if _core.is_traced(self) or self.device == "cpu":
+        raise AttributeError("__cuda_array_interface__: only an array on a GPU, and not a traced one, has this")
+    _core.numpy.share_for_life(self)  # the protocol never says when the consumer has finished
+    address = _core.address_on_gpu(self, 0) if self.size > 0 else 0
+    return {
+        "version": 3,
+        "shape": self.shape,
+        "typestr": self.dtype.str,
+        "data": (address, _core.is_scalar(self) or not _core.is_writable(self)),
+        "strides": None if is_contiguous(self) else _core.strides(self),
+        "stream": LEGACY_STREAM,
+    }

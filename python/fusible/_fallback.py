@@ -11,6 +11,7 @@ import numpy as np
 from . import _core
 from ._core import Array
 from ._dtypes import ALL_DTYPES
+from ._gpu_views import back_on_gpu
 
 __all__ = ["FallbackError", "FallbackWarning", "get_fallback", "set_fallback", "stats"]
 
@@ -144,7 +145,7 @@ class Exchange:
                 raise TypeError(f"{self._name}: NumPy would have to compute this, but {cause}") from None
             # NumPy's writes must come back as ours if the array is traced, captured or on another device.
             if (not view.flags.writeable or _core.is_out_of_reach(value)) and _core.is_writable(value):
-                self._copies.append((value, view, view := view.copy()))
+                self._copies.append((value, view, view := view.copy("K")))
             self.has_crossed = True
             self._given.append((view, value))
             return view[()] if _core.is_scalar(value) else view
@@ -162,6 +163,8 @@ class Exchange:
         """`value`, with an Array over the memory of each plain NumPy array in it."""
         if isinstance(value, list | tuple):
             return _each(self.adopted, value)
+        if (on_gpu := back_on_gpu(self._name, value, self._given)) is not None:
+            return on_gpu
         if type(value) is not np.ndarray:
             return value
         for view, original in self._given:

@@ -48,6 +48,13 @@ def _can_run_on_numpy(arguments: Any) -> bool:
     return not _native.is_under_transform() and all(map(is_on_host, arrays_in(arguments)))
 
 
+def _can_run_on_copies(arguments: Any) -> bool:
+    """As `_can_run_on_numpy`, but the arrays may all be on one GPU, to which NumPy's writes are carried back."""
+    arrays = list(arrays_in(arguments))
+    is_plain = not _native.is_under_transform() and not any(map(_core.is_traced, arrays))
+    return is_plain and len({x.device for x in arrays}) <= 1
+
+
 def _strictly(
     name: str, ours: Callable[..., Any], theirs: Callable[..., Any], arguments: Arguments, options: Options
 ) -> Any:
@@ -80,7 +87,7 @@ def _second_opinion(
     is_final = (
         not isinstance(error, _MISTAKES) or hasattr(error, "is_final") or is_spent or get_fallback() == "raise"
     )
-    if is_final or not _can_run_on_numpy((arguments, options)):
+    if is_final or not _can_run_on_copies((arguments, options)):
         return error
     try:
         result = call_numpy(name, theirs, arguments, options, None)
@@ -189,7 +196,14 @@ def operate(name: str, operands: Arguments, cause: Any) -> Any:
 
     # Here an array loses more than time by going through NumPy, so another way comes first if there is one.
     if not is_ndarray(ours) or not _can_run_on_numpy(ours):
-        plain = convert("assign", other, ours.dtype, None) if name == "setitem" else _as_plain_operand(name, other)
+        try:
+            plain = (
+                convert("assign", other, ours.dtype, None) if name == "setitem" else _as_plain_operand(name, other)
+            )
+        except TypeError as error:
+            if not is_ndarray(ours) or (answer := _second_opinion(name, function, operands, {}, error)) is error:
+                raise
+            return answer
         if plain is not None:
             return function(*(plain if x is other else x for x in operands))
         if other is None or type(other) in (str, bytes):

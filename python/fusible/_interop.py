@@ -75,8 +75,9 @@ def _with_other_overrides(protocol: str, function: Any, kinds: Any, arguments: A
         return None
     ours = list(arrays_in((arguments, options)))
     model = next(filter(is_ndarray, ours), None)
-    wants_numpy = model is not None or any(issubclass(kind, np.ndarray) for kind in others)
-    if not ours or not wants_numpy or not all(map(is_on_host, ours)):
+    has_subclass = any(issubclass(kind, np.ndarray) for kind in others)  # which takes even a copy of a GPU's array
+    wants_numpy = has_subclass or (model is not None and all(map(is_on_host, ours)))
+    if not ours or not wants_numpy or any(map(_core.is_traced, ours)):
         return (NotImplemented,)
     return (like(model, call_numpy(function.__name__, function, arguments, options, None)),)
 
@@ -90,10 +91,13 @@ def _for_library(libraries: tuple[str, ...], function: Any, arguments: Any, opti
     if caller is None or not str(caller.f_globals.get("__name__")).startswith(libraries):
         return None
     ours = list(arrays_in((arguments, options)))
-    if not ours or not all(map(is_on_host, ours)):
+    if not ours or any(map(_core.is_traced, ours)):
         return None
-    arguments, options = Exchange(function.__name__).shared((arguments, options))
-    return (function(*arguments, **options),)
+    exchange = Exchange(function.__name__)
+    arguments, options = exchange.shared((arguments, options))
+    result = function(*arguments, **options)
+    exchange.write_back()
+    return (result,)
 
 
 def answer_ufunc(ufunc: np.ufunc, how: str, /, *inputs: Any, **options: Any) -> Any:

@@ -11,7 +11,8 @@ import fusible as xp
 
 from .. import _core
 from .._core import Array
-from .._fallback import MISSING, call_numpy
+from .._fallback import DTYPES, MISSING, call_numpy
+from .._gpu_views import is_on_gpu
 from .._handover import is_on_host
 from .._methods import one_or_several
 from . import _creation, _indexing, _math, _products, _reductions, _shapes, _sorting
@@ -31,8 +32,16 @@ def _add(name: str, implementation: Callable[..., Any] | None, **options: Any) -
     METHODS[name] = make_function(theirs, implementation, always_gives_ndarrays=False, kind=Method, **options)
 
 
+def _based(view: Array, x: Array) -> Array:
+    _core.numpy.set_base(view, x)
+    return view
+
+
 def part(name: str, x: Array) -> Array:
     """`x.real` or `x.imag`. A view has the dtype of its base, so this one goes through shared memory."""
+    if x.dtype.kind == "c" and is_on_gpu(x):
+        real = np.finfo(x.dtype).dtype
+        return _based(_core.view_of_bytes(x, real, x.shape, x.strides, real.itemsize if name == "imag" else 0), x)
     if x.dtype.kind != "c" or not is_on_host(x):
         new = fortran_or_c(None, getattr(xp, name)(_core.numpy.plain(x)), (x,), {})
         return _core.broadcast_to(new, x.shape)  # read-only, since a write would be lost
@@ -130,6 +139,9 @@ def view(x: Array, /, dtype: DTypeLike = ..., type: Any = None) -> Any:
     is_class = inspect.isclass(dtype) and issubclass(dtype, np.ndarray)
     if not is_class and type in (None, *ours) and (dtype is ... or np.dtype(dtype) is x.dtype):
         return x[()] if _core.is_scalar(x) else x[...]
+    if not is_class and type in (None, *ours) and is_on_gpu(x) and np.dtype(dtype) in DTYPES:
+        same_bytes = _core.reinterpreted(x, dtype)
+        return same_bytes[()] if _core.is_scalar(x) else _based(same_bytes, x)
     arguments = [*([] if dtype is ... else [dtype]), *([] if type in (None, *ours) else [type])]
     return call_numpy("view", lambda a: a.view(*arguments), (x,), {}, None)
 

@@ -10,6 +10,7 @@ import fusible as xp
 
 from .. import _core
 from .._core import Array
+from .._foreign import from_gpu
 from .._methods import is_contiguous, is_only_fortran
 from ._dispatch import (
     NUMBERS,
@@ -91,6 +92,8 @@ def array(
     elif type(object) is Array:
         is_new = _core.is_scalar(object)
         x = _core.full("array", (), cast_to(object, dtype), None) if is_new else object
+    elif (on_gpu := from_gpu("array", object, False)) is not None:
+        x = on_gpu
     else:
         x = converted(
             object if is_array(object) else np.asarray(object, dtype, copy=False if copy is False else None)

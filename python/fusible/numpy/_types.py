@@ -7,6 +7,7 @@ import numpy as np
 from .. import _core
 from .._core import Array
 from .._fallback import call_numpy
+from .._gpu_views import as_addresses
 from ._dispatch import ArrayLike, DTypeLike, axes_of, converted, holds_arrays, implements
 
 __all__ = [
@@ -90,13 +91,17 @@ def common_type(*arrays: ArrayLike) -> Any:
     return np.common_type(*map(_stand_in, arrays))
 
 
+def _overlap(theirs: Any, a: ArrayLike, b: ArrayLike, max_work: int) -> bool:
+    return bool(call_numpy(theirs.__name__, theirs, (as_addresses(a), as_addresses(b), max_work), {}, None))
+
+
 @implements
 def shares_memory(a: ArrayLike, b: ArrayLike, /, max_work: int = -1) -> bool:
     """Whether two arrays have an element in common. It computes them."""
-    return bool(call_numpy("shares_memory", np.shares_memory, (a, b, max_work), {}, None))
+    return _overlap(np.shares_memory, a, b, max_work)
 
 
 @implements
 def may_share_memory(a: ArrayLike, b: ArrayLike, /, max_work: int = 0) -> bool:
     """Whether the memory that two arrays span overlaps. It computes them."""
-    return bool(call_numpy("may_share_memory", np.may_share_memory, (a, b, max_work), {}, None))
+    return _overlap(np.may_share_memory, a, b, max_work)
