@@ -111,7 +111,7 @@ std::optional<Array> detail::true_elements(const Array& x, const Array& mask) {
       !is_contiguous(Handle::layout(x)))
     return std::nullopt;
   const EngineLock lock;
-  if (cuda::is_in_use()) return std::nullopt;
+  if (cuda::is_in_use() && (x.device().gpu() || mask.device().gpu())) return std::nullopt;
   return through_host({Op::gather, std::array<Operand, 2>{x, mask}, no_attributes}, pick_elements)[0];
 }
 

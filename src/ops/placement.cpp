@@ -50,17 +50,24 @@ Array detail::placed_like(Array x, std::span<const Array> models) {
 Array detail::transferred(const Array& x, Device device) {
   Node& node = Handle::node(x);
   Layout layout = Handle::layout(x);
-  if (x.size() == 0 || node.formula.kind == NodeKind::constant) {
-    NodeRef constant = Node::constant(node.value, x.dtype(), x.shape());
-    constant->home = device;
-    return Handle::with_flags(Handle::make(std::move(constant)), x);
-  }
-  const Span span = span_of(layout);
+  const Span span = x.size() > 0 ? span_of(layout) : Span{0, -1};
   const std::int64_t length = span.last - span.first + 1;
+  if (x.size() == 0 || node.formula.kind == NodeKind::constant) {
+    const bool repeats = length < x.size();
+    NodeRef constant = Node::constant(node.value, x.dtype(), repeats ? Shape{length} : x.shape());
+    constant->home = device;
+    layout.offset -= span.first;
+    return Handle::with_flags(Handle::make(std::move(constant), repeats ? layout : dense(x.shape())), x);
+  }
   if (length > x.size()) {
-    NodeRef packed = record_cast(x, x.dtype(), x.shape());
+    const Dims axes = axes_by_stride(layout);
+    const Layout turned = permute(layout, axes);
+    NodeRef packed = record_cast(Handle::view(x, turned), x.dtype(), turned.shape);
     packed->home = device_of(node);
-    return Handle::with_flags(transferred(Handle::make(std::move(packed)), device), x);
+    const Dims strides = dense(turned.shape).strides;
+    for (std::size_t i = 0; i < axes.size(); ++i) layout.strides[axes[i]] = strides[i];
+    layout.offset = 0;
+    return Handle::with_flags(transferred(Handle::make(std::move(packed), layout), device), x);
   }
   evaluate(node);
   const std::int64_t size = itemsize(x.dtype());
@@ -93,6 +100,7 @@ Array Array::to_device(const Device& device) const {
   }
   Node& node = Handle::node(*this);
   if (device_of(node) == device) {
+    if (node.is_data()) compute_on(node, device);  // while it floated, its buffer could lie anywhere
     node.home = device;
     return *this;
   }

@@ -32,7 +32,7 @@ inline Array fixed(Array x, std::optional<Device> home) {
   return with_home(std::move(x), home);
 }
 
-/// A copy of `x` that is fixed to `device`. It keeps the strides, unless they leave gaps.
+/// A copy of `x` that is fixed to `device`. It keeps the strides, or if they leave gaps, their order.
 Array transferred(const Array& x, Device device);
 
 /// `x` if it is on the CPU, and otherwise a copy there. After `evaluate`, the host can read its elements.

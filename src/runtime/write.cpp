@@ -202,7 +202,12 @@ NodeRef element_of(const Array& array) {
   Node& node = Handle::node(array);
   if (node.formula.kind != NodeKind::constant && device_of(node).gpu()) {
     evaluate(node);
-    return record_cast(array, array.dtype(), {});
+    if (DryRun::is_active()) return record_cast(array, array.dtype(), {});
+    const std::int64_t size = itemsize(array.dtype());  // a copy does not keep the whole array alive
+    NodeRef copy = Node::data(copied(node.buffer, Handle::layout(array).offset * size, size, node.buffer.memory()),
+                              array.dtype(), {});
+    copy->home = node.home;
+    return copy;
   }
   NodeRef element = Node::constant(read_element(array), array.dtype(), {});
   element->home = Handle::node(array).home;

@@ -6,11 +6,9 @@ from gpus import GPUS, IS_STAND_IN, assert_agrees, on_gpu, results_on
 
 import fusible as xp
 from helpers import COMPLEX, DTYPES, FLOATS, assert_same, counting, mixed_values, random_values, special_values
-from oracles import arity
+from oracles import FROM_CUDAS_LIBRARY, arity
 
 OPS = xp._core.elementwise_names
-# These call CUDA's own functions for real operands. Its manual gives them at most 6 ULP, where they are used.
-FROM_THE_LIBRARY = {"sin", "cos", "tan", "erfc", "lgamma", "digamma"}
 COMPLEX_FUNCTIONS = ["acos", "acosh", "asin", "asinh", "atan", "atanh", "cos", "cosh", "exp", "log", "sin", "sinh"]
 COMPLEX_FUNCTIONS += ["sqrt", "tan", "tanh"]
 
@@ -39,7 +37,7 @@ def pairs(rng, dtype):
 
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_real_ops_match_the_cpu_bit_for_bit(dtype, rng):
-    assert_agrees(every([name for name in OPS if name not in FROM_THE_LIBRARY]), *pairs(rng, dtype))
+    assert_agrees(every([name for name in OPS if name not in FROM_CUDAS_LIBRARY]), *pairs(rng, dtype))
 
 
 @pytest.mark.parametrize("dtype", ["int8", "uint16", "int32", "uint32", "int64", "uint64"])
@@ -62,6 +60,7 @@ def test_casts_match_the_cpu(source, rng):
 
 @pytest.mark.parametrize("dtype", FLOATS[1:])
 def test_library_functions_are_close_to_the_cpus(dtype, rng):
+    # CUDA's manual gives them at most 6 ULP, where they are used.
     x = np.concatenate([special_values(dtype), random_values(rng, dtype, 300)])
     assert_agrees(lambda x: [xp.sin(x), xp.cos(x), xp.tan(x), xp.erfc(x), xp.lgamma(abs(x))], x, ulps=10)
     assert_agrees(xp.digamma, np.array([-7.9, -2, -0.1, -0.0, 0.3, 5, -np.inf], dtype), ulps=10)

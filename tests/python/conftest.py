@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import fusible as xp
 from helpers import BACKENDS, settings
 
 
@@ -18,6 +19,17 @@ def default_settings():
         yield
 
 
+@pytest.fixture(autouse=True)
+def cpu_if_marked(request, monkeypatch):
+    """A test marked `cpu` is about the CPU's memory or code, and runs there whatever FUSIBLE_DEVICE says."""
+    before = xp.get_default_device()
+    if request.node.get_closest_marker("cpu"):
+        monkeypatch.delenv("FUSIBLE_DEVICE", raising=False)
+        xp.set_default_device("cpu")
+    yield
+    xp.set_default_device(before)
+
+
 @pytest.fixture(params=BACKENDS)
 def backend(request, default_settings):
     """Runs a test once on each back end."""
@@ -28,3 +40,7 @@ def backend(request, default_settings):
 @pytest.fixture
 def rng():
     return np.random.default_rng(20)
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "cpu: runs with the CPU as the default device, whatever FUSIBLE_DEVICE says")

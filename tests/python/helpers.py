@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import textwrap
+import types
 from pathlib import Path
 
 import numpy as np
@@ -142,6 +143,19 @@ def computed(values):
     array = xp.asarray(values)
     xp.eval(array)
     return array
+
+
+def _as_addresses(x):
+    """NumPy's array over the memory of `x`. If that is on a GPU, its elements must never be read."""
+    interface = getattr(x, "__cuda_array_interface__", None)
+    return np.asarray(
+        x if interface is None or x.size == 0 else types.SimpleNamespace(__array_interface__=interface)
+    )
+
+
+def shares_memory(x, y):
+    """`numpy.shares_memory`, on any device."""
+    return np.shares_memory(_as_addresses(x), _as_addresses(y))
 
 
 @contextlib.contextmanager

@@ -10,6 +10,7 @@ import pytest
 
 import fusible as xp
 import fusible.numpy as fnp
+from helpers import shares_memory
 
 
 def _inputs():
@@ -106,9 +107,7 @@ def assert_alike(got, want, pairs=(), path="result", allows_numpy=False):
         else:
             np.testing.assert_array_equal(values, want, err_msg=path)
         for ours, theirs in pairs:
-            assert np.shares_memory(values, np.asarray(ours)) == np.shares_memory(want, theirs), (
-                f"{path}'s aliasing"
-            )
+            assert shares_memory(got, ours) == np.shares_memory(want, theirs), f"{path}'s aliasing"
 
 
 def memory_order(x):
@@ -126,6 +125,8 @@ def assert_same_kind(got, want, path="result"):
         assert type(got) in (fnp.ndarray, np.ndarray), f"{path} is a {type(got)}"
         assert memory_order(got) == memory_order(want), f"{path}'s order"
     else:
+        if isinstance(got, xp.Array) and got.device != "cpu":
+            got = got.to_device("cpu")  # a scalar is NumPy's own only there
         assert type(got) is type(want), f"{path} is a {type(got)} and not a {type(want)}"
 
 

@@ -132,6 +132,10 @@ IN_MPMATH = {name: function for name, function in IN_MPMATH_COMPLEX.items() if n
     "pow": mpmath.power,
     "sigmoid": lambda x: 1 / (1 + mpmath.exp(-x)),
 }
+
+# On a GPU, these call CUDA's own functions for real operands, and have its bounds.
+FROM_CUDAS_LIBRARY = {"sin", "cos", "tan", "erfc", "lgamma", "digamma"}
+
 ULP_BOUND = dict.fromkeys(IN_MPMATH, 4) | {"exp": 2, "log": 2}
 
 

@@ -114,7 +114,9 @@ def converted(module, value):
 
 def plain(value):
     """A result of any library in NumPy's arrays, names of dtypes, and Python's own types."""
-    if isinstance(value, xp.Array | StrictArray):
+    if isinstance(value, xp.Array):
+        return np.array(np.from_dlpack(value, device="cpu"))
+    if isinstance(value, StrictArray):
         return np.array(np.from_dlpack(value))
     if isinstance(value, np.ndarray | np.generic):
         return np.asarray(value)

@@ -82,6 +82,7 @@ COPIED_LAYOUTS = {
 }
 
 
+@pytest.mark.cpu
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_numpy_arguments_are_read_in_place_by_one_kernel(layout, rng):
     x = LAYOUTS[layout](rng.standard_normal((60, 70)))

@@ -75,6 +75,7 @@ def test_the_result_is_a_copy():
     assert (x.tolist(), alone.tolist(), twice.tolist()) == ([7, 1, 2], [0, 8, 2], [0, 1, 2, 0, 1, 2])
 
 
+@pytest.mark.cpu
 def test_concat_makes_no_pass_of_its_own(rng):
     x, y = (xp.asarray(a) for a in rng.random((2, 600, 500)))
     assert cost_of(lambda: xp.concat([xp.exp(x), y * 2], axis=1) + 1) == (1, 1)
@@ -83,6 +84,7 @@ def test_concat_makes_no_pass_of_its_own(rng):
     assert cost_of(lambda: xp.concat([x[1:], x[:1]]) + xp.concat([x[:, -1:], x[:, :-1]], axis=1) - x) == (1, 1)
 
 
+@pytest.mark.cpu
 @pytest.mark.parametrize("count", [28, 82, 256])
 @pytest.mark.parametrize("axis", [0, 1])
 def test_many_large_pieces_make_no_pass_of_their_own(count, axis, rng):

@@ -57,6 +57,7 @@ def test_division_by_a_scalar_makes_no_array_for_it(dtype):
     assert (growth["kernels_launched"], growth["allocations"]) == (1, 1)
 
 
+@pytest.mark.cpu
 def test_results_that_are_evaluated_together_share_a_kernel(x):
     assert cost(x + 1, x * 2, xp.exp(x)) == (1, 3)
     assert cost(xp.sum(x), xp.max(x)) == (1, 2)
@@ -71,10 +72,12 @@ def test_computed_array_and_its_views_cost_nothing_more(x):
     assert cost(x, x.T, x[::2, None], x.reshape(-1), xp.broadcast_to(x, (2, 300, 200))) == (0, 0)
 
 
+@pytest.mark.cpu
 def test_generated_operands_are_not_stored():
     assert cost(xp.sum(xp.arange(100_000) * xp.ones(100_000) + xp.linspace(0, 1, 100_000))) == (1, 1)
 
 
+@pytest.mark.cpu
 def test_std_of_exp_stores_no_broadcast_temporary(x):
     with counting() as growth:
         xp.eval(xp.std(xp.exp(x), axis=0))
@@ -131,6 +134,7 @@ def test_new_scalars_and_offsets_reuse_the_plan_and_give_new_values():
     assert results == [[j * i for j in range(i, i + 10)] for i in range(2, 50)]
 
 
+@pytest.mark.cpu
 def test_new_program_is_counted_as_compiled(backend):
     y = computed(np.ones(5, "uint16"))
     with counting() as growth:
@@ -212,6 +216,7 @@ def test_pending_results_do_not_pin_unbounded_memory():
 # ---- memory
 
 
+@pytest.mark.cpu
 def test_element_write_and_read_allocate_and_launch_nothing(x):
     with counting() as growth:
         for i in range(100):
@@ -279,6 +284,7 @@ def test_explain_names_kernels_ops_and_bytes_and_runs_nothing(x):
     ]
 
 
+@pytest.mark.cpu
 def test_explain_predicts_what_eval_does(x):
     results = xp.tanh(x @ x.T) - 1, xp.var(x, axis=0)
     text = xp.explain(*results)

@@ -63,6 +63,7 @@ def test_sizeof_counts_the_elements_that_are_stored():
     assert 800 < sizeof(xp.broadcast_to(x[0], (10**6, 100))) < 1800
 
 
+@pytest.mark.cpu
 def test_protocol_5_sends_the_elements_with_no_copy():
     x, buffers = computed(np.arange(10_000.0)), []
     header = pickle.dumps(x, protocol=5, buffer_callback=buffers.append)

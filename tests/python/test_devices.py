@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import fusible as xp
+import fusible.numpy as fnp
 from helpers import DTYPES, assert_same, counting, output_of, random_values, run_script
 
 
@@ -50,10 +51,11 @@ def test_dlpack_keeps_dtypes_and_strides(dtype, rng):
     values = random_values(rng, dtype, (3, 4, 5))
     for view in (lambda x: x, lambda x: x.T[::-2], lambda x: x[:0], lambda x: x[1, 2, 3, ...]):
         for wrap in (lambda x: x, OldProducer):
-            assert_same(np.from_dlpack(wrap(view(xp.asarray(values)))), view(values))
+            assert_same(np.from_dlpack(wrap(view(xp.asarray(values, device="cpu")))), view(values))
             assert_same(xp.from_dlpack(wrap(view(values))), view(values))
 
 
+@pytest.mark.cpu
 def test_dlpack_keeps_read_only_arrays_so():
     assert not np.from_dlpack(xp.broadcast_to(xp.ones(1), (3,))).flags.writeable
     with pytest.raises(BufferError, match="read-only"):
@@ -62,6 +64,25 @@ def test_dlpack_keeps_read_only_arrays_so():
     values.flags.writeable = False
     with pytest.raises(ValueError, match="read-only"):
         xp.from_dlpack(values)[0] = 2
+
+
+@pytest.mark.parametrize("module", [xp, fnp])
+def test_memory_that_is_not_known_to_be_writable_is_never_written(module):
+    values = np.arange(4.0)
+    x = module.from_dlpack(OldProducer(values))
+    for write in (lambda: x.__iadd__(1), lambda: x[1:].fill(0), lambda: x.setflags(write=True)):
+        with pytest.raises(ValueError, match=r"read-only|writable"):
+            write()
+    assert not np.asarray(x).flags.writeable
+    xp.eval(module.from_dlpack(OldProducer(values)) + 1)  # a dying operand's buffer is not reused
+    module.from_dlpack(OldProducer(values), copy=True)[0] = 9
+    assert values.tolist() == [0, 1, 2, 3]
+    values[0] = 5
+    assert x.tolist() == [5, 1, 2, 3]
+
+
+def test_an_array_on_the_cpu_has_no_cuda_array_interface():
+    assert not hasattr(xp.ones(2, device="cpu"), "__cuda_array_interface__")
 
 
 def test_dlpack_lets_go_of_memory():
@@ -75,7 +96,7 @@ def test_dlpack_lets_go_of_memory():
     assert alive() is None
     with counting() as growth:
         xp.ones(1000).__dlpack__(max_version=(1, 0))  # a capsule that nobody takes
-        np.from_dlpack(xp.ones(1000))
+        np.from_dlpack(xp.ones(1000), device="cpu")
     assert growth["live_bytes"] == 0
 
 
@@ -90,4 +111,4 @@ def test_dlpack_refuses_what_the_cpu_cannot_give():
     with pytest.raises(BufferError):
         xp.ones(1).__dlpack__(dl_device=(8, 0))
     with pytest.raises(ValueError, match="no streams"):
-        xp.ones(1).__dlpack__(stream=1)
+        xp.ones(1, device="cpu").__dlpack__(stream=1)

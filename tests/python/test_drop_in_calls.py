@@ -1,10 +1,12 @@
 """Every call in the tables of the other files, on ndarrays and on NumPy's arrays, in two memory orders."""
 
+import pytest
+
 import test_numpy_fallback
 import test_numpy_functions
 import test_numpy_methods
 import test_numpy_ufuncs
-from numpy_oracle import check_as_drop_in, each
+from numpy_oracle import check_as_drop_in, lines
 
 MORE = """
 m + 1 | -m | m + i | m + m[0] | m.T + i.T.copy() | t * 2 | t.T * t.T | t + m | t[::-1] > 0 | divmod(m, 2) | m ** 0.5
@@ -47,6 +49,14 @@ TABLES = (
 )
 
 
-@each("\n".join(table.strip() for table in TABLES))
+# NumPy itself makes this array of an iterator, and can share only the CPU's memory.
+CALLS = [
+    pytest.param(call, marks=[pytest.mark.cpu] if call.startswith("np.asarray(m.T.flat)") else [])
+    for table in TABLES
+    for call in lines(table)
+]
+
+
+@pytest.mark.parametrize("call", CALLS)
 def test_call_gives_numpys_values_classes_order_and_views(call):
     check_as_drop_in(call)

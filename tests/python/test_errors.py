@@ -182,7 +182,7 @@ def test_no_function_or_method_crashes_or_blames_itself_on_odd_arguments(tmp_pat
     x = xp.ones((2, 2))
     names = [name for name in xp.__all__ if callable(getattr(xp, name)) and not name.startswith("set_")]
     methods = [
-        name for name in vars(xp.Array) if callable(getattr(x, name)) and name not in ("__new__", "__init__")
+        name for name in vars(xp.Array) if callable(getattr(x, name, None)) and name not in ("__new__", "__init__")
     ]
     values = [*ODD_VALUES, x]
     calls = [(), *((a,) for a in values), *((a, b) for a in values for b in values), *((x, a, a) for a in values)]

@@ -218,7 +218,7 @@ def test_later_writes_do_not_change_a_pullback(is_shared):
     for array in (value, *(memory if is_shared else (captured, x))):
         array[...] = 0
     for _ in range(2):
-        (gradient,) = pullback(xp.ones(2))
+        (gradient,) = pullback(xp.ones_like(x))
         assert_close(gradient, [20, 42])
         gradient[0] = 9
 

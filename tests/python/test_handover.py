@@ -179,7 +179,7 @@ def test_standards_functions_never_strip_a_subclass():
 
 
 def test_strange_operand_counts_as_a_fallback_and_a_refused_one_writes_nothing():
-    x = fnp.ones(2)
+    x = fnp.ones(2, device="cpu")  # on a GPU, a range is read as a list
     with counting() as growth:
         x += range(2)
     with fallback("raise"), pytest.raises(xp.FallbackError, match="range"):

@@ -235,6 +235,7 @@ def test_nonzero_and_masks_match_numpy(shape, density, rng):
     same(xp.asarray(a).T[mask.T], a.T[mask.T])
 
 
+@pytest.mark.cpu
 def test_take_fuses_into_what_reads_it(rng):
     x, index = xp.asarray(rng.random((500, 300))), xp.asarray(rng.integers(0, 300, 400))
     assert cost_of(lambda: xp.exp(xp.take(x, index, axis=0)) + 1) == (1, 1)
@@ -255,6 +256,7 @@ def test_writing_a_number_through_a_mask_fuses(rng):
     same(floored(), np.maximum(np.asarray(x) - 0.5, 0) * 2)
 
 
+@pytest.mark.cpu
 def test_a_scatter_into_a_computed_array_does_not_copy_it():
     x = xp.asarray(np.zeros(1_000_000))
     before = xp.stats()["bytes_allocated"]
@@ -387,6 +389,7 @@ def test_elements_that_are_not_selected_stay_out_of_the_gradient():
     assert xp.grad(lambda x: xp.sum(xp.sqrt(x)[x > 0]))(x).tolist() == [0.25, 0, 0]
 
 
+@pytest.mark.cpu
 @pytest.mark.parametrize("dtype", INTEGERS)
 def test_indices_of_every_dtype_are_checked_with_no_reduction(dtype):
     x, indices = computed(np.arange(100.0)), computed(np.arange(100).astype(dtype))
@@ -398,6 +401,7 @@ def test_indices_of_every_dtype_are_checked_with_no_reduction(dtype):
         x[computed(np.array([0, np.iinfo(dtype).max], dtype))]
 
 
+@pytest.mark.cpu
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("share", [0, 0.01, 0.5, 0.999, 1])
 def test_a_mask_of_the_whole_shape_copies_its_elements_with_no_list_of_positions(dtype, share, backend, rng):

@@ -176,6 +176,7 @@ def test_solve_refuses_sides_that_do_not_align(right):
         linalg.solve(xp.ones((2, 3, 3)), xp.ones(right))
 
 
+@pytest.mark.cpu
 def test_a_size_past_32_bits_is_refused_before_anything_is_allocated():
     with counting() as growth:
         for f, shape in [(linalg.svdvals, (2**31, 1)), (linalg.qr, (1, 2**31)), (linalg.eigh, (40_000, 40_000))]:
@@ -212,6 +213,7 @@ def test_a_modulus_that_overflows_does_not_spoil_the_other_values(dtype):
     assert_near(linalg.eigvals(x) / 4, np.diag(x) / 4)
 
 
+@pytest.mark.cpu
 @pytest.mark.parametrize("dtype", LAPACK)
 def test_det_does_not_overflow_or_underflow_on_the_way(dtype):
     big = 2.0 ** (np.finfo(dtype).maxexp - 4)
@@ -254,6 +256,7 @@ def test_a_forked_child_can_use_the_threads_of_blas():
     assert output_of(source, FUSIBLE_NUM_THREADS="2", OPENBLAS_NUM_THREADS="2") == "0.5 0 0.5"
 
 
+@pytest.mark.cpu
 def test_a_broadcast_matrix_is_not_repeated_and_a_triangle_is_not_copied(rng):
     a, b = computed(dominant(rng, "float64", (64, 64))), computed(normal(rng, "float64", (50, 64, 1)))
     for solve in [linalg.solve, xp.vmap(linalg.solve, in_axes=(None, 0))]:

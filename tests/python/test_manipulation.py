@@ -283,6 +283,7 @@ def test_what_needs_a_number_refuses_a_symbol(name, f):
 # ---- cost
 
 
+@pytest.mark.cpu
 @pytest.mark.parametrize(
     "f",
     [

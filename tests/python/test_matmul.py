@@ -128,6 +128,7 @@ def test_product_that_is_cut_into_pieces_matches_numpy(shapes, dtype, rng):
         assert_same(got, expected, zero_signs=False)
 
 
+@pytest.mark.cpu
 @pytest.mark.parametrize("shapes", LARGE, ids=str)
 def test_rounded_product_is_accurate_and_does_not_depend_on_back_end_or_fusion(shapes, rng):
     a, b = (rng.random(shape, "float32") for shape in shapes)
@@ -202,6 +203,7 @@ def test_many_rows_times_a_tiny_matrix_match_numpy(rows, inner, columns, batch, 
         assert_same(x @ xp.asarray(b[(0,) * len(batch)]), a @ b[(0,) * len(batch)], zero_signs=False)
 
 
+@pytest.mark.cpu
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize(("m", "k", "n"), [(2, 256, 2), (3, 1001, 16), (16, 300, 9), (11, 20_001, 13)])
 def test_a_long_inner_axis_with_a_small_result(dtype, m, k, n, rng):

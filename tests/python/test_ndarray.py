@@ -45,6 +45,7 @@ def test_standards_front_keeps_its_own_rules_beside_an_ndarray():
     assert all(y.flags.c_contiguous for y in (plain.T * 2, plain.T.astype("f4"), plain.T.round(), xp.exp(x.T)))
 
 
+@pytest.mark.cpu
 def test_derived_class_is_numpys_and_its_idioms_work():
     class Tagged(fnp.ndarray):
         def __new__(cls, values, tag):
@@ -92,11 +93,16 @@ x = m.diagonal(); x.setflags(write=True); x[0] = 1; m | x = v.copy(); x.resize(9
 x = m.copy("F"); x.resize((2, 2)); x | x = m.copy(); x.resize(4, 3); x | v.dtype = "i8"; v | z.getfield("f8", 8)
 z.setfield(1, "f8", 8); z | np.ndarray((2, 3), "i4").shape | np.ndarray((2, 3), order="F").strides
 np.ndarray(3, buffer=v, offset=8) | np.empty(2, np.ndarray).dtype | import pickle; pickle.loads(m.dumps())
-m.data.shape | x = np.nditer(m, op_flags=["readwrite"]); next(x)[...] = 9; m
+m.data.shape
 isinstance(np.add, np.ufunc), isinstance(numpy.add, np.ufunc)
 """)
 def test_attribute_is_numpys(call):
     check_as_drop_in(call)
+
+
+@pytest.mark.cpu
+def test_numpys_iterator_writes_to_the_elements():
+    check_as_drop_in('x = np.nditer(m, op_flags=["readwrite"]); next(x)[...] = 9; m')
 
 
 def test_array_can_be_weakly_referenced_but_not_hashed():
@@ -123,6 +129,7 @@ def test_star_import_takes_the_private_names_that_numpy_exports():
 # ---- scalars
 
 
+@pytest.mark.cpu
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_element_is_numpys_scalar_with_the_same_bits(dtype):
     values = special_values(dtype)
@@ -133,6 +140,7 @@ def test_element_is_numpys_scalar_with_the_same_bits(dtype):
     assert_same(filled, values)
 
 
+@pytest.mark.cpu
 def test_mean_serves_wherever_a_float_does():
     mean = fnp.arange(4.0).mean()
     stored = sqlite3.connect(":memory:").execute("select ?", (mean,)).fetchone()[0]
@@ -293,6 +301,7 @@ def test_negative_power_raises_under_transforms_too():
 # ---- transforms
 
 
+@pytest.mark.cpu
 def test_function_sees_and_gives_what_it_does_with_no_transform():
     seen = []
 

@@ -214,11 +214,13 @@ sorted(v)
 """
 
 
+@pytest.mark.cpu
 @each("".join(table.lstrip() for table in (PANDAS, MATPLOTLIB, SCIPY, SCIKIT_LEARN, XARRAY, OTHERS)))
 def test_library_gives_what_it_gives_for_numpys_arrays(call):
     assert_equivalent(outcome(call, fnp, fnp.array), outcome(call, np, np.asarray))
 
 
+@pytest.mark.cpu
 @each("""
 df.iloc[b] | df[b] | df.iloc[p, 0] = v; df | df.groupby(k)["a"].sum() | ax.boxplot(m) | ax.hist(m) | v += s; v
 Image.fromarray(rgb) | o = b.copy(); ndimage.binary_dilation(b, output=o); o | m.T * sparse.csr_matrix(m)

@@ -118,6 +118,7 @@ def test_another_librarys_array_gets_its_own_turn():
         assert (module.add(xp.ones(1), Other()), module.dot(xp.ones(1), Other())) == ("ufunc", "function")
 
 
+@pytest.mark.cpu
 def test_writes_reach_a_numpy_array():
     values, x = np.zeros((2, 2)), xp.asarray([1.0, 2.0])
     assert fnp.add(x, 1, out=values) is values

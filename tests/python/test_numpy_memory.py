@@ -45,6 +45,7 @@ def test_write_through_a_view_reaches_a_mapped_file(call, tmp_path):
     assert_same(np.load(file), np.ones((2, 3)))
 
 
+@pytest.mark.cpu
 @each("""
 a @ v | v @ a.T | np.dot(a, v) | np.mean(a) | np.std(a[::2]) | np.asarray(a).max(0) | np.take(a, [1], 0)
 np.shape(a) | np.zeros_like(a, shape=1) | np.searchsorted(a.ravel(), 1) | np.einsum("ij->i", a)
@@ -110,6 +111,7 @@ def test_memory_of_another_owner_is_never_taken_over():
     assert (np.frombuffer(memory)[:2].tolist(), ours[:2].tolist(), before[:2].tolist()) == ([0, 2], [0, 2], [1, 1])
 
 
+@pytest.mark.cpu
 def test_array_that_was_taken_over_can_be_shared_again():
     ours = fnp.asarray(np.ones(5000))
     before = ours * 2
@@ -138,6 +140,7 @@ def test_threads_may_drop_numpys_array_while_it_is_read():
     assert wrong == []
 
 
+@pytest.mark.cpu
 @both_classes
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_buffer_describes_the_elements_as_numpys_does(dtype, make, rng):
@@ -149,6 +152,7 @@ def test_buffer_describes_the_elements_as_numpys_does(dtype, make, rng):
         assert ours.tobytes() == theirs.tobytes()
 
 
+@pytest.mark.cpu
 @both_classes
 def test_buffer_shares_until_it_is_released(make):
     x = make(np.ones(5000))
@@ -170,6 +174,7 @@ def test_read_only_array_and_lazy_scalar_refuse_a_write_through_a_buffer():
         memoryview(xp.ones(2).sum())
 
 
+@pytest.mark.cpu
 @both_classes
 @pytest.mark.parametrize("address_of", [lambda x: x.ctypes.data, lambda x: x.__array_interface__["data"][0]])
 def test_address_stays_valid_while_the_array_lives(address_of, make):

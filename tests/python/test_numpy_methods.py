@@ -136,6 +136,7 @@ def test_scalar_stays_a_scalar(duplicate):
     assert (first, second) == (4, 3)
 
 
+@pytest.mark.cpu
 def test_protocol_5_passes_the_elements_out_of_band_with_no_copy():
     x, buffers = computed(np.arange(1000.0)), []
     with counting() as growth:

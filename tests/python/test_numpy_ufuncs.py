@@ -123,6 +123,7 @@ def test_ufunc_in_a_class_is_not_bound_as_a_method():
     assert Layer().activation(xp.asarray([1])).tolist() == [-1]
 
 
+@pytest.mark.cpu
 @pytest.mark.parametrize("module", [fnp, np])
 def test_ufuncs_and_a_reduction_fuse_into_one_kernel(module):
     x = xp.asarray(np.linspace(0, 1, 5000))

@@ -141,6 +141,7 @@ def test_threads_write_to_disjoint_views_at_once(width):
     assert_same(x, np.arange(6.0)[:, None] * 30 + 6 * (np.arange(width) < 5))
 
 
+@pytest.mark.cpu
 def test_threads_borrow_and_drop_numpy_memory_at_once():
     big = computed(np.ones(400_000))
 

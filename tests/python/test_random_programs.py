@@ -20,6 +20,8 @@ from random_programs.search import shrunk, try_lines, try_seed
 from random_programs.shrinking import shrink
 from random_programs.steps import generate
 
+pytestmark = pytest.mark.cpu  # the programs share memory with NumPy, and each runs in a forked process
+
 HERE = Path(__file__).parent
 FIND_PACKAGE = f"import sys; sys.path.append({str(HERE)!r})\n"
 BATCH = 60

@@ -46,12 +46,14 @@ def test_round_trip_keeps_address_strides_and_dtype(dtype, borrow, export, rng):
         assert_same(back, view)
 
 
+@pytest.mark.cpu
 @exporting
 @importing
 def test_empty_array_makes_the_round_trip(borrow, export):
     assert_same(export(borrow(np.zeros((3, 0), "int8"))), np.zeros((3, 0), "int8"))
 
 
+@pytest.mark.cpu
 @exporting
 @pytest.mark.parametrize("make", [lambda: xp.zeros(4), lambda: xp.ones(4) - 1, lambda: computed(np.zeros(4))])
 def test_writes_on_either_side_of_an_export_show_at_once(make, export):
@@ -78,6 +80,7 @@ def test_writes_on_either_side_of_a_borrowing_show_at_once(borrow):
     assert (x * 1).tolist() == [[7, 5], [7, 1]]
 
 
+@pytest.mark.cpu
 @exporting
 @pytest.mark.parametrize("size", [4, 100_000])
 def test_ops_recorded_before_and_during_an_export_ignore_later_writes(size, export):
@@ -89,6 +92,7 @@ def test_ops_recorded_before_and_during_an_export_ignore_later_writes(size, expo
     assert [float(result.max()) for result in before + during] == [2, 1, size, 2, 1, size, 1, 1, size]
 
 
+@pytest.mark.cpu
 @exporting
 def test_export_outlives_its_array_and_is_never_reused(export):
     x = xp.arange(1000.0)
@@ -113,6 +117,7 @@ def test_borrowed_buffer_is_never_reused_and_is_let_go(borrow):
     assert alive() is None
 
 
+@pytest.mark.cpu
 @exporting
 def test_array_fuses_again_when_its_export_ends(export):
     x = computed(np.ones(100))
@@ -122,6 +127,7 @@ def test_array_fuses_again_when_its_export_ends(export):
     assert growth["kernels_launched"] == 1
 
 
+@pytest.mark.cpu
 @exporting
 def test_export_of_a_computed_array_copies_nothing(export):
     x = computed(np.ones((30, 30)))
@@ -142,7 +148,7 @@ def test_read_only_memory_stays_read_only(borrow):
 
 def test_copies_can_be_asked_for():
     x, values = xp.zeros(3), np.zeros(3)
-    for duplicate in (np.array(x), np.from_dlpack(x, copy=True), np.asarray(x, dtype="float32")):
+    for duplicate in (np.array(x), np.from_dlpack(x, device="cpu", copy=True), np.asarray(x, dtype="float32")):
         duplicate[0] = 1
     xp.from_dlpack(values, copy=True)[0] = 1
     xp.from_dlpack(x, copy=True)[0] = 1
@@ -165,7 +171,7 @@ def test_sharing_that_needs_a_copy_is_refused(source, dtype):
 
 
 def test_dlpack_reports_the_cpu():
-    assert xp.ones(1).__dlpack_device__() == (1, 0)
+    assert xp.ones(1, device="cpu").__dlpack_device__() == (1, 0)
 
 
 def test_numpy_functions_accept_arrays():
@@ -174,6 +180,7 @@ def test_numpy_functions_accept_arrays():
     assert (np.sort(x).tolist(), np.sum(x), np.mean(x), np.hypot(x, 0).tolist()) == ([2, 4, 6], 12, 4, [6, 2, 4])
 
 
+@pytest.mark.cpu
 def test_numpy_writes_through_out_and_in_place_operators():
     x, values = xp.zeros(2), np.ones(2)
     earlier = x + 1

@@ -74,6 +74,7 @@ def test_integers_of_any_two_dtypes_compare_by_their_true_values():
     assert xp.asarray([2**63 - 1])[0] < xp.asarray([2**63], dtype=xp.uint64)[0]
 
 
+@pytest.mark.cpu
 def test_a_loop_over_elements_runs_no_kernel(rng):
     a = rng.integers(0, 9, (6, 6)).astype("int32")
     x = xp.asarray(a)
@@ -102,6 +103,7 @@ def test_numpy_scalars_keep_their_dtype(dtype):
     assert operator.mul(xp.ones(2, dtype=xp.int8), samples(dtype)[1]).dtype == np.result_type("int8", dtype)
 
 
+@pytest.mark.cpu
 @pytest.mark.parametrize("dtype", ["float32", "float64", "complex64", "complex128"])
 def test_short_dot_products_make_no_plan_at_any_length(dtype, rng):
     a = (rng.integers(-9, 9, (70, 70)) * (1 + 2j if "complex" in dtype else 1)).astype(dtype)
@@ -141,6 +143,7 @@ def test_scalars_that_are_kept_never_change():
     assert [bool(value) for value in shared] == [i > 50 for i in range(100)]
 
 
+@pytest.mark.cpu
 @pytest.mark.parametrize("fusion", [True, False])
 @pytest.mark.parametrize("dtype", ["int8", "float32", "complex128"])
 def test_a_loop_over_ever_longer_vectors_makes_few_plans(dtype, fusion, backend, rng):
@@ -194,6 +197,7 @@ def test_small_parts_are_copied_as_in_numpy_even_where_they_overlap(dtype, backe
         np.testing.assert_array_equal(y, b, strict=True)
 
 
+@pytest.mark.cpu
 def test_a_small_copy_makes_no_plan_and_leaves_pending_results_alone():
     x, row = computed(np.zeros((3, 37), "int16")), computed(np.arange(37, dtype="int16"))
     with counting() as growth:
@@ -217,6 +221,7 @@ def test_a_read_only_view_is_not_even_assigned_to_itself():
         x[0] = x[0]
 
 
+@pytest.mark.cpu
 @pytest.mark.parametrize("dtype", INTEGERS)
 def test_a_few_elements_are_fetched_at_once(dtype, rng):
     a = whole_values(rng, "complex128", 40, 100)

@@ -105,6 +105,7 @@ def test_sorting_gives_a_new_c_ordered_array():
     assert x.tolist() == [[3, 1], [2, 4]]
 
 
+@pytest.mark.cpu
 @pytest.mark.parametrize(("name", "size"), [("sort", 4), ("argsort", 8)])
 def test_a_sort_allocates_only_its_result(name, size, rng):
     x = computed(random_values(rng, "float32", 2**16))
@@ -150,6 +151,7 @@ def test_searchsorted_takes_a_scalar_as_a_comparison_would():
         assert [int(xp.searchsorted(small, value, side=side)) for side in ("left", "right")] == [place, place]
 
 
+@pytest.mark.cpu
 def test_a_search_copies_nothing_of_what_it_searches(rng):
     ordered, sought = computed(np.sort(whole_values(rng, "int32", 2**16))), computed(np.array([0.5]))
     with counting() as growth:
