@@ -6,6 +6,7 @@ import pytest
 import fusible as xp
 from accuracy import arguments, complex_error, ordinary, power_arguments, real_error, worst_against_mpmath
 from helpers import COMPLEX, FLOATS, assert_same, special_values
+from marks import some_on_cpu
 from oracles import FROM_CUDAS_LIBRARY, IN_MPMATH, IN_MPMATH_COMPLEX, IN_NUMPY, ULP_BOUND, arity, ulp_errors
 
 pytestmark = pytest.mark.usefixtures("backend")
@@ -13,12 +14,8 @@ pytestmark = pytest.mark.usefixtures("backend")
 UNARY = [name for name in IN_MPMATH if arity(name) == 1]
 
 
-def bounded(names):
-    return [pytest.param(name, marks=[pytest.mark.cpu] if name in FROM_CUDAS_LIBRARY else []) for name in names]
-
-
 @pytest.mark.parametrize("dtype", FLOATS)
-@pytest.mark.parametrize("name", bounded(IN_MPMATH))
+@pytest.mark.parametrize("name", some_on_cpu(IN_MPMATH, FROM_CUDAS_LIBRARY))
 def test_function_is_within_its_bound_of_mpmath(name, dtype, rng):
     error, point = real_error(name, dtype, rng, 1000, 700 if name == "pow" else 300)
     assert error <= ULP_BOUND[name], point
@@ -31,7 +28,7 @@ def test_complex_function_is_within_its_bound_of_mpmath(name, dtype, rng):
     assert error <= 4, point
 
 
-@pytest.mark.parametrize("name", bounded(UNARY))
+@pytest.mark.parametrize("name", some_on_cpu(UNARY, FROM_CUDAS_LIBRARY))
 def test_function_is_within_its_bound_for_every_float16_and_many_float32(name, rng):
     for x in (np.arange(2**16, dtype="uint16").view("float16"), arguments(rng, "float32", 30_000)):
         errors = ulp_errors(np.asarray(getattr(xp, name)(x)), IN_NUMPY[name](x.astype("float64")))

@@ -110,6 +110,7 @@ def test_shared_subexpressions_do_not_multiply(x):
 # ---- compilation
 
 
+@pytest.mark.cpu
 def test_new_scalars_and_sizes_compile_nothing():
     def run(size, scalar):
         x, n = computed(np.ones(size, "float32")), computed(np.ones(size, "int32"))

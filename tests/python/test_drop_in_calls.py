@@ -6,6 +6,7 @@ import test_numpy_fallback
 import test_numpy_functions
 import test_numpy_methods
 import test_numpy_ufuncs
+from marks import some_on_cpu
 from numpy_oracle import check_as_drop_in, lines
 
 MORE = """
@@ -49,14 +50,11 @@ TABLES = (
 )
 
 
-# NumPy itself makes this array of an iterator, and can share only the CPU's memory.
-CALLS = [
-    pytest.param(call, marks=[pytest.mark.cpu] if call.startswith("np.asarray(m.T.flat)") else [])
-    for table in TABLES
-    for call in lines(table)
-]
+CALLS = [call for table in TABLES for call in lines(table)]
+# NumPy itself makes these arrays, and can share only the CPU's memory.
+OF_ITERATORS = {"np.asarray(m.T.flat)", "np.asarray(m.T.flat).flags.writeable"}
 
 
-@pytest.mark.parametrize("call", CALLS)
+@pytest.mark.parametrize("call", some_on_cpu(CALLS, OF_ITERATORS))
 def test_call_gives_numpys_values_classes_order_and_views(call):
     check_as_drop_in(call)

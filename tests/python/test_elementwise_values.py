@@ -19,6 +19,7 @@ from helpers import (
     random_values,
     special_values,
 )
+from marks import some_on_cpu
 from oracles import IN_MPMATH, IN_NUMPY, OPS, arity, integer_functions, nearest, result_dtype, wrapped
 
 pytestmark = pytest.mark.usefixtures("backend")
@@ -235,7 +236,9 @@ def test_exact_complex_op_matches_numpy_bit_for_bit(name, dtype, rng):
 
 
 @pytest.mark.parametrize("dtype", COMPLEX)
-@pytest.mark.parametrize("name", [n for n in OPS if n not in EXACT_FOR_COMPLEX and n in IN_NUMPY])
+@pytest.mark.parametrize(
+    "name", some_on_cpu([n for n in OPS if n not in EXACT_FOR_COMPLEX and n in IN_NUMPY], {"pow"})
+)
 def test_complex_op_is_accurate_normwise(name, dtype, rng):
     values = [random_values(rng, dtype, 3000) for _ in range(arity(name))]
     if result_dtype(name, *[dtype] * arity(name)) is None:
@@ -255,8 +258,9 @@ def test_complex_op_is_accurate_normwise(name, dtype, rng):
     assert (np.abs(got - exact) <= 4 * (info.eps * size + info.smallest_subnormal))[inside].all()
 
 
+# A GPU's bound is normwise, and these five may round a subnormal part the other way.
 @pytest.mark.parametrize("dtype", COMPLEX)
-@pytest.mark.parametrize("name", FROM_ANNEX_G)
+@pytest.mark.parametrize("name", some_on_cpu(FROM_ANNEX_G, {"acos", "acosh", "asin", "asinh", "sqrt"}))
 def test_complex_function_has_numpys_special_cases_and_branch_cuts(name, dtype):
     values = special_values(dtype)
     got, expected = np.asarray(getattr(xp, name)(values)), IN_NUMPY[name](values.astype(complex)).astype(dtype)

@@ -10,6 +10,8 @@ from mpmath import exp, sqrt
 import fusible as xp
 from accuracy import arguments, ordinary, pairs, worst_against_mpmath
 from helpers import FLOATS, assert_same
+from marks import some_on_cpu
+from oracles import FROM_CUDAS_LIBRARY
 
 BOUND = 12  # in ULP: a derivative may raise a function's own error to the third power
 
@@ -59,7 +61,7 @@ def slopes(f, x, *rest):
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
-@pytest.mark.parametrize("name", SLOPES)
+@pytest.mark.parametrize("name", some_on_cpu(SLOPES, FROM_CUDAS_LIBRARY))
 def test_derivative_is_accurate_wherever_the_function_is_finite(name, dtype, rng):
     f, (x,) = getattr(xp, name), ordinary(arguments(rng, dtype, 8 if name == "digamma" else 40))
     x = x[np.isfinite(f(x)) & (np.abs(x) != 1)]

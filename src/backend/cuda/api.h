@@ -20,8 +20,8 @@ inline Pointer pointer_of(const std::byte* address) { return reinterpret_cast<Po
 /// The legacy default stream, on which all work is queued. CuPy and PyTorch use it too, unless told otherwise.
 inline constexpr std::nullptr_t default_stream = nullptr;
 
-inline constexpr Status out_of_memory = 2;
 inline constexpr Status invalid_value = 1;
+inline constexpr Status out_of_memory = 2;
 inline constexpr Status not_ready = 600;
 inline constexpr unsigned event_without_timing = 2;
 

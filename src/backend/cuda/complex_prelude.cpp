@@ -74,7 +74,7 @@ COMPLEX complex_cosh(f64 x, f64 y) {
 
 COMPLEX complex_sinh(f64 x, f64 y) {
   if (y == 0) return {sinh(x), y};
-  if (!is_finite(y)) return {x == 0 || is_infinite(x) ? x : not_a_number(), not_a_number()};
+  if (!is_finite(y)) return {x == 0 ? x : is_infinite(x) ? infinity() : not_a_number(), not_a_number()};
   if (!(fabs(x) > 700)) return {sinh(x) * cos(y), cosh(x) * sin(y)};
   const Complex z = polar(0.5, fabs(x), y);
   return {x < 0 ? -z.re : z.re, z.im};

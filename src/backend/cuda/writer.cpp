@@ -93,11 +93,8 @@ void Writer::unrolled(int width) {
 
 std::string Writer::argument(std::string_view type, const Argument& argument) {
   const std::size_t position = source_.arguments.size();
-  preamble_.members += fmt::format("  alignas(8) {} x{};\n",
-                                   type != "I" ? type
-                                   : is_wide_  ? "i64"
-                                               : "i32",
-                                   position);
+  if (type == "I") type = is_wide_ ? "i64" : "i32";
+  preamble_.members += fmt::format("  alignas(8) {} x{};\n", type, position);
   source_.arguments.push_back(argument);
   return fmt::format("a.x{}", position);
 }
