@@ -7,7 +7,7 @@
 #include "backend/cuda/grids.h"
 
 // What NVRTC has to do for a source, and where to cut one that would take too long. A unit of effort is one plain
-// instruction. The weights were fitted to NVRTC 13.0, where a unit takes about 0.1 ms.
+// instruction. The weights were fitted to NVRTC 13, where a unit takes about 0.1 ms.
 namespace fusible::detail::cuda {
 
 /// A source is cut if it would take more than this.
