@@ -81,12 +81,17 @@ Array detail::execute_assign(const Call& call) {
   return x;
 }
 
-// A snapshot is copied when it is written to, so only a view or a broadcast needs a copy of its own.
+// A snapshot is copied when it is written to, so only a part or a broadcast needs a copy of its own. A whole array
+// keeps the order of its memory.
 Array detail::execute_update(const Call& call) {
   const Array& base = call.array(0);
-  const bool is_whole = Handle::writable(base) && is_contiguous(Handle::layout(base)) &&
+  const Layout& layout = Handle::layout(base);
+  const Dims order = axes_by_stride(layout);
+  const bool is_whole = Handle::writable(base) && is_contiguous(permute(layout, order)) &&
                         base.size() == count(Handle::node(base).shape) && !Handle::node(base).lent;
-  const Array result = is_whole ? Handle::view(snapshot(base), dense(base.shape())) : copy(base);
+  const Array result = !is_whole               ? copy(base)
+                       : is_contiguous(layout) ? Handle::view(snapshot(base), dense(base.shape()))
+                                               : snapshot(base);
   return execute_assign({Op::assign, std::array<Operand, 2>{result, call.operands[1]}, call.attributes});
 }
 

@@ -83,15 +83,14 @@ def test_part_of_a_temporary_fuses():
     assert growth["kernels_launched"] == 1
 
 
-def test_parts_are_differentiated_and_refuse_a_write_that_would_be_lost():
+def test_parts_are_differentiated_through_a_write():
     def energy(x):
         z = x * (1 + 2j)
         z.real = z.real + x
-        with pytest.raises(ValueError, match="read-only"):
-            z.imag[0] = 0
+        z.imag[0] = 0
         return (z.real**2 + z.imag**2).sum()
 
-    assert xp.grad(energy)(xp.asarray([1.0, 2.0])).tolist() == [16, 32]
+    assert xp.grad(energy)(xp.asarray([1.0, 2.0])).tolist() == [8, 32]
 
 
 def test_size_counts_pending_elements_and_not_repeated_ones():
