@@ -37,7 +37,7 @@ def _classes_tested(steps: list[dis.Instruction]) -> dict[int, str]:
         return step.positions and step.positions.col_offset is not None and step.positions[::2]
 
     starts = {start(step) for step in steps if step.opname == "LOAD_GLOBAL" and step.argval == "isinstance"}
-    tested = {}
+    tested: dict[int, str] = {}
     for i, call in enumerate(steps):
         if call.opname == "CALL" and call.arg == 2 and start(call) and start(call) in starts:
             is_tuple = steps[i - 1].opname == "BUILD_TUPLE"
