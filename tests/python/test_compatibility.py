@@ -222,3 +222,9 @@ def test_saved_pickle_loads(protocol):
         assert isinstance(loaded[name], xp.Array)
         assert_same_bytes(loaded[name], want)
     assert xp._core.is_scalar(loaded["scalar"])
+
+
+def test_a_pickled_program_opens():
+    text = "fusible 1 program(x: float64[n]) { y = multiply(x, 2) return y }"
+    stored = b"\x80\x02cfusible\nProgram\n)\x81V" + text.encode() + b"\nb."
+    assert pickle.loads(stored)(np.ones(2)).tolist() == [2, 2]

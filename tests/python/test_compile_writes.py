@@ -83,6 +83,7 @@ def test_writes_land_as_in_numpy(f, how, rng):
     assert compiled.compile_info().replays >= 3, compiled.compile_info()
 
 
+@pytest.mark.cpu  # on a GPU, a write at a traced index goes through the host
 @pytest.mark.parametrize("convert", [computed, np.array])
 @pytest.mark.parametrize("returns", [False, True])
 def test_a_decoders_cache_is_not_copied(convert, returns):

@@ -167,6 +167,7 @@ def test_an_in_place_fallback_on_an_array_from_outside(name):
         assert_same(ours, theirs)
 
 
+@pytest.mark.cpu
 def test_a_write_through_numpys_view_of_a_traced_array_raises():
     def f(x):
         y = xp.zeros(2)
