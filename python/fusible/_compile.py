@@ -20,7 +20,7 @@ from ._guards.effects import Watch, may_store
 from ._guards.guards import Guards
 from ._guards.reach import Reach
 from ._methods import is_contiguous
-from ._tree import NDARRAYS, Structure, flatten, is_dataclass, parts_of, unflatten, with_leaves
+from ._tree import NDARRAYS, Structure, fields_of, flatten, is_dataclass, unflatten, with_leaves
 
 _MOST_SIGNATURES = 256  # for each compiled function; past this, the oldest is traced again if it comes back
 _MOST_TRACES = 4  # for each signature, with different values of what the function reads
@@ -48,7 +48,7 @@ def _is_setting(tree: Any) -> bool:
         return False
     if kind.__hash__ is object.__hash__:
         return True
-    return not _ARRAYS.intersection(map(type, (parts_of(tree) or ((), ()))[1])) and _is_hashable(tree)
+    return not _ARRAYS.intersection(map(type, fields_of(tree).values())) and _is_hashable(tree)
 
 
 def _is_hashable(x: Any) -> bool:
@@ -102,6 +102,14 @@ class _Call:
     def floats(self) -> list[Any]:
         return [leaf for leaf in self.leaves if type(leaf) in _NUMBERS]
 
+    def leaves_with(self, arrays: list[Array], keep_floats: bool) -> list[Any]:
+        """The leaves, with one of these arrays in the place of each dynamic one."""
+        leaves = list(self.leaves)
+        for position, array in zip(self.dynamic, arrays, strict=True):
+            if not keep_floats or type(leaves[position]) not in _NUMBERS:
+                leaves[position] = array
+        return leaves
+
     def own(self, result: Any) -> Any:
         """A leaf of the result. It is none of NumPy's arrays, and shares no memory with one that was given."""
         if type(result) in _ARRAYS:
@@ -114,10 +122,7 @@ class _Call:
 
     def plainly(self) -> Any:
         """Calls the function itself. Only a container with NumPy's values in it is not the caller's own."""
-        given = list(self.leaves)
-        for position, array in zip(self.dynamic, self.arrays, strict=True):
-            if type(given[position]) not in _NUMBERS:
-                given[position] = array
+        given = self.leaves_with(self.arrays, keep_floats=True)
         tree = with_leaves(self.tree, iter(given), _is_setting)
         result = self.f(*tree[0], **tree[1]) if tree is self.tree else self._call_with_copies(tree, given)
         return with_leaves(result, map(self.own, flatten(result, (), _is_setting)[0]), _is_setting)
@@ -146,18 +151,14 @@ class _Trace:
         self._floats = call.floats() if special else None
         self._structure: Structure = None
         self._constants: list[Any] = []
-        self._sources: list[
-            int
-        ] = []  # of the result's leaves, among constants, arguments, values found and outputs
+        # Where each leaf of the result is, among the constants, the arguments, the values found and the outputs.
+        self._sources: list[int] = []
         hidden = [reach.values[i] for i in self.guards.hidden]
         self._replay = _core.Replay(functools.partial(self._record, call, reach), call.arrays + hidden, hidden)
         self._has_frozen_arrays = self._replay.writes() and self.guards.copied_bytes > 0
 
     def _record(self, call: _Call, reach: Reach, inputs: list[Array]) -> list[Array]:
-        given = list(call.leaves)
-        for position, array in zip(call.dynamic, inputs, strict=True):
-            if self._floats is None or type(given[position]) not in _NUMBERS:
-                given[position] = array
+        given = call.leaves_with(inputs, keep_floats=self._floats is not None)
         args, kwargs = tree = unflatten(call.structure, given)
         given = flatten(tree, (), _is_setting)[0]  # now with their classes
         arrays = [leaf for leaf in given if type(leaf) in _ARRAYS]
