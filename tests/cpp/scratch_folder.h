@@ -6,6 +6,7 @@
 #include <iterator>
 #include <string>
 #include <system_error>
+#include <utility>
 #include <vector>
 
 // Files for the tests and the fuzzers.
@@ -41,6 +42,19 @@ inline std::string read_file(const std::filesystem::path& file) {
 inline void write_file(const std::filesystem::path& file, std::string_view bytes) {
   if (!(std::ofstream(file, std::ios::binary) << bytes << std::flush))
     throw std::system_error(errno, std::generic_category(), file);
+}
+
+using Files = std::initializer_list<std::pair<const char*, const char*>>;  ///< each path, and its text
+
+/// What `read` makes of a new folder that holds these files.
+template <class Read>
+auto read_folder_with(Files files, Read read) {
+  const ScratchFolder root;
+  for (const auto& [name, text] : files) {
+    std::filesystem::create_directories((root.path() / name).parent_path());
+    write_file(root.path() / name, text);
+  }
+  return read(root.path());
 }
 
 }  // namespace fusible::testing

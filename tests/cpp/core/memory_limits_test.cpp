@@ -8,13 +8,8 @@
 namespace fusible::detail {
 namespace {
 
-std::optional<std::int64_t> memory_with(std::initializer_list<std::pair<const char*, const char*>> files) {
-  const testing::ScratchFolder root;
-  for (const auto& [name, text] : files) {
-    std::filesystem::create_directories((root.path() / name).parent_path());
-    testing::write_file(root.path() / name, text);
-  }
-  return container_memory(root.path());
+std::optional<std::int64_t> memory_with(testing::Files files) {
+  return testing::read_folder_with(files, container_memory);
 }
 
 TEST(ContainerMemory, IsTheLeastLimitOfTheGroupsAboveTheProcess) {

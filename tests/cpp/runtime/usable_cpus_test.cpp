@@ -1,23 +1,13 @@
 #include "runtime/usable_cpus.h"
 
 #include <gtest/gtest.h>
-#include <unistd.h>
 
-#include <fstream>
+#include "scratch_folder.h"
 
 namespace fusible::detail {
 namespace {
 
-std::optional<int> quota_with(std::initializer_list<std::pair<const char*, const char*>> files) {
-  const auto root = std::filesystem::path(testing::TempDir()) / ("fusible-cgroups-" + std::to_string(getpid()));
-  for (const auto& [name, text] : files) {
-    std::filesystem::create_directories((root / name).parent_path());
-    std::ofstream(root / name) << text;
-  }
-  const std::optional<int> quota = cpu_quota(root);
-  std::filesystem::remove_all(root);
-  return quota;
-}
+std::optional<int> quota_with(testing::Files files) { return testing::read_folder_with(files, cpu_quota); }
 
 TEST(CpuQuota, IsTheLeastOfTheGroupsAboveTheProcessRoundedUp) {
   EXPECT_EQ(quota_with({{"proc/self/cgroup", "0::/a/b/c\n"},
