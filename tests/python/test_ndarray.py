@@ -147,6 +147,7 @@ def test_mean_serves_wherever_a_float_does():
     assert (json.dumps(mean), fractions.Fraction(mean), stored) == ("1.5", fractions.Fraction(3, 2), 1.5)
 
 
+@pytest.mark.cpu  # a GPU has its own `sin`, and an element is computed on the host
 @pytest.mark.parametrize("name", ["exp", "sin", "log1p", "tanh", "cbrt"])
 def test_function_of_an_element_has_the_bits_of_that_of_the_array(name, rng):
     x, function = fnp.array(rng.random(200) * 9), getattr(fnp, name)

@@ -12,8 +12,10 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <map>
 #include <span>
 #include <sstream>
+#include <utility>
 
 #include "stand_in.h"
 
@@ -38,7 +40,7 @@ struct Fiber {
 std::array<Fiber, most_threads> fibers;
 std::jmp_buf scheduler;
 Fiber* running = nullptr;
-const Kernel* running_kernel = nullptr;
+const Entry* running_entry = nullptr;
 const void* running_argument = nullptr;
 
 // swapcontext makes a system call each time, so it only starts a fiber.
@@ -58,7 +60,7 @@ void resume(Fiber& fiber) {
   makecontext(
       &start,
       [] {
-        for (;; wait_as(State::done)) running_kernel->entry.run(running_argument);
+        for (;; wait_as(State::done)) running_entry->run(running_argument);
       },
       0);
   setcontext(&start);
@@ -97,8 +99,8 @@ void run_block(const Kernel& kernel, std::span<Fiber> block, bool backwards) {
   for (Fiber& fiber : block) fiber.state = State::ready;
   while (true) {
     for (unsigned i = 0; i < block.size(); ++i) {
-      const unsigned thread = kernel.entry.view->thread.x = backwards ? block.size() - 1 - i : i;
-      if (!kernel.waits) kernel.entry.run(running_argument);
+      const unsigned thread = running_entry->view->thread.x = backwards ? block.size() - 1 - i : i;
+      if (!kernel.waits) running_entry->run(running_argument);
       if (kernel.waits && block[thread].state == State::ready) resume(block[thread]);
     }
     if (!kernel.waits || all_are(block, State::done)) return;
@@ -139,24 +141,37 @@ Kernel load(const std::string& source, int gpu) {
     std::filesystem::rename(own + ".cpp", stem + ".cpp");
     std::filesystem::rename(own + ".so", library);
   }
-  void* handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
+  const std::string body = source.substr(source.find("__global__"));
+  const bool waits = body.find("__syncthreads") != std::string::npos || body.find("across_") != std::string::npos;
+  return {library, gpu, waits, body.find("Arguments*") != std::string::npos};
+}
+
+// Each library takes several of the 65,530 mappings that a process may have, and the whole suite loads more
+// kernels than fit.
+const Entry& open(const Kernel& kernel) {
+  constexpr std::size_t most_open = 2000;
+  static auto& opened = *new std::map<std::string, std::pair<void*, Entry>>;
+  if (const auto found = opened.find(kernel.library); found != opened.end()) return found->second.second;
+  if (opened.size() == most_open) {
+    for (const auto& [file, library] : std::exchange(opened, {})) dlclose(library.first);
+  }
+  void* handle = dlopen(kernel.library.c_str(), RTLD_NOW | RTLD_LOCAL);
   require(handle != nullptr, dlerror());
   const Entry entry = reinterpret_cast<Entry (*)()>(dlsym(handle, "entry"))();
   entry.view->barrier = [] { wait_as(State::at_barrier); };
   entry.view->shuffle_down = shuffle_down;
-  const std::string body = source.substr(source.find("__global__"));
-  const bool waits = body.find("__syncthreads") != std::string::npos || body.find("across_") != std::string::npos;
-  return {entry, gpu, waits, body.find("Arguments*") != std::string::npos};
+  return opened.try_emplace(kernel.library, handle, entry).first->second.second;
 }
 
 void run(const Kernel& kernel, unsigned blocks, unsigned threads, unsigned shared_bytes, const void* argument) {
   require(threads % warp == 0 && threads <= most_threads, "a block is whole warps, and at most 1024 threads");
-  running_kernel = &kernel;
+  const Entry& entry = open(kernel);
+  running_entry = &entry;
   running_argument = argument;
-  const std::span<unsigned char> shared(kernel.entry.shared, most_shared_bytes);
+  const std::span<unsigned char> shared(entry.shared, most_shared_bytes);
   std::ranges::fill(shared, poison);
   for (unsigned block = blocks; block-- > 0;) {
-    kernel.entry.view->block.x = block;
+    entry.view->block.x = block;
     std::ranges::fill(shared.first(shared_bytes), poison);
     run_block(kernel, std::span(fibers).first(threads), block % 2 == 1);
   }

@@ -32,7 +32,7 @@ class Access {
 };
 
 struct Kernel {
-  Entry entry;
+  std::string library;  ///< the file of its code
   int gpu;
   bool waits;  ///< whether its threads ever wait for one another
   bool has_indirect_argument;
@@ -40,6 +40,9 @@ struct Kernel {
 
 /// Compiles CUDA C++ for the host, with traps for undefined behaviour.
 Kernel load(const std::string& source, int gpu);
+
+/// The kernel's code, which stays mapped until the next call.
+const Entry& open(const Kernel& kernel);
 
 void run(const Kernel& kernel, unsigned blocks, unsigned threads, unsigned shared_bytes, const void* argument);
 
