@@ -31,10 +31,12 @@ add_library(Fusible::fusible ALIAS fusible)
 target_compile_features(fusible PUBLIC cxx_std_20)
 target_include_directories(fusible PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE src)
 target_link_libraries(fusible PRIVATE fusible_dependencies)
+# An op adds itself to the list that the parser reads, so its object is needed even if nothing calls it.
+target_link_options(fusible INTERFACE "LINKER:--whole-archive,$<TARGET_FILE:fusible>,--no-whole-archive")
 fusible_precompile(fusible <fmt/format.h>)
 set_source_files_properties(src/runtime/system_info.cpp PROPERTIES COMPILE_DEFINITIONS FUSIBLE_VERSION="${PROJECT_VERSION}")
 # Without this, which Highway's own build has, GCC copies a 2 KiB table to the stack for each vector that it sorts.
-set_source_files_properties(src/backend/cpu/vqsort.cpp PROPERTIES COMPILE_OPTIONS -fmerge-all-constants)
+set_source_files_properties(src/backend/cpu/library/vqsort.cpp PROPERTIES COMPILE_OPTIONS -fmerge-all-constants)
 if(CMAKE_CXX_COMPILER_ID MATCHES Clang)
   # Clang 19 blames the caller of stable_sort for a deprecated function that libstdc++ 12 uses inside it.
   target_compile_options(fusible PRIVATE -Wno-deprecated-declarations)
@@ -58,7 +60,7 @@ if(FUSIBLE_WARNINGS_AS_ERRORS)
 endif()
 
 # Only these files see which BLAS it is, so a compiler cache shares all others between the Python and C++ builds.
-list(FILTER sources INCLUDE REGEX "/backend/cpu/(blas|lapack)[^/]*$")
+list(FILTER sources INCLUDE REGEX "/backend/cpu/library/(blas|lapack)[^/]*$")
 set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS "${FUSIBLE_BLAS_OPTIONS}")
 
 if(FUSIBLE_BUILD_CLI)

@@ -10,6 +10,10 @@
 
 namespace fusible {
 
+namespace detail {
+class Backend;
+}
+
 /// Where an array lives and is computed: the CPU, or an NVIDIA GPU.
 ///
 /// `to_device` fixes an array to a device, and so does any op with a fixed operand. Operands that are fixed to
@@ -26,13 +30,16 @@ class Device {
   /// "cpu", or "cuda:" and a number.
   std::string name() const;
 
-  /// CUDA's number for the GPU, or nothing for the CPU.
-  std::optional<int> gpu() const { return gpu_ >= 0 ? std::optional<int>(gpu_) : std::nullopt; }
+  /// Its back end's number for the GPU, or nothing for the CPU.
+  std::optional<int> gpu() const { return backend_ > 0 ? std::optional<int>(number_) : std::nullopt; }
 
   friend bool operator==(const Device&, const Device&) = default;
 
  private:
-  std::int16_t gpu_ = -1;
+  friend class detail::Backend;
+
+  std::uint8_t backend_ = 0;
+  std::uint8_t number_ = 0;
 };
 
 /// The CPU, then each GPU that can be used.

@@ -33,11 +33,46 @@ inline constexpr int dtype_count = 14;
 std::string_view name(DType dtype);
 
 namespace detail {
-inline constexpr std::array<std::uint8_t, dtype_count> item_sizes{1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 4, 8, 8, 16};
-}
+
+/// NumPy's kinds, in the order in which a "same kind" cast may go.
+enum class Kind : std::uint8_t { boolean, unsigned_integer, signed_integer, floating, complex };
+
+struct DTypeRow {
+  DType dtype;
+  Kind kind;
+  std::uint8_t size;
+  std::string_view name;
+};
+
+/// All that is known of each dtype, by its number.
+inline constexpr auto dtype_table = [] {
+  std::array<DTypeRow, dtype_count> table{};
+  for (const DTypeRow& row : std::to_array<DTypeRow>({
+           {DType::boolean, Kind::boolean, 1, "bool"},
+           {DType::int8, Kind::signed_integer, 1, "int8"},
+           {DType::int16, Kind::signed_integer, 2, "int16"},
+           {DType::int32, Kind::signed_integer, 4, "int32"},
+           {DType::int64, Kind::signed_integer, 8, "int64"},
+           {DType::uint8, Kind::unsigned_integer, 1, "uint8"},
+           {DType::uint16, Kind::unsigned_integer, 2, "uint16"},
+           {DType::uint32, Kind::unsigned_integer, 4, "uint32"},
+           {DType::uint64, Kind::unsigned_integer, 8, "uint64"},
+           {DType::float16, Kind::floating, 2, "float16"},
+           {DType::float32, Kind::floating, 4, "float32"},
+           {DType::float64, Kind::floating, 8, "float64"},
+           {DType::complex64, Kind::complex, 8, "complex64"},
+           {DType::complex128, Kind::complex, 16, "complex128"},
+       }))
+    table[static_cast<std::size_t>(row.dtype)] = row;
+  return table;
+}();
+
+constexpr Kind kind(DType dtype) { return dtype_table[static_cast<std::size_t>(dtype)].kind; }
+
+}  // namespace detail
 
 /// The bytes in one element.
-constexpr std::int64_t itemsize(DType dtype) { return detail::item_sizes[static_cast<std::size_t>(dtype)]; }
+constexpr std::int64_t itemsize(DType dtype) { return detail::dtype_table[static_cast<std::size_t>(dtype)].size; }
 
 /// The dtype that arithmetic on arrays of these two gives, as in NumPy 2.
 DType promote_types(DType a, DType b);
@@ -49,8 +84,10 @@ consteval DType dtype_of() {
     return DType::boolean;
   } else if constexpr (std::is_integral_v<T>) {
     static_assert(sizeof(T) <= 8, "no dtype holds this C++ type");
-    const int rank = (sizeof(T) >= 2 ? 1 : 0) + (sizeof(T) >= 4 ? 1 : 0) + (sizeof(T) >= 8 ? 1 : 0);
-    return static_cast<DType>(static_cast<int>(std::is_signed_v<T> ? DType::int8 : DType::uint8) + rank);
+    const auto kind = std::is_signed_v<T> ? detail::Kind::signed_integer : detail::Kind::unsigned_integer;
+    const auto* row = detail::dtype_table.begin();
+    while (row->kind != kind || row->size != sizeof(T)) ++row;
+    return row->dtype;
   } else if constexpr (std::is_same_v<T, float>) {
     return DType::float32;
   } else if constexpr (std::is_same_v<T, double>) {

@@ -12,7 +12,7 @@ struct Interrupted : std::exception {
 
 /// Has a thread that is in a long evaluation or a program's loop call `check` about ten times a second. If that
 /// gives true, the work stops and throws Interrupted. If it throws, the work stops likewise and throws that.
-/// `check` must not use Fusible. Null removes it.
+/// `check` may use Fusible, and the work then goes on from where it was. Null removes it.
 void set_interrupt_check(bool (*check)());
 
 }  // namespace fusible

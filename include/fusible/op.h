@@ -93,23 +93,12 @@
 
 namespace fusible {
 
-/// Every operation on arrays. The elementwise ones come first. Their numbers may change between releases.
+/// The rows of the op table, and `matmul`, which also has an operator. Their numbers may change between releases.
 enum class Op : std::uint8_t {
 #define FUSIBLE_ROW(name, ...) name,
   FUSIBLE_ELEMENTWISE_OPS(FUSIBLE_ROW, FUSIBLE_ROW, FUSIBLE_ROW)
 #undef FUSIBLE_ROW
-  // clang-format off
-  clip, astype, stop_gradient, matmul,
-  sum, prod, mean, var, std, min, max, argmin, argmax, all, any,
-  index, reshape, permute_dims, broadcast_to,
-  constant, full, full_like, arange, linspace, eye,
-  cond, while_loop, scan, custom_vjp,
-  update, assign,
-  coordinates, concat, gather, scatter, scatter_add,
-  cumulative_sum, cumulative_prod, sort, argsort, searchsorted,
-  cholesky, det, slogdet, eig, eigh, inv, qr, solve, solve_triangular, svd, adjugate, pinv,
-  fft, rfft, irfft,
-  // clang-format on
+      matmul,
 };
 
 }  // namespace fusible

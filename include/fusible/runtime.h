@@ -14,7 +14,7 @@ void eval(std::span<const Array> arrays);
 inline void eval(std::initializer_list<Array> arrays) { eval(std::span(arrays)); }
 inline void eval(const Array& array) { eval(std::span(&array, 1)); }
 
-/// Waits for every device. On the CPU, that is for an evaluation that another thread has started.
+/// Waits for every device. On the CPU, that is for the evaluations that other threads have started.
 void synchronize();
 
 /// The plan that `eval` would run, as text: the kernels, their ops and the bytes that they read and write.

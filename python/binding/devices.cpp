@@ -3,7 +3,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
-#include <fusible/detail/gpu_sharing.h>
+#include <fusible/detail/device_sharing.h>
 #include <fusible/runtime.h>
 #include "dlpack.h"
 #include "module.h"
@@ -13,7 +13,7 @@ namespace {
 
 Device to_device(nb::handle name) { return Device(nb::str(name).c_str()); }
 
-// NVIDIA's wheels may be in any folder that packages are imported from.
+// The wheels of a device's libraries may be in any folder that packages are imported from.
 void tell_package_folders() {
   std::vector<std::filesystem::path> folders;
   for (const nb::handle entry : nb::module_::import_("sys").attr("path")) {
@@ -23,8 +23,8 @@ void tell_package_folders() {
   set_package_folders(std::move(folders));
 }
 
-Array borrow_on_gpu(nb::handle owner, std::uintptr_t address, nb::handle dtype, nb::handle shape,
-                    nb::handle strides, bool writable, std::uintptr_t stream) {
+Array borrow_on_device(nb::handle owner, std::uintptr_t address, nb::handle dtype, nb::handle shape,
+                       nb::handle strides, bool writable, int dlpack_type, std::uintptr_t stream) {
   const char* function = "asarray";
   Memory memory{reinterpret_cast<void*>(address), to_dtype(function, dtype), to_dims(function, shape),
                 to_dims(function, strides), writable};
@@ -33,12 +33,12 @@ Array borrow_on_gpu(nb::handle owner, std::uintptr_t address, nb::handle dtype, 
     const nb::gil_scoped_acquire gil;
     Py_DECREF(object);
   });
-  return detail::borrow_from_stream(std::move(memory), reinterpret_cast<void*>(stream));
+  return detail::borrow_from_stream(std::move(memory), dlpack_type, reinterpret_cast<void*>(stream));
 }
 
-void bind_gpu_sharing(nb::module_& module) {
-  module.def("borrow_from_stream", borrow_on_gpu);
-  module.def("address_on_gpu", [](const Array& x, std::uintptr_t waiting_stream) {
+void bind_device_sharing(nb::module_& module) {
+  module.def("borrow_from_stream", borrow_on_device);
+  module.def("address_on_device", [](const Array& x, std::uintptr_t waiting_stream) {
     return reinterpret_cast<std::uintptr_t>(share_on_device(x, reinterpret_cast<void*>(waiting_stream)).data);
   });
   module.def("reinterpreted",
@@ -55,7 +55,7 @@ void bind_gpu_sharing(nb::module_& module) {
 void bind_devices(nb::module_& module) {
   tell_package_folders();
   bind_dlpack(module);
-  bind_gpu_sharing(module);
+  bind_device_sharing(module);
   module.def("check_device", [](nb::handle name) { return to_device(name).name(); });
   module.def(
       "to_device",

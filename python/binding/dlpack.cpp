@@ -1,7 +1,7 @@
 // Arrays to and from DLPack capsules. The Python files speak the protocol around them.
 #include "dlpack.h"
 
-#include <string>
+#include <fusible/detail/device_sharing.h>
 
 namespace fusible::python {
 namespace {
@@ -39,7 +39,6 @@ struct Versioned {
 
 constexpr std::uint64_t read_only = 1;
 constexpr std::uint64_t is_copied = 2;
-enum DeviceType : std::uint8_t { cpu = 1, cuda = 2, cuda_host = 3, cuda_managed = 13 };
 
 template <class Managed>
 nb::object to_capsule(Memory given, Managed managed) {
@@ -49,10 +48,10 @@ nb::object to_capsule(Memory given, Managed managed) {
   };
   auto whole = std::make_unique<Export>(Export{std::move(given), managed});
   Memory& memory = whole->memory;
-  const std::optional<int> gpu = memory.device.gpu();
+  const auto [device_type, device_id] = detail::to_dlpack(memory.device);
   whole->managed.tensor = {memory.data,
-                           gpu ? cuda : cpu,
-                           gpu.value_or(0),
+                           device_type,
+                           device_id,
                            static_cast<std::int32_t>(memory.shape.size()),
                            dlpack_dtype(memory.dtype),
                            memory.shape.begin(),
@@ -89,9 +88,8 @@ DType dtype_from(const nb::dlpack::dtype& given) {
 }
 
 Memory memory_from(const Tensor& tensor) {
-  const bool is_on_gpu = tensor.device_type == cuda || tensor.device_type == cuda_managed;
-  if (!is_on_gpu && tensor.device_type != cpu && tensor.device_type != cuda_host)
-    throw nb::buffer_error("from_dlpack: the array is neither on the CPU nor on a CUDA device");
+  const std::optional<Device> device = detail::from_dlpack(tensor.device_type, tensor.device_id);
+  if (!device) throw nb::buffer_error("from_dlpack: the array is neither on the CPU nor on a CUDA device");
   if (tensor.ndim < 0 || std::cmp_greater(tensor.ndim, max_rank))
     throw nb::buffer_error("from_dlpack: the array has more than 32 axes");
   const auto rank = static_cast<std::size_t>(tensor.ndim);
@@ -99,7 +97,7 @@ Memory memory_from(const Tensor& tensor) {
                 .dtype = dtype_from(tensor.dtype),
                 .shape = Shape(std::span(tensor.shape, rank)),
                 .strides = Dims::filled(rank, 0),
-                .device = is_on_gpu ? Device("cuda:" + std::to_string(tensor.device_id)) : Device()};
+                .device = *device};
   std::uint64_t dense = 1;  // no strides mean C order
   for (std::size_t axis = rank; axis-- > 0; dense *= memory.shape[axis])
     memory.strides[axis] = tensor.strides != nullptr ? tensor.strides[axis] : static_cast<std::int64_t>(dense);
@@ -128,11 +126,12 @@ Array from_capsule(nb::handle capsule) {
 
 nb::dlpack::dtype dlpack_dtype(DType dtype) {
   using enum nb::dlpack::dtype_code;
-  const auto code = dtype == DType::boolean   ? Bool
-                    : dtype <= DType::int64   ? Int
-                    : dtype <= DType::uint64  ? UInt
-                    : dtype <= DType::float64 ? Float
-                                              : Complex;
+  const detail::Kind kind = detail::kind(dtype);
+  const auto code = kind == detail::Kind::boolean            ? Bool
+                    : kind == detail::Kind::signed_integer   ? Int
+                    : kind == detail::Kind::unsigned_integer ? UInt
+                    : kind == detail::Kind::floating         ? Float
+                                                             : Complex;
   return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * itemsize(dtype)), 1};
 }
 

@@ -32,7 +32,7 @@ int get_buffer(PyObject* self, Py_buffer* buffer, int flags) {
   buffer->obj = nullptr;
   const nb::object view = nb::steal(guarded([&] {
     const Array& x = *held_array(self);
-    if (x.is_scalar() || x.device().gpu()) {
+    if (x.is_scalar() || x.device() != Device()) {
       PyErr_SetString(PyExc_BufferError, "buffer: a scalar, or an array on a GPU, has none; use numpy.asarray");
       throw nb::python_error();
     }

@@ -3,7 +3,6 @@
 #include <nanobind/stl/string_view.h>
 #include <unistd.h>
 
-#include <fusible/detail/interlude.h>
 #include <fusible/interrupt.h>
 #include <fusible/runtime.h>
 #include "module.h"
@@ -71,9 +70,7 @@ void reacquire_gil(void* state) {
 bool run_signal_handlers() {
   if (gettid() != getpid() || !nb::is_alive()) return false;
   const nb::gil_scoped_acquire gil;
-  detail::run_interlude([] {
-    if (PyErr_CheckSignals() != 0) throw nb::python_error();
-  });
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
   return false;
 }
 

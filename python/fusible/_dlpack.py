@@ -58,7 +58,7 @@ def __cuda_array_interface__(self: Array) -> dict[str, Any]:
     if _core.is_traced(self) or self.device == "cpu":
         raise AttributeError("__cuda_array_interface__: only an array on a GPU, and not a traced one, has this")
     _core.numpy.share_for_life(self)  # the protocol never says when the consumer has finished
-    address = _core.address_on_gpu(self, 0) if self.size > 0 else 0
+    address = _core.address_on_device(self, 0) if self.size > 0 else 0
     return {
         "version": 3,
         "shape": self.shape,

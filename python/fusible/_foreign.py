@@ -49,7 +49,7 @@ def _from_interface(function: str, x: Any, interface: dict[str, Any], stream: in
     strides = interface.get("strides")
     if strides is None:
         strides = [dtype.itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
-    array: Array = _core.borrow_from_stream(x, address, dtype, shape, strides, not is_read_only, stream)
+    array: Array = _core.borrow_from_stream(x, address, dtype, shape, strides, not is_read_only, DL_CUDA, stream)
     return array
 
 
@@ -66,5 +66,5 @@ def from_gpu(function: str, x: Any, copy: bool) -> Array | None:
     array = _from_interface(function, x, interface, stream)
     if copy:
         array = array.copy()
-        _core.address_on_gpu(array, stream)  # the producer's later writes wait for the copy
+        _core.address_on_device(array, stream)  # the producer's later writes wait for the copy
     return array

@@ -19,7 +19,7 @@ def as_addresses(x: Any) -> Any:
     """For a GPU's array, NumPy's over the same addresses, which must never be read. Others stay as they are."""
     if not is_on_gpu(x) or _core.is_scalar(x) or x.size == 0:
         return x
-    place = _core.address_on_gpu(x, 0), True
+    place = _core.address_on_device(x, 0), True
     interface = {"version": 3, "shape": x.shape, "typestr": x.dtype.str, "data": place, "strides": x.strides}
     return np.asarray(SimpleNamespace(__array_interface__=interface))
 

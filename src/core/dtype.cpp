@@ -2,13 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 namespace fusible {
 namespace {
-
-constexpr std::array<std::string_view, dtype_count> names{"bool",    "int8",    "int16",     "int32",     "int64",
-                                                          "uint8",   "uint16",  "uint32",    "uint64",    "float16",
-                                                          "float32", "float64", "complex64", "complex128"};
 
 // NumPy's "safe" cast, which counts float64 as holding every integer.
 constexpr bool holds(DType wide, DType narrow) {
@@ -23,12 +20,12 @@ constexpr bool holds(DType wide, DType narrow) {
 }
 
 constexpr DType narrowest_holding(DType a, DType b) {
-  using enum DType;
-  for (const DType type :
-       {boolean, uint8, int8, uint16, int16, uint32, int32, uint64, int64, float16, float32, float64, complex64}) {
-    if (holds(type, a) && holds(type, b)) return type;
+  DType best = DType::complex128;
+  const auto rank = [](DType type) { return std::pair(detail::kind(type), itemsize(type)); };
+  for (const detail::DTypeRow& row : detail::dtype_table) {
+    if (holds(row.dtype, a) && holds(row.dtype, b) && rank(row.dtype) < rank(best)) best = row.dtype;
   }
-  return complex128;
+  return best;
 }
 
 constexpr auto promotions = [] {
@@ -42,7 +39,7 @@ constexpr auto promotions = [] {
 
 }  // namespace
 
-std::string_view name(DType dtype) { return names[static_cast<std::size_t>(dtype)]; }
+std::string_view name(DType dtype) { return detail::dtype_table[static_cast<std::size_t>(dtype)].name; }
 
 DType promote_types(DType a, DType b) {
   return promotions[static_cast<std::size_t>(a)][static_cast<std::size_t>(b)];

@@ -6,16 +6,6 @@
 
 namespace fusible::detail {
 
-/// NumPy's kinds, in the order in which a "same kind" cast may go.
-enum class Kind : std::uint8_t { boolean, unsigned_integer, signed_integer, floating, complex };
-
-constexpr Kind kind(DType dtype) {
-  if (dtype == DType::boolean) return Kind::boolean;
-  if (dtype <= DType::int64) return Kind::signed_integer;
-  if (dtype <= DType::uint64) return Kind::unsigned_integer;
-  return dtype <= DType::float64 ? Kind::floating : Kind::complex;
-}
-
 constexpr bool is_signed(DType dtype) { return kind(dtype) == Kind::signed_integer; }
 constexpr bool is_unsigned(DType dtype) { return kind(dtype) == Kind::unsigned_integer; }
 constexpr bool is_integer(DType dtype) { return is_signed(dtype) || is_unsigned(dtype); }

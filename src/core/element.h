@@ -62,6 +62,9 @@ Element encode(const Scalar& scalar, DType dtype, std::string_view function);
 /// The value of the element at `address`.
 Scalar decode(const std::byte* address, DType dtype);
 
+/// 1, as a scalar of the kind of this dtype.
+inline Scalar one_of(DType dtype) { return decode(encode(1, dtype, "").bytes.data(), dtype); }
+
 /// The scalar as it appears in a message.
 std::string describe(const Scalar& scalar);
 

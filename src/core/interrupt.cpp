@@ -2,9 +2,8 @@
 
 #include <chrono>
 #include <ctime>
+#include <thread>
 
-#include "core/lock.h"
-#include "fusible/detail/interlude.h"
 #include "fusible/interrupt.h"
 
 namespace fusible::detail {
@@ -14,8 +13,12 @@ constexpr std::chrono::milliseconds check_interval{100};
 
 constinit std::atomic<bool (*)()> user_check = nullptr;
 constinit thread_local std::chrono::nanoseconds next_check{};
-constinit thread_local Abandonable* watched = nullptr;  // the work for which this thread does the checking
-constinit std::atomic<Abandonable*> being_parked = nullptr;
+constinit thread_local Abandonable* watched = nullptr;
+constinit std::atomic<int> helpers_at_work = 0;  // under any Abandonable, and not parked
+constinit std::atomic<bool> is_parking = false;
+constinit std::atomic<int> generation = 0;  // how many forks led to this process
+
+void nap() { std::this_thread::sleep_for(std::chrono::microseconds(100)); }
 
 // It is read for every box of a kernel, where the precise clock would cost several percent.
 std::chrono::nanoseconds coarse_time() {
@@ -49,69 +52,65 @@ void check_interrupt() {
   run_check();
 }
 
-Abandonable::Abandonable(Pausable& work) : work_(work) {
+Abandonable::Abandonable(EngineLock::Released& released) : released_(released) {
   watched = this;
-  state = State::watching;
+  living += 1;
 }
 
 Abandonable::~Abandonable() {
   watched = nullptr;
-  state = State::absent;
+  living -= 1;
+}
+
+Abandonable* Abandonable::current() { return watched; }
+
+void Abandonable::help(Abandonable* work) {
+  if (work != watched) helpers_at_work += work != nullptr ? 1 : -1;
+  watched = work;
 }
 
 bool Abandonable::has_finished() const {
   if (stop_) std::rethrow_exception(stop_);
-  return state != State::abandoned;
+  return !is_abandoned_;
 }
 
 bool Abandonable::poll() {
-  Abandonable* const own = watched;
-  if (own == nullptr) {
-    if (state != State::parking) return false;
-    Abandonable& watch = *being_parked;
-    const int before = watch.resumptions_;
-    watch.parked_ += 1;
-    watch.resumptions_.wait(before);
-    return state == State::abandoned;
+  Abandonable* const work = watched;
+  if (work == nullptr) return false;
+  if (work->thread_ != __builtin_thread_pointer()) {
+    while (is_parking) {
+      helpers_at_work -= 1;
+      while (is_parking) nap();
+      helpers_at_work += 1;
+    }
+  } else if (!work->is_abandoned_ && is_due()) {
+    const int before = generation;
+    watched = nullptr;  // the check may run kernels of its own
+    work->released_.checking_since = std::chrono::steady_clock::now();
+    try {
+      run_check();
+    } catch (...) {
+      work->stop_ = std::current_exception();
+    }
+    work->released_.checking_since = std::chrono::steady_clock::time_point::max();
+    watched = work;
+    work->is_abandoned_ = work->stop_ || generation != before;
   }
-  if (!is_due()) return false;
-  try {
-    run_check();
-  } catch (...) {
-    own->stop_ = std::current_exception();
-    state = State::abandoned;
-  }
-  return state == State::abandoned;
+  return work->is_abandoned_.load(std::memory_order_relaxed);
 }
 
-// Most interludes never use the engine, and the helpers then work on through them.
-void Abandonable::pause_for(const std::function<void()>& body) {
-  bool is_aside = false;
-  const auto make_way = [this, &is_aside] {
-    being_parked = this;
-    state = State::parking;
-    work_.set_aside(parked_);
-    state = State::absent;
-    is_aside = true;
-  };
-  std::exception_ptr error;
-  watched = nullptr;
-  try {
-    EngineLock::lend(body, make_way);
-  } catch (...) {
-    error = std::current_exception();
-  }
-  watched = this;
-  if (is_aside) {
-    state = work_.take_up() ? State::watching : State::abandoned;
-    parked_ = 0;
-    resumptions_ += 1;
-    resumptions_.notify_all();
-  }
-  if (error) std::rethrow_exception(error);
+void Abandonable::park_helpers() {
+  is_parking = true;
+  while (helpers_at_work > 0) nap();
 }
 
-void run_interlude(const std::function<void()>& body) { watched != nullptr ? watched->pause_for(body) : body(); }
+void Abandonable::unpark_helpers() { is_parking = false; }
+
+void Abandonable::forget_helpers() {
+  is_parking = false;
+  helpers_at_work = 0;
+  generation += 1;
+}
 
 }  // namespace fusible::detail
 

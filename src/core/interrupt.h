@@ -2,7 +2,8 @@
 
 #include <atomic>
 #include <exception>
-#include <functional>
+
+#include "core/lock.h"
 
 // Stopping long work when the user's check asks for it; see fusible/interrupt.h.
 namespace fusible::detail {
@@ -11,51 +12,41 @@ namespace fusible::detail {
 /// if the check asks for that.
 void check_interrupt();
 
-/// Work that can let others use the engine while it is half done; see fusible/detail/interlude.h.
-class Pausable {
- public:
-  /// Protects all that the work uses. It must first wait until `parked` counts every helper that is still at work.
-  virtual void set_aside(const std::atomic<int>& parked) noexcept = 0;
-
-  /// Undoes that, and returns whether the work can go on.
-  virtual bool take_up() noexcept = 0;
-
- protected:
-  ~Pausable() = default;
-};
-
-/// While one lives, kernels may be abandoned half way, so they must write nothing that is needed if they are.
-/// The thread that made it does the checking. It needs the engine lock.
+/// While one lives, this thread's kernels may be abandoned half way, so they must write nothing that is needed if
+/// they are. The thread does the checking, and its helpers work on meanwhile.
 class Abandonable {
  public:
-  explicit Abandonable(Pausable& work);
+  explicit Abandonable(EngineLock::Released& released);
   Abandonable(const Abandonable&) = delete;
   Abandonable& operator=(const Abandonable&) = delete;
   ~Abandonable();
 
+  /// The one that this thread works under, or null.
+  static Abandonable* current();
+
+  /// Makes a helper work under another thread's, or with null under none again.
+  static void help(Abandonable* work);
+
   /// Whether the work in hand should be dropped. Every worker asks between pieces, and the answer stays true.
-  /// While the work is set aside, a helper waits here.
-  static bool is_abandoned() {
-    const State now = state.load(std::memory_order_relaxed);
-    return now != State::absent && (now == State::abandoned || poll());
-  }
+  static bool is_abandoned() { return living.load(std::memory_order_relaxed) > 0 && poll(); }
 
   /// Once the kernels have returned, whether they did all their work. Throws if the check stopped them.
   bool has_finished() const;
 
-  /// `run_interlude`, on the thread that made it.
-  void pause_for(const std::function<void()>& body);
+  /// A signal handler may fork. The helpers then wait between pieces, where they hold no library's lock, and the
+  /// child, which has none of them, abandons the work.
+  static void park_helpers();
+  static void unpark_helpers();
+  static void forget_helpers();
 
  private:
-  enum class State : char { absent, watching, parking, abandoned };
   static bool poll();
 
-  static inline constinit std::atomic<State> state = State::absent;
-
-  Pausable& work_;
+  static inline constinit std::atomic<int> living = 0;
+  EngineLock::Released& released_;
+  const void* thread_ = __builtin_thread_pointer();
+  std::atomic<bool> is_abandoned_ = false;
   std::exception_ptr stop_;
-  std::atomic<int> parked_ = 0;
-  std::atomic<int> resumptions_ = 0;
 };
 
 }  // namespace fusible::detail

@@ -2,164 +2,191 @@
 
 #include <pthread.h>
 
-#include <chrono>
-#include <exception>
+#include <condition_variable>
 #include <mutex>
-#include <optional>
 #include <thread>
 #include <utility>
-#include <vector>
 
+#include "core/claim.h"
+#include "core/interrupt.h"
 #include "fusible/runtime.h"
 
 namespace fusible::detail {
 namespace {
 
-using HostState = std::optional<void*>;  // set while the host's lock is let go
-
-struct Loan {
-  const void* lender;
-  std::chrono::steady_clock::time_point open_to_all;
-  const std::function<void()>* make_way;  // null once it has been called
-};
+using HostState = std::optional<void*>;
 
 constinit std::mutex engine_mutex;
-constinit Loan* loan = nullptr;
-constinit std::uint64_t loan_count = 0;
+constinit std::condition_variable* changed = nullptr;  // made by the first wait, and again in a forked child
+constinit int forks_waiting = 0;
 constinit HostLock host;
-constinit HostState holder_host_state;
 constinit std::atomic<std::string (*)()> locator = nullptr;
-constinit bool has_owners_to_drop = false;
-
-std::vector<std::shared_ptr<void>>& owners_to_drop() {
-  static auto* owners = new std::vector<std::shared_ptr<void>>;  // never destroyed: it is used during exit
-  return *owners;
-}
-
-std::string& last_caller() {
-  static auto* place = new std::string;  // likewise
-  return *place;
-}
+constinit bool has_more_to_release = false;
 
 HostState let_host_go() { return host.release != nullptr ? HostState(host.release()) : std::nullopt; }
 
-// For a thread that has just locked the mutex during a loan. If it may not go on, the mutex is unlocked again.
-[[gnu::noinline]] bool take_loan() {
-  if (loan->lender != __builtin_thread_pointer() && std::chrono::steady_clock::now() < loan->open_to_all) {
+// Locks the mutex at a time when the condition holds. Only a fork makes anyone wait here for long.
+void lock_when(bool (*holds)()) {
+  for (engine_mutex.lock(); !holds(); engine_mutex.lock()) {
     engine_mutex.unlock();
-    return false;
-  }
-  if (const auto* make_way = std::exchange(loan->make_way, nullptr)) {
-    loan_count += 1;
-    (*make_way)();
-  }
-  return true;
-}
-
-bool try_to_enter() { return engine_mutex.try_lock() && (loan == nullptr || take_loan()); }
-
-void wait_to_enter() {
-  for (engine_mutex.lock(); loan != nullptr && !take_loan(); engine_mutex.lock())
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
-}
-
-void lock_engine() {
-  if (try_to_enter()) return;
-  const HostState state = let_host_go();
-  wait_to_enter();
-  holder_host_state = state;
-}
-
-// The forking thread must come out holding both locks, yet may wait for neither while it holds the other.
-void lock_for_fork() {
-  while (!try_to_enter()) {
-    const HostState state = let_host_go();
-    wait_to_enter();
-    if (!state) return;
-    engine_mutex.unlock();
-    host.reacquire(*state);
+    std::this_thread::sleep_for(std::chrono::microseconds(200));
   }
 }
-
-// Ends a loan. The lender keeps the host's lock, except while it waits.
-void take_back() {
-  if (engine_mutex.try_lock()) return;
-  const HostState state = let_host_go();
-  engine_mutex.lock();
-  if (state) host.reacquire(*state);
-}
-
-void unlock_after_fork() { engine_mutex.unlock(); }
-
-[[maybe_unused]] const int fork_handlers = pthread_atfork(lock_for_fork, unlock_after_fork, unlock_after_fork);
 
 }  // namespace
 
-void EngineLock::acquire() {
-  if (const auto locate = locator.load(std::memory_order_relaxed); locate == nullptr) [[likely]] {
-    lock_engine();
-  } else {
-    std::string place = locate();
-    lock_engine();
-    last_caller() = std::move(place);
+EngineLock::Holding& EngineLock::holding() {
+  static auto* state = new Holding;  // never destroyed: it is used during exit
+  return *state;
+}
+
+// A fork would starve among threads that keep starting runs, so only those that are in one may go on.
+bool EngineLock::may_enter() {
+  for (const Released* one = away; one != nullptr; one = one->next_) {
+    if (one->thread_ == __builtin_thread_pointer()) return true;
   }
+  return forks_waiting == 0;
+}
+
+void EngineLock::acquire() {
+  const auto locate = locator.load(std::memory_order_relaxed);
+  std::optional<std::string> place;
+  if (locate != nullptr) [[unlikely]]
+    place = locate();
+  const bool is_locked = engine_mutex.try_lock();
+  if (!is_locked || forks_waiting > 0) [[unlikely]] {
+    if (is_locked) engine_mutex.unlock();
+    const HostState state = let_host_go();
+    lock_when(may_enter);
+    holding().host_state = state;
+    has_more_to_release = true;
+  }
+  if (place) holding().caller = *std::move(place);
   holder.store(__builtin_thread_pointer(), std::memory_order_relaxed);
 }
 
 void EngineLock::release() {
   holder.store(nullptr, std::memory_order_relaxed);
-  if (!has_owners_to_drop && !holder_host_state) [[likely]]
+  if (!has_more_to_release) [[likely]]
     return engine_mutex.unlock();
-  const std::vector<std::shared_ptr<void>> owners = std::exchange(owners_to_drop(), {});
-  has_owners_to_drop = false;
-  const HostState state = std::exchange(holder_host_state, std::nullopt);
+  const Holding own = std::exchange(holding(), {});
+  has_more_to_release = false;
   engine_mutex.unlock();
-  if (state) host.reacquire(*state);
+  if (own.host_state) host.reacquire(*own.host_state);
 }
 
-void EngineLock::lend(const std::function<void()>& body, const std::function<void()>& make_way) {
-  Loan own{holder.exchange(nullptr), std::chrono::steady_clock::now() + std::chrono::seconds(1), &make_way};
-  Loan* const outer = std::exchange(loan, &own);
-  const int own_depth = std::exchange(depth, 0);
-  const HostState own_host_state = std::exchange(holder_host_state, std::nullopt);
-  std::vector<std::shared_ptr<void>> own_owners = std::exchange(owners_to_drop(), {});
-  std::string own_place = std::exchange(last_caller(), {});
+EngineLock::Released::Released()
+    : next_(std::exchange(away, this)), depth_(std::exchange(depth, 0)), holding_(std::exchange(holding(), {})) {
+  holder = nullptr;
   engine_mutex.unlock();
-  std::exception_ptr error;
-  try {
-    body();
-  } catch (...) {
-    error = std::current_exception();
+}
+
+EngineLock::Released::~Released() {
+  if (!engine_mutex.try_lock()) {
+    if (!holding_.host_state) holding_.host_state = let_host_go();
+    engine_mutex.lock();
   }
-  take_back();
-  last_caller() = std::move(own_place);
-  owners_to_drop() = std::move(own_owners);
-  has_owners_to_drop = !owners_to_drop().empty();
-  holder_host_state = own_host_state;
-  depth = own_depth;
-  loan = outer;
-  holder = own.lender;
-  if (error) std::rethrow_exception(error);
+  Released** link = &away;
+  while (*link != this) link = &(*link)->next_;
+  *link = next_;
+  holder = thread_;
+  depth = depth_;
+  holding() = std::move(holding_);
+  has_more_to_release = true;
 }
 
-bool EngineLock::is_on_loan() { return loan != nullptr; }
+// Time alone can make a thread stuck, which nobody announces.
+void EngineLock::wait() {
+  release_host();
+  if (changed == nullptr) changed = new std::condition_variable;
+  const int own_depth = std::exchange(depth, 0);
+  Holding own = std::exchange(holding(), {});
+  const void* thread = holder.exchange(nullptr);
+  std::unique_lock lock(engine_mutex, std::adopt_lock);
+  changed->wait_for(lock, std::chrono::milliseconds(50));
+  std::ignore = lock.release();
+  holder = thread;
+  depth = own_depth;
+  holding() = std::move(own);
+  has_more_to_release = true;
+}
 
-std::uint64_t EngineLock::loans_taken() { return loan_count; }
+void EngineLock::notify() {
+  if (changed != nullptr) changed->notify_all();
+}
+
+bool EngineLock::is_stuck(const void* thread) {
+  for (const Released* one = away; one != nullptr; one = one->next_) {
+    if (one->thread_ == thread &&
+        one->checking_since.load() < std::chrono::steady_clock::now() - std::chrono::seconds(1))
+      return true;
+  }
+  return false;
+}
+
+bool EngineLock::may_fork() {
+  for (const Released* one = away; one != nullptr; one = one->next_) {
+    if (one->thread_ != __builtin_thread_pointer() && !is_stuck(one->thread_)) return false;
+  }
+  return true;
+}
+
+// The forking thread must come out holding both locks, yet may wait for neither while it holds the other.
+void EngineLock::lock_for_fork() {
+  bool is_counted = false;
+  for (bool is_locked = engine_mutex.try_lock(); !is_locked || !may_fork(); is_locked = engine_mutex.try_lock()) {
+    if (is_locked) engine_mutex.unlock();
+    const HostState state = let_host_go();
+    engine_mutex.lock();
+    forks_waiting += std::exchange(is_counted, true) ? 0 : 1;
+    engine_mutex.unlock();
+    lock_when(may_fork);
+    if (!state) break;
+    engine_mutex.unlock();
+    host.reacquire(*state);
+  }
+  forks_waiting -= is_counted ? 1 : 0;
+  Abandonable::park_helpers();
+}
+
+void EngineLock::unlock_in_child() {
+  for (Released** link = &away; *link != nullptr;) {
+    if ((*link)->thread_ == __builtin_thread_pointer()) {
+      link = &(*link)->next_;
+    } else {
+      *link = (*link)->next_;
+    }
+  }
+  changed = nullptr;
+  forks_waiting = 0;
+  Claim::forget_other_threads();
+  Abandonable::forget_helpers();
+  engine_mutex.unlock();
+}
+
+const int EngineLock::fork_handlers = pthread_atfork(
+    lock_for_fork,
+    [] {
+      Abandonable::unpark_helpers();
+      engine_mutex.unlock();
+    },
+    unlock_in_child);
 
 void EngineLock::watch_callers(std::string (*locate)()) {
   locator = locate;
-  last_caller().clear();
+  holding().caller.clear();
 }
 
-const std::string& EngineLock::caller() { return last_caller(); }
+const std::string& EngineLock::caller() { return holding().caller; }
 
 void EngineLock::release_host() {
-  if (!holder_host_state) holder_host_state = let_host_go();
+  if (!holding().host_state) holding().host_state = let_host_go();
+  has_more_to_release = true;
 }
 
 void EngineLock::drop_later(std::shared_ptr<void> owner) {
-  owners_to_drop().push_back(std::move(owner));
-  has_owners_to_drop = true;
+  holding().owners_to_drop.push_back(std::move(owner));
+  has_more_to_release = true;
 }
 
 }  // namespace fusible::detail

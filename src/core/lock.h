@@ -1,20 +1,29 @@
 #pragma once
 
 #include <atomic>
-#include <cstdint>
+#include <chrono>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
+#include <vector>
 
 namespace fusible::detail {
 
-/// Holds the one lock that guards the graph, the caches, the allocator and the settings. It nests.
+/// Holds the one lock that guards the graph, the caches, the allocator and the settings. It nests. Whatever may
+/// evaluate may also let go of it for a while, so the graph must be whole at each such call; see core/claim.h.
 ///
 /// Lock order: nobody waits for this one while holding the host's lock (Python's GIL). A thread that must wait
-/// here lets go of the host's lock first, and takes it back only when its outermost EngineLock has ended. In
-/// between, only the check for an interrupt borrows the host's lock, and it may `lend` this one.
-/// `fork` takes the lock too, so a child never sees work half done.
+/// here lets go of the host's lock first, and takes it back only when its outermost EngineLock has ended.
+/// `fork` takes the lock too, and waits for the work that runs without it.
 class EngineLock {
+  // What belongs to the thread that holds the lock.
+  struct Holding {
+    std::optional<void*> host_state;  // set while the host's lock is let go
+    std::vector<std::shared_ptr<void>> owners_to_drop;
+    std::string caller;
+  };
+
  public:
   EngineLock() {
     if (holder.load(std::memory_order_relaxed) != __builtin_thread_pointer()) acquire();
@@ -25,6 +34,35 @@ class EngineLock {
   }
   EngineLock(const EngineLock&) = delete;
   EngineLock& operator=(const EngineLock&) = delete;
+
+  /// While one lives, this thread does not hold the lock, however deeply it did.
+  class Released {
+   public:
+    Released();
+    Released(const Released&) = delete;
+    Released& operator=(const Released&) = delete;
+    ~Released();
+
+    /// When this thread began to run the user's check for an interrupt, or `max` if it is not in that.
+    std::atomic<std::chrono::steady_clock::time_point> checking_since =
+        std::chrono::steady_clock::time_point::max();
+
+   private:
+    friend class EngineLock;
+
+    const void* thread_ = __builtin_thread_pointer();
+    Released* next_;
+    int depth_;
+    Holding holding_;
+  };
+
+  /// Lets go of the lock until another thread calls `notify`, or a short time has passed.
+  static void wait();
+  static void notify();
+
+  /// Whether a thread has been in a signal handler for a second, in the middle of a run. The handler may be waiting
+  /// for another thread, so nobody waits for this one any longer.
+  static bool is_stuck(const void* thread);
 
   /// Lets other host threads run until the outermost EngineLock ends. Call it, with the lock, before long work.
   static void release_host();
@@ -38,25 +76,20 @@ class EngineLock {
   /// Drops `owner` once the lock is free, since a foreign destructor may call back into Fusible.
   static void drop_later(std::shared_ptr<void> owner);
 
-  /// Runs `body` as if this thread, which holds the lock, did not. `make_way` is called, with the lock, if someone
-  /// takes it meanwhile, and before they do anything. It must not throw.
-  /// Other threads are kept out for a second, and then let in, since `body` may be waiting for one of them.
-  /// Only one thread of the process may ever lend the lock.
-  static void lend(const std::function<void()>& body, const std::function<void()>& make_way);
-
-  /// Whether the holder has the lock on loan, so that other work is half done.
-  static bool is_on_loan();
-
-  /// How many loans have been taken up. If this changes over a call, so may any array have.
-  static std::uint64_t loans_taken();
-
  private:
+  static Holding& holding();
+  static bool may_enter();
+  static bool may_fork();
   static void acquire();
   static void release();
+  static void lock_for_fork();
+  static void unlock_in_child();
 
   // In a shared library, each use of a thread-local variable is a call. So the lock knows its holder instead.
   static inline constinit std::atomic<const void*> holder = nullptr;
   static inline constinit int depth = 0;
+  static inline constinit Released* away = nullptr;
+  static const int fork_handlers;
 };
 
 }  // namespace fusible::detail

@@ -51,6 +51,9 @@ struct Formula {
 
   /// Whether a pass that reads it can compute it on the way.
   bool is_fusible() const { return kind >= NodeKind::cast && kind <= NodeKind::concat; }
+  /// Whether it is a reduction or a matrix product, which is always stored.
+  bool is_whole() const { return kind == NodeKind::reduce || kind == NodeKind::matmul; }
+
   /// Whether this input must be in memory.
   bool needs_stored(std::size_t input) const {
     return kind == NodeKind::matmul || (kind == NodeKind::gather && input == 1);

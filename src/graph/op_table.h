@@ -50,9 +50,11 @@ inline constexpr std::array elementwise_ops{
 #undef FUSIBLE_BINARY
 #undef FUSIBLE_TERNARY
 
-constexpr bool is_elementwise(Op op) { return static_cast<std::size_t>(op) < elementwise_ops.size(); }
+constexpr bool is_elementwise(Op op) { return op != Op::matmul; }
 
 /// The row of an elementwise op.
 constexpr const OpInfo& info(Op op) { return elementwise_ops[static_cast<std::size_t>(op)]; }
+
+constexpr std::string_view name(Op op) { return is_elementwise(op) ? info(op).name : "matmul"; }
 
 }  // namespace fusible::detail

@@ -4,11 +4,11 @@
 
 #include "core/fail.h"
 #include "core/interrupt.h"
+#include "dispatch/transform.h"
 #include "fusible/elementwise.h"
 #include "fusible/io.h"
 #include "fusible/memory.h"
 #include "io/files.h"
-#include "ops/transform.h"
 #include "runtime/devices.h"
 
 namespace fusible {

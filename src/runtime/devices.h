@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backend/backend.h"
 #include "graph/node.h"
 
 // Which device a node is computed on. The caller holds the engine lock.
@@ -25,8 +26,18 @@ inline Device device_of(const Node& node) {
   return node.home ? *node.home : default_device();
 }
 
-/// Some bytes of a buffer, in a new one. `memory` is null for the host's.
-Buffer copied(const Buffer& source, std::int64_t first, std::int64_t bytes, DeviceMemory* memory);
+/// Whether the host computes it, and so can read it afterwards.
+inline bool is_on_host(const Node& node) { return !Backend::has_other_devices || is_host(device_of(node)); }
+
+inline DeviceMemory* memory_of(Device device) {
+  return is_host(device) ? nullptr : Backend::of(device).memory(device);
+}
+
+/// Some bytes of a buffer, in a new one.
+Buffer copied(const Buffer& source, std::int64_t first, std::int64_t bytes, Device device);
+
+/// Gives a data node a copy of its buffer on another device.
+void move_buffer(Node& node, Device device);
 
 [[noreturn]] void fail_mixed_devices(std::string_view function, Device a, Device b);
 

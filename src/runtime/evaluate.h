@@ -1,29 +1,33 @@
 #pragma once
 
+#include "runtime/cell.h"
 #include "schedule/plan.h"
 
 // Finds or makes the plan for a request, and runs it. The caller holds the engine lock.
 namespace fusible::detail {
 
-/// Work that is worth letting other Python threads run for.
-inline constexpr double long_run_cycles = 200'000;
-
 /// Makes the roots data nodes. If this throws, or is interrupted, no value has changed.
 ///
-/// A signal handler may use Fusible in the middle of any evaluation, which shows in `EngineLock::loans_taken`. The
-/// roots outlive that, and every cell that held data still does, but a cell may have another node or new readers.
+/// Each function here may let go of the lock, so that other threads and signal handlers can do anything meanwhile.
+/// A cell may then have another node, and a node lives on only if the caller has a handle on it.
 void evaluate(const Request& request);
 
-/// Writes the one root to `target`, through the request's layout. The root must then be dropped, since what it read
-/// may be gone. If that is not safe, this only computes the root and returns false, and the target must be prepared
-/// again.
-[[nodiscard]] bool evaluate_into(const Request& request, std::byte* target);
+/// Writes the one root through `target`, whose layout is the request's. That uses the root up. If it is not safe,
+/// this returns false, perhaps having computed the root, and the target must be prepared again.
+[[nodiscard]] bool evaluate_into(const Request& request, const Array& target);
 
-/// Makes it a data node. If its device is the CPU, its buffer is then in host memory.
+/// Makes it a data node that nobody is writing. If its device is the CPU, its buffer is then in host memory.
 void evaluate(Node& node);
 
-/// Makes it a data node whose buffer is on `device`. Memory that is shared must be there already.
+/// Likewise, with its buffer on `device`. Memory that is shared must be there already.
 void compute_on(Node& node, Device device);
+
+/// Runs a library call as a plan of one step, whose buffers are the first elements of these arrays. They are
+/// computed, and no other thread can write them. `target` is the one that others can see, if that is written.
+void call_library(Work call, std::span<const Array> arrays, Device device = {}, const Array* target = nullptr);
+
+/// A new data node with the bytes of a contiguous array, on the host. It is not counted as a kernel.
+NodeRef copy_on_host(const Array& x);
 
 /// While one lives, evaluating describes its plan instead of running it, and leaves data nodes with no memory.
 /// So only throw-away nodes may be evaluated. The engine lock must be held throughout.

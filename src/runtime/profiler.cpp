@@ -13,10 +13,11 @@ using namespace detail;
 
 namespace {
 
+constinit thread_local double evaluating = 0;  // the seconds that this thread's evaluations have taken
+
 struct Collected {
   std::map<std::pair<std::string, std::int32_t>, Profile::Kernel> kernels;
   std::map<std::pair<std::string_view, std::int32_t>, Profile::Evaluation> evaluations;
-  double evaluating = 0;
 
   // Pending nodes may outlive a profile, so sources keep their numbers. There is one for each line of code at most.
   std::vector<std::string> sources{""};
@@ -47,14 +48,11 @@ std::int32_t detail::current_source() {
   return entry->second;
 }
 
-Stopwatch::Stopwatch() {
-  const EngineLock lock;
-  evaluating_before_ = collected().evaluating;
-}
+Stopwatch::Stopwatch() : evaluating_before_(evaluating) {}
 
 double Stopwatch::seconds() const {
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start_;
-  return elapsed.count() - (collected().evaluating - evaluating_before_);
+  return elapsed.count() - (evaluating - evaluating_before_);
 }
 
 void Stopwatch::report_kernel(std::string ops, std::int32_t source, std::int64_t bytes, double taken) {
@@ -76,7 +74,7 @@ void Stopwatch::report_evaluation(std::string_view cause) const {
   const double taken = seconds();
   Profile::Evaluation& row = collected().evaluations[{cause, current_source()}];
   row = {std::string(cause), {}, row.calls + 1, row.seconds + taken};
-  collected().evaluating += taken;
+  evaluating += taken;
 }
 
 void start_profile(std::string (*locate)()) {

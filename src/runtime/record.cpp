@@ -32,8 +32,9 @@ void connect(Node& node, const Array& array) {
   node.connect(input, needs_view ? std::make_unique<Layout>(broadcast(layout, node.shape)) : nullptr);
 }
 
-// A 0-d result is computed at once if that takes no plan. It is then a constant, which reaches kernels by value.
-NodeRef computed_at_once(const Formula& formula, DType dtype, std::span<const Input> inputs) {
+}  // namespace
+
+bool fold_at_once(const Formula& formula, DType dtype, std::span<const Input> inputs, Node& result) {
   std::array<Single, 3> singles;
   std::optional<Device> home;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
@@ -43,19 +44,17 @@ NodeRef computed_at_once(const Formula& formula, DType dtype, std::span<const In
       continue;
     }
     const Node& node = Handle::node(*array);
-    if (!is_at_hand(node)) return {};
+    if (!is_at_hand(node)) return false;
     singles[i] = {element_at(node, Handle::layout(*array).offset), node.dtype};
     if (node.home) home = node.home;
   }
-  if (!home && default_device().gpu()) return {};
+  if (Backend::has_other_devices && !home && !is_host(default_device())) return false;
   const bool is_copy = formula.kind == NodeKind::cast && singles[0].dtype == dtype;
-  NodeRef node = Node::constant(
-      is_copy ? singles[0].value : compute_single(formula, dtype, {singles.data(), inputs.size()}), dtype, {});
-  node->home = home;
-  return node;
+  result.value = is_copy ? singles[0].value : compute_single(formula, dtype, {singles.data(), inputs.size()});
+  result.dtype = dtype;
+  result.home = home;
+  return true;
 }
-
-}  // namespace
 
 bool is_worth_copying(const Array& operand, std::int64_t result_size) {
   return Handle::node(operand).is_shared() && 2 * operand.size() <= result_size;
@@ -64,15 +63,24 @@ bool is_worth_copying(const Array& operand, std::int64_t result_size) {
 NodeRef record_elementwise(const Formula& formula, DType dtype, const Shape& shape, std::span<const Input> inputs) {
   const std::int64_t size = count(shape);
   if (size == 0) return Node::constant({}, dtype, shape);
-  if (shape.empty()) {
-    if (NodeRef known = computed_at_once(formula, dtype, inputs); known.get() != nullptr) return known;
+  if (shape.empty()) {  // as a constant, it reaches kernels by value
+    NodeRef known = Node::constant({}, dtype, shape);
+    if (fold_at_once(formula, dtype, inputs, *known)) return known;
+  }
+  // A copy may let other threads in, who must not find a node that lacks some inputs.
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const Array* array = inputs[i].array;
+    if (array == nullptr || !is_worth_copying(*array, size)) continue;
+    const Array copy = Handle::make(record_cast(*array, array->dtype(), array->shape()));
+    std::array<Input, 3> others;
+    std::ranges::copy(inputs, others.begin());
+    others[i].array = &copy;
+    return record_elementwise(formula, dtype, shape, {others.data(), inputs.size()});
   }
   NodeRef node = Node::make(formula, dtype, shape);
   for (const auto& [array, value, value_dtype] : inputs) {
     if (array == nullptr) {
       node->connect(*Node::constant(value, value_dtype, {}), nullptr);
-    } else if (is_worth_copying(*array, size)) {
-      connect(*node, Handle::make(record_cast(*array, array->dtype(), array->shape())));
     } else {
       connect(*node, *array);
     }

@@ -14,6 +14,9 @@ struct Input {
   DType dtype = DType::boolean;  ///< of the value
 };
 
+/// Makes `result`, a 0-d constant, the value of an elementwise node, if all its inputs are at hand.
+bool fold_at_once(const Formula& formula, DType dtype, std::span<const Input> inputs, Node& result);
+
 NodeRef record_elementwise(const Formula& formula, DType dtype, const Shape& shape, std::span<const Input> inputs);
 
 /// `x`, broadcast to `shape` and cast to `dtype`.

@@ -1,7 +1,6 @@
 #include "runtime/single.h"
 
 #include "backend/cpu/program.h"
-#include "backend/cpu/threads.h"
 #include "core/float_mode.h"
 #include "graph/lower/lower.h"
 #include "runtime/settings.h"
@@ -9,13 +8,17 @@
 namespace fusible::detail {
 namespace {
 
+struct alignas(64) Line {
+  std::array<std::byte, 64> bytes;
+};
+
 // A body whose inputs are all parameters.
 struct Prepared {
   std::uint64_t key = 0;
   std::shared_ptr<const cpu::Program> program;
   std::vector<Parameter> parameters;
   std::vector<std::uint64_t> bits;
-  std::int64_t scratch_bytes = 0;
+  std::vector<Line> scratch = {};
   std::int64_t columns = 1;  // a whole vector, since reading what a masked store has just written stalls
   bool uses_floats = false;
 };
@@ -39,8 +42,8 @@ struct Prepared {
   const Body body = builder.finish();
   const cpu::Isa isa = settings().isa;
   prepared.program = cpu::get_program(body, std::vector<cpu::Walk>(body.streams.size()), isa);
-  prepared.scratch_bytes = prepared.program->scratch_bytes();
-  prepared.columns = prepared.scratch_bytes > 0 ? 1 : cpu::lanes_of(isa);
+  prepared.scratch.resize(ceil_div(prepared.program->scratch_bytes(), sizeof(Line)));
+  prepared.columns = prepared.scratch.empty() ? cpu::lanes_of(isa) : 1;
   prepared.uses_floats = std::ranges::any_of(body.instrs, [](const Instr& instr) {
     return is_float(instr.type) || instr.prim == Prim::call || instr.prim == Prim::div;
   });
@@ -72,13 +75,12 @@ Element compute_single(const Formula& formula, DType dtype, std::span<const Sing
   alignas(64) std::array<std::array<std::byte, 8 * cpu::lanes_of(cpu::Isa::avx512)>, 2> parts;
   std::array cursors{cpu::Cursor{cpu::address_of(parts[0].data()), 0},
                      cpu::Cursor{cpu::address_of(parts[1].data()), 0}};
-  const std::int64_t scratch_bytes = prepared.scratch_bytes;
   prepared.program->run({cursors.data(),
                          prepared.bits.data(),
                          1,
                          prepared.columns,
                          {},
-                         scratch_bytes > 0 ? cpu::reserve_workers(settings().threads, 0, scratch_bytes) : nullptr});
+                         reinterpret_cast<std::byte*>(prepared.scratch.data())});
   if (is_complex(dtype)) copy_element(&parts[0][itemsize(dtype) / 2], parts[1].data(), component(dtype));
   return load_element(parts[0].data(), dtype);
 }

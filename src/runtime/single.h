@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backend/cuda/gpu.h"
+#include "core/claim.h"
 #include "runtime/cell.h"
 #include "runtime/devices.h"
 
@@ -12,11 +12,11 @@ struct Single {
   DType dtype;
 };
 
-/// Whether a node is on the CPU, and is a constant or computed.
+/// Whether a node is on the CPU, and is a constant, or is computed and not being written.
 inline bool is_at_hand(const Node& node) {
   const bool is_known = node.is_data() ? node.buffer.data() != nullptr && node.buffer.memory() == nullptr
                                        : node.formula.kind == NodeKind::constant;
-  return is_known && (!cuda::is_in_use() || !device_of(node).gpu());
+  return is_known && is_on_host(node) && !Claim::is_taken(&node);
 }
 
 /// The element at this position of such a node.

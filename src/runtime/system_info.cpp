@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
-#include "backend/cpu/blas.h"
-#include "backend/cuda/gpu.h"
+#include "backend/backend.h"
+#include "core/lock.h"
 #include "fusible/runtime.h"
 
 namespace fusible {
@@ -15,10 +15,12 @@ std::string system_info() {
   if (__builtin_cpu_supports("avx512f")) features.emplace_back("avx512f");
 #endif
   if (features.empty()) features.emplace_back("none that Fusible uses");
-  return fmt::format(
-      "version: {}\nCPU features: {}\nCPU back end: {}\nthreads: {}\nfusion: {}\nBLAS: {}\nGPUs: {}\n",
-      FUSIBLE_VERSION, fmt::join(features, " "), get_cpu_backend(), get_num_threads(), get_fusion() ? "on" : "off",
-      detail::cpu::blas_description(), detail::cuda::description());
+  std::string text =
+      fmt::format("version: {}\nCPU features: {}\nCPU back end: {}\nthreads: {}\nfusion: {}\n", FUSIBLE_VERSION,
+                  fmt::join(features, " "), get_cpu_backend(), get_num_threads(), get_fusion() ? "on" : "off");
+  const detail::EngineLock lock;
+  for (detail::Backend* backend : detail::Backend::all()) text += backend->description();
+  return text;
 }
 
 }  // namespace fusible

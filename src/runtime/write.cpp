@@ -3,8 +3,9 @@
 #include <cstring>
 #include <numeric>
 
-#include "backend/cuda/gpu.h"
+#include "core/claim.h"
 #include "fusible/error.h"
+#include "runtime/backlog.h"
 #include "runtime/devices.h"
 #include "runtime/evaluate.h"
 #include "runtime/record.h"
@@ -60,18 +61,36 @@ bool reads_harmlessly(const Node& value, const Node& base, const Layout& written
 }
 
 void copy_buffer(Cell& cell) {
-  const Node& node = *cell.node;
-  NodeRef copy = Node::data(copied(node.buffer, 0, node.bytes(), node.buffer.memory()), node.dtype, node.shape);
+  const Array whole = Handle::make(NodeRef(cell.node.get()));
+  const Node& node = Handle::node(whole);
+  NodeRef copy =
+      is_host(node.buffer.device()) && node.bytes() > cheap_copy_bytes
+          ? copy_on_host(whole)
+          : Node::data(copied(node.buffer, 0, node.bytes(), node.buffer.device()), node.dtype, node.shape);
   copy->home = node.home;
   cell.node = std::move(copy);
 }
 
-// The cell holds the only handle on its node.
+// Computes the cell's node, and returns whether that leaves it exclusive. Others that hold a constant need no
+// buffer, so they keep it as it is.
+bool compute_alone(Cell& cell, Device device) {
+  do {  // a signal handler may give the cell another node
+    if (const Node& node = *cell.node; node.formula.kind == NodeKind::constant && !node.is_exclusive()) {
+      NodeRef own = Node::constant(node.value, node.dtype, node.shape);
+      own->home = node.home;
+      cell.node = std::move(own);
+    }
+    compute_on(*cell.node, device);
+  } while (!cell.node->is_data());
+  return cell.node->is_exclusive();
+}
+
+// The cell holds the only handle on its node. A reader on another device may take the buffer there, and other
+// threads may add readers meanwhile.
 void compute_readers(Cell& cell, const Node* spared, Device device) {
-  const std::uint64_t loans = EngineLock::loans_taken();
   evaluate({.roots = holders(std::array{cell.node.get()}, spared), .cause = "an operand was overwritten"});
-  compute_on(*cell.node, device);  // a reader on another device may have taken the buffer there
-  if (EngineLock::loans_taken() != loans && !cell.node->is_exclusive()) copy_buffer(cell);
+  if (compute_alone(cell, device)) return;
+  if (cell.node->handle_count() > 1 || !holders(std::array{cell.node.get()}, spared).empty()) copy_buffer(cell);
 }
 
 bool are_readers_less_work(Node& node, const Node* spared) {
@@ -83,18 +102,6 @@ bool are_readers_less_work(Node& node, const Node* spared) {
   return budget >= 0;
 }
 
-// Computes the cell's node, and returns whether that leaves it exclusive. Others that hold a constant need no
-// buffer, so they keep it as it is.
-bool compute_alone(Cell& cell, Device device) {
-  if (const Node& node = *cell.node; node.formula.kind == NodeKind::constant && !node.is_exclusive()) {
-    NodeRef own = Node::constant(node.value, node.dtype, node.shape);
-    own->home = node.home;
-    cell.node = std::move(own);
-  }
-  compute_on(*cell.node, device);
-  return cell.node->is_exclusive();
-}
-
 // A copy and computing the readers both part a cell from its readers. If one does not fit in memory, the other may.
 void copy_or_compute_readers(Cell& cell, const Node* spared, Device device) {
   try {
@@ -103,19 +110,6 @@ void copy_or_compute_readers(Cell& cell, const Node* spared, Device device) {
     if (cell.node->handle_count() > 1) throw;
   }
   compute_readers(cell, spared, device);
-}
-
-// As `take_buffer`, but pending readers are computed now if that is less work than a copy. `spared` may go on
-// reading.
-void prepare_for_write(Cell& cell, const Node* spared, Device device) {
-  if (compute_alone(cell, device)) return;
-  if (!are_readers_less_work(*cell.node, spared)) return copy_or_compute_readers(cell, spared, device);
-  try {
-    compute_readers(cell, spared, device);
-  } catch (const MemoryError&) {
-    compute_on(*cell.node, device);
-    if (!cell.node->is_exclusive()) copy_buffer(cell);
-  }
 }
 
 // Zeros would get fresh pages. If most of them are about to be written, filling a cached buffer is faster than
@@ -130,17 +124,30 @@ void prefer_filling(Cell& cell, const Layout& written) {
   cell.node = std::move(copy);
 }
 
-Element load_computed(const Array& array) {
-  const Buffer& buffer = Handle::node(array).buffer;
-  if (buffer.memory() == nullptr) return load_element(Handle::data(array), array.dtype());
+Element load_computed(Node& node, std::int64_t position) {
+  const NodeRef held(&node);
+  evaluate(node);
+  const std::int64_t size = itemsize(node.dtype);
+  const Device device = node.buffer.device();
   Element element;
-  cuda::download(buffer.device(), element.bytes.data(), Handle::data(array), itemsize(array.dtype()));
+  Backend::of(device).copy(Device(), element.bytes.data(), device, node.buffer.data() + position * size, size);
   return element;
 }
 
 }  // namespace
 
+void prepare_for_write(Cell& cell, Device device, const Node* spared) {
+  if (compute_alone(cell, device)) return;
+  if (!are_readers_less_work(*cell.node, spared)) return copy_or_compute_readers(cell, spared, device);
+  try {
+    compute_readers(cell, spared, device);
+  } catch (const MemoryError&) {
+    if (!compute_alone(cell, device)) copy_buffer(cell);
+  }
+}
+
 void take_buffer(Cell& cell) {
+  const Claim claim(&cell);
   const Device device = device_of(*cell.node);
   if (!compute_alone(cell, device)) copy_or_compute_readers(cell, nullptr, device);
 }
@@ -151,66 +158,60 @@ void write(const Array& target, NodeRef value) {
   const std::optional<Device> home = cell.node->home ? cell.node->home : value->home;
   if (NodeRef whole = as_whole(layout, *cell.node, value); whole.get() != nullptr) {
     whole->home = home;
-    if (EngineLock::is_on_loan()) evaluate(*whole);  // the op that waits may have computed this array for its use
     cell.node = std::move(whole);
     return;
   }
   const Device device = home && !cell.node->is_shared() ? *home : device_of(*cell.node);
   if (home && *home != device) fail_mixed_devices("assign", device, *home);
   prefer_filling(cell, layout);
-  // A value that was computed beside the target is copied in by a second turn.
-  for (bool is_copy = false;; is_copy = true) {
-    prepare_for_write(cell, reads_harmlessly(*value, *cell.node, layout) ? value.get() : nullptr, device);
+  // A value that was computed beside the target is copied in by another turn.
+  Request request{.roots = {}, .target = &layout, .cause = "part of an array was written"};
+  for (bool is_first = true;; is_first = false) {
+    prepare_for_write(cell, device, reads_harmlessly(*value, *cell.node, layout) ? value.get() : nullptr);
     cell.node->home = home;
     if (value->is_data()) {
       NodeRef copy = Node::make(Formula::cast(value->dtype), value->dtype, value->shape);
       copy->connect(*value, nullptr);
       value = std::move(copy);
+      request.spare_inputs = !is_first;
     }
     value->home = device;
-    if (evaluate_into({.roots = std::array{value.get()},
-                       .spare_inputs = is_copy,
-                       .target = &layout,
-                       .cause = "part of an array was written"},
-                      Handle::data(target)))
-      return;
+    Node* const root = value.get();
+    request.roots = {&root, 1};
+    try {
+      if (evaluate_into(request, target)) return;
+    } catch (
+        const MemoryError&) {  // on the host that changes nothing, so it is tried with all that can be done without
+      if (std::exchange(request.frugal, true) || !is_host(device)) throw;
+      compute_small_holders();
+    }
   }
-}
-
-void write_element(const Array& target, const Element& value) {
-  if (device_of(Handle::node(target)).gpu())
-    return write(target, Node::constant(value, target.dtype(), target.shape()));
-  prepare_for_write(Handle::cell(target), nullptr, Device());
-  std::memcpy(Handle::data(target), value.bytes.data(), itemsize(target.dtype()));
 }
 
 Element read_element(const Array& array) {
   Node& node = Handle::node(array);
   if (node.formula.kind == NodeKind::constant) return node.value;
   try {
-    evaluate(node);
+    return load_computed(node, Handle::layout(array).offset);
   } catch (const MemoryError&) {  // the one element may fit where the whole does not
-    const Array alone = Handle::make(record_cast(array, array.dtype(), array.shape()));
-    evaluate(Handle::node(alone));
-    return load_computed(alone);
+    return load_computed(*record_cast(array, array.dtype(), array.shape()), 0);
   }
-  return load_computed(array);
 }
 
 // The array is stored first, so that a loop over its elements does not compute it again for each.
 NodeRef element_of(const Array& array) {
-  Node& node = Handle::node(array);
-  if (node.formula.kind != NodeKind::constant && device_of(node).gpu()) {
-    evaluate(node);
+  const NodeRef node(&Handle::node(array));
+  NodeRef element;
+  if (node->formula.kind == NodeKind::constant || is_on_host(*node)) {
+    element = Node::constant(read_element(array), array.dtype(), {});
+  } else {
+    evaluate(*node);
     if (DryRun::is_active()) return record_cast(array, array.dtype(), {});
     const std::int64_t size = itemsize(array.dtype());  // a copy does not keep the whole array alive
-    NodeRef copy = Node::data(copied(node.buffer, Handle::layout(array).offset * size, size, node.buffer.memory()),
-                              array.dtype(), {});
-    copy->home = node.home;
-    return copy;
+    element = Node::data(copied(node->buffer, Handle::layout(array).offset * size, size, node->buffer.device()),
+                         array.dtype(), {});
   }
-  NodeRef element = Node::constant(read_element(array), array.dtype(), {});
-  element->home = Handle::node(array).home;
+  element->home = node->home;
   return element;
 }
 

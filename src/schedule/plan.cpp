@@ -1,6 +1,7 @@
 #include "schedule/plan.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "schedule/chains.h"
 #include "schedule/lowering.h"
@@ -25,17 +26,37 @@ Plan make_plan(const Snapshot& snapshot) {
   return assign_slots(graph, storage, std::move(chains));
 }
 
-std::size_t first_overwrite(const Plan& plan) {
-  const auto is_old = [&](std::int32_t slot) { return plan.slots[slot].source != Plan::Slot::Source::fresh; };
-  const auto writes_old = [&](const Access& access) {
-    return access.written && access.place.kind == Place::Kind::buffer && is_old(access.place.id);
-  };
-  const auto overwrites = [&](const Plan::Step& step) {
-    if (const auto* product = std::get_if<MatrixProduct>(&step.work)) return is_old(product->result);
-    return std::ranges::any_of(std::get<Kernel>(step.work).passes,
-                               [&](const Pass& pass) { return std::ranges::any_of(pass.accesses, writes_old); });
-  };
-  return std::ranges::find_if(plan.steps, overwrites) - plan.steps.begin();
+Plan plan_of_call(Work call, std::size_t items) {
+  Plan plan;
+  plan.slots.reserve(items);
+  for (std::int32_t item = 0; std::cmp_less(item, items); ++item)
+    plan.slots.push_back({Plan::Slot::Source::item, item, 0});
+  plan.steps.push_back({std::move(call), {}, -1});
+  return plan;
+}
+
+// A library call cannot be stopped, and whoever makes one knows what it writes.
+Overwrites overwrites_of(const Plan& plan) {
+  Overwrites found{plan.steps.size(), {}};
+  for (std::size_t step = plan.steps.size(); step-- > 0;) {
+    const auto note = [&](std::int32_t slot) {
+      if (plan.slots[slot].source == Plan::Slot::Source::fresh) return;
+      found.first_step = step;
+      found.slots.push_back(slot);
+    };
+    if (const auto* product = std::get_if<MatrixProduct>(&plan.steps[step].work)) {
+      note(product->result);
+    } else if (const auto* kernel = std::get_if<Kernel>(&plan.steps[step].work)) {
+      for (const Pass& pass : kernel->passes) {
+        for (const Access& access : pass.accesses) {
+          if (access.written && access.place.kind == Place::Kind::buffer) note(access.place.id);
+        }
+      }
+    } else {
+      found.first_step = step;
+    }
+  }
+  return found;
 }
 
 }  // namespace fusible::detail

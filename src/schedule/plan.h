@@ -4,7 +4,7 @@
 #include <variant>
 #include <vector>
 
-#include "kernel/kernel.h"
+#include "kernel/library.h"
 #include "schedule/snapshot.h"
 
 namespace fusible::detail {
@@ -25,9 +25,9 @@ struct Plan {
     std::int32_t slot;
   };
   struct Step {
-    std::variant<Kernel, MatrixProduct> work;
+    Work work;
     std::vector<std::vector<std::string_view>> ops;  ///< for each pass
-    std::int32_t last_item = 0;                      ///< the last that it computes
+    std::int32_t last_item = 0;                      ///< the last that it computes, or -1 for a library call
     std::int64_t bytes_read = 0;
     std::int64_t bytes_written = 0;
   };
@@ -40,9 +40,16 @@ struct Plan {
 /// Runs the scheduler's passes, in order.
 Plan make_plan(const Snapshot& snapshot);
 
-/// The first step that overwrites an input or the target, or the number of steps. Until then, a run that stops has
-/// changed nothing.
-std::size_t first_overwrite(const Plan& plan);
+/// A plan of one library call, whose buffers are its first so many items.
+Plan plan_of_call(Work call, std::size_t items);
+
+/// What a plan overwrites that was there before it: inputs, or its target.
+struct Overwrites {
+  std::size_t first_step;  ///< or the number of steps. Until then, a run that stops has changed nothing.
+  std::vector<std::int32_t> slots;
+};
+
+Overwrites overwrites_of(const Plan& plan);
 
 /// The names of a step's ops, each once.
 std::string summary(const Plan::Step& step);

@@ -58,7 +58,7 @@ class SlotAssigner {
   bool can_overwrite(const Chain& chain, const Stage& writer, std::int32_t output, std::int32_t input) const {
     const Graph::Entry& result = graph_.entries[output];
     const Graph::Entry& source = graph_.entries[input];
-    if (writer.passes.size() != 1 || result.formula.kind >= NodeKind::reduce || source.bytes() != result.bytes() ||
+    if (writer.passes.size() != 1 || result.formula.is_whole() || source.bytes() != result.bytes() ||
         itemsize(source.dtype) != itemsize(result.dtype) || is_complex(source.dtype) != is_complex(result.dtype)) {
       return false;
     }

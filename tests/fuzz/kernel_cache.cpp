@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "backend/cuda/disk_cache.h"
+#include "backend/gpu/cuda/disk_cache.h"
 #include "checks.h"
 #include "scratch_folder.h"
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "fusible/dtype.h"
-#include "ops/apply.h"
+#include "transforms/text/syntax.h"
 
 namespace fusible::fuzz {
 namespace {
@@ -62,7 +62,9 @@ std::string mutated(std::string_view text, std::minstd_rand& random) {
   std::string_view after(word.end(), text.end());
   std::string_view other = random() % 2 == 0 ? edges[random() % edges.size()] : words[random() % words.size()];
   if (after.starts_with('(')) {
-    other = detail::name(static_cast<Op>(random() % detail::op_count));
+    other = std::next(detail::ops_by_name().begin(),
+                      static_cast<std::ptrdiff_t>(random() % detail::ops_by_name().size()))
+                ->first;
   } else if (after.starts_with('[') || before.ends_with("dtype=")) {
     other = name(static_cast<DType>(random() % dtype_count));
   } else if (random() % 4 == 0) {

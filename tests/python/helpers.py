@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -205,3 +206,10 @@ def replayed(f):
 def through_program(f):
     """A function that traces `f`, and runs the program. It raises where `compile` would call `f` itself."""
     return lambda *args: xp.trace(f, *args)(*args)
+
+
+def struct_ops():
+    """The names that the structs of ops give themselves in the source."""
+    source = "".join(file.read_text() for file in (Path(__file__).parents[2] / "src").rglob("*.*"))
+    lines = re.findall(r"static constexpr std::string_view name =([^;]*);", source)
+    return set(re.findall(r'"(\w+)"', "".join(lines)))

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import fusible as xp
-from helpers import DTYPES, assert_same
+from helpers import DTYPES, assert_same, struct_ops
 from oracles import IN_NUMPY
 
 DATA = Path(__file__).parent / "data"
@@ -164,8 +164,7 @@ def test_typed_program_with_every_construct_gives_its_values():
 
 def test_every_op_and_keyword_is_in_a_saved_program():
     saved = "\n".join(file.read_text() for file in DATA.rglob("*.fus"))
-    header = (ROOT / "include/fusible/op.h").read_text()
-    ops = {*xp._core.elementwise_names, *re.findall(r"(\w+),", header.split("#undef FUSIBLE_ROW")[1])}
+    ops = {*xp._core.elementwise_names, *struct_ops()}
     assert ops - set(re.findall(r"= (\w+)\(", saved)) == {"assign", "recip"}  # neither is ever written
     rows = re.findall(
         r"^\| (`.*`) \|.*\| ?(.*)\|$",

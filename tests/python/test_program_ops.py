@@ -8,14 +8,13 @@ import numpy as np
 import pytest
 
 import fusible as xp
-from helpers import DTYPES, assert_same, mixed_values, random_values
+from helpers import DTYPES, assert_same, mixed_values, random_values, struct_ops
 
 HEADER = (Path(__file__).parents[2] / "include/fusible/op.h").read_text()
 ARITY = {
     name: ["UNARY", "BINARY", "TERNARY"].index(kind) + 1
     for kind, name in re.findall(r"^ +(UNARY|BINARY|TERNARY)\((\w+),", HEADER, re.MULTILINE)
 }
-OTHER_OPS = re.findall(r"(\w+),", HEADER.split("#undef FUSIBLE_ROW")[1])
 WEIGHTS = np.linspace(-1, 2, 12, dtype="float32").reshape(4, 3)
 
 
@@ -129,7 +128,7 @@ def assert_faithful(f, values, specs):
 
 def test_the_cases_name_every_op():
     assert set(ARITY) == set(xp._core.elementwise_names) - {"recip"}
-    assert set(OTHER_OPS) - {"assign"} == set(CASES)
+    assert struct_ops() - {"assign"} == set(CASES)
 
 
 @pytest.mark.parametrize("rows", [5, "n"])

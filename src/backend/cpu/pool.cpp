@@ -1,6 +1,7 @@
 #include "backend/cpu/pool.h"
 
 #include <algorithm>
+#include <bit>
 #include <chrono>
 #include <system_error>
 
@@ -51,10 +52,10 @@ void Pool::Waiters::wake() {
   changed.notify_all();
 }
 
-Pool::Pool(int workers) : shares_(workers) {
-  threads_.reserve(workers);
+void Pool::start() {
+  threads_.reserve(size);
   try {
-    for (int worker = 1; worker < workers; ++worker) threads_.emplace_back(&Pool::serve, this, worker);
+    for (int worker = 1; worker < size; ++worker) threads_.emplace_back(&Pool::serve, this, worker);
   } catch (const std::system_error&) {
     return;
   }
@@ -66,56 +67,82 @@ Pool::~Pool() {
   for (std::thread& thread : threads_) thread.join();
 }
 
-void Pool::run(std::int64_t count, RangeTask task, const void* context, int most_workers) {
-  task_ = task;
-  context_ = context;
-  sharers_ = std::min(most_workers, static_cast<int>(shares_.size()));
-  const std::int64_t each = ceil_div(count, sharers_);
-  for (std::int64_t worker = 0; worker < sharers_; ++worker) {
-    shares_[worker].next.store(worker * each, std::memory_order_relaxed);
-    shares_[worker].end = std::min((worker + 1) * each, count);
+void Pool::run(std::int64_t count, RangeTask task, const void* context, const Workers& workers, int most_workers) {
+  std::call_once(is_started_, &Pool::start, this);
+  std::uint64_t taken = taken_.load(std::memory_order_relaxed);
+  while (~taken != 0 && !taken_.compare_exchange_weak(taken, taken | (taken + 1))) relax();
+  if (~taken == 0) return task(context, 0, 0, count);
+  const std::uint64_t bit = ~taken & (taken + 1);
+
+  Job& job = jobs_[std::countr_zero(bit)];
+  if (job.shares.empty()) job.shares = std::vector<Share>(size);
+  job.sharers = std::min(most_workers, size);
+  job.task = task;
+  job.context = context;
+  job.workers = &workers;
+  job.watch = Abandonable::current();
+  const std::int64_t each = ceil_div(count, job.sharers);
+  for (std::int64_t worker = 0; worker < job.sharers; ++worker) {
+    job.shares[worker].next.store(worker * each, std::memory_order_relaxed);
+    job.shares[worker].end = std::min((worker + 1) * each, count);
   }
-  state_ += one_job + open;
-  helpers_.wake();
-  work(0);
-  const std::uint64_t helping = (state_ -= open) % open;
-  if (helping == 0) return;
+  job.state.store(open, std::memory_order_release);
+  announce(taken | bit);
+  work(job, 0);
   // Only the caller can notice an interrupt, which the helpers then hear of.
-  while (!caller_.wait_until([&] { return state_ % open == 0; }, poll_time)) Abandonable::is_abandoned();
+  const auto is_over = [&] { return job.state == 0 || stopping_; };
+  if ((job.state -= open) != 0) {
+    while (!stopping_ && !callers_.wait_until(is_over, poll_time)) Abandonable::is_abandoned();
+  }
+  announce(taken_ &= ~bit);
 }
 
-void Pool::hold(const std::atomic<int>& parked) {
-  was_open_ = (state_.fetch_and(~open) & open) != 0;
-  while (static_cast<int>(state_ % open) != parked) std::this_thread::sleep_for(spin_time / 8);
-}
-
-void Pool::let_go() {
-  if (was_open_) state_ += open;
+void Pool::announce(std::uint64_t taken) {
+  if (taken == 0 || std::popcount(taken) >= size || stopping_) return;
+  news_ += 1;
+  helpers_.wake();
 }
 
 void Pool::serve(int worker) {
   const StandardFloatMode mode;
-  for (std::uint64_t last_job = 0;;) {
-    helpers_.wait_until([&] { return stopping_ || state_ / one_job != last_job; });
+  for (std::uint64_t seen = 0;;) {
+    helpers_.wait_until([&] { return stopping_ || news_ != seen; });
     if (stopping_) return;
-    std::uint64_t state = state_;
-    while ((state & open) != 0 && !state_.compare_exchange_weak(state, state + 1)) relax();
-    last_job = state / one_job;
-    if ((state & open) == 0) continue;
-    if (worker < sharers_) work(worker);
-    if (--state_ % one_job == 0) caller_.wake();
+    seen = news_;
+    std::uint64_t taken = taken_;
+    const int callers = std::popcount(taken);
+    if (callers == 0 || worker + callers > size) continue;
+    // Helpers begin with different jobs.
+    std::uint64_t later = taken;
+    for (int skipped = worker % callers; skipped > 0; --skipped) later &= later - 1;
+    for (std::uint64_t rest : {later, taken ^ later}) {
+      for (; rest != 0; rest &= rest - 1) help(jobs_[std::countr_zero(rest)], worker);
+    }
   }
 }
 
+void Pool::help(Job& job, int worker) {
+  std::uint32_t state = job.state;
+  while ((state & open) != 0 && !job.state.compare_exchange_weak(state, state + 1)) relax();
+  if ((state & open) == 0) return;
+  if (worker < job.sharers) {
+    Workers::current = job.workers;
+    Abandonable::help(job.watch);
+    work(job, worker);
+    Abandonable::help(nullptr);
+  }
+  if (--job.state == 0) callers_.wake();
+}
+
 // Each claim takes a part of what is left, so ranges are long at first and the workers finish together.
-void Pool::work(int worker) {
-  for (int i = 0; i < sharers_; ++i) {
-    Share& share = shares_[(worker + i) % sharers_];
+void Pool::work(Job& job, int worker) {
+  for (int i = 0; i < job.sharers; ++i) {
+    Share& share = job.shares[(worker + i) % job.sharers];
     std::int64_t begin = share.next.load(std::memory_order_relaxed);
     while (begin < share.end) {
       const std::int64_t end = begin + ceil_div(share.end - begin, 3);
       if (!share.next.compare_exchange_weak(begin, end, std::memory_order_relaxed)) continue;
-      task_(context_, worker, begin, end);
+      job.task(job.context, worker, begin, end);
       begin = end;
     }
   }

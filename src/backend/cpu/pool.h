@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
@@ -10,26 +11,30 @@
 #include <vector>
 
 #include "backend/cpu/threads.h"
+#include "core/interrupt.h"
 
 namespace fusible::detail::cpu {
 
-/// Threads that help the caller with one job at a time. A helper joins a job only while some of it is unclaimed, so
-/// the caller never waits for one that is asleep or has no core. Pools such as pthreadpool wait for every thread.
+/// Threads that help their callers with jobs. A helper joins a job only while some of it is unclaimed, so a caller
+/// never waits for one that is asleep or has no core. Pools such as pthreadpool wait for every thread.
+///
+/// Each caller takes a core, so one helper fewer joins for each further job.
 class Pool {
  public:
   /// The caller is one of the `workers`. If the system refuses a thread, the others do its share.
-  explicit Pool(int workers);
+  explicit Pool(int workers) : size(workers) {}
   Pool(const Pool&) = delete;
   Pool& operator=(const Pool&) = delete;
   ~Pool();
 
-  /// Only the first `most_workers` take part.
-  void run(std::int64_t count, RangeTask task, const void* context, int most_workers);
+  /// Any thread may call it. Only the first `most_workers` take part.
+  void run(std::int64_t count, RangeTask task, const void* context, const Workers& workers, int most_workers);
 
-  /// For use while `run` is under way. Keeps helpers from joining, and waits until `parked` counts those that have.
-  void hold(const std::atomic<int>& parked);
-  /// Lets them join again.
-  void let_go();
+  /// For a forked child, which has none of the helpers. It must then never be destroyed.
+  void orphan() { stopping_ = true; }
+
+  const int size;
+  int users = 1;  ///< the engine lock guards it
 
  private:
   // A worker starts on the same share of every job, whose data may still be in its cache, and then takes others'.
@@ -38,12 +43,23 @@ class Pool {
     std::int64_t end;
   };
 
-  // `state_` counts the helpers that are in the job, in the bits below `open`, and the jobs in those above.
-  static constexpr std::uint64_t open = 1 << 20;
-  static constexpr std::uint64_t one_job = 2 * open;
+  struct alignas(64) Job {
+    std::atomic<std::uint32_t> state = 0;  // how many helpers are in it, and `open`
+    int sharers = 0;
+    RangeTask task = nullptr;
+    const void* context = nullptr;
+    const Workers* workers = nullptr;
+    Abandonable* watch = nullptr;
+    std::vector<Share> shares;
+  };
 
+  static constexpr std::uint32_t open = 1 << 20;
+
+  void start();
+  void announce(std::uint64_t taken);
   void serve(int worker);
-  void work(int worker);
+  void help(Job& job, int worker);
+  static void work(Job& job, int worker);
 
   // Spins for a while, since waking takes longer than a small job, and then sleeps.
   struct Waiters {
@@ -57,15 +73,13 @@ class Pool {
     void wake();
   };
 
-  alignas(64) std::atomic<std::uint64_t> state_ = 0;
+  alignas(64) std::atomic<std::uint64_t> news_ = 0;
+  std::atomic<std::uint64_t> taken_ = 0;  // a bit for each job that has a caller
   std::atomic<bool> stopping_ = false;
-  RangeTask task_ = nullptr;
-  const void* context_ = nullptr;
-  std::vector<Share> shares_;
-  int sharers_ = 0;
-  bool was_open_ = false;  // when the job was held
+  std::array<Job, 64> jobs_;
   alignas(64) Waiters helpers_;
-  Waiters caller_;
+  Waiters callers_;
+  std::once_flag is_started_;
   std::vector<std::thread> threads_;
 };
 

@@ -6,8 +6,8 @@
 #include <cstring>
 #include <utility>
 
-#include "backend/cpu/gather.h"
-#include "backend/cpu/library.h"
+#include "backend/cpu/loops/gather.h"
+#include "backend/cpu/math/routines.h"
 #include "backend/cpu/program.h"
 #include "core/fail.h"
 #include "core/half.h"

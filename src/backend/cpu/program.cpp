@@ -1,6 +1,6 @@
 #include "backend/cpu/program.h"
 
-#include "backend/cpu/circular.h"
+#include "backend/cpu/math/circular.h"
 #include "core/bounded_cache.h"
 #include "core/counters.h"
 

@@ -1,19 +1,38 @@
 #pragma once
 
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <limits>
+#include <memory>
 
-// The thread pool, and scratch memory for each of its workers. The engine lock guards both.
+// The thread pool, and scratch memory for each worker of a run.
 namespace fusible::detail::cpu {
 
 /// Estimated cycles of work below which waking other threads costs more than it saves.
 inline constexpr std::int64_t parallel_threshold = 30'000;
 
-/// Makes the pool this large and gives each worker this much scratch, so that running cannot fail.
-/// Returns `shared_bytes` more, which belong to no worker. Throws MemoryError.
-std::byte* reserve_workers(int threads, std::int64_t scratch_bytes, std::int64_t shared_bytes);
+class Pool;
+
+/// What one run has: a share in the pool, and scratch memory, which it keeps for the next. Both calls need the
+/// engine lock. Between them, the functions below use these workers, and need no lock.
+class Workers {
+ public:
+  /// Gives each worker this much scratch, so that running cannot fail. Returns `shared_bytes` more, which belong to
+  /// no worker. Throws MemoryError.
+  std::byte* reserve(int threads, std::int64_t scratch_bytes, std::int64_t shared_bytes);
+  void release() noexcept;
+
+  static inline constinit thread_local const Workers* current = nullptr;
+
+  Pool* pool = nullptr;
+  std::unique_ptr<std::byte, void (*)(void*)> scratch{nullptr, std::free};
+  std::int64_t scratch_each = 0;
+
+ private:
+  std::int64_t scratch_total_ = 0;
+  const Workers* outer_ = nullptr;  // those of the run that a signal handler has interrupted
+};
 
 int worker_count();
 
@@ -34,28 +53,7 @@ void parallel_for(std::int64_t count, const Task& task, int most_workers = std::
   run_in_parallel(count, call, &task, most_workers);
 }
 
-class Pool;
-
-/// The threads and their scratch memory.
-struct Workers {
-  Pool* pool = nullptr;  ///< started by the first work that is large enough, and left running at exit
-  int count = 1;
-  std::byte* scratch = nullptr;
-  std::int64_t scratch_each = 0;
-  std::int64_t scratch_total = 0;
-};
-
-/// While one lives, the workers keep their place in a kernel, and other work gets workers of its own.
-class WorkersAside {
- public:
-  /// Waits until `parked` counts every helper that is at work.
-  explicit WorkersAside(const std::atomic<int>& parked) noexcept;
-  WorkersAside(const WorkersAside&) = delete;
-  WorkersAside& operator=(const WorkersAside&) = delete;
-  ~WorkersAside();
-
- private:
-  Workers kept_;
-};
+/// `memcpy`, on several threads if that repays it.
+void copy_bytes(std::byte* to, const std::byte* from, std::int64_t bytes);
 
 }  // namespace fusible::detail::cpu

@@ -1,6 +1,7 @@
 // Functions of matrices and vectors that are built from other ops.
 #include "core/fail.h"
 #include "core/layout.h"
+#include "dispatch/shape_rules.h"
 #include "fusible/creation.h"
 #include "fusible/elementwise.h"
 #include "fusible/linalg.h"
@@ -8,8 +9,7 @@
 #include "fusible/matmul.h"
 #include "fusible/reduction.h"
 #include "ops/linalg/matrices.h"
-#include "ops/shape_rules.h"
-#include "ops/slabs.h"
+#include "ops/view/slabs.h"
 
 namespace fusible::linalg {
 
@@ -43,8 +43,7 @@ Array matrix_rank(const Array& x, const std::optional<Operand>& rtol) {
 Array pinv(const Array& x, const std::optional<Operand>& rtol) {
   const Array limit = stop_gradient(tolerance("pinv", x, rtol));
   const Shape batch = try_broadcast(limit.shape(), stacked(x)).value();
-  return apply_all(Op::pinv,
-                   {with_stack(x, batch), limit.shape() == batch ? limit : broadcast_to(limit, batch)})[0];
+  return pseudoinverse(with_stack(x, batch), limit.shape() == batch ? limit : broadcast_to(limit, batch));
 }
 
 Array matrix_power(const Array& x, std::int64_t n) {

@@ -5,13 +5,13 @@
 
 #include "core/fail.h"
 #include "core/layout.h"
+#include "dispatch/shape_rules.h"
 #include "fusible/elementwise.h"
 #include "fusible/manipulation.h"
 #include "fusible/matmul.h"
 #include "fusible/reduction.h"
 #include "fusible/views.h"
 #include "ops/linalg/matrices.h"
-#include "ops/shape_rules.h"
 #include "runtime/cell.h"
 
 namespace fusible {

@@ -3,12 +3,12 @@
 #include "core/fail.h"
 #include "core/layout.h"
 #include "core/symbols.h"
+#include "dispatch/shape_rules.h"
 #include "fusible/creation.h"
 #include "fusible/elementwise.h"
 #include "fusible/indexing.h"
 #include "fusible/linalg.h"
 #include "fusible/reduction.h"
-#include "ops/shape_rules.h"
 
 namespace fusible::detail {
 
@@ -42,12 +42,6 @@ void check_square(std::string_view function, const Array& x) {
 }
 
 bool pair_up(std::int64_t a, std::int64_t b) { return may_equal(a, b) && (a == 1) == (b == 1); }
-
-Array quiet_inverse(const Array& x) { return apply_all(Op::inv, {x}, {1})[0]; }
-
-Array quiet_substitute(const Array& a, const Array& b, bool upper, bool unit_diagonal) {
-  return apply_all(Op::solve_triangular, {a, b}, {upper, unit_diagonal, 1})[0];
-}
 
 Array is_significant(const Array& s, const Array& rtol) {
   return s > as_column(rtol) * (s.shape().back() == 0 ? s : max(s, -1, true));

@@ -1,8 +1,7 @@
 #pragma once
 
 #include "core/dtype.h"
-#include "ops/along_axis.h"
-#include "ops/definition.h"
+#include "ops/view/along_axis.h"
 
 // What the linear algebra functions, the Fourier transforms and their derivatives share. All of it takes traced
 // values.
@@ -43,12 +42,12 @@ void check_square(std::string_view function, const Array& x);
 /// Whether two extents can be summed over together, which they never are by broadcasting.
 bool pair_up(std::int64_t a, std::int64_t b);
 
-/// Either solver, on operands that broadcast.
-Array solve_system(Op op, const Array& a, const Array& b, const Options& options);
-
 /// `inv` and `solve_triangular` for derivatives: a singular matrix gives NaN or infinity.
 Array quiet_inverse(const Array& x);
 Array quiet_substitute(const Array& a, const Array& b, bool upper, bool unit_diagonal = false);
+
+/// `pinv`, with a tolerance for each matrix.
+Array pseudoinverse(const Array& x, const Array& rtol);
 
 /// 1 / s where a singular value exceeds `rtol` times the greatest, and 0 elsewhere.
 Array inverted_above(const Array& s, const Array& rtol);

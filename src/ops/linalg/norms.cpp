@@ -3,13 +3,13 @@
 
 #include "core/fail.h"
 #include "core/layout.h"
+#include "dispatch/shape_rules.h"
 #include "fusible/creation.h"
 #include "fusible/elementwise.h"
 #include "fusible/linalg.h"
 #include "fusible/manipulation.h"
 #include "fusible/reduction.h"
 #include "ops/linalg/matrices.h"
-#include "ops/shape_rules.h"
 #include "runtime/cell.h"
 
 namespace fusible::linalg {

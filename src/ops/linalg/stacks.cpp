@@ -2,14 +2,14 @@
 
 #include <atomic>
 
-#include "backend/cpu/blas.h"
+#include "backend/cpu/library/blas.h"
 #include "backend/cpu/threads.h"
-#include "core/fail.h"
 #include "core/float_mode.h"
+#include "fusible/creation.h"
 #include "fusible/elementwise.h"
 #include "fusible/linalg.h"
 #include "fusible/views.h"
-#include "ops/host.h"
+#include "ops/linalg/matrices.h"
 #include "runtime/settings.h"
 
 namespace fusible::detail {
@@ -20,9 +20,9 @@ constexpr double cycles_per_call = 500;
 constexpr double shared_flops = 2000;        // for less, threads mostly wait for the lock of OpenBLAS's allocator
 constexpr double threaded_blas_flops = 1e7;  // for less, its threads gain less than their spinning costs ours
 
-lapack::Addresses addresses(const Shape& batch, const Arrays& operands, std::int64_t item) {
+lapack::Addresses addresses(const Shape& batch, const Arrays& operands, Buffers at, std::int64_t item) {
   lapack::Addresses found{};
-  for (std::size_t i = 0; i < operands.size(); ++i) found[i] = elements(operands[i]);
+  for (std::size_t i = 0; i < operands.size(); ++i) found[i] = at[i];
   for (std::size_t axis = batch.size(); axis-- > 0; item /= batch[axis]) {
     const std::int64_t position = item % batch[axis];
     for (std::size_t i = 0; i < operands.size(); ++i) {
@@ -60,26 +60,22 @@ lapack::Outcome run_on_stacks(const lapack::Routine& routine, const Shape& batch
       !threads_blas && items > 1 && routine.flops >= shared_flops && cycles >= cpu::parallel_threshold;
   // A workspace may be as large as a matrix, so it is not the pool's scratch, which is never freed.
   const std::int64_t each = routine.workspace_bytes;
-  const Array workspaces = uninitialized({{shares ? threads * each : each}, DType::uint8});
-  begin_host_work(cycles);
-  cpu::check_blas_memory(threads_blas || shares ? threads : 1);
-
+  Arrays arrays = operands;
+  arrays.push_back(uninitialized({{shares ? threads * each : each}, DType::uint8}));
   std::atomic<lapack::Outcome> worst = lapack::Outcome::done;
-  const auto run = [&](int worker, std::int64_t begin, std::int64_t end) {
-    for (std::int64_t item = begin; item < end; ++item) {
-      const lapack::Outcome outcome =
-          routine.run(addresses(batch, operands, item), elements(workspaces) + worker * each);
-      if (outcome != lapack::Outcome::done) worst = outcome;
-    }
-  };
-  const StandardFloatMode mode;
-  if (threads_blas) {
-    const lapack::ThreadedBlas threaded(threads);
-    run(0, 0, items);
-  } else {
-    const cpu::SerialBlas serial;
+  const auto loop = [&](Buffers at) {
+    const auto run = [&](int worker, std::int64_t begin, std::int64_t end) {
+      for (std::int64_t item = begin; item < end; ++item) {
+        const lapack::Outcome outcome =
+            routine.run(addresses(batch, operands, at, item), at.back() + worker * each);
+        if (outcome != lapack::Outcome::done) worst = outcome;
+      }
+    };
+    const StandardFloatMode mode;
+    const cpu::BlasThreads own(threads_blas ? threads : 1);
     shares ? cpu::parallel_for(items, run, threads) : run(0, 0, items);
-  }
+  };
+  call_library(HostLoop{cycles, loop, threads_blas || shares ? threads : 1}, arrays);
   return worst;
 }
 
@@ -88,9 +84,31 @@ void check_outcome(const Call& call, lapack::Outcome outcome) {
   constexpr auto faults = std::to_array<std::string_view>(
       {"", "is singular", "is not positive definite", "holds NaN or infinity", "did not converge"});
   const Array& x = call.array(0);
-  fail<linalg::LinAlgError>("{}: {} of shape {} {}", name(call.op),
+  fail<linalg::LinAlgError>("{}: {} of shape {} {}", call.op.name(),
                             x.ndim() > 2 ? "a matrix in the stack" : "the matrix", describe(x.shape()),
                             faults[static_cast<std::size_t>(outcome)]);
+}
+
+void run_routine(const Call& call, const lapack::Routine& routine, const Arrays& operands) {
+  check_outcome(call, run_on_stacks(routine, stacked(call.array(0)), operands));
+}
+
+Array room(const Spec& result) { return uninitialized({result.shape, working(result.dtype)}); }
+
+Array room_in_column_order(Spec result) {
+  std::swap(result.shape.back(), result.shape[result.shape.size() - 2]);
+  return room(result);
+}
+
+Arrays nothing(const Specs& results) {
+  Arrays arrays;
+  for (const Spec& result : results) arrays.push_back(zeros(result.shape, result.dtype));
+  return arrays;
+}
+
+Array identities(const Spec& spec) {
+  if (count(spec.shape) == 0) return zeros(spec.shape, spec.dtype);
+  return full(spec.shape, eye(spec.shape.back(), spec.shape.back()), spec.dtype);
 }
 
 }  // namespace fusible::detail

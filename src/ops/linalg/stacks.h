@@ -1,7 +1,8 @@
 #pragma once
 
-#include "backend/cpu/lapack.h"
-#include "ops/definition.h"
+#include "backend/cpu/library/lapack.h"
+#include "core/fail.h"
+#include "dispatch/library.h"
 
 // Runs LAPACK on stacks of matrices. The caller holds the engine lock.
 namespace fusible::detail {
@@ -23,17 +24,26 @@ lapack::Outcome run_on_stacks(const lapack::Routine& routine, const Shape& batch
 /// Throws LinAlgError unless the outcome is `done`.
 void check_outcome(const Call& call, lapack::Outcome outcome);
 
-/// Each computes one op, once its operands are checked.
-Arrays execute_adjugate(const Call& call, const Specs& results);
-Arrays execute_cholesky(const Call& call, const Specs& results);
-Arrays execute_det(const Call& call, const Specs& results);
-Arrays execute_eig(const Call& call, const Specs& results);
-Arrays execute_eigh(const Call& call, const Specs& results);
-Arrays execute_inv(const Call& call, const Specs& results);
-Arrays execute_pinv(const Call& call, const Specs& results);
-Arrays execute_qr(const Call& call, const Specs& results);
-Arrays execute_solve(const Call& call, const Specs& results);
-Arrays execute_solve_triangular(const Call& call, const Specs& results);
-Arrays execute_svd(const Call& call, const Specs& results);
+/// The two together, for each matrix of the call's first operand.
+void run_routine(const Call& call, const lapack::Routine& routine, const Arrays& operands);
+
+/// A routine is made before any operand is copied, so a size that LAPACK cannot take is refused at no cost.
+template <class Make, class... Arguments>
+lapack::Routine routine_for(const Call& call, Make make, Arguments... arguments) {
+  try {
+    return make(arguments...);
+  } catch (const ValueError& error) {
+    fail<ValueError>("{}: shape {} is too large: {}", call.op.name(), describe(call.array(0).shape()),
+                     error.what());
+  }
+}
+
+/// Memory for a result, in the dtype that it is computed in.
+Array room(const Spec& result);
+Array room_in_column_order(Spec result);
+
+/// The results for a matrix with no elements: zeros, and a square factor.
+Arrays nothing(const Specs& results);
+Array identities(const Spec& spec);
 
 }  // namespace fusible::detail

@@ -7,7 +7,7 @@
 
 #include <type_traits>
 
-#include "backend/cuda/api.h"
+#include "backend/gpu/cuda/api.h"
 
 namespace {
 

@@ -1,10 +1,10 @@
 // The loops of the portable back end, and the choice between back ends.
 #include "backend/cpu/loops/loops.h"
 
+#include "backend/cpu/loops/booleans.h"
 #include "backend/cpu/loops/folds.h"
 #include "backend/cpu/loops/masks.h"
 #include "backend/cpu/loops/products.h"
-#include "backend/cpu/masks.h"
 
 namespace fusible::detail::cpu {
 namespace {

@@ -10,10 +10,10 @@
 #include <span>
 #include <utility>
 
-#include "backend/cpu/blas.h"
-#include "backend/cpu/fold.h"
-#include "backend/cpu/gather.h"
-#include "backend/cpu/library.h"
+#include "backend/cpu/library/blas.h"
+#include "backend/cpu/loops/fold.h"
+#include "backend/cpu/loops/gather.h"
+#include "backend/cpu/math/routines.h"
 #include "core/fail.h"
 #include "core/layout.h"
 

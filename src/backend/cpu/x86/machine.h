@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "backend/cpu/library.h"
+#include "backend/cpu/math/routines.h"
 #include "backend/cpu/program.h"
 
 // What the stages of the x86 generator hand to one another: straight-line instructions on virtual registers.

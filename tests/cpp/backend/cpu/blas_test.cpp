@@ -1,4 +1,4 @@
-#include "backend/cpu/blas.h"
+#include "backend/cpu/library/blas.h"
 
 #include <gtest/gtest.h>
 #include <sys/mman.h>
@@ -41,13 +41,15 @@ TEST(Blas, MultipliesMatricesWhoseStridesPassAnInt) {
 
 TEST(Pool, LeavesOutTheWorkersPastALimit) {
   const EngineLock lock;
-  reserve_workers(6, 0, 0);
+  Workers workers;
+  workers.reserve(6, 0, 0);
   std::atomic<std::int64_t> by_first_two = 0;
   const auto task = [&](int worker, std::int64_t begin, std::int64_t end) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
     if (worker < 2) by_first_two += end - begin;
   };
   parallel_for(1000, task, 2);
+  workers.release();
   EXPECT_EQ(by_first_two, 1000);
 }
 

@@ -3,11 +3,11 @@
 #include <numeric>
 #include <random>
 
-#include "backend/cpu/fold.h"
-#include "backend/cpu/gather.h"
 #include "backend/cpu/harness.h"
+#include "backend/cpu/loops/booleans.h"
+#include "backend/cpu/loops/fold.h"
+#include "backend/cpu/loops/gather.h"
 #include "backend/cpu/loops/loops.h"
-#include "backend/cpu/masks.h"
 #include "core/lock.h"
 #include "kernel/builder.h"
 

@@ -1,0 +1,59 @@
+#include <cstring>
+
+#include "backend/cpu/launch.h"
+#include "backend/cpu/library/blas.h"
+#include "core/block_cache.h"
+#include "core/fail.h"
+
+namespace fusible::detail {
+namespace {
+
+class LoopLaunch final : public Launch {
+ public:
+  explicit LoopLaunch(const HostLoop& loop) : loop_(loop) {
+    cycles = loop.cycles;
+    blas_threads = loop.blas_threads;
+    is_counted = loop.is_counted;
+  }
+
+  void run(const Arguments& arguments) const override { loop_.run(arguments.buffers); }
+
+ private:
+  const HostLoop& loop_;
+};
+
+class Cpu final : public Backend {
+ public:
+  std::string_view name() const override { return "cpu"; }
+  std::string description() override { return fmt::format("BLAS: {}\n", cpu::blas_description()); }
+  std::vector<int> dlpack_types() const override { return {1, 3}; }  // the second is pinned for CUDA
+  std::int64_t cached_bytes() override { return block_cache().cached_bytes(); }
+
+  void copy(Device /*to_device*/, std::byte* to, Device /*from_device*/, const std::byte* from,
+            std::int64_t bytes) override {
+    std::memcpy(to, from, bytes);
+  }
+
+  std::unique_ptr<Launch> prepare(const Work& work, Device /*device*/, const Settings& settings) override {
+    if (const auto* kernel = std::get_if<Kernel>(&work))
+      return cpu::prepare(*kernel, settings.isa, settings.threads);
+    if (const auto* product = std::get_if<MatrixProduct>(&work))
+      return cpu::prepare(*product, settings.isa, settings.threads);
+    if (const auto* loop = std::get_if<HostLoop>(&work)) return std::make_unique<LoopLaunch>(*loop);
+    throw Refused();
+  }
+
+  std::byte* reserve(Workspace& space, const Needs& needs, Device /*device*/, const Settings& settings) override {
+    std::byte* shared = space.workers.reserve(settings.threads, needs.scratch_bytes, needs.shared_bytes);
+    if (needs.blas_threads > 0) cpu::check_blas_memory(needs.blas_threads);
+    return shared;
+  }
+};
+
+constinit Cpu instance;
+
+}  // namespace
+
+Backend& cpu_backend() { return instance; }
+
+}  // namespace fusible::detail

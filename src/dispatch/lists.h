@@ -1,0 +1,33 @@
+#pragma once
+
+#include <functional>
+#include <type_traits>
+#include <vector>
+
+#include "fusible/transforms.h"
+
+// Cutting, joining and mapping the flat lists of arrays that ops and transforms pass around.
+namespace fusible::detail {
+
+/// Elements [begin, end) of a list.
+inline Arrays part(const Arrays& arrays, std::size_t begin, std::size_t end) {
+  return {arrays.begin() + static_cast<std::ptrdiff_t>(begin), arrays.begin() + static_cast<std::ptrdiff_t>(end)};
+}
+
+inline Arrays part(const Arrays& arrays, std::size_t begin) { return part(arrays, begin, arrays.size()); }
+
+inline Arrays joined(Arrays first, const Arrays& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+/// `function` applied to each array.
+template <class Each>
+auto map_arrays(const Arrays& arrays, Each function) {
+  std::vector<std::remove_cvref_t<std::invoke_result_t<Each, const Array&>>> results;
+  results.reserve(arrays.size());
+  for (const Array& array : arrays) results.push_back(std::invoke(function, array));
+  return results;
+}
+
+}  // namespace fusible::detail

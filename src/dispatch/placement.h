@@ -1,0 +1,44 @@
+#pragma once
+
+#include "dispatch/apply.h"
+#include "runtime/cell.h"
+#include "runtime/devices.h"
+
+// Which device an op's results are on, and arrays on their way between devices.
+namespace fusible::detail {
+
+/// `x`, fixed to the device of the first model that is fixed to one, if `x` floats and is not traced. It takes the
+/// engine lock, which the callers of the other functions here must hold.
+Array placed_like(Array x, std::span<const Array> models);
+
+/// The device that the operands are fixed to, if any is. Throws ValueError if there are two.
+inline std::optional<Device> common_home(const Call& call) {
+  const Device* home = nullptr;
+  for (const Operand& operand : call.operands) {
+    const Node* node = operand.array() != nullptr ? Handle::cell(*operand.array()).node.get() : nullptr;
+    if (node == nullptr || !node->home) continue;
+    if (home != nullptr && *home != *node->home) fail_mixed_devices(call.op.name(), *home, *node->home);
+    home = &*node->home;
+  }
+  return home != nullptr ? std::optional(*home) : std::nullopt;
+}
+
+/// An array with the values and strides of `x`, and this home. Other arrays keep theirs.
+Array with_home(Array x, std::optional<Device> home);
+
+/// `x`, fixed to `home` if it floats.
+inline Array fixed(Array x, std::optional<Device> home) {
+  if (!home || Handle::node(x).home) return x;
+  return with_home(std::move(x), home);
+}
+
+/// A copy of `x` that is fixed to `device`. It keeps the strides, or if they leave gaps, their order.
+Array transferred(const Array& x, Device device);
+
+/// `x` if it is on the CPU, and otherwise a copy there. After `evaluate`, the host can read its elements.
+inline Array on_host(const Array& x) { return is_on_host(Handle::node(x)) ? x : transferred(x, Device()); }
+
+/// A program's constant. One from the CPU floats, so that the program runs where its arguments are.
+Array as_constant(const Array& x);
+
+}  // namespace fusible::detail

@@ -1,0 +1,171 @@
+// Writing through arrays of indices. Writes land in order, so the last wins and a sum has one rounding.
+#include "backend/cpu/library/scatter.h"
+
+#include "core/claim.h"
+#include "core/fail.h"
+#include "dispatch/aliasing.h"
+#include "dispatch/dtype_rules.h"
+#include "dispatch/library.h"
+#include "dispatch/shape_rules.h"
+#include "dispatch/transform.h"
+#include "fusible/creation.h"
+#include "fusible/elementwise.h"
+#include "ops/index/index_arrays.h"
+#include "runtime/devices.h"
+#include "runtime/write.h"
+
+namespace fusible {
+
+using namespace detail;
+
+namespace {
+
+std::string_view function_of(Landing landing) { return landing == Landing::adds ? "add_at" : "assign"; }
+
+// The elements of `x` in C order, where writing to `target` cannot change them.
+Array apart_from(const Array& target, const Array& x, DType dtype) {
+  const bool may_overlap = &Handle::node(x) == &Handle::node(target) ||
+                           (Handle::node(x).is_shared() && Handle::node(target).is_shared());
+  return may_overlap || x.dtype() != dtype ? writable_copy(x, dtype) : contiguous(x);
+}
+
+// Everything that can fail comes before the first write.
+void write_blocks(const Array& target, const Call& call, Landing landing, Bounds bounds) {
+  const std::span<const Operand> indices = call.operands.subspan(2);
+  const Layout& layout = Handle::layout(target);
+  const Shape selected = selected_shape(function_of(landing), target.shape(), indices);
+  Layout block = first_block(layout, indices.size());
+  const std::size_t index_rank = selected.size() - block.shape.size();
+  if (count(Shape(std::span(selected).first(index_rank))) == 0) return;
+  const Array starts =
+      apart_from(target, block_offsets(function_of(landing), layout, indices, bounds), DType::int64);
+  if (count(selected) == 0) return;
+
+  // The inner loop takes the shorter steps. Either order keeps that of the writes to any one element.
+  const bool is_run = is_contiguous(block);
+  const bool blocks_first =
+      is_run || std::abs(block.strides.back()) <= std::abs(layout.strides[indices.size() - 1]);
+  const Array within = is_run ? starts : contiguous(positions_in(block));
+  Array value = call.array(1);
+  const bool repeats = value.size() == 1;
+  if (!repeats) value = broadcast_to(value, selected);
+  if (!repeats && !blocks_first)
+    value = permute_dims(value, rotation(selected.size(), 0, index_rank, selected.size()));
+  value = apart_from(target, value, target.dtype());
+  take_buffer(Handle::cell(target));
+
+  const Array& outer = blocks_first ? starts : within;
+  const Array& inner = blocks_first ? within : starts;
+  const auto loop = [&](Buffers at) {
+    cpu::run({.dtype = target.dtype(),
+              .adds = landing == Landing::adds,
+              .target = at[0],
+              .outer = {at.as<std::int64_t>(1), static_cast<std::size_t>(outer.size())},
+              .inner = is_run ? nullptr : at.as<std::int64_t>(2),
+              .inner_count = is_run ? count(block.shape) : inner.size(),
+              .values = at[3],
+              .repeats_value = repeats});
+  };
+  call_library(HostLoop{2 * static_cast<double>(count(selected)), loop},
+               std::array{is_run ? target : Handle::view(target, Layout{}), outer, inner, value}, Device(),
+               &target);
+}
+
+// Its operands are an array, a value and the indices.
+template <Landing landing>
+struct Scatter {
+  static constexpr std::string_view name = landing == Landing::adds ? "scatter_add" : "scatter";
+  static constexpr Nature nature{.fewest = 3, .most = max_rank + 2, .first_index = 2, .only_moves = true};
+  bool clamp = false;
+
+  Fields fields() { return {{"clamp", &clamp}}; }
+  bool may_fail() const { return !clamp; }
+
+  static Specs infer(const Call& call) {
+    const Array& x = call.array(0);
+    const Array& value = call.array(1);
+    const Shape selected = selected_shape(function_of(landing), x.shape(), call.operands.subspan(2));
+    check_spec(function_of(landing), {selected, x.dtype()});
+    check_broadcasts_to(function_of(landing), value.shape(), selected);
+    check_cast(function_of(landing), value.dtype(), x.dtype());
+    return {{x.shape(), x.dtype()}};
+  }
+
+  // The array may be a view that puts the indexed axes first. A write must leave the order of its memory as it is.
+  Arrays compute(const Call& call, const Specs& /*results*/) const {
+    const Array& x = call.array(0);
+    const Dims order = axes_by_stride(Handle::layout(x));
+    const bool is_turned = !is_contiguous(Handle::layout(x)) && is_contiguous(permute(Handle::layout(x), order));
+    const Array result = is_turned ? permute_dims(writable_copy(permute_dims(x, order), x.dtype()), inverse(order))
+                                   : writable_copy(x, x.dtype());
+    write_blocks(result, call, landing, bounds_of(clamp));
+    return {result};
+  }
+
+  Array batch(const Batched& batched) const {
+    const Call& call = batched.call;
+    const Array x = batched.batch(0);
+    const std::size_t rank = selected_shape(name, call.array(0).shape(), call.operands.subspan(2)).size();
+    return scatter(landing, x, batched.aligned(1, rank).array.value(), batch_indices(batched, &x),
+                   bounds_of(clamp));
+  }
+
+  static Sparse push(const Step& step, const Sparse& tangents) { return push_linear(step, tangents, 2); }
+
+  // Of the values that were written to one element, only the last counts. Writing their coordinates shows which it
+  // was.
+  Sparse pull(const Step& step, const Active& active, const Sparse& cotangents) const {
+    const Array& given = cotangents[0].value();
+    const Arrays indices = part(step.arrays(), 2);
+    const Bounds bounds = bounds_of(clamp);
+    if (landing == Landing::adds) return active[1] ? Sparse{given, gather(given, indices, bounds)} : Sparse{given};
+    const Array nothing = zeros({}, given.dtype());
+    Sparse gradients(2);
+    if (active[0]) gradients[0] = scatter(landing, given, nothing, indices, bounds);
+    if (!active[1]) return gradients;
+    Array written = gather(given, indices, bounds);
+    for (std::int64_t axis = 0;
+         axis < std::ssize(written.shape()) + std::ssize(indices) - std::ssize(given.shape()); ++axis) {
+      const Array own = coordinates(written, axis);
+      const Array last =
+          gather(scatter(landing, full_like(given, 0, DType::int64), own, indices, bounds), indices, bounds);
+      written = where(last == own, written, nothing);
+    }
+    gradients[1] = written;
+    return gradients;
+  }
+};
+
+AnyOp scatter_op(Landing landing, Bounds bounds) {
+  const bool clamp = bounds == Bounds::clamp;
+  return landing == Landing::adds ? any_op(Scatter<Landing::adds>{clamp})
+                                  : any_op(Scatter<Landing::replaces>{clamp});
+}
+
+}  // namespace
+
+Array detail::scatter(Landing landing, const Array& x, const Array& value, const Arrays& indices, Bounds bounds) {
+  return apply_all({*scatter_op(landing, bounds), operands_of(joined({x, value}, indices))})[0];
+}
+
+void detail::scatter_in_place(Landing landing, const Array& x, const Array& value, const Arrays& indices,
+                              Bounds bounds) {
+  scatter_in_place({*scatter_op(landing, bounds), operands_of(joined({x, value}, indices))});
+}
+
+void detail::scatter_in_place(const Call& call) {
+  if (write_to_argument(call)) return;
+  const Array& x = call.array(0);
+  const EngineLock lock;
+  const Claim claim(&Handle::cell(x));
+  const auto is_plain = [](const Operand& y) {
+    return !y.array()->is_traced() && is_on_host(Handle::node(*y.array()));
+  };
+  if (!std::ranges::all_of(call.operands, is_plain)) return x.set({}, apply_all(call)[0]);
+  const TransformScope none(nullptr);
+  call.op.infer(call);
+  const bool adds = call.op.as<Scatter<Landing::adds>>() != nullptr;
+  write_blocks(x, call, adds ? Landing::adds : Landing::replaces, bounds_of(!call.op.may_fail()));
+}
+
+}  // namespace fusible

@@ -1,0 +1,112 @@
+#include "ops/linalg/matmul.h"
+#include "backend/cpu/loops/loops.h"
+#include "dispatch/shape_rules.h"
+#include "dispatch/shortcuts.h"
+#include "fusible/creation.h"
+#include "fusible/elementwise.h"
+#include "fusible/matmul.h"
+#include "fusible/reduction.h"
+#include "fusible/views.h"
+#include "runtime/record.h"
+
+namespace fusible {
+
+using namespace detail;
+
+namespace {
+
+// The operand as a stack of matrices. It is copied only if its dtype differs or BLAS cannot walk it.
+Array as_matrices(const Array& x, bool on_left, DType dtype, const Shape& batch) {
+  Array matrices = x;
+  if (x.ndim() == 1) matrices = on_left ? x[{newaxis, Slice{}}] : x[{Slice{}, newaxis}];
+  if (x.dtype() != dtype || (is_inexact(dtype) && !fits_blas(Handle::layout(matrices))))
+    matrices = astype(matrices, dtype);
+  if (batch.empty()) return matrices;
+  Shape shape = batch;
+  shape.push_back(matrices.shape()[matrices.ndim() - 2]);
+  shape.push_back(matrices.shape().back());
+  check_shape("matmul", shape, dtype);
+  return broadcast_to(matrices, shape);
+}
+
+// A stack that meets one matrix is one tall matrix, if its strides allow. Stacks of tiny ones are quicker as they
+// are.
+std::optional<Array> as_one_matrix(const Array& stack, const Array& matrix) {
+  if (stack.ndim() <= 2 || matrix.ndim() > 2 || std::ranges::max(matrix.shape()) <= cpu::SmallProducts::longest)
+    return std::nullopt;
+  const std::int64_t inner = stack.shape().back();
+  const std::optional<Layout> rows = compose(dense({stack.size() / inner, inner}), Handle::layout(stack));
+  return rows && fits_blas(*rows) ? std::optional(Handle::view(stack, *rows)) : std::nullopt;
+}
+
+// Integers have no BLAS, so theirs is a fused sum of products. The batch's axes of extent 1 make room for the new
+// one.
+Array sum_of_products(const Array& left, const Array& right) {
+  const auto squeezed = [](const Array& x) {
+    std::vector<Index> index;
+    for (std::size_t axis = 0; axis + 2 < x.ndim(); ++axis)
+      index.push_back(x.shape()[axis] == 1 ? Index(0) : Index(Slice{}));
+    return x[index];
+  };
+  const Array products =
+      squeezed(left)[{ellipsis, newaxis}] * squeezed(right)[{ellipsis, newaxis, Slice{}, Slice{}}];
+  return sum(products, -2, false, left.dtype());
+}
+
+// It is decided here, where fusion cannot change it, since BLAS may sum half a product in another order.
+bool is_symmetric(const Array& left, const Array& right) {
+  constexpr std::int64_t fewest_rows = 64;
+  return left.ndim() == 2 && is_float(left.dtype()) && left.shape()[0] >= fewest_rows &&
+         &Handle::node(left) == &Handle::node(right) &&
+         Handle::layout(right) == permute(Handle::layout(left), {1, 0});
+}
+
+}  // namespace
+
+Spec Matmul::infer(const Call& call) {
+  const Array& a = call.array(0);
+  return {matmul_shapes(a.shape(), call.array(1).shape()).result, promote_types(a.dtype(), call.array(1).dtype())};
+}
+
+Array Matmul::record(const Call& call) {
+  const Array& a = call.array(0);
+  const Array& b = call.array(1);
+  if (const std::optional<Element> dot = short_dot(a, b))
+    return Handle::make_result(Node::constant(*dot, a.dtype(), {}));
+  const MatmulShapes shapes = matmul_shapes(a.shape(), b.shape());
+  const DType dtype = promote_types(a.dtype(), b.dtype());
+  const DType working = dtype == DType::float16 ? DType::float32 : dtype;
+  check_shape("matmul", shapes.result, working);
+  if (shapes.inner == 0 || count(shapes.result) == 0) return Handle::result(zeros(shapes.result, dtype));
+
+  const std::optional<Array> rows = is_inexact(dtype) ? as_one_matrix(a, b) : std::nullopt;
+  const Shape batch = rows ? Shape() : shapes.batch;
+  const std::array factors{as_matrices(rows ? *rows : a, true, working, batch),
+                           as_matrices(b, false, working, batch)};
+  const Formula formula{NodeKind::matmul, static_cast<std::uint8_t>(is_symmetric(factors[0], factors[1])), working};
+  Array product = is_inexact(dtype) ? Handle::make(record_whole(formula, working, shapes.result, factors))
+                                    : reshape(sum_of_products(factors[0], factors[1]), shapes.result);
+  return Handle::result(working == dtype ? std::move(product) : astype(product, dtype));
+}
+
+Array Matmul::batch(const Batched& batched) {
+  const bool left_is_vector = batched.call.array(0).ndim() == 1;
+  const bool right_is_vector = batched.call.array(1).ndim() == 1;
+  if (left_is_vector && !batched.mapped[1] && batched.call.array(1).ndim() <= 2)
+    return matmul(batched.array(0), batched.array(1));
+  if (right_is_vector && !batched.mapped[0] && batched.call.array(0).ndim() <= 2)
+    return matmul(batched.array(1), left_is_vector ? batched.array(0) : matrix_transpose(batched.array(0)));
+  const std::size_t rank = std::max({batched.call.array(0).ndim(), batched.call.array(1).ndim(), std::size_t{2}});
+  const Array a = left_is_vector ? batched.array(0)[{ellipsis, newaxis, Slice{}}] : batched.array(0);
+  const Array b = right_is_vector ? batched.array(1)[{ellipsis, newaxis}] : batched.array(1);
+  const Array product =
+      matmul(batched.mapped[0] ? with_rank(a, rank) : a, batched.mapped[1] ? with_rank(b, rank) : b);
+  return product[{ellipsis, left_is_vector ? Index(0) : Index(Slice{}),
+                  right_is_vector ? Index(0) : Index(Slice{})}];
+}
+
+Array matmul(const Array& a, const Array& b) { return apply(Matmul{}, {a, b}); }
+
+Array Array::matmul(const Array& other) const { return fusible::matmul(*this, other); }
+
+}  // namespace fusible

@@ -1,0 +1,61 @@
+#include "transforms/text/strides.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "core/layout.h"
+#include "fusible/memory.h"
+#include "runtime/cell.h"
+
+namespace fusible::detail {
+
+Dims compact_strides(const Layout& layout) {
+  Dims strides = Dims::filled(layout.shape.size(), 1);
+  std::vector<std::size_t> moving;
+  for (std::size_t axis = 0; axis < strides.size(); ++axis) {
+    if (layout.shape[axis] > 1) strides[axis] = 0;
+    if (layout.shape[axis] > 1 && layout.strides[axis] != 0) moving.push_back(axis);
+  }
+  std::ranges::stable_sort(moving, {}, [&](std::size_t axis) { return std::abs(layout.strides[axis]); });
+  __int128_t old_reach = 1;
+  std::int64_t reach = 1;
+  for (const std::size_t axis : moving) {
+    const std::int64_t distance = std::abs(layout.strides[axis]);
+    if (distance != old_reach) reach += 1;  // any gap is as good as another
+    strides[axis] = layout.strides[axis] < 0 ? -reach : reach;
+    old_reach = static_cast<__int128_t>(distance) * layout.shape[axis];
+    reach *= layout.shape[axis];
+  }
+  return strides;
+}
+
+Shape listed_shape(const Layout& layout) {
+  Shape shape = layout.shape;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (layout.strides[axis] == 0) shape[axis] = std::min<std::int64_t>(shape[axis], 1);
+  }
+  return shape;
+}
+
+std::int64_t offset_of(std::int64_t element, const Shape& shape, const Dims& strides) {
+  std::int64_t offset = 0;
+  for (std::size_t axis = shape.size(); axis-- > 0; element /= shape[axis])
+    offset += element % shape[axis] * strides[axis];
+  return offset;
+}
+
+Array laid_out(const std::vector<std::byte>& elements, DType dtype, Layout layout) {
+  const Span span = span_of(layout);
+  layout.offset = -span.first;
+  const Shape listed = listed_shape(layout);
+  const Shape flat{span.last - span.first + 1};
+  const std::int64_t size = itemsize(dtype);
+  std::vector<std::byte> memory(static_cast<std::size_t>(flat[0] * size));
+  for (std::int64_t i = 0; i * size < std::ssize(elements); ++i) {
+    const std::int64_t position = layout.offset + offset_of(i, listed, layout.strides);
+    std::copy_n(elements.begin() + i * size, size, memory.begin() + position * size);
+  }
+  return Handle::view(copy_from({memory.data(), dtype, flat, dense(flat).strides}), layout, !is_broadcast(layout));
+}
+
+}  // namespace fusible::detail
