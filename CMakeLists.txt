@@ -41,7 +41,7 @@ if(CMAKE_CXX_COMPILER_ID MATCHES Clang)
   # Clang 19 blames the caller of stable_sort for a deprecated function that libstdc++ 12 uses inside it.
   target_compile_options(fusible PRIVATE -Wno-deprecated-declarations)
   # UBSan looks for a function's type in the bytes before it, and generated code may begin a mapping.
-  set_source_files_properties(src/backend/cpu/x86/generator.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON
+  set_source_files_properties(src/backend/cpu/jit/generator.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON
     COMPILE_OPTIONS -fno-sanitize=function)
   # libdivide 3.0 has an ill-formed template that nothing uses, and Clang 19 rejects it as soon as it is parsed.
   set_source_files_properties(src/kernel/parameter.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON

@@ -3,11 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "backend/cpu/jit/generator.h"
 #include "core/fail.h"
-
-#ifdef __x86_64__
-#include "backend/cpu/x86/generator.h"
-#endif
 
 namespace fusible::detail::cpu {
 namespace {
@@ -18,17 +15,14 @@ struct Description {
 };
 
 constexpr std::array<Description, 3> descriptions{
-    {{"portable", ""}, {"avx2", "AVX2, FMA and F16C"}, {"avx512", "AVX-512 F, VL, BW, DQ and CD"}}};
+    {{"portable", ""}, {"avx2", "AVX2, FMA, F16C and BMI2"}, {"avx512", "AVX-512 F, VL, BW, DQ and CD"}}};
 
 }  // namespace
 
 std::string_view name(Isa isa) { return descriptions[static_cast<std::size_t>(isa)].name; }
 
 bool is_available(Isa isa) {
-#ifdef __x86_64__
-  if (isa != Isa::portable) return (isa == Isa::avx2 ? has_avx2() : has_avx512()) && x86::can_execute_memory();
-#endif
-  return isa == Isa::portable;
+  return isa == Isa::portable || ((isa == Isa::avx2 ? has_avx2() : has_avx512()) && jit::can_execute_memory());
 }
 
 Isa default_isa() {

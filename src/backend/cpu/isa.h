@@ -29,10 +29,11 @@ Isa default_isa();
 /// The back end of this name. Throws a ValueError that begins with `source` if there is none, or it cannot run.
 Isa parse_isa(std::string_view source, std::string_view text);
 
-/// Whether this CPU has AVX2, FMA and F16C.
+/// Whether this CPU has AVX2, FMA, F16C and BMI2.
 inline bool has_avx2() {
 #ifdef __x86_64__
-  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("f16c");
+  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("f16c") &&
+         __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2");
 #else
   return false;
 #endif

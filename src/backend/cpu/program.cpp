@@ -1,23 +1,16 @@
 #include "backend/cpu/program.h"
 
+#include "backend/cpu/jit/generator.h"
 #include "backend/cpu/math/circular.h"
 #include "core/bounded_cache.h"
 #include "core/counters.h"
 
-#ifdef __x86_64__
-#include "backend/cpu/x86/generator.h"
-#endif
-
 namespace fusible::detail::cpu {
 namespace {
 
-std::unique_ptr<Program> compile(const Body& body, const std::vector<Walk>& walks, [[maybe_unused]] Isa isa) {
+std::unique_ptr<Program> compile(const Body& body, const std::vector<Walk>& walks, Isa isa) {
   counters().kernels_compiled += 1;
-#ifdef __x86_64__
-  if (isa != Isa::portable) {
-    if (std::unique_ptr<Program> generated = x86::generate(body, walks, isa)) return generated;
-  }
-#endif
+  if (std::unique_ptr<Program> generated = jit::generate(body, walks, isa)) return generated;
   return make_portable(body, walks);
 }
 

@@ -1,15 +1,12 @@
-#pragma once
-
-#include "backend/cpu/loops/loops.h"
-
-namespace fusible::detail::cpu {
+// Included by loops.cpp, once for each instruction set.
+namespace fusible::detail::cpu::HWY_NAMESPACE {
 
 /// `copy_grid` for elements of the unsigned type T, with shuffles where the strides allow.
-template <class Simd, class T>
+template <class T>
 struct Copies {
   // Narrow elements can be shuffled cheaply only within 16 bytes.
   static constexpr std::int64_t size = sizeof(T);
-  static constexpr int bytes = size < 4 ? 16 : Simd::bytes;
+  static constexpr int bytes = size < 4 ? 16 : vector_bytes;
   static constexpr int n = bytes / size;
   using V = Vector<T, bytes>;
   using Lanes = std::make_index_sequence<n>;
@@ -52,19 +49,20 @@ struct Copies {
     static constexpr int source(int i) { return (Part * n + i) % N * n + (Part * n + i) / N; }
   };
 
-  using Bytes = Vector<std::uint8_t, Simd::bytes>;
+  using Bytes = Vector<std::uint8_t, vector_bytes>;
+  using Pieces = decltype(load_pieces(0, 0));
 
   // The bytes of one channel that lie in one of the N pieces of an interleaved run.
   template <int N, int Channel, int Piece, std::size_t... I>
-  [[gnu::always_inline]] static Bytes bytes_of(Bytes pieces, std::index_sequence<I...> /*bytes*/) {
+  [[gnu::always_inline]] static Bytes bytes_of(Pieces pieces, std::index_sequence<I...> /*bytes*/) {
     constexpr auto source = [](std::size_t i) { return (i % 16 / size * N + Channel) * size + i % size; };
-    return Simd::pick_bytes(pieces, Bytes{(source(I) / 16 == Piece ? source(I) % 16 : 0x80)...});
+    return pick_bytes(pieces, Bytes{(source(I) / 16 == Piece ? source(I) % 16 : 0x80)...});
   }
 
   template <int Channel, int N, int... Piece>
-  [[gnu::always_inline]] static void store_narrow(Address to, const Bytes (&v)[N],
+  [[gnu::always_inline]] static void store_narrow(Address to, const Pieces (&v)[N],
                                                   std::integer_sequence<int, Piece...> /*pieces*/) {
-    const Bytes x = (bytes_of<N, Channel, Piece>(v[Piece], std::make_index_sequence<Simd::bytes>{}) | ...);
+    const Bytes x = (bytes_of<N, Channel, Piece>(v[Piece], std::make_index_sequence<vector_bytes>{}) | ...);
     std::memcpy(pointer_to(to), &x, sizeof x);
   }
 
@@ -73,10 +71,10 @@ struct Copies {
     const std::int64_t safe = count - (to[N - 1] == 0 ? 1 : 0);
     std::int64_t done = 0;
     if constexpr (size < 4) {
-      for (constexpr std::int64_t step = Simd::bytes / size; done + step <= safe; done += step) {
+      for (constexpr std::int64_t step = vector_bytes / size; done + step <= safe; done += step) {
         const Address source = from + done * N * size;
-        (__builtin_prefetch(pointer_to(source + split_ahead + Channel * Simd::bytes)), ...);
-        const Bytes v[N] = {Simd::template load_pieces<Bytes>(source + Channel * 16, N * 16)...};
+        (__builtin_prefetch(pointer_to(source + split_ahead + Channel * vector_bytes)), ...);
+        const Pieces v[N] = {load_pieces(source + Channel * 16, N * 16)...};
         constexpr std::make_integer_sequence<int, N> pieces;
         ((to[Channel] != 0 ? store_narrow<Channel>(to[Channel] + done * size, v, pieces) : void()), ...);
       }
@@ -148,12 +146,11 @@ struct Copies {
       if (rows * columns >= 3 * n) {
         V v[n];
 #pragma GCC unroll 16
-        for (int i = 0; i < n; ++i)
-          v[i] = i < columns ? Simd::template load_first<V>(from.from(0, i).address, rows * size) : V{};
+        for (int i = 0; i < n; ++i) v[i] = i < columns ? load_first<V>(from.from(0, i).address, rows * size) : V{};
         transpose_square<1>(v, Lanes{});
 #pragma GCC unroll 16
         for (int i = 0; i < n; ++i) {
-          if (i < rows) Simd::store_first(to.from(i, 0).address, v[i], columns * size);
+          if (i < rows) store_first(to.from(i, 0).address, v[i], columns * size);
         }
         return;
       }
@@ -222,24 +219,23 @@ struct Copies {
   }
 };
 
-template <class Simd>
-void split_with(const Channels& to, Address from, std::int64_t period, std::int64_t count, std::int64_t size) {
+inline void split_with(const Channels& to, Address from, std::int64_t period, std::int64_t count,
+                       std::int64_t size) {
   switch (size) {
-    case 1: return Copies<Simd, std::uint8_t>::split(to, from, period, count);
-    case 2: return Copies<Simd, std::uint16_t>::split(to, from, period, count);
-    case 4: return Copies<Simd, std::uint32_t>::split(to, from, period, count);
-    default: return Copies<Simd, std::uint64_t>::split(to, from, period, count);
+    case 1: return Copies<std::uint8_t>::split(to, from, period, count);
+    case 2: return Copies<std::uint16_t>::split(to, from, period, count);
+    case 4: return Copies<std::uint32_t>::split(to, from, period, count);
+    default: return Copies<std::uint64_t>::split(to, from, period, count);
   }
 }
 
-template <class Simd>
-void copy_with(Grid to, Grid from, std::int64_t rows, std::int64_t columns, std::int64_t size) {
+inline void copy_with(Grid to, Grid from, std::int64_t rows, std::int64_t columns, std::int64_t size) {
   switch (size) {
-    case 1: return Copies<Simd, std::uint8_t>::copy(to, from, rows, columns);
-    case 2: return Copies<Simd, std::uint16_t>::copy(to, from, rows, columns);
-    case 4: return Copies<Simd, std::uint32_t>::copy(to, from, rows, columns);
-    default: return Copies<Simd, std::uint64_t>::copy(to, from, rows, columns);
+    case 1: return Copies<std::uint8_t>::copy(to, from, rows, columns);
+    case 2: return Copies<std::uint16_t>::copy(to, from, rows, columns);
+    case 4: return Copies<std::uint32_t>::copy(to, from, rows, columns);
+    default: return Copies<std::uint64_t>::copy(to, from, rows, columns);
   }
 }
 
-}  // namespace fusible::detail::cpu
+}  // namespace fusible::detail::cpu::HWY_NAMESPACE

@@ -1,15 +1,12 @@
-#pragma once
-
-#include "backend/cpu/loops/loops.h"
-
-namespace fusible::detail::cpu {
+// Included by loops.cpp, once for each instruction set.
+namespace fusible::detail::cpu::HWY_NAMESPACE {
 
 /// The functions of a Fold.
-template <class Simd, class T, Reduction R>
+template <class T, Reduction R>
 struct FoldSteps {
-  using V = Vector<T, Simd::bytes>;
+  using V = Vector<T, vector_bytes>;
   static constexpr std::int64_t size = sizeof(T);
-  static constexpr std::int64_t width = Simd::bytes / size;
+  static constexpr std::int64_t width = vector_bytes / size;
 
   static constexpr T identity() {
     using Limits = std::numeric_limits<T>;
@@ -28,7 +25,7 @@ struct FoldSteps {
     } else if constexpr (std::is_integral_v<T>) {
       return R == Reduction::min ? (x < total ? x : total) : (x > total ? x : total);
     } else {
-      total = R == Reduction::min ? Simd::min(x, total) : Simd::max(x, total);
+      total = R == Reduction::min ? smaller<T>(x, total) : larger<T>(x, total);
       return x != x ? x : total;  // NOLINT(misc-redundant-expression)
     }
   }
@@ -43,7 +40,7 @@ struct FoldSteps {
   [[gnu::always_inline]] static V load_some(Address address, std::int64_t count) {
     if (count >= width) return load(address);
     if (count <= 0) return V{} + identity();
-    const V x = Simd::template load_first<V>(address, count * size);
+    const V x = load_first<V>(address, count * size);
     if constexpr (R == Reduction::sum) return x;
     V lane;
     for (int i = 0; i < width; ++i) lane[i] = static_cast<T>(i);
@@ -63,15 +60,15 @@ struct FoldSteps {
       const std::int64_t steps = std::min(rows, reduction_steps);
       for (std::int64_t step = 0; step < steps; ++step, from += stride) {
         for (int i = 0; i < N; ++i) {
-          if (i * Simd::bytes % 64 == 0) __builtin_prefetch(pointer_to(from + ahead + i * Simd::bytes), 0, 2);
-          totals[i] = combine(
-              totals[i], Ragged ? Simd::template load_first<V>(from, length * size) : load(from + i * Simd::bytes));
+          if (i * vector_bytes % 64 == 0) __builtin_prefetch(pointer_to(from + ahead + i * vector_bytes), 0, 2);
+          totals[i] =
+              combine(totals[i], Ragged ? load_first<V>(from, length * size) : load(from + i * vector_bytes));
         }
       }
       rows -= steps;
       if (steps < reduction_steps && rest > 0) {
         for (int i = 0; i < N; ++i)
-          totals[i] = combine(totals[i], load_some(from + i * Simd::bytes, rest - i * width));
+          totals[i] = combine(totals[i], load_some(from + i * vector_bytes, rest - i * width));
         rest = 0;
       }
       const bool is_last = rows == 0 && rest == 0;
@@ -83,8 +80,8 @@ struct FoldSteps {
       for (int i = 0; i < N; ++i) stack[height][i] = totals[i];
       height += 1;
     }
-    if constexpr (Ragged) return Simd::store_first(to, totals[0], length * size);
-    for (int i = 0; i < N; ++i) std::memcpy(pointer_to(to + i * Simd::bytes), &totals[i], Simd::bytes);
+    if constexpr (Ragged) return store_first(to, totals[0], length * size);
+    for (int i = 0; i < N; ++i) std::memcpy(pointer_to(to + i * vector_bytes), &totals[i], vector_bytes);
   }
 
   static void columns(Address to, Address from, std::int64_t stride, std::int64_t count, std::int64_t length,
@@ -105,16 +102,16 @@ struct FoldSteps {
       for (V& total : totals) total = V{} + identity();
       for (std::int64_t done = 0; done < whole; done += reduction_lanes) {
         for (int i = 0; i < n; ++i) {
-          const Address address = from + done * size + i * Simd::bytes;
-          if (i * Simd::bytes % 64 == 0) __builtin_prefetch(pointer_to(address + ahead), 0, 2);
+          const Address address = from + done * size + i * vector_bytes;
+          if (i * vector_bytes % 64 == 0) __builtin_prefetch(pointer_to(address + ahead), 0, 2);
           totals[i] = combine(totals[i], load(address));
         }
       }
       for (int i = 0; i < n; ++i) {
         if (whole < length)
           totals[i] =
-              combine(totals[i], load_some(from + whole * size + i * Simd::bytes, length - whole - i * width));
-        std::memcpy(pointer_to(to + i * Simd::bytes), &totals[i], Simd::bytes);
+              combine(totals[i], load_some(from + whole * size + i * vector_bytes, length - whole - i * width));
+        std::memcpy(pointer_to(to + i * vector_bytes), &totals[i], vector_bytes);
       }
     }
   }
@@ -178,26 +175,25 @@ struct FoldSteps {
   static constexpr Fold fold{columns, into_lanes, across_lanes};
 };
 
-template <class Simd, Reduction R>
+template <Reduction R>
 Fold fold_of_format(DType format) {
-  if (format == DType::float32) return FoldSteps<Simd, float, R>::fold;
-  if (format == DType::float64) return FoldSteps<Simd, double, R>::fold;
+  if (format == DType::float32) return FoldSteps<float, R>::fold;
+  if (format == DType::float64) return FoldSteps<double, R>::fold;
   if constexpr (R == Reduction::min || R == Reduction::max) {
-    if (format == DType::int32) return FoldSteps<Simd, std::int32_t, R>::fold;
-    if (format == DType::int64) return FoldSteps<Simd, std::int64_t, R>::fold;
+    if (format == DType::int32) return FoldSteps<std::int32_t, R>::fold;
+    if (format == DType::int64) return FoldSteps<std::int64_t, R>::fold;
   }
   if (itemsize(format) != 8) internal_error("a reduction has an unsupported format");
-  return FoldSteps<Simd, std::uint64_t, R>::fold;
+  return FoldSteps<std::uint64_t, R>::fold;
 }
 
-template <class Simd>
-Fold fold_of(Reduction reduction, DType format) {
+inline Fold fold_of(Reduction reduction, DType format) {
   switch (reduction) {
-    case Reduction::sum: return fold_of_format<Simd, Reduction::sum>(format);
-    case Reduction::product: return fold_of_format<Simd, Reduction::product>(format);
-    case Reduction::min: return fold_of_format<Simd, Reduction::min>(format);
-    default: return fold_of_format<Simd, Reduction::max>(format);
+    case Reduction::sum: return fold_of_format<Reduction::sum>(format);
+    case Reduction::product: return fold_of_format<Reduction::product>(format);
+    case Reduction::min: return fold_of_format<Reduction::min>(format);
+    default: return fold_of_format<Reduction::max>(format);
   }
 }
 
-}  // namespace fusible::detail::cpu
+}  // namespace fusible::detail::cpu::HWY_NAMESPACE

@@ -1,51 +1,57 @@
-// The loops of the portable back end, and the choice between back ends.
+// Highway compiles the first part of this file once for each instruction set.
 #include "backend/cpu/loops/loops.h"
 
 #include "backend/cpu/loops/booleans.h"
+
+#define HWY_COMPILE_ALL_ATTAINABLE
+#define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | HWY_EMU128 | HWY_SCALAR))
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backend/cpu/loops/loops.cpp"
+// clang-format off
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#undef FUSIBLE_WIDE_VECTORS
+#define FUSIBLE_WIDE_VECTORS (HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2)
+#if HWY_TARGET == HWY_AVX3
+HWY_PUSH_ATTRIBUTES(HWY_TARGET_STR ",avx512cd")
+#else
+HWY_BEFORE_NAMESPACE();
+#endif
+#include "backend/cpu/loops/simd.h"
 #include "backend/cpu/loops/folds.h"
 #include "backend/cpu/loops/masks.h"
 #include "backend/cpu/loops/products.h"
+#if FUSIBLE_WIDE_VECTORS
+#include "backend/cpu/loops/copies.h"
+#include "backend/cpu/loops/routines.h"
+#endif
+// clang-format on
 
-namespace fusible::detail::cpu {
-namespace {
+namespace fusible::detail::cpu::HWY_NAMESPACE {
 
-struct Portable {
-  static constexpr int bytes = 16;
-
-  template <class V>
-  static V load_first(Address address, std::int64_t count) {
-    V x{};
-    std::memcpy(&x, pointer_to(address), count);
-    return x;
-  }
-
-  template <class V>
-  static void store_first(Address address, V x, std::int64_t count) {
-    std::memcpy(pointer_to(address), &x, count);
-  }
-
-  static std::uint64_t nonzero_bytes(const std::uint8_t* bytes) {
-    constexpr std::uint64_t low = 0x7f7f7f7f7f7f7f7f;
-    std::uint64_t bits = 0;
-    for (int i = 0; i < 64; i += 8) {
-      std::uint64_t eight = 0;
-      std::memcpy(&eight, bytes + i, sizeof eight);
-      const std::uint64_t tops = (((eight & low) + low) | eight) & ~low;
-      bits |= tops * 0x0002040810204081 >> 56 << i;  // the product brings the top bit of each byte into the last
-    }
-    return bits;
-  }
-
-  static auto min(auto a, auto b) { return a < b ? a : b; }
-  static auto max(auto a, auto b) { return a > b ? a : b; }
+constexpr Loops loops{
+    .fold = fold_of,
+    .small_products = {small_products<float>, small_products<double>},
+    .few_rows_product = {FewRowsProduct<float>::run, FewRowsProduct<double>::run},
+    .count_true = MaskLoops::count,
+    .list_true = MaskLoops::list,
+#if FUSIBLE_WIDE_VECTORS
+    .copy = copy_with,
+    .split = split_with,
+    .unary_real = {Routines<float>::real<1>, Routines<double>::real<1>},
+    .binary_real = {Routines<float>::real<2>, Routines<double>::real<2>},
+    .gcd = {Routines<std::uint32_t>::gcd, Routines<std::uint64_t>::gcd},
+    .integer_pow = {Routines<std::uint32_t>::integer_pow, Routines<std::uint64_t>::integer_pow},
+#endif
 };
 
-constexpr Loops portable_loops{fold_of<Portable>,
-                               copy_elements,
-                               {small_products<Portable, float>, small_products<Portable, double>},
-                               {FewRowsProduct<Portable, float>::run, FewRowsProduct<Portable, double>::run},
-                               MaskLoops<Portable>::count,
-                               MaskLoops<Portable>::list};
+}  // namespace fusible::detail::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace fusible::detail::cpu {
+namespace {
 
 template <std::int64_t Size>
 void copy_each(Grid to, Grid from, std::int64_t rows, std::int64_t columns) {
@@ -67,11 +73,10 @@ void copy_each(Grid to, Grid from, std::int64_t rows, std::int64_t columns) {
 
 }  // namespace
 
-const Loops& loops_for([[maybe_unused]] Isa isa) {
-#ifdef __x86_64__
-  if (isa != Isa::portable) return isa == Isa::avx512 ? avx512_loops : avx2_loops;
-#endif
-  return portable_loops;
+const Loops& loops_for(Isa isa) {
+  constexpr std::array<const Loops*, 3> all{HWY_CHOOSE_FALLBACK(loops), HWY_CHOOSE_AVX2(loops),
+                                            HWY_CHOOSE_AVX3(loops)};
+  return *all[static_cast<std::size_t>(isa)];
 }
 
 Fold find_fold(Reduction reduction, DType format, Isa isa) { return loops_for(isa).fold(reduction, format); }
@@ -103,3 +108,4 @@ void copy_grid(Grid to, Grid from, std::int64_t rows, std::int64_t columns, std:
 }
 
 }  // namespace fusible::detail::cpu
+#endif

@@ -1,6 +1,6 @@
 #pragma once
 
-// Everything that the other headers in this folder use is included here, before a file turns on its target.
+// Everything that the loops use is included here, before loops.cpp turns on an instruction set.
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -18,16 +18,7 @@
 #include "core/layout.h"
 
 // The vector loops that the C++ compiler builds. One source is compiled for each back end, so the order of
-// operations is the same in all. It takes a class `Simd` with these static members:
-//   bytes                            the width of a vector
-//   load_first<V>(address, bytes)    a vector's first 32-bit words, then zeros, touching nothing further
-//   store_first(address, v, bytes)   the reverse
-//   min(a, b), max(a, b)             of floats, as the primitives
-//   load_pieces<V>(address, stride)  a vector of 16-byte pieces that lie `stride` bytes apart
-//   pick_bytes(v, from)              in each such piece, byte i is its byte `from[i]`, or zero if that is 0x80
-//   nonzero_bytes(pointer)           a bit for each of 64 bytes
-//   any(v)                           whether any bit is set
-//   trailing_zeros(v)                for each unsigned lane; for zero, any count below the width
+// operations is the same in all.
 namespace fusible::detail::cpu {
 
 /// A batch of real matrix products that are so small that calling BLAS would take longer than computing them.
@@ -56,12 +47,12 @@ struct Loops {
   using Run = decltype(Routine::run);
 
   Fold (*fold)(Reduction reduction, DType format);
-  void (*copy)(Grid to, Grid from, std::int64_t rows, std::int64_t columns, std::int64_t size);
   std::array<void (*)(const SmallProducts&), 2> small_products;  ///< for float32 and float64
   /// A product with few rows, likewise. The right factor and the result have contiguous rows.
   std::array<void (*)(const Matrix& left, const Matrix& right, const Matrix& result), 2> few_rows_product;
   std::int64_t (*count_true)(std::span<const std::uint8_t> mask);
   void (*list_true)(std::span<const std::uint8_t> mask, std::int64_t first, std::span<std::int64_t> positions);
+  void (*copy)(Grid to, Grid from, std::int64_t rows, std::int64_t columns, std::int64_t size) = copy_elements;
 
   // The portable back end lacks the rest.
   void (*split)(const Channels& to, Address from, std::int64_t period, std::int64_t count,
@@ -75,8 +66,5 @@ struct Loops {
 };
 
 const Loops& loops_for(Isa isa);
-
-extern const Loops avx2_loops;
-extern const Loops avx512_loops;
 
 }  // namespace fusible::detail::cpu

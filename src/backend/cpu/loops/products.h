@@ -1,15 +1,12 @@
-#pragma once
-
-#include "backend/cpu/loops/loops.h"
-
-namespace fusible::detail::cpu {
+// Included by loops.cpp, once for each instruction set.
+namespace fusible::detail::cpu::HWY_NAMESPACE {
 
 /// `Loops::small_products` for one type. Each sum runs from left to right, at any width.
-template <class Simd, class T>
+template <class T>
 void small_products(const SmallProducts& batch) {
-  using V = Vector<T, Simd::bytes>;
+  using V = Vector<T, vector_bytes>;
   constexpr std::int64_t size = sizeof(T);
-  constexpr std::int64_t width = Simd::bytes / size;
+  constexpr std::int64_t width = vector_bytes / size;
   const auto [items, left, right, left_step, right_step, result] = batch;
   V strip[SmallProducts::longest];
   for (std::int64_t item = 0; item < items; ++item) {
@@ -19,7 +16,7 @@ void small_products(const SmallProducts& batch) {
       const T* b = pointer_to<T>(right.address) + item * right_step + column * right.column_stride;
       for (std::int64_t k = 0; k < right.rows; ++k, b += right.row_stride) {
         if (right.column_stride == 1 || columns == 1) {
-          strip[k] = Simd::template load_first<V>(address_of(b), columns * size);
+          strip[k] = load_first<V>(address_of(b), columns * size);
         } else {
           strip[k] = V{};
           for (std::int64_t i = 0; i < columns; ++i) strip[k][i] = b[i * right.column_stride];
@@ -29,8 +26,7 @@ void small_products(const SmallProducts& batch) {
         V total{};
         for (std::int64_t k = 0; k < right.rows; ++k)
           total += a[row * left.row_stride + k * left.column_stride] * strip[k];
-        Simd::store_first(result + ((item * left.rows + row) * right.columns + column) * size, total,
-                          columns * size);
+        store_first(result + ((item * left.rows + row) * right.columns + column) * size, total, columns * size);
       }
     }
   }
@@ -38,14 +34,14 @@ void small_products(const SmallProducts& batch) {
 
 /// `Loops::few_rows_product` for one type. Each sum runs from left to right within a block, then over the blocks of
 /// a group, and then over the groups.
-template <class Simd, class T>
+template <class T>
 struct FewRowsProduct {
-  using V = Vector<T, Simd::bytes>;
+  using V = Vector<T, vector_bytes>;
   static constexpr std::int64_t size = sizeof(T);
-  static constexpr std::int64_t width = Simd::bytes / size;
+  static constexpr std::int64_t width = vector_bytes / size;
   static constexpr std::int64_t block = 32;
   static constexpr std::int64_t group = 64 * block;
-  static constexpr std::int64_t most_totals = (32 << 10) / Simd::bytes;  // one for each row of each strip
+  static constexpr std::int64_t most_totals = (32 << 10) / vector_bytes;  // one for each row of each strip
   static constexpr std::int64_t ahead = 2 * block;  // rows of the right factor between a prefetch and its use
 
   // Adds one block to `Rows` rows of one strip, which is a vector wide.
@@ -57,7 +53,7 @@ struct FewRowsProduct {
     for (std::int64_t k = 0; k < length; ++k, a += left.column_stride, b += right.row_stride) {
       __builtin_prefetch(pointer_to(address_of(a) + ahead * left.column_stride * size));
       __builtin_prefetch(pointer_to(address_of(b) + ahead * right.row_stride * size), 0, 2);
-      const V strip = Simd::template load_first<V>(address_of(b), bytes);
+      const V strip = load_first<V>(address_of(b), bytes);
 #pragma GCC unroll 8
       for (int row = 0; row < Rows; ++row) sums[row] += a[row * down] * strip;
     }
@@ -87,8 +83,8 @@ struct FewRowsProduct {
     for (std::int64_t row = 0; row < left.rows; ++row) {
       for (std::int64_t column = 0; column < columns; column += width) {
         const Address to = result.address + (row * result.row_stride + first_column + column) * size;
-        const V before = first > 0 ? Simd::template load_first<V>(to, bytes_from(column)) : V{};
-        Simd::store_first(to, before + totals[column / width * left.rows + row], bytes_from(column));
+        const V before = first > 0 ? load_first<V>(to, bytes_from(column)) : V{};
+        store_first(to, before + totals[column / width * left.rows + row], bytes_from(column));
       }
     }
   }
@@ -102,4 +98,4 @@ struct FewRowsProduct {
   }
 };
 
-}  // namespace fusible::detail::cpu
+}  // namespace fusible::detail::cpu::HWY_NAMESPACE

@@ -1,17 +1,11 @@
-#pragma once
-
-#include "backend/cpu/loops/copies.h"
-#include "backend/cpu/loops/folds.h"
-#include "backend/cpu/loops/masks.h"
-#include "backend/cpu/loops/products.h"
-
-namespace fusible::detail::cpu {
+// Included by loops.cpp, once for each instruction set.
+namespace fusible::detail::cpu::HWY_NAMESPACE {
 
 /// The library's routines, on whole vectors of T.
-template <class Simd, class T>
+template <class T>
 struct Routines {
-  using V = Vector<T, Simd::bytes>;
-  static constexpr std::int64_t width = Simd::bytes / sizeof(T);
+  using V = Vector<T, vector_bytes>;
+  static constexpr std::int64_t width = vector_bytes / sizeof(T);
 
   template <int Arity>
   static void real(const Routine* self, void* lanes, std::int64_t count) {
@@ -26,7 +20,7 @@ struct Routines {
       } else {
         result = reinterpret_cast<V (*)(V, V)>(self->fast)(x[i], y[i]);
       }
-      if (Simd::any((result * 0 != 0) | (x[i] < lowest) | (x[i] > highest))) [[unlikely]] {
+      if (any((result * 0 != 0) | (x[i] < lowest) | (x[i] > highest))) [[unlikely]] {
         for (int lane = 0; lane < width; ++lane)
           result[lane] = checked<T, Arity>(*self, result[lane], x[i][lane], y[i][lane]);
       }
@@ -38,7 +32,7 @@ struct Routines {
     V* x = static_cast<V*>(lanes);
     for (std::int64_t i = 0; i < count / width; ++i) {
       V product = V{} + 1;
-      for (V square = x[i], exponent = x[count / width + i]; Simd::any(exponent); square *= square, exponent >>= 1)
+      for (V square = x[i], exponent = x[count / width + i]; any(exponent); square *= square, exponent >>= 1)
         product = (exponent & 1) != 0 ? product * square : product;
       x[i] = product;
     }
@@ -52,21 +46,21 @@ struct Routines {
     for (int i = 0; i < Group; ++i) {
       const V first = x[i] == 0 ? y[i] : x[i];
       const V second = y[i] == 0 ? x[i] : y[i];
-      a[i] = first >> Simd::trailing_zeros(first);
-      b[i] = second >> Simd::trailing_zeros(second);
+      a[i] = first >> trailing_zeros(first);
+      b[i] = second >> trailing_zeros(second);
     }
     // Both stay odd, and a lane is done when they are equal.
-    for (V pending = ~V{}; Simd::any(pending);) {
+    for (V pending = ~V{}; any(pending);) {
       pending = V{};
       for (int i = 0; i < Group; ++i) {
         const V low = a[i] < b[i] ? a[i] : b[i];
         const V gap = (a[i] < b[i] ? b[i] : a[i]) - low;
         a[i] = low;
-        b[i] = gap == 0 ? low : gap >> Simd::trailing_zeros(gap);
+        b[i] = gap == 0 ? low : gap >> trailing_zeros(gap);
         pending |= a[i] ^ b[i];
       }
     }
-    for (int i = 0; i < Group; ++i) x[i] = a[i] << Simd::trailing_zeros(x[i] | y[i]);
+    for (int i = 0; i < Group; ++i) x[i] = a[i] << trailing_zeros(x[i] | y[i]);
   }
 
   static void gcd(const Routine* /*self*/, void* lanes, std::int64_t count) {
@@ -79,18 +73,4 @@ struct Routines {
   }
 };
 
-template <class Simd>
-inline constexpr Loops vector_loops{
-    fold_of<Simd>,
-    copy_with<Simd>,
-    {small_products<Simd, float>, small_products<Simd, double>},
-    {FewRowsProduct<Simd, float>::run, FewRowsProduct<Simd, double>::run},
-    MaskLoops<Simd>::count,
-    MaskLoops<Simd>::list,
-    split_with<Simd>,
-    {Routines<Simd, float>::template real<1>, Routines<Simd, double>::template real<1>},
-    {Routines<Simd, float>::template real<2>, Routines<Simd, double>::template real<2>},
-    {Routines<Simd, std::uint32_t>::gcd, Routines<Simd, std::uint64_t>::gcd},
-    {Routines<Simd, std::uint32_t>::integer_pow, Routines<Simd, std::uint64_t>::integer_pow}};
-
-}  // namespace fusible::detail::cpu
+}  // namespace fusible::detail::cpu::HWY_NAMESPACE

@@ -3,8 +3,9 @@
 #include <bit>
 
 #include "backend/cpu/x86/steps.h"
+#include "backend/cpu/x86/targets.h"
 
-namespace fusible::detail::cpu::x86 {
+namespace fusible::detail::cpu::jit {
 namespace {
 
 using namespace Xbyak::util;
@@ -198,8 +199,6 @@ class LoopEncoder {
   StepEncoder steps_;
 };
 
-}  // namespace
-
 Assembly assemble(const MachineCode& code, const Target& target) {
   std::int32_t slots = code.frame_homes;
   const auto allocate = [&](const Block& block) { return allocate_registers(block, code, target, slots); };
@@ -218,4 +217,12 @@ Assembly assemble(const MachineCode& code, const Target& target) {
   return assembly;
 }
 
-}  // namespace fusible::detail::cpu::x86
+}  // namespace
+
+const Target* target_for(Isa isa) {
+  static constexpr Target avx2{Isa::avx2, 32, 16, 0, legalize_avx2, make_avx2_writer, assemble};
+  static constexpr Target avx512{Isa::avx512, 64, 32, 7, legalize_avx512, make_avx512_writer, assemble};
+  return isa == Isa::avx512 ? &avx512 : isa == Isa::avx2 ? &avx2 : nullptr;
+}
+
+}  // namespace fusible::detail::cpu::jit

@@ -2,9 +2,9 @@
 
 #include <xbyak/xbyak.h>
 
-#include "backend/cpu/x86/machine.h"
+#include "backend/cpu/jit/machine.h"
 
-namespace fusible::detail::cpu::x86 {
+namespace fusible::detail::cpu::jit {
 
 /// Xbyak, writing into ordinary memory.
 class Assembler : public Xbyak::CodeGenerator {
@@ -64,4 +64,4 @@ void narrowing(Assembler& x, const Operands& o) {
   (x.*Mnemonic)(low_half(o.d), o.a);
 }
 
-}  // namespace fusible::detail::cpu::x86
+}  // namespace fusible::detail::cpu::jit

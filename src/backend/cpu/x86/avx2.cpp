@@ -1,8 +1,9 @@
 // What is particular to AVX2. A mask is a vector whose lanes are all ones or all zeros.
 #include "backend/cpu/x86/assembler.h"
+#include "backend/cpu/x86/targets.h"
 #include "backend/cpu/x86/writer.h"
 
-namespace fusible::detail::cpu::x86 {
+namespace fusible::detail::cpu::jit {
 namespace {
 
 using A = Xbyak::CodeGenerator;
@@ -41,9 +42,9 @@ Opcode opcode_for(Prim prim, Type type) {
   }
 }
 
-class Avx2Writer final : public Writer {
+class Avx2Writer final : public X86Writer {
  public:
-  explicit Avx2Writer(MachineCode& code) : Writer(code, avx2) {}
+  using X86Writer::X86Writer;
 
   Vreg apply(Prim prim, Type type, Vreg a, Vreg b, Vreg c) override {
     return compute(opcode_for(prim, type), a, b, c);
@@ -57,7 +58,7 @@ class Avx2Writer final : public Writer {
   }
 
   Parts convert(const Parts& x, Type from, Type to) override {
-    if (!is_wide(from) || is_float(from)) return Writer::convert(x, from, to);
+    if (!is_wide(from) || is_float(from)) return X86Writer::convert(x, from, to);
     const Vreg words =
         compute(pick_quads, compute(alternate_elements(4, 0), x.regs[0], x.regs[1]), no_vreg, no_vreg, 0xd8);
     return {{words, words}, false};
@@ -88,6 +89,8 @@ class Avx2Writer final : public Writer {
 
 }  // namespace
 
-std::unique_ptr<Writer> make_avx2_writer(MachineCode& code) { return std::make_unique<Avx2Writer>(code); }
+std::unique_ptr<Writer> make_avx2_writer(MachineCode& code, const Target& target) {
+  return std::make_unique<Avx2Writer>(code, target);
+}
 
-}  // namespace fusible::detail::cpu::x86
+}  // namespace fusible::detail::cpu::jit

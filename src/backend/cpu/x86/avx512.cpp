@@ -1,9 +1,10 @@
 // What is particular to AVX-512. A mask has a bit for each lane, in a mask register. The bits above the eight that
 // a part of a 64-bit value needs mean nothing.
 #include "backend/cpu/x86/assembler.h"
+#include "backend/cpu/x86/targets.h"
 #include "backend/cpu/x86/writer.h"
 
-namespace fusible::detail::cpu::x86 {
+namespace fusible::detail::cpu::jit {
 namespace {
 
 using A = Xbyak::CodeGenerator;
@@ -58,9 +59,9 @@ Opcode opcode_for(Prim prim, Type type) {
   }
 }
 
-class Avx512Writer final : public Writer {
+class Avx512Writer final : public X86Writer {
  public:
-  explicit Avx512Writer(MachineCode& code) : Writer(code, avx512) {}
+  using X86Writer::X86Writer;
 
   Vreg apply(Prim prim, Type type, Vreg a, Vreg b, Vreg c) override {
     if (prim >= Prim::eq && prim <= Prim::le) return compute(comparison(prim, type), a, b, no_vreg, true);
@@ -107,6 +108,8 @@ class Avx512Writer final : public Writer {
 
 }  // namespace
 
-std::unique_ptr<Writer> make_avx512_writer(MachineCode& code) { return std::make_unique<Avx512Writer>(code); }
+std::unique_ptr<Writer> make_avx512_writer(MachineCode& code, const Target& target) {
+  return std::make_unique<Avx512Writer>(code, target);
+}
 
-}  // namespace fusible::detail::cpu::x86
+}  // namespace fusible::detail::cpu::jit

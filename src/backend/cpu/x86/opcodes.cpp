@@ -3,7 +3,7 @@
 #include "backend/cpu/x86/assembler.h"
 #include "core/fail.h"
 
-namespace fusible::detail::cpu::x86 {
+namespace fusible::detail::cpu::jit {
 namespace {
 
 using A = Xbyak::CodeGenerator;
@@ -141,4 +141,4 @@ const Encoder join_halves = [](Assembler& x, O o) {
 const Encoder first_quad = [](Assembler& x, O o) { x.vpbroadcastq(o.d, low_bytes(o.a, 16)); };
 const Encoder pack_half = [](Assembler& x, O o) { x.vcvtps2ph(low_half(o.d), o.a, 0); };
 
-}  // namespace fusible::detail::cpu::x86
+}  // namespace fusible::detail::cpu::jit

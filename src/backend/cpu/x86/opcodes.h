@@ -1,9 +1,9 @@
 #pragma once
 
-#include "backend/cpu/x86/machine.h"
+#include "backend/cpu/jit/machine.h"
 
 // The instructions that AVX2 and AVX-512 spell alike.
-namespace fusible::detail::cpu::x86 {
+namespace fusible::detail::cpu::jit {
 
 struct Opcode {
   Encoder encode = nullptr;
@@ -39,4 +39,4 @@ extern const Encoder first_quad;   ///< the first 64-bit word of a, in every lan
 extern const Encoder pick_words;   ///< the 32-bit words of b that a picks
 extern const Encoder pack_half;    ///< a, rounded to float16
 
-}  // namespace fusible::detail::cpu::x86
+}  // namespace fusible::detail::cpu::jit

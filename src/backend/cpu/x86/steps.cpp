@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace fusible::detail::cpu::x86 {
+namespace fusible::detail::cpu::jit {
 namespace {
 
 using namespace Xbyak::util;
@@ -304,4 +304,4 @@ void StepEncoder::copy_partial(const RegExp& to, const RegExp& from, int size) {
   x_.jnz(loop);
 }
 
-}  // namespace fusible::detail::cpu::x86
+}  // namespace fusible::detail::cpu::jit

@@ -1,9 +1,9 @@
 #pragma once
 
+#include "backend/cpu/jit/registers.h"
 #include "backend/cpu/x86/assembler.h"
-#include "backend/cpu/x86/registers.h"
 
-namespace fusible::detail::cpu::x86 {
+namespace fusible::detail::cpu::jit {
 
 // The general registers of generated code. These survive calls; rax, rcx and rdx are free for any instruction.
 inline constexpr Xbyak::Reg64 cursors = Xbyak::util::rbx;
@@ -76,4 +76,4 @@ class StepEncoder {
   std::vector<std::int32_t> prefetched_;
 };
 
-}  // namespace fusible::detail::cpu::x86
+}  // namespace fusible::detail::cpu::jit

@@ -1,97 +1,22 @@
 #pragma once
 
-#include <map>
-#include <memory>
-#include <optional>
-
+#include "backend/cpu/jit/writer.h"
 #include "backend/cpu/x86/opcodes.h"
 
-namespace fusible::detail::cpu::x86 {
+namespace fusible::detail::cpu::jit {
 
-/// The registers of one vector of a value. If every lane is the same, one register serves as both halves.
-struct Parts {
-  std::array<Vreg, 2> regs{no_vreg, no_vreg};
-  bool wide = false;
-};
-
-/// Appends instructions to a block of machine code. What AVX2 and AVX-512 do differently is virtual, and most of it
-/// concerns booleans: a mask covers the lanes of one register of the values that were compared.
-class Writer {
+/// What AVX2 and AVX-512 do alike. Most of the rest concerns booleans.
+class X86Writer : public Writer {
  public:
-  /// One arm of a choice.
-  struct Arm {
-    Vreg reg;
-    std::optional<std::uint64_t> bits;  ///< if it is a constant
-  };
-
-  Writer(MachineCode& code, const Target& target) : code_(code), target_(target) {}
-  Writer(const Writer&) = delete;
-  Writer& operator=(const Writer&) = delete;
-  virtual ~Writer() = default;
-
-  void start(Block& block) { block_ = &block; }
-  /// Whether every lane of the block's values is the same.
-  bool hoisting() const { return block_ == &code_.once || block_ == &code_.each_row; }
-  bool partial() const { return block_ == &code_.partial; }
-
-  /// Appends an instruction that has no result.
-  void append(const Instruction& instruction) { block_->push_back(instruction); }
-
-  Vreg add(Instruction instruction, bool is_mask = false) {
-    instruction.result = new_vreg({}, is_mask);
-    append(instruction);
-    return instruction.result;
-  }
-
-  Vreg compute(Encoder encode, Vreg a, Vreg b = no_vreg, Vreg c = no_vreg, std::int32_t immediate = 0) {
-    return add({.sources = {a, b, c}, .encode = encode, .immediate = immediate});
-  }
+  using Writer::compute;
+  using Writer::Writer;
 
   Vreg compute(const Opcode& opcode, Vreg a, Vreg b, Vreg c = no_vreg, bool is_mask = false) {
-    const bool a_is_in_memory = code_.homes[a].kind != Home::Kind::none;
-    if (opcode.reversed || (opcode.commutes && a_is_in_memory)) std::swap(a, b);
+    if (opcode.reversed || (opcode.commutes && is_in_memory(a))) std::swap(a, b);
     return add({.sources = {a, b, c}, .encode = opcode.encode, .immediate = opcode.immediate}, is_mask);
   }
 
-  /// A constant vector whose 32-bit word i is `word(i)`.
-  template <class Word>
-  Vreg pattern(Word word) {
-    Words words{};
-    for (int i = 0; i < target_.lanes(); ++i) words[i] = static_cast<std::uint32_t>(word(i));
-    const auto [entry, is_new] = patterns_.try_emplace(words);
-    if (is_new) {
-      entry->second = new_vreg({Home::Kind::constant, static_cast<std::int32_t>(patterns_.size() - 1)}, false);
-      const auto* bytes = reinterpret_cast<const std::uint8_t*>(words.data());
-      code_.constants.insert(code_.constants.end(), bytes, bytes + target_.vector_bytes);
-    }
-    return entry->second;
-  }
-
-  Vreg constant(std::uint64_t bits, bool wide = false) {
-    return pattern([&](int i) { return wide && i % 2 == 1 ? bits >> 32 : bits; });
-  }
-
-  /// The number of each lane, in one part of a value.
-  Vreg lane_numbers(bool wide, int part) {
-    return pattern([&](int i) { return !wide ? i : i % 2 == 1 ? 0 : (i + part * target_.lanes()) / 2; });
-  }
-
-  /// It is read from the first bits of a constant vector.
-  Vreg constant_mask(bool truth) {
-    return new_vreg(code_.homes[constant(truth ? ~std::uint64_t{0} : 0)], target_.mask_registers > 0);
-  }
-
-  template <class Make>
-  Parts each_part(bool wide, Make make) {
-    const Vreg first = make(0);
-    return {{first, wide && !hoisting() ? make(1) : first}, wide};
-  }
-
-  /// A legal primitive on one register of each operand. Conversions and choices are not among them.
-  virtual Vreg apply(Prim prim, Type type, Vreg a, Vreg b = no_vreg, Vreg c = no_vreg) = 0;
-  virtual Vreg choose(Vreg condition, const Arm& yes, const Arm& no, bool wide) = 0;
-
-  virtual Parts convert(const Parts& x, Type from, Type to) {
+  Parts convert(const Parts& x, Type from, Type to) override {
     const Encoder encode = conversion(from, to);
     return each_part(is_wide(to), [&](int part) {
       if (is_wide(from) == is_wide(to)) return compute(encode, x.regs[part]);
@@ -101,44 +26,31 @@ class Writer {
     });
   }
 
-  /// The same mask, for values of the other width.
-  virtual Parts resize_mask(const Parts& mask) = 0;
+  Vreg shift(Prim prim, Type type, Vreg x, std::uint64_t count) override {
+    return compute(shift_by_immediate(prim, type), x, no_vreg, no_vreg, static_cast<std::int32_t>(count));
+  }
 
-  /// Between a register's lanes and a format narrower than 32 bits, which fills the low end of a register.
-  virtual Vreg unpack(Vreg packed, DType format) = 0;
-  virtual Vreg pack(Vreg lanes, DType format) = 0;
+  Vreg repeat_first(Vreg x) override { return compute(first_quad, x); }
 
-  /// In a partial block, the mask for moving one part of elements of this size, or `no_vreg` if there is none.
-  virtual Vreg existing_lanes(int size, int part) = 0;
+  Vreg split_pairs(Vreg low, Vreg high, int size, int which) override {
+    return move_quads(compute(alternate_elements(size, which), low, high), true);
+  }
 
- protected:
-  /// A mask of the 32-bit words that exist, in one register's worth of elements of at least that size.
-  Vreg existing_words(int size, int part) {
-    const auto [entry, is_new] = existing_words_.try_emplace({size, part});
-    if (is_new) {
-      const Vreg columns = pattern([&](int i) { return (i + part * target_.lanes()) / (size / 4); });
-      entry->second = apply(Prim::lt, Type::i32, columns, add({.form = Instruction::Form::count}));
-    }
-    return entry->second;
+  std::array<Vreg, 2> join_pairs(Vreg firsts, Vreg seconds, int size) override {
+    const Vreg a = move_quads(firsts, false);
+    const Vreg b = move_quads(seconds, false);
+    return {compute(interleaving(size, 0), a, b), compute(interleaving(size, 1), a, b)};
   }
 
  private:
-  using Words = std::array<std::uint32_t, avx512.lanes()>;
-
-  Vreg new_vreg(Home home, bool is_mask) {
-    code_.homes.push_back(home);
-    code_.is_mask.push_back(is_mask);
-    return static_cast<Vreg>(code_.homes.size() - 1);
+  // Shuffles within 128-bit lanes leave the 64-bit words of two registers in turn. This sorts them, or the reverse.
+  Vreg move_quads(Vreg x, bool sorts) {
+    const int half = lanes() / 4;
+    const auto source = [&](int quad) {
+      return sorts ? quad % half * 2 + quad / half : quad % 2 * half + quad / 2;
+    };
+    return compute(pick_words, pattern([&](int i) { return 2 * source(i / 2) + i % 2; }), x);
   }
-
-  MachineCode& code_;
-  const Target& target_;
-  Block* block_ = nullptr;
-  std::map<Words, Vreg> patterns_;
-  std::map<std::pair<int, int>, Vreg> existing_words_;
 };
 
-std::unique_ptr<Writer> make_avx2_writer(MachineCode& code);
-std::unique_ptr<Writer> make_avx512_writer(MachineCode& code);
-
-}  // namespace fusible::detail::cpu::x86
+}  // namespace fusible::detail::cpu::jit

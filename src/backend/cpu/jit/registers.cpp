@@ -1,13 +1,13 @@
 // Register allocation for straight-line code. When registers run out, the value whose next use is furthest away
 // gives up its own (Belady's rule).
-#include "backend/cpu/x86/registers.h"
+#include "backend/cpu/jit/registers.h"
 
 #include <algorithm>
 #include <bit>
 #include <limits>
 #include <utility>
 
-namespace fusible::detail::cpu::x86 {
+namespace fusible::detail::cpu::jit {
 namespace {
 
 constexpr std::int32_t never = std::numeric_limits<std::int32_t>::max();
@@ -156,4 +156,4 @@ std::vector<Allocated> allocate_registers(const Block& block, const MachineCode&
   return block.empty() ? std::vector<Allocated>() : Allocator(code, target, frame_slots).run(block);
 }
 
-}  // namespace fusible::detail::cpu::x86
+}  // namespace fusible::detail::cpu::jit

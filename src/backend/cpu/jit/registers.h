@@ -1,8 +1,8 @@
 #pragma once
 
-#include "backend/cpu/x86/machine.h"
+#include "backend/cpu/jit/machine.h"
 
-namespace fusible::detail::cpu::x86 {
+namespace fusible::detail::cpu::jit {
 
 /// An instruction with real registers, or a move between a register and memory that the allocator has added.
 struct Allocated {
@@ -22,4 +22,4 @@ struct Allocated {
 std::vector<Allocated> allocate_registers(const Block& block, const MachineCode& code, const Target& target,
                                           std::int32_t& frame_slots);
 
-}  // namespace fusible::detail::cpu::x86
+}  // namespace fusible::detail::cpu::jit

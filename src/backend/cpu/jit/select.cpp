@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <numeric>
 
-#include "backend/cpu/x86/writer.h"
+#include "backend/cpu/jit/writer.h"
 
-namespace fusible::detail::cpu::x86 {
+namespace fusible::detail::cpu::jit {
 namespace {
 
 using Form = Instruction::Form;
@@ -59,7 +59,7 @@ class Selector {
   Selector(const Body& body, const std::vector<Walk>& walks, const Target& target)
       : body_(body),
         target_(target),
-        out_(target.isa == Isa::avx512 ? make_avx512_writer(code_) : make_avx2_writer(code_)),
+        out_(target.make_writer(code_, target)),
         routine_of_(body.instrs.size()),
         ramps_(walks.size(), no_vreg) {
     code_.walks = walks;
@@ -219,10 +219,6 @@ class Selector {
     return false;
   }
 
-  Vreg shift(Prim prim, Type type, Vreg x, std::uint64_t count) {
-    return out_->compute(shift_by_immediate(prim, type), x, no_vreg, no_vreg, static_cast<std::int32_t>(count));
-  }
-
   Parts select_arithmetic(const Instr& instr) {
     const Type type = body_.instrs[instr.args[0]].type;
     const bool wide = type == Type::boolean ? mask_width(instr.args) : is_wide(type);
@@ -231,7 +227,7 @@ class Selector {
     const bool shifts = instr.prim == Prim::shl || instr.prim == Prim::shr;
     const std::optional<std::uint64_t> count = shifts ? constant_bits(instr.args[1]) : std::nullopt;
     return out_->each_part(wide, [&](int part) {
-      if (count) return shift(instr.prim, type, x[0].regs[part], *count);
+      if (count) return out_->shift(instr.prim, type, x[0].regs[part], *count);
       return out_->apply(instr.prim, type, x[0].regs[part], x[1].regs[part], x[2].regs[part]);
     });
   }
@@ -254,8 +250,8 @@ class Selector {
     const Vreg lanes = out_->lane_numbers(size == 8, 0);
     if (size == 4) return out_->apply(Prim::mul, Type::u32, step, lanes);
     const Vreg low = out_->apply(Prim::mul_halves, Type::u64, step, lanes);
-    const Vreg high = out_->apply(Prim::mul_halves, Type::u64, shift(Prim::shr, Type::u64, step, 32), lanes);
-    return out_->apply(Prim::add, Type::u64, low, shift(Prim::shl, Type::u64, high, 32));
+    const Vreg high = out_->apply(Prim::mul_halves, Type::u64, out_->shift(Prim::shr, Type::u64, step, 32), lanes);
+    return out_->apply(Prim::add, Type::u64, low, out_->shift(Prim::shl, Type::u64, high, 32));
   }
 
   Parts select_position(std::int32_t stream, Type type) {
@@ -277,7 +273,7 @@ class Selector {
     put(index.regs[0], 0);
     if (!out_->hoisting()) {
       put(index.regs[1], 1);
-      const Vreg first = out_->compute(first_quad, index.regs[0]);
+      const Vreg first = out_->repeat_first(index.regs[0]);
       const Parts gaps = out_->each_part(true, [&](int part) {
         const Vreg start = out_->apply(Prim::sub, Type::u64, index.regs[part], out_->lane_numbers(true, part));
         return out_->apply(Prim::bit_xor, Type::u64, start, first);
@@ -314,22 +310,13 @@ class Selector {
     });
   }
 
-  // Shuffles within 128-bit lanes leave the 64-bit words of two registers in turn. This sorts them, or the reverse.
-  Vreg move_quads(Vreg x, bool sorts) {
-    const int half = target_.lanes() / 4;
-    const auto source = [&](int quad) {
-      return sorts ? quad % half * 2 + quad / half : quad % 2 * half + quad / 2;
-    };
-    return out_->compute(pick_words, out_->pattern([&](int i) { return 2 * source(i / 2) + i % 2; }), x);
-  }
-
   Parts select_part(std::int32_t stream) {
     const int which = code_.walks[stream].part - 1;
     const int size = code_.element_bytes[stream];
     return out_->each_part(size == 16, [&](int part) {
       const Vreg low = out_->add(transfer(Form::load, stream - which, size, 2 * part));
       const Vreg high = out_->add(transfer(Form::load, stream - which, size, 2 * part + 1));
-      return move_quads(out_->compute(alternate_elements(size / 2, which), low, high), true);
+      return out_->split_pairs(low, high, size / 2, which);
     });
   }
 
@@ -337,12 +324,10 @@ class Selector {
     const Store& second = *std::ranges::find(body_.stores, first.stream + 1, &Store::stream);
     const int size = code_.element_bytes[first.stream];
     for (int part = 0; part < size / 8; ++part) {
-      const Vreg a = move_quads(value(first.value).regs[part], false);
-      const Vreg b = move_quads(value(second.value).regs[part], false);
+      const auto pairs = out_->join_pairs(value(first.value).regs[part], value(second.value).regs[part], size / 2);
       for (int half = 0; half < 2; ++half) {
-        const Vreg pairs = out_->compute(interleaving(size / 2, half), a, b);
         Instruction move = transfer(Form::store, first.stream, size, 2 * part + half);
-        move.sources[0] = pairs;
+        move.sources[0] = pairs[half];
         out_->append(move);
       }
     }
@@ -417,4 +402,4 @@ MachineCode select_instructions(const Body& body, const std::vector<Walk>& walks
   return Selector(body, walks, target).run();
 }
 
-}  // namespace fusible::detail::cpu::x86
+}  // namespace fusible::detail::cpu::jit

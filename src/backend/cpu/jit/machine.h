@@ -6,23 +6,10 @@
 
 #include "backend/cpu/math/routines.h"
 #include "backend/cpu/program.h"
+#include "kernel/builder.h"
 
-// What the stages of the x86 generator hand to one another: straight-line instructions on virtual registers.
-namespace fusible::detail::cpu::x86 {
-
-/// The size of an instruction set's register file.
-/// A kernel has one lane count: a 32-bit value takes one register, and a 64-bit value takes two.
-struct Target {
-  Isa isa;
-  int vector_bytes;
-  int registers;
-  int mask_registers;  ///< that can govern an instruction; with none, masks are vectors
-
-  constexpr int lanes() const { return vector_bytes / 4; }
-};
-
-inline constexpr Target avx2{Isa::avx2, 32, 16, 0};
-inline constexpr Target avx512{Isa::avx512, 64, 32, 7};
+// What the stages of the generator hand to one another: straight-line instructions on virtual registers.
+namespace fusible::detail::cpu::jit {
 
 using Vreg = std::int32_t;
 inline constexpr Vreg no_vreg = -1;
@@ -30,6 +17,7 @@ inline constexpr Vreg no_vreg = -1;
 /// Stands for a stream in a `load` or `repeat` of the elements that the `locate` or `aim` before it found.
 inline constexpr std::int32_t located = -1;
 
+// The folder of the CPU family that is being built defines these.
 class Assembler;
 struct Operands;
 
@@ -107,13 +95,31 @@ struct Assembly {
   std::int64_t entry;
 };
 
+class Writer;
+
+/// All that the generator knows of an instruction set.
+/// A kernel has one lane count: a 32-bit value takes one register, and a 64-bit value takes two.
+struct Target {
+  Isa isa;
+  int vector_bytes;
+  int registers;
+  int mask_registers;  ///< that can govern an instruction; with none, masks are vectors
+  /// Emits a primitive, or others in its place if there is no instruction for it.
+  Value (*legalize)(Builder& builder, const Instr& instr);
+  std::unique_ptr<Writer> (*make_writer)(MachineCode& code, const Target& target);
+  /// Encodes the blocks, with the registers of `allocate_registers`, inside the loops of a Program.
+  Assembly (*assemble)(const MachineCode& code, const Target& target);
+
+  constexpr int lanes() const { return vector_bytes / 4; }
+};
+
+/// Null if this build generates no code for `isa`.
+const Target* target_for(Isa isa);
+
 /// Rewrites the primitives that the target has no instruction for.
 Body legalize(const Body& body, const Target& target);
 
 /// Chooses instructions, hoists what does not vary, and unrolls.
 MachineCode select_instructions(const Body& body, const std::vector<Walk>& walks, const Target& target);
 
-/// Allocates registers, and wraps the blocks in the loops of a Program.
-Assembly assemble(const MachineCode& code, const Target& target);
-
-}  // namespace fusible::detail::cpu::x86
+}  // namespace fusible::detail::cpu::jit

@@ -1,13 +1,13 @@
-#include "backend/cpu/x86/generator.h"
+#include "backend/cpu/jit/generator.h"
 
 #include <sys/mman.h>
 
 #include <cstring>
 
-#include "backend/cpu/x86/machine.h"
+#include "backend/cpu/jit/machine.h"
 #include "kernel/verifier.h"
 
-namespace fusible::detail::cpu::x86 {
+namespace fusible::detail::cpu::jit {
 namespace {
 
 // Pages that hold code. They are writable while it is copied in and executable afterwards, never both.
@@ -53,19 +53,24 @@ class GeneratedProgram final : public Program {
 
 }  // namespace
 
+#ifndef __x86_64__
+const Target* target_for(Isa /*isa*/) { return nullptr; }
+#endif
+
 std::unique_ptr<Program> generate(const Body& body, const std::vector<Walk>& walks, Isa isa) {
-  const Target& target = isa == Isa::avx512 ? avx512 : avx2;
-  const Body legal = legalize(body, target);
+  const Target* target = target_for(isa);
+  if (target == nullptr) return nullptr;
+  const Body legal = legalize(body, *target);
   verify(legal);
-  MachineCode code = select_instructions(legal, walks, target);
-  const Assembly assembly = assemble(code, target);
+  MachineCode code = select_instructions(legal, walks, *target);
+  const Assembly assembly = target->assemble(code, *target);
   auto program = std::make_unique<GeneratedProgram>(assembly, std::move(code.routines));
   return program->executable() ? std::move(program) : nullptr;
 }
 
 bool can_execute_memory() {
-  static const bool allowed = CodePages(std::array<std::uint8_t, 1>{0xc3}).executable();
+  static const bool allowed = CodePages(std::array<std::uint8_t, 1>{}).executable();
   return allowed;
 }
 
-}  // namespace fusible::detail::cpu::x86
+}  // namespace fusible::detail::cpu::jit

@@ -1,0 +1,130 @@
+// What the loops need beyond the compiler's operators on vectors. Included by loops.cpp, once for each instruction
+// set. Sizes are in bytes.
+namespace fusible::detail::cpu::HWY_NAMESPACE {
+
+#if FUSIBLE_WIDE_VECTORS
+
+namespace hn = hwy::HWY_NAMESPACE;
+inline constexpr int vector_bytes = HWY_MAX_BYTES;
+inline constexpr hn::ScalableTag<std::int32_t> as_words;
+inline constexpr hn::ScalableTag<std::uint8_t> as_bytes;
+
+template <class Tag, class V>
+HWY_INLINE hn::Vec<Tag> to_highway(Tag /*tag*/, V x) {
+  return {reinterpret_cast<decltype(hn::Vec<Tag>::raw)>(x)};
+}
+
+/// A vector's first 32-bit words, then zeros. It touches nothing further.
+template <class V>
+HWY_INLINE V load_first(Address address, std::int64_t size) {
+  const auto* words = pointer_to<std::int32_t>(address);
+  return reinterpret_cast<V>(hn::MaskedLoad(hn::FirstN(as_words, size >> 2), as_words, words).raw);
+}
+
+HWY_INLINE void store_first(Address address, auto x, std::int64_t size) {
+  hn::BlendedStore(to_highway(as_words, x), hn::FirstN(as_words, size >> 2), as_words,
+                   pointer_to<std::int32_t>(address));
+}
+
+/// A vector of 16-byte pieces that lie `stride` apart.
+template <int Size = vector_bytes>
+HWY_INLINE auto load_pieces(Address address, std::int64_t stride) {
+  constexpr hn::FixedTag<std::uint8_t, Size> tag;
+  if constexpr (Size == 16) {
+    return hn::LoadU(tag, pointer_to<std::uint8_t>(address));
+  } else {
+    return hn::Combine(tag, load_pieces<Size / 2>(address + Size / 32 * stride, stride),
+                       load_pieces<Size / 2>(address, stride));
+  }
+}
+
+/// In each such piece, byte i is its byte `from[i]`, or zero if that is 0x80.
+template <class V>
+HWY_INLINE V pick_bytes(hn::Vec<decltype(as_bytes)> pieces, V from) {
+  return reinterpret_cast<V>(hn::TableLookupBytesOr0(pieces, to_highway(as_bytes, from)).raw);
+}
+
+/// A bit for each of 64 bytes.
+HWY_INLINE std::uint64_t nonzero_bytes(const std::uint8_t* bytes) {
+  std::uint64_t zeros = 0;
+  for (int i = 0; i < 64; i += vector_bytes) {
+    std::uint64_t bits = 0;
+    hn::StoreMaskBits(as_bytes, hn::LoadU(as_bytes, bytes + i) == hn::Zero(as_bytes),
+                      reinterpret_cast<std::uint8_t*>(&bits));
+    zeros |= bits << i;
+  }
+  return ~zeros;
+}
+
+/// `a < b ? a : b` for floats, which the compiler does not always see as one instruction.
+template <class T, class V>
+HWY_INLINE V smaller(V a, V b) {
+  return hn::Min(to_highway(hn::ScalableTag<T>(), a), to_highway(hn::ScalableTag<T>(), b)).raw;
+}
+
+template <class T, class V>
+HWY_INLINE V larger(V a, V b) {
+  return hn::Max(to_highway(hn::ScalableTag<T>(), a), to_highway(hn::ScalableTag<T>(), b)).raw;
+}
+
+/// Whether any bit is set.
+HWY_INLINE bool any(auto x) { return !hn::AllTrue(as_words, to_highway(as_words, x) == hn::Zero(as_words)); }
+
+/// For each unsigned lane; for zero, any count below the width. Highway 1.0 does not have it.
+template <class V>
+HWY_INLINE V trailing_zeros(V x) {
+#if HWY_TARGET == HWY_AVX3
+  const auto lowest = reinterpret_cast<__m512i>(x & -x);
+  return ~reinterpret_cast<V>(sizeof x[0] == 4 ? _mm512_lzcnt_epi32(lowest) : _mm512_lzcnt_epi64(lowest)) &
+         (8 * sizeof x[0] - 1);
+#else
+  // The lowest set bit, converted to a float, has the count as its exponent.
+  using Words = Vector<std::int32_t, vector_bytes>;
+  const auto lowest = __builtin_convertvector(reinterpret_cast<Words>(x & -x), Vector<float, vector_bytes>);
+  constexpr int high = sizeof x[0] == 4 ? 127 : 95;
+  const Words counts =
+      (reinterpret_cast<Words>(lowest) >> 23 & 0xff) - Words{127, high, 127, high, 127, high, 127, high};
+  const auto halves = reinterpret_cast<V>(counts > 0 ? counts : 0);
+  if constexpr (sizeof x[0] == 8) return (halves | halves >> 32) & 0xff;
+  return halves;
+#endif
+}
+
+#else  // Highway's own fallback has one lane.
+
+inline constexpr int vector_bytes = 16;
+
+template <class V>
+V load_first(Address address, std::int64_t size) {
+  V x{};
+  std::memcpy(&x, pointer_to(address), size);
+  return x;
+}
+
+void store_first(Address address, auto x, std::int64_t size) { std::memcpy(pointer_to(address), &x, size); }
+
+inline std::uint64_t nonzero_bytes(const std::uint8_t* bytes) {
+  constexpr std::uint64_t low = 0x7f7f7f7f7f7f7f7f;
+  std::uint64_t bits = 0;
+  for (int i = 0; i < 64; i += 8) {
+    std::uint64_t eight = 0;
+    std::memcpy(&eight, bytes + i, sizeof eight);
+    const std::uint64_t tops = (((eight & low) + low) | eight) & ~low;
+    bits |= tops * 0x0002040810204081 >> 56 << i;  // the product brings the top bit of each byte into the last
+  }
+  return bits;
+}
+
+template <class T>
+auto smaller(auto a, auto b) {
+  return a < b ? a : b;
+}
+
+template <class T>
+auto larger(auto a, auto b) {
+  return a > b ? a : b;
+}
+
+#endif
+
+}  // namespace fusible::detail::cpu::HWY_NAMESPACE
