@@ -15,7 +15,6 @@ from api.shown import is_shown
 
 TEXTS = {
     "python/fusible/_core.pyi": stubs.core,
-    "python/fusible/__init__.pyi": stubs.package,
     "docs/reference.md": reference.page,
 }
 LISTS = {"tests/api/python.txt": "api.python_names", "tests/api/cpp.txt": "api.cpp_names"}

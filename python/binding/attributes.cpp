@@ -44,14 +44,14 @@ bool truth(const Array& x) {
 }
 
 nb::object to_int(const Array& x) {
-  const bool has_gradient = x.is_traced() && x.dtype() >= DType::float16;
+  const bool has_gradient = x.is_traced() && detail::is_inexact(x.dtype());
   return checked(PyNumber_Long(number("int", has_gradient ? trunc(x) : x).ptr()));
 }
 
 nb::object to_float(const Array& x) { return checked(PyNumber_Float(number("float", x).ptr())); }
 
 nb::object to_position(const Array& x) {
-  if (x.dtype() == DType::boolean || x.dtype() >= DType::float16)
+  if (x.dtype() == DType::boolean || detail::is_inexact(x.dtype()))
     throw TypeError("index: an array of " + std::string(name(x.dtype())) + " is not an integer");
   return number("index", x);
 }
@@ -65,14 +65,17 @@ std::int64_t length(const Array& x) {
   return x.shape()[0];
 }
 
-nb::object reversed_axes(handle self) {
-  const Array& x = to_self(self);
+Array transposed(const Array& x) {
   Dims axes = x.shape();
   std::iota(axes.begin(), axes.end(), 0);
   std::reverse(axes.begin(), axes.end());
-  return x.is_scalar() && is_ndarray(self)
-             ? nb::borrow(self)
-             : like_arguments(wrap(permute_dims(viewable(x), axes)), std::array{self.ptr()});
+  return permute_dims(viewable(x), axes);
+}
+
+nb::object reversed_axes(handle self) {
+  const Array& x = to_self(self);
+  return x.is_scalar() && is_ndarray(self) ? nb::borrow(self)
+                                           : like_arguments(wrap(transposed(x)), std::array{self.ptr()});
 }
 
 void set_shape(Array& x, handle shape) {
@@ -146,6 +149,9 @@ void bind_attributes(nb::module_& module) {
   module.def("is_scalar", [](const Array& x) { return x.is_scalar(); });
   module.def("is_writable", is_writable);
   module.def("is_aliased", is_aliased);
+  module.def("is_contiguous", detail::is_contiguous);
+  module.def("is_only_fortran",
+             [](const Array& x) { return !detail::is_contiguous(x) && detail::is_contiguous(transposed(x)); });
   module.def("with_privacy", with_privacy);
   module.def("strides", [](const Array& x) {
     nb::list steps;

@@ -71,6 +71,7 @@ void make_functions_builtin(nb::module_& module) {
     const std::size_t end = text.find("\n\n");
     const std::string signature = without_annotations(std::string_view(text).substr(0, end));
     const bool is_public = end != std::string::npos;
+    if (is_public) module.attr("__all__").attr("append")(name);
     nb::setattr(module, name,
                 make_front(module, name, function, is_public ? signature + "\n--" + text.substr(end) : ""));
   }

@@ -5,8 +5,6 @@
 #include <numeric>
 #include <string>
 
-#include <fusible/detail/numpy_rules.h>
-#include <fusible/detail/sharing.h>
 #include "ndarrays.h"
 
 namespace fusible::python {
@@ -68,8 +66,7 @@ std::optional<Array> from_numpy(nb::handle object) {
 
 // Whether __index__ stands for an integer here. A bool means something else, and so does an array with axes.
 bool is_integer(nb::handle object) {
-  if (const Array* array = held_array(object))
-    return array->ndim() == 0 && array->dtype() > DType::boolean && array->dtype() < DType::float16;
+  if (const Array* array = held_array(object)) return array->ndim() == 0 && detail::is_integer(array->dtype());
   if (is_numpy_array(object)) {
     const std::string kind = nb::str(object.attr("dtype").attr("kind")).c_str();
     return nb::cast<int>(object.attr("ndim")) == 0 && (kind == "i" || kind == "u");
@@ -235,10 +232,6 @@ DType to_dtype(const char* function, nb::handle object) {
   throw TypeError(std::string(function) + ": " + nb::repr(dtype).c_str() + " is not one of Fusible's dtypes");
 }
 
-std::optional<DType> to_optional_dtype(const char* function, nb::handle object) {
-  return object.is_none() ? std::nullopt : std::optional(to_dtype(function, object));
-}
-
 std::int64_t to_offset(const char* function, nb::handle object) {
   if (!is_integer(object)) throw TypeError(function + (": expected an integer, but got " + class_of(object)));
   return clamped(object);
@@ -251,8 +244,29 @@ std::int64_t to_integer(const char* function, nb::handle object) {
   return value;
 }
 
-std::optional<std::int64_t> to_optional_integer(const char* function, nb::handle object) {
-  return object.is_none() ? std::nullopt : std::optional(to_integer(function, object));
+double to_double(const char* function, nb::handle object) {
+  double value = 0;
+  if (!nb::try_cast(object, value))
+    throw TypeError(function + (": expected a real number, but got " + class_of(object)));
+  return value;
+}
+
+std::size_t to_choice(const char* function, const char* parameter, nb::handle object,
+                      std::span<const char* const> names) {
+  std::string message = std::string(function) + ": " + parameter + " must be ";
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    if (nb::isinstance<nb::str>(object) && object.equal(nb::str(names[i]))) return i;
+    message.append(i == 0 ? "'" : i + 1 < names.size() ? ", '" : " or '").append(names[i]).append("'");
+  }
+  throw ValueError(message + ", not " + nb::repr(object).c_str());
+}
+
+std::vector<Array> to_arrays(const char* function, nb::handle sequence, Array (*convert)(const char*, nb::handle)) {
+  if (PySequence_Check(sequence.ptr()) == 0)
+    throw TypeError(function + (": expected a sequence of arrays, but got " + class_of(sequence)));
+  std::vector<Array> arrays;
+  for (const nb::handle item : sequence) arrays.push_back(convert(function, item));
+  return arrays;
 }
 
 std::int64_t to_extent(const char* function, nb::handle object) {

@@ -7,6 +7,7 @@
 #include <fusible/indexing.h>
 #include <fusible/runtime.h>
 
+#include <fusible/detail/immovable.h>
 #include <optional>
 
 #include "object.h"
@@ -72,15 +73,13 @@ inline bool is_operand(nb::handle object) {
 }
 
 /// An operand, and the array that had to be made for it, if any. A large array of NumPy's is read where it lies.
-class Argument {
+class Argument : detail::Immovable {
  public:
   /// A list or tuple is read as `dtype`, if that is given.
   Argument(const char* function, nb::handle object, std::optional<DType> dtype = {});
-  Argument(const Argument&) = delete;
-  Argument& operator=(const Argument&) = delete;
-  ~Argument() = default;
 
   const Operand& operand() const { return operand_; }
+  operator const Operand&() const { return operand_; }
 
   /// The operand as an array, even if it is a scalar.
   Array array() const { return operand_.array() != nullptr ? *operand_.array() : full({}, operand_); }
@@ -91,19 +90,8 @@ class Argument {
 };
 
 inline Array to_array(const char* function, nb::handle object) { return Argument(function, object).array(); }
-
-/// What `compute` makes of some operands. If one is shared, each op inside would run at once and store its result.
-/// So they are recorded as if it were not, and run together. The result must be no view.
-template <class Compute, class... Handles>
-nb::object fused(const char* function, Compute compute, Handles... objects) {
-  return [&](const auto&... arrays) {
-    if (!(detail::is_shared(arrays) || ...) || detail::is_under_transform()) return wrap(compute(arrays...));
-    const std::array unchanging{detail::lent(arrays)...};
-    Array result = std::apply(compute, unchanging);
-    eval(result);
-    return wrap(std::move(result));
-  }(to_array(function, objects)...);
-}
+std::vector<Array> to_arrays(const char* function, nb::handle sequence,
+                             Array (*convert)(const char*, nb::handle) = to_array);
 
 /// An array to take a view of. A write through the view must not change a scalar, so that gives a copy.
 inline Array viewable(const Array& x) { return x.is_scalar() ? full({}, x) : x; }
@@ -111,16 +99,22 @@ inline Array viewable(const Array& x) { return x.is_scalar() ? full({}, x) : x; 
 /// `x`, which may be a view of `object`, or a copy if that would share another library's memory.
 Array unshared(Array x, nb::handle object);
 
+inline Array to_unshared(const char* function, nb::handle object) {
+  return unshared(to_array(function, object), object);
+}
 inline Array to_viewable(const char* function, nb::handle object) {
-  return viewable(unshared(to_array(function, object), object));
+  return viewable(to_unshared(function, object));
 }
 
 /// A Python number, or the value of a 0-d array or NumPy scalar.
 Scalar to_scalar(const char* function, nb::handle object);
 DType to_dtype(const char* function, nb::handle object);
-std::optional<DType> to_optional_dtype(const char* function, nb::handle object);
 std::int64_t to_integer(const char* function, nb::handle object);
-std::optional<std::int64_t> to_optional_integer(const char* function, nb::handle object);
+double to_double(const char* function, nb::handle object);
+
+/// The position of a string among `names`, which are those of an enum in order.
+std::size_t to_choice(const char* function, const char* parameter, nb::handle object,
+                      std::span<const char* const> names);
 
 /// The number of a diagonal. It may be of any size, since all those outside a matrix are alike.
 std::int64_t to_offset(const char* function, nb::handle object);

@@ -1,7 +1,6 @@
 // New arrays and views, and the exchange of memory with NumPy. The package's Python files give these their
 // signatures.
-#include <nanobind/stl/optional.h>
-
+#include "define.h"
 #include "lists.h"
 #include "module.h"
 #include "ndarrays.h"
@@ -55,7 +54,7 @@ void bind_creation(nb::module_& module) {
       [](const char* function, handle shape, handle value, handle dtype) {
         return named(function, [&] {
           return full(to_dims(function, shape), Argument(function, value).operand(),
-                      to_optional_dtype(function, dtype));
+                      read<std::optional<DType>>(function, dtype));
         });
       },
       any, any, any, any);
@@ -63,57 +62,29 @@ void bind_creation(nb::module_& module) {
       "full_like",
       [](const char* function, const Array& x, handle value, handle dtype) {
         return named(function, [&] {
-          return full_like(x, Argument(function, value).operand(), to_optional_dtype(function, dtype));
+          return full_like(x, Argument(function, value).operand(), read<std::optional<DType>>(function, dtype));
         });
       },
       any, any, any, any);
-  module.def(
-      "arange",
-      [](handle start, handle stop, handle step, handle dtype) {
-        return wrap(arange(to_scalar("arange", start), to_scalar("arange", stop), to_scalar("arange", step),
-                           to_optional_dtype("arange", dtype)));
-      },
-      any, any, any, any);
-  module.def(
-      "linspace",
-      [](handle start, handle stop, handle count, bool endpoint, handle dtype) {
-        return wrap(linspace(to_scalar("linspace", start), to_scalar("linspace", stop),
-                             to_integer("linspace", count), endpoint, to_optional_dtype("linspace", dtype)));
-      },
-      any, any, any, any, any);
-  module.def(
-      "eye",
-      [](handle rows, handle columns, handle diagonal, handle dtype) {
-        return wrap(eye(to_integer("eye", rows), to_integer("eye", columns), to_offset("eye", diagonal),
-                        to_dtype("eye", dtype)));
-      },
-      any, any, any, any);
+  define(module, "arange",
+         [](const Scalar& start, const Scalar& stop, const Scalar& step, std::optional<DType> dtype) {
+           return arange(start, stop, step, dtype);
+         });
+  define(module, "linspace", linspace);
+  define<to_integer, to_integer, to_offset>(module, "eye", eye);
   module.def(
       "astype", [](const Array& x, handle dtype) { return wrap(astype(x, to_dtype("astype", dtype))); }, any, any);
 
-  module.def(
-      "reshape",
-      [](handle x, handle shape, std::optional<bool> copy) {
-        return wrap(reshape(to_viewable("reshape", x), to_dims("reshape", shape), copy));
-      },
-      nb::arg("x"), nb::arg("shape"), nb::kw_only(), nb::arg("copy") = nb::none(),
+  define<to_viewable>(
+      module, "reshape", reshape, nb::arg("x"), nb::arg("shape"), nb::kw_only(), nb::arg("copy") = nb::none(),
       "The same elements in C order with another shape, in which one extent may be -1. A view where strides "
       "allow.");
-  module.def(
-      "permute_dims",
-      [](handle x, handle axes) {
-        return wrap(permute_dims(to_viewable("permute_dims", x), to_dims("permute_dims", axes)));
-      },
-      nb::arg("x"), nb::arg("axes"), "A view whose axis i is axis axes[i] of x.");
-  module.def(
-      "matrix_transpose", [](handle x) { return wrap(matrix_transpose(to_viewable("matrix_transpose", x))); },
-      nb::arg("x"), "A view with the last two axes swapped.");
-  module.def(
-      "broadcast_to",
-      [](handle x, handle shape) {
-        return wrap(broadcast_to(unshared(to_array("broadcast_to", x), x), to_dims("broadcast_to", shape)));
-      },
-      nb::arg("x"), nb::arg("shape"), "A read-only view of x, repeated to fill the shape.");
+  define<to_viewable>(module, "permute_dims", permute_dims, nb::arg("x"), nb::arg("axes"),
+                      "A view whose axis i is axis axes[i] of x.");
+  define<to_viewable>(module, "matrix_transpose", matrix_transpose, nb::arg("x"),
+                      "A view with the last two axes swapped.");
+  define<to_unshared>(module, "broadcast_to", broadcast_to, nb::arg("x"), nb::arg("shape"),
+                      "A read-only view of x, repeated to fill the shape.");
 }
 
 }  // namespace fusible::python

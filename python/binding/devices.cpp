@@ -4,7 +4,6 @@
 #include <nanobind/stl/vector.h>
 
 #include <fusible/detail/device_sharing.h>
-#include <fusible/runtime.h>
 #include "dlpack.h"
 #include "module.h"
 

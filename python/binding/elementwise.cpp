@@ -1,5 +1,6 @@
 #include <array>
 
+#include "define.h"
 #include "fronts.h"
 #include "module.h"
 #include "ndarrays.h"
@@ -44,15 +45,6 @@ void bind_op(nb::module_& module, const char* name, Op op, int arity, const char
   module.attr("elementwise_names").attr("append")(name);
 }
 
-nb::object clip(handle x, handle min, handle max) {
-  std::optional<Argument> low;
-  std::optional<Argument> high;
-  const auto bound = [](std::optional<Argument>& argument, handle object) {
-    return object.is_none() ? std::nullopt : std::optional(argument.emplace("clip", object).operand());
-  };
-  return wrap(fusible::clip(to_array("clip", x), bound(low, min), bound(high, max)));
-}
-
 }  // namespace
 
 void bind_elementwise(nb::module_& module) {
@@ -66,11 +58,9 @@ void bind_elementwise(nb::module_& module) {
 #undef FUSIBLE_TERNARY
   bind_op(module, "recip", Op::reciprocal, 1, "Another name for reciprocal.");
 
-  const auto low = nb::arg("min") = nb::none();
-  const auto high = nb::arg("max") = nb::none();
-  const char* clip_doc = "x limited to the bounds that are given, in the dtype of x. NaN in any operand gives NaN.";
-  module.def("clip", clip, nb::arg().none(), low, high, nb::sig("def clip(x, /, min=None, max=None) -> Array"),
-             clip_doc);
+  define(module, "clip", clip, nb::arg().none(), nb::arg("min") = nb::none(), nb::arg("max") = nb::none(),
+         nb::sig("def clip(x, /, min=None, max=None) -> Array"),
+         "x limited to the bounds that are given, in the dtype of x. NaN in any operand gives NaN.");
   module.def(
       "result_type",
       [](const nb::args& items) {

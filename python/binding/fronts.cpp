@@ -2,8 +2,6 @@
 
 #include <nanobind/stl/vector.h>
 
-#include <fusible/detail/numpy_rules.h>
-#include <fusible/detail/sharing.h>
 #include "module.h"
 #include "ndarrays.h"
 
@@ -126,7 +124,7 @@ bool is_strict() {
   nb::object state = checked(value);
 #endif
   if (state.is(error_state.seen)) return error_state.is_strict;
-  const bool answer = nb::cast<bool>(nb::module_::import_("fusible.numpy._errstate").attr("is_strict")());
+  const bool answer = nb::cast<bool>(nb::module_::import_("fusible._errstate").attr("is_strict")());
   error_state.is_strict = answer;
   std::exchange(error_state.seen, state.release()).dec_ref();
   return answer;
@@ -142,9 +140,9 @@ void bind_fronts(nb::module_& inner) {
   error_state.variable = nb::object(nb::module_::import_("numpy._core.umath").attr("_extobj_contextvar")).release();
   error_state.get = nb::object(error_state.variable.attr("get")).release();
 
-  define(inner, "as_ndarrays", +[](handle result) { return as_ndarrays(nb::borrow(result), {}); });
-  define(inner, "quick_array", quick_array);
-  define(inner, "can_borrow", +[](handle object) { return memory_of(object).has_value(); });
+  inner.def("as_ndarrays", [](handle result) { return as_ndarrays(nb::borrow(result), {}); }, nb::arg().none());
+  inner.def("quick_array", quick_array, nb::arg().none());
+  inner.def("can_borrow", [](handle object) { return memory_of(object).has_value(); }, nb::arg().none());
   inner.def("plain", [](const Array& x) { return x; });
   inner.def("is_under_transform", detail::is_under_transform);
   inner.def("shorten_scalar_operators", shorten_scalar_operators);

@@ -1,4 +1,5 @@
 // The part of a compiled function's guards that runs on every call. python/fusible/_guards/ makes the steps.
+#include "define.h"
 #include "module.h"
 
 namespace fusible::python {
@@ -28,7 +29,7 @@ void add_or_absent(nb::list& values, PyObject* found) {
   values.append(found != nullptr ? nb::steal(found) : nb::borrow(absent));
 }
 
-void read(Read how, handle holder, handle keys, nb::list& values) {
+void read_into(Read how, handle holder, handle keys, nb::list& values) {
   const auto each = [](handle tuple) { return nb::borrow<nb::tuple>(tuple); };
   const auto own_dict = [&] { return nb::getattr(item(keys, 0).is_none() ? holder : item(keys, 0), "__dict__"); };
   switch (how) {
@@ -73,7 +74,7 @@ nb::object follow(const nb::list& roots, const nb::list& steps, const nb::list& 
   };
   if (!have_their_types(roots.size())) return nb::none();
   for (const handle step : steps) {
-    read(static_cast<Read>(number(item(step, 1))), values[number(item(step, 0))], item(step, 2), values);
+    read_into(static_cast<Read>(number(item(step, 1))), values[number(item(step, 0))], item(step, 2), values);
     const auto count = static_cast<std::size_t>(number(item(step, 3)));
     if (values.size() != count || !have_their_types(count)) return nb::none();
   }
@@ -94,12 +95,11 @@ bool has_values(const nb::list& values, const nb::list& pairs, const nb::callabl
 void bind_guards(nb::module_& inner) {
   absent = handle(&PyBaseObject_Type)().release().ptr();
   inner.attr("absent") = handle(absent);
-  define(
-      inner, "read", +[](handle how, handle holder, handle keys) {
-        nb::list values;
-        read(static_cast<Read>(number(how)), holder, keys, values);
-        return values;
-      });
+  define(inner, "read", [](handle how, handle holder, handle keys) {
+    nb::list values;
+    read_into(static_cast<Read>(number(how)), holder, keys, values);
+    return values;
+  });
   inner.def("follow", follow);
   inner.def("has_values", has_values);
 }

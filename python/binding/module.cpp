@@ -16,6 +16,7 @@ NB_MODULE(_core, module) {
     }
   });
 
+  module.attr("__all__") = nb::list(nb::make_tuple("Array", "ParseError", "Program", "Spec"));
   prepare_conversions(module);
   std::vector<PyType_Slot> slots;
   add_operator_slots(slots);
@@ -33,7 +34,6 @@ NB_MODULE(_core, module) {
   bind_creation(module);
   bind_indexing(module);
   bind_manipulation(module);
-  bind_statistics(module);
   bind_sorting(module);
   bind_linalg(module);
   bind_fft(module);
@@ -47,6 +47,7 @@ NB_MODULE(_core, module) {
   bind_trees(trees);
   nb::module_ guards = module.def_submodule("guards");
   bind_guards(guards);
-  for (nb::module_ part : {module, module.def_submodule("linalg"), module.def_submodule("fft")})
+  for (nb::module_ part :
+       {module, module.def_submodule("linalg"), module.def_submodule("fft"), module.def_submodule("random")})
     make_functions_builtin(part);
 }

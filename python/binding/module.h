@@ -18,7 +18,6 @@ void bind_numpy_functions(nb::module_& inner);
 void bind_creation(nb::module_& module);
 void bind_indexing(nb::module_& module);
 void bind_manipulation(nb::module_& module);
-void bind_statistics(nb::module_& module);
 void bind_sorting(nb::module_& module);
 void bind_linalg(nb::module_& module);
 void bind_fft(nb::module_& module);
@@ -32,13 +31,7 @@ void bind_trees(nb::module_& inner);
 void bind_guards(nb::module_& inner);
 
 /// Makes each function give ndarrays if it is given any, and lets `inspect.signature` and `pickle` take those that
-/// have a docstring. Call it once all are bound.
+/// have a docstring. Those are added to `__all__`. Call it once all are bound.
 void make_functions_builtin(nb::module_& module);
-
-/// Binds a function that checks its own arguments, so that None reaches it.
-template <class Result, class... Arguments>
-void define(nb::module_& module, const char* name, Result (*function)(Arguments...)) {
-  module.def(name, function, (static_cast<void>(sizeof(Arguments)), nb::arg().none())...);
-}
 
 }  // namespace fusible::python

@@ -5,7 +5,6 @@
 #include <numpy/arrayobject.h>
 #include <numpy/arrayscalars.h>
 
-#include <fusible/detail/sharing.h>
 #include "convert.h"
 
 namespace fusible::python {

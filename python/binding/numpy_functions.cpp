@@ -5,7 +5,6 @@
 
 #include <ranges>
 
-#include <fusible/detail/numpy_rules.h>
 #include "fronts.h"
 #include "module.h"
 #include "ndarrays.h"
@@ -58,13 +57,11 @@ struct Call {
 };
 
 // The arguments, with an Array in the place of each ndarray.
-class PlainArguments {
+class PlainArguments : detail::Immovable {
  public:
   explicit PlainArguments(Objects given) : given_(given) {
     if (given.size() > few_.size()) many_.resize(given.size());
   }
-  PlainArguments(const PlainArguments&) = delete;
-  PlainArguments& operator=(const PlainArguments&) = delete;
   ~PlainArguments() {
     for (PyObject* object : objects()) Py_XDECREF(object);
   }

@@ -4,7 +4,6 @@
 
 #include <array>
 
-#include <fusible/detail/numpy_rules.h>
 #include <fusible/detail/spare_scalar.h>
 #include <fusible/matmul.h>
 #include "callers.h"
@@ -124,8 +123,7 @@ nb::object of_numbers(Op op, Objects operands) {
 // `[0] * n` repeats the list when n stands for an integer scalar.
 bool repeats_sequence(handle count, handle sequence) {
   const Array* array = held_array(count);
-  return array != nullptr && array->is_scalar() && array->dtype() > DType::boolean &&
-         array->dtype() < DType::float16 && is_sequence(sequence);
+  return array != nullptr && array->is_scalar() && detail::is_integer(array->dtype()) && is_sequence(sequence);
 }
 
 nb::object apply_binary(const Operator& row, PyObject* left, PyObject* right) {

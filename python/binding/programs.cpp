@@ -1,9 +1,7 @@
 // Programs, their specs, and files. python/fusible/_programs.py and _compile.py add the trees.
-#include <fusible/detail/sharing.h>
 #include <fusible/detail/tracing.h>
 #include <fusible/io.h>
 #include <fusible/program.h>
-#include <fusible/strides.h>
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/function.h>
 #include <nanobind/stl/map.h>
@@ -20,16 +18,6 @@ namespace fusible::python {
 namespace {
 
 using nb::handle;
-
-bool is_in_c_order(const Array& x) {
-  if (x.is_traced()) return true;
-  const Dims steps = strides(x);
-  std::int64_t size = 1;
-  for (std::size_t axis = x.ndim(); axis-- > 0; size *= x.shape()[axis]) {
-    if (x.shape()[axis] > 1 && steps[axis] != size) return false;
-  }
-  return true;
-}
 
 void bind_spec(nb::module_& module) {
   nb::class_<Spec> type(module, "Spec", nb::is_final(),
@@ -69,8 +57,8 @@ void bind_spec(nb::module_& module) {
     std::vector<std::int64_t> words;
     for (const handle object : arrays) {
       const Array& x = *held_array(object);
-      const std::int64_t kind = (is_in_c_order(x) ? 8 : 0) + (x.is_weak() ? 4 : 0) + (x.is_scalar() ? 2 : 0) +
-                                (is_ndarray(object) ? 1 : 0);
+      const std::int64_t kind = (x.is_traced() || detail::is_contiguous(x) ? 8 : 0) + (x.is_weak() ? 4 : 0) +
+                                (x.is_scalar() ? 2 : 0) + (is_ndarray(object) ? 1 : 0);
       words.insert(words.end(), {static_cast<std::int64_t>(x.dtype()), kind, std::ssize(x.shape())});
       words.insert(words.end(), x.shape().begin(), x.shape().end());
     }

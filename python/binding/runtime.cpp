@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <fusible/interrupt.h>
-#include <fusible/runtime.h>
 #include "module.h"
 #include "ndarrays.h"
 
@@ -87,9 +86,8 @@ void bind_runtime(nb::module_& module) {
   module.def("synchronize", synchronize, "Waits for every device.");
   module.def(
       "explain", [](const nb::args& arrays, bool ir) { return explain(arrays_of("explain", arrays), ir); },
-      nb::arg("arrays"), nb::arg("ir") = false,
-      "The plan that eval would run, as text. ir=True adds each kernel's primitives.");
-  module.def("stats", stats_as_dict, "Running totals of kernels and allocations, and the bytes that are held now.");
+      nb::arg("arrays"), nb::arg("ir") = false);
+  module.def("stats", stats_as_dict);
   module.def("get_num_threads", get_num_threads, "How many threads run a kernel.");
   module.def("set_num_threads", set_num_threads, nb::arg("count"), "Overrides FUSIBLE_NUM_THREADS.");
   module.def("get_fusion", get_fusion, "Whether ops are fused.");

@@ -1,6 +1,5 @@
 #include "scalars.h"
 
-#include <fusible/detail/numpy_rules.h>
 #include <fusible/detail/spare_scalar.h>
 #include "ndarrays.h"
 

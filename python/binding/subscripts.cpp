@@ -1,6 +1,4 @@
 // `x[key]` and `x[key] = value`, as type slots.
-#include <fusible/detail/numpy_rules.h>
-#include <fusible/detail/sharing.h>
 #include <fusible/detail/tracing.h>
 #include "module.h"
 #include "ndarrays.h"

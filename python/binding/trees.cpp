@@ -3,6 +3,7 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 
+#include "define.h"
 #include "fronts.h"
 #include "module.h"
 
@@ -17,13 +18,11 @@ constinit PyObject* marked_leaf = nullptr;  // the reference is never given up
 nb::object in_python(const char* name) { return nb::module_::import_("fusible._tree").attr(name); }
 
 // A container may hold itself.
-class Deeper {
+class Deeper : detail::Immovable {
  public:
   Deeper() {
     if (Py_EnterRecursiveCall(" in a tree") != 0) throw nb::python_error();
   }
-  Deeper(const Deeper&) = delete;
-  Deeper& operator=(const Deeper&) = delete;
   ~Deeper() { Py_LeaveRecursiveCall(); }
 };
 
@@ -106,21 +105,19 @@ bool has_changed(const nb::tuple& before) {
 void bind_trees(nb::module_& inner) {
   marked_leaf = nb::make_tuple(handle(ndarray_type), nb::none(), nb::tuple()).release().ptr();
   inner.attr("marked_leaf") = handle(marked_leaf);
-  define(inner, "parts_of", parts_of);
-  define(
-      inner, "flatten", +[](handle tree, handle marked, handle is_whole) {
-        nb::list leaves;
-        const nb::object structure = flatten(tree, leaves, nb::tuple(marked), is_whole);
-        return nb::make_tuple(leaves, structure);
-      });
-  define(
-      inner, "unflatten", +[](handle structure, handle leaves) { return unflatten(structure, nb::iter(leaves)); });
-  define(
-      inner, "containers_with_parts", +[](handle tree) {
-        nb::list found;
-        list_containers(tree, found);
-        return found;
-      });
+  inner.def("parts_of", parts_of, nb::arg().none());
+  define(inner, "flatten", [](handle tree, handle marked, handle is_whole) {
+    nb::list leaves;
+    const nb::object structure = flatten(tree, leaves, nb::tuple(marked), is_whole);
+    return nb::make_tuple(leaves, structure);
+  });
+  define(inner, "unflatten",
+         [](handle structure, handle leaves) { return unflatten(structure, nb::iter(leaves)); });
+  define(inner, "containers_with_parts", [](handle tree) {
+    nb::list found;
+    list_containers(tree, found);
+    return found;
+  });
   inner.def("has_changed", has_changed);
 }
 

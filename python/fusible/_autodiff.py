@@ -14,6 +14,10 @@ from ._guards.effects import call_without_effects
 from ._handover import like
 from ._tree import NDARRAYS, Structure, flatten, is_leaf, spread_prefix, tree_map, unflatten, with_leaves
 
+__all__ = [
+    "custom_vjp", "grad", "hessian", "jacobian", "jvp", "stop_gradient", "value_and_grad", "vjp", "vmap",
+]  # fmt: skip
+
 Function = Callable[..., Any]
 Argnums = int | Sequence[int]
 

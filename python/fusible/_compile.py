@@ -11,7 +11,7 @@ import numpy as np
 
 from . import _core
 from ._containers import Containers, containers_of, refill
-from ._core import Array
+from ._core import Array, is_contiguous
 from ._creation import read
 from ._dtypes import ALL_DTYPES
 from ._flat import number_if_weak, to_array
@@ -19,7 +19,6 @@ from ._guards import kinds
 from ._guards.effects import Watch, may_store
 from ._guards.guards import Guards
 from ._guards.reach import Reach
-from ._methods import is_contiguous
 from ._tree import NDARRAYS, Structure, fields_of, flatten, is_dataclass, unflatten, with_leaves
 
 _MOST_SIGNATURES = 256  # for each compiled function; past this, the oldest is traced again if it comes back

@@ -10,6 +10,8 @@ from ._flat import IN_RESULTS, matching_arrays, to_array, to_arrays
 from ._guards.effects import call_without_effects
 from ._tree import Structure, unflatten
 
+__all__ = ["cond", "scan", "while_loop"]
+
 
 class _Bodies:
     """Calls the functions of one op. They get copies of the containers in `state`, and may be traced.

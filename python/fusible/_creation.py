@@ -10,6 +10,11 @@ from . import _core
 from ._core import Array
 from ._foreign import DL_CPU, dlpack_kind, from_gpu, from_producer
 
+__all__ = [
+    "arange", "asarray", "astype", "empty", "empty_like", "eye", "from_dlpack", "full", "full_like", "linspace",
+    "ones", "ones_like", "zeros", "zeros_like",
+]  # fmt: skip
+
 Shape: TypeAlias = int | Sequence[int]
 
 _DEEPEST = 32  # of the lists that are opened; one may hold itself
@@ -74,7 +79,7 @@ def _stacked(function: str, items: Sequence[Any], dtype: DTypeLike | None, copy:
         cause = "a list must be copied" if copy is False else "the items of a list have different shapes"
         raise ValueError(f"{function}: {cause}")
     common = np.result_type(*(part.dtype for part in parts))
-    return _core.concat([_core.astype(part, common)[None] for part in parts])
+    return _core.stack([_core.astype(part, common) for part in parts], 0)
 
 
 def convert(function: str, obj: Any, dtype: DTypeLike | None, copy: bool | None) -> Array:
@@ -252,7 +257,7 @@ def linspace(
     endpoint: bool = True,
 ) -> Array:
     """`num` evenly spaced values from `start` to `stop`."""
-    return placed(_core.linspace(start, stop, num, bool(endpoint), dtype), device)
+    return placed(_core.linspace(start, stop, num, endpoint, dtype), device)
 
 
 def eye(

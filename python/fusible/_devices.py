@@ -5,13 +5,13 @@ from typing import Any, cast
 import numpy as np
 
 from . import _core, _dlpack  # noqa: F401 (it adds methods to Array)
-from ._core import Array, get_default_device, get_tf32, set_default_device, set_tf32
+from ._core import Array, get_default_device
 from ._creation import check_device, moved
 from ._dtypes import ALL_DTYPES, matches
 from ._handover import like
-from ._methods import method
+from ._members import method
 
-__all__ = ["__array_namespace_info__", "get_default_device", "get_tf32", "set_default_device", "set_tf32"]
+__all__ = ["__array_namespace_info__"]
 
 # The standard has no float16, and lets only its own dtypes be listed.
 _STANDARD_DTYPES = [dtype for dtype in ALL_DTYPES if dtype != np.float16]

@@ -6,9 +6,9 @@ All of Fusible's work on a GPU is on the legacy default stream.
 from typing import Any
 
 from . import _core
-from ._core import Array
+from ._core import Array, is_contiguous
 from ._foreign import DL_CPU, DL_CUDA, LEGACY_STREAM
-from ._methods import attribute, is_contiguous, method
+from ._members import attribute, method
 
 _NO_WAIT = -1
 

@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _core
-from ._core import Array
+from ._core import Array, is_contiguous, is_only_fortran
 from ._fallback import Exchange, arrays_in, call_numpy, warn
 from ._handover import is_ndarray, is_on_host, like
-from ._methods import attribute, is_contiguous, is_only_fortran, method, numpy_module
+from ._members import attribute, method
+from ._methods import numpy_module
 
 
 @method

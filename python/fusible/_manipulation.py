@@ -101,9 +101,7 @@ def meshgrid(*arrays: Any, indexing: Literal["xy", "ij"] = "xy") -> tuple[Array,
 
     With "ij", vector i runs along axis i. With "xy", the first two change places, as in a picture.
     """
-    if indexing not in ("xy", "ij"):
-        raise ValueError(f"meshgrid: indexing must be 'xy' or 'ij', not {indexing!r}")
-    return _core.meshgrid(arrays, indexing == "xy")
+    return _core.meshgrid(arrays, indexing)
 
 
 def tril(x: Any, /, *, k: int = 0) -> Array:

@@ -10,7 +10,7 @@ import math
 import sys
 from collections.abc import Callable, Iterator
 from types import GenericAlias, ModuleType
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -18,21 +18,7 @@ from . import _core, _creation
 from ._core import Array
 from ._fallback import DTYPES
 from ._handover import is_ndarray, like
-
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-
-def method(function: Function) -> Function:
-    """Adds a function to Array under its own name."""
-    function.__qualname__ = f"Array.{function.__name__}"
-    setattr(Array, function.__name__, function)
-    return function
-
-
-def attribute(function: Function, setter: Callable[[Array, Any], None] | None = None) -> Function:
-    """Adds a property to Array under the name of its getter."""
-    setattr(Array, function.__name__, property(function, setter))
-    return function
+from ._members import attribute, method, one_or_several
 
 
 def _add(name: str, doc: str | None, function: Callable[..., Any]) -> None:
@@ -51,32 +37,11 @@ def _general(name: str) -> Callable[..., Any]:
     return cast(Callable[..., Any], numpy_module("._array").METHODS[name])
 
 
-def one_or_several(arguments: tuple[Any, ...]) -> Any:
-    return arguments[0] if len(arguments) == 1 else arguments
-
-
 def _numpy_scalar(function: str, x: Array) -> Any:
     return x.dtype.type(_core.number(function, x))
 
 
 # ---- the layout
-
-
-def is_contiguous(x: Array) -> bool:
-    """Whether the elements follow each other in C order. With a symbolic extent, that is not known."""
-    if not all(isinstance(extent, int) for extent in x.shape):
-        return False
-    step = x.dtype.itemsize
-    for extent, stride in zip(reversed(x.shape), reversed(_core.strides(x)), strict=True):
-        if extent > 1 and stride != step:
-            return 0 in x.shape
-        step *= extent
-    return True
-
-
-def is_only_fortran(x: Array) -> bool:
-    """Whether the elements follow each other in Fortran's order, and not in C's too as a vector's do."""
-    return not is_contiguous(x) and is_contiguous(x.T)
 
 
 @attribute

@@ -32,11 +32,11 @@ def einsum(subscripts: str, /, *operands: Any) -> Array:
 def tensordot(x1: Any, x2: Any, /, *, axes: int | tuple[Sequence[int], Sequence[int]] = 2) -> Array:
     """The sum of products over the last `axes` axes of `x1` and the first of `x2`, or over two lists of axes."""
     if not isinstance(axes, Sequence) and getattr(axes, "ndim", 0) == 0:
-        return _native.tensordot(x1, x2, axes)
+        return _native.tensordot(x1, x2, axes, None)
     pair: Any = axes
     if len(pair) != 2 or pair[0] is None or pair[1] is None:
         raise ValueError(f"tensordot: axes must be a number or two lists of axes, not {axes!r}")
-    return _native.tensordot_over(x1, x2, pair[0], pair[1])
+    return _native.tensordot(x1, x2, pair[0], pair[1])
 
 
 def vecdot(x1: Any, x2: Any, /, *, axis: int = -1) -> Array:

@@ -17,6 +17,8 @@ from ._creation import read
 from ._flat import number_if_weak, to_array
 from ._tree import NDARRAYS, flatten, is_leaf, parts_of, unflatten
 
+__all__ = ["explain", "save", "trace"]
+
 Path: TypeAlias = tuple[Any, ...]  # to a leaf: each key is in a list, and each position is not
 
 

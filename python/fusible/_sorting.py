@@ -5,14 +5,13 @@
 from typing import Any, Literal, NamedTuple
 
 from . import _core
-from ._core import Array, prod
+from ._core import Array
 
 __all__ = [
     "argsort",
     "cumulative_prod",
     "cumulative_sum",
     "isin",
-    "prod",
     "searchsorted",
     "sort",
     "unique_all",
@@ -46,7 +45,7 @@ def cumulative_sum(
 
     Narrow integers widen to 64 bits unless `dtype` is given. `include_initial` puts a zero in front.
     """
-    return _core.cumulative_sum(x, axis, dtype, bool(include_initial))
+    return _core.cumulative_sum(x, axis, dtype, include_initial)
 
 
 def cumulative_prod(
@@ -56,7 +55,7 @@ def cumulative_prod(
 
     Narrow integers widen to 64 bits unless `dtype` is given. `include_initial` puts a one in front.
     """
-    return _core.cumulative_prod(x, axis, dtype, bool(include_initial))
+    return _core.cumulative_prod(x, axis, dtype, include_initial)
 
 
 def sort(x: Any, /, *, axis: int = -1, descending: bool = False, stable: bool = True) -> Array:
@@ -64,7 +63,7 @@ def sort(x: Any, /, *, axis: int = -1, descending: bool = False, stable: bool = 
 
     Equal elements keep their order, whatever `stable` says. Complex numbers go by their real parts first.
     """
-    return _core.sort(x, axis, bool(descending))
+    return _core.sort(x, axis, descending)
 
 
 def argsort(x: Any, /, *, axis: int = -1, descending: bool = False, stable: bool = True) -> Array:
@@ -72,7 +71,7 @@ def argsort(x: Any, /, *, axis: int = -1, descending: bool = False, stable: bool
 
     The positions of equal elements ascend, whatever `stable` says.
     """
-    return _core.argsort(x, axis, bool(descending))
+    return _core.argsort(x, axis, descending)
 
 
 def searchsorted(x1: Any, x2: Any, /, *, side: Literal["left", "right"] = "left", sorter: Any = None) -> Array:
@@ -81,14 +80,12 @@ def searchsorted(x1: Any, x2: Any, /, *, side: Literal["left", "right"] = "left"
     It goes on this `side` of the elements that equal it. Real arrays of different dtypes are compared by their
     true values.
     """
-    if side not in ("left", "right"):
-        raise ValueError(f"searchsorted: side must be 'left' or 'right', not {side!r}")
-    return _core.searchsorted(x1, x2, side == "right", sorter)
+    return _core.searchsorted(x1, x2, side, sorter)
 
 
 def isin(x1: Any, x2: Any, /, *, invert: bool = False) -> Array:
     """Whether each element of `x1` equals some element of `x2`, or with `invert`, none. NaN equals nothing."""
-    return _core.isin(x1, x2, bool(invert))
+    return _core.isin(x1, x2, invert)
 
 
 def unique_values(x: Any, /) -> Array:

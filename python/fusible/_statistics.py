@@ -20,7 +20,7 @@ def diff(x: Any, /, *, axis: int = -1, n: int = 1, prepend: Any = None, append: 
 
 def count_nonzero(x: Any, /, *, axis: Integers | None = None, keepdims: bool = False) -> Array:
     """How many elements along the axes are not zero, as int64."""
-    return _core.count_nonzero(x, axis, bool(keepdims))
+    return _core.count_nonzero(x, axis, keepdims)
 
 
 def logsumexp(x: Any, /, axis: Integers | None = None, *, keepdims: bool = False) -> Array:
@@ -28,7 +28,7 @@ def logsumexp(x: Any, /, axis: Integers | None = None, *, keepdims: bool = False
 
     Integers give float64. Where the result is near 0, its error is absolute, and not relative.
     """
-    return _core.logsumexp(x, axis, bool(keepdims))
+    return _core.logsumexp(x, axis, keepdims)
 
 
 def softmax(x: Any, /, axis: Integers | None = -1) -> Array:

@@ -94,12 +94,12 @@ def irfftn(
 
 def fftfreq(n: int, /, *, d: float = 1.0, dtype: DTypeLike | None = None, device: str | None = None) -> Array:
     """The frequency of each term of `fft`, for `n` samples that are `d` apart."""
-    return placed(_native.fftfreq(n, d, dtype), device)
+    return placed(_native.fftfreq(n, d, float if dtype is None else dtype), device)
 
 
 def rfftfreq(n: int, /, *, d: float = 1.0, dtype: DTypeLike | None = None, device: str | None = None) -> Array:
     """The frequency of each term of `rfft`."""
-    return placed(_native.rfftfreq(n, d, dtype), device)
+    return placed(_native.rfftfreq(n, d, float if dtype is None else dtype), device)
 
 
 def fftshift(x: Any, /, *, axes: int | Sequence[int] | None = None) -> Array:

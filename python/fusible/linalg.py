@@ -53,7 +53,7 @@ def cholesky(x: Any, /, *, upper: bool = False) -> Array:
 
     With `upper`, the U for which it is U^H U, from the upper triangle.
     """
-    return _native.cholesky(x, bool(upper))
+    return _native.cholesky(x, upper)
 
 
 def cross(x1: Any, x2: Any, /, *, axis: int = -1) -> Array:
@@ -68,7 +68,7 @@ def det(x: Any, /) -> Array:
 
 def diagonal(x: Any, /, *, offset: int = 0) -> Array:
     """A read-only view of the diagonal that lies `offset` places right of the main one."""
-    return _native.diagonal(x, offset)
+    return _core.diagonal(x, offset, -2, -1)
 
 
 def eig(x: Any, /) -> EigResult:
@@ -103,7 +103,7 @@ def matrix_norm(x: Any, /, *, keepdims: bool = False, ord: float | Literal["fro"
     """
     if ord is not None and ord not in _MATRIX_NORMS:
         raise ValueError(f"matrix_norm: ord must be one of {_MATRIX_NORMS}, not {ord!r}")
-    return _native.matrix_norm(x, 0 if ord is None else _MATRIX_NORMS.index(ord), bool(keepdims))
+    return _native.matrix_norm(x, 0 if ord is None else _MATRIX_NORMS.index(ord), keepdims)
 
 
 def matrix_power(x: Any, n: int, /) -> Array:
@@ -145,12 +145,12 @@ def solve(x1: Any, x2: Any, /) -> Array:
 
 def solve_triangular(x1: Any, x2: Any, /, *, upper: bool, unit_diagonal: bool = False) -> Array:
     """`solve`, from one triangle of `x1` alone. With `unit_diagonal`, the diagonal is taken to be ones."""
-    return _native.solve_triangular(x1, x2, bool(upper), bool(unit_diagonal))
+    return _native.solve_triangular(x1, x2, upper, unit_diagonal)
 
 
 def svd(x: Any, /, *, full_matrices: bool = True) -> SVDResult:
     """The singular value decomposition. `full_matrices` makes U and Vh square."""
-    return SVDResult(*_core.linalg.svd(x, bool(full_matrices)))
+    return SVDResult(*_core.linalg.svd(x, full_matrices))
 
 
 def svdvals(x: Any, /) -> Array:
@@ -172,4 +172,4 @@ def vector_norm(
     """
     if ord is None or isinstance(ord, str | complex):
         raise ValueError(f"vector_norm: ord must be a real number, not {ord!r}")
-    return _native.vector_norm(x, axis, bool(keepdims), float(ord))
+    return _native.vector_norm(x, axis, keepdims, float(ord))

@@ -1,4 +1,4 @@
-"""Type stubs for the extension module, with the methods that Python files add to Array, and for the package."""
+"""Type stubs for the extension module, with the methods that Python files add to Array."""
 
 import ast
 import builtins
@@ -9,8 +9,6 @@ import textwrap
 from importlib.util import resolve_name
 from types import ModuleType
 from typing import Any
-
-import numpy as np
 
 import fusible
 from fusible import _core
@@ -86,7 +84,7 @@ def _annotate_native(declaration: ast.FunctionDef, path: str) -> None:
         if text.startswith("object"):
             default = getattr(defaults.get(parameter), "value", ...)
             text = _PARAMETERS.get(
-                parameter.arg, type(default).__name__ if isinstance(default, bool | str) else "Any"
+                parameter.arg, type(default).__name__ if isinstance(default, bool | str | float) else "Any"
             )
             # Where the default is an axis, None may still mean all of them.
             is_optional = default is None or (parameter.arg == "axis" and default is not ...)
@@ -152,6 +150,9 @@ class _Stub:
         return getter + (f"\n@{name}.setter\ndef {name}(self, value: Any) -> None: ..." if value.fset else "")
 
     def cls(self, cls: type) -> str:
+        if fields := getattr(cls, "_fields", ()):
+            self.imports.add("from typing import NamedTuple")
+            return f"class {cls.__name__}(NamedTuple):" + "".join(f"\n    {field}: Array" for field in fields)
         bases = [base.__name__ for base in cls.__bases__ if base is not object]
         lines = [self.member(cls, name, value) for name, value in surface.members(cls).items()]
         lines += ["line: int", "column: int"] if cls is fusible.ParseError else []
@@ -164,10 +165,6 @@ def _body(doc: str) -> str:
     return doc and "\n" + textwrap.indent(f'"""{doc}"""', "    ")
 
 
-def _is_in_core(value: Any) -> bool:
-    return getattr(_core, getattr(value, "__name__", ""), None) is value is not None
-
-
 def core() -> str:
     """The text of _core.pyi."""
     declared = {name: value for name, value in vars(_core).items() if callable(value)}
@@ -178,24 +175,5 @@ def core() -> str:
     ]
     # As with NumPy's arrays, == gives an array.
     header = _HEADING + '# mypy: disable-error-code="override"\n' + "\n".join(sorted(stub.imports))
-    return "\n".join([header, _PRELUDE, *parts]) + "\n"
-
-
-def package() -> str:
-    """The text of __init__.pyi. The package finds its names at run time, where a type checker cannot follow."""
-    public = surface.names(fusible)
-    submodules = [name for name in fusible.__all__ if name not in public]
-    lines = ["import builtins", "import numpy as _np"]
-    lines += [f"from . import {name} as {name}" for name in submodules]
-    constants = []
-    for name, value in public.items():
-        if callable(value):
-            module = "_core" if _is_in_core(value) else value.__module__.removeprefix("fusible.")
-            module = "_fallback" if module == "fusible" else module  # its exceptions show the package's name
-            lines.append(f"from .{module} import {value.__name__} as {name}")
-        elif isinstance(value, np.dtype):
-            constants.append(f"{name}: _np.dtype[_np.{value.name}]")
-        else:
-            constants.append(f"{name}: " + ("None" if value is None else f"builtins.{type(value).__name__}"))
-    listed = textwrap.fill(", ".join(map(repr, fusible.__all__)), 116, initial_indent="  ", subsequent_indent="  ")
-    return _HEADING + "\n".join([*lines, "", *constants, "", f"__all__ = [\n{listed}\n]\n"])
+    listed = textwrap.fill(f"__all__ = {sorted(_core.__all__)}", 116, subsequent_indent="    ")
+    return "\n".join([header, _PRELUDE, listed, *parts]) + "\n"

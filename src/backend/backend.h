@@ -44,11 +44,8 @@ struct Needs {
 
 /// A step, ready to run. It refers to what it was made from, which must outlive it. On the host a kernel or a
 /// product cannot fail, threads may run it at once, and it ends early if it is abandoned; see core/interrupt.h.
-class Launch : public Needs {
+class Launch : public Needs, Immovable {
  public:
-  Launch() = default;
-  Launch(const Launch&) = delete;
-  Launch& operator=(const Launch&) = delete;
   virtual ~Launch() = default;
 
   virtual void run(const Arguments& arguments) const = 0;

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include "fusible/detail/immovable.h"
 
 namespace fusible::detail {
 
@@ -12,11 +13,9 @@ namespace fusible::detail {
 /// Memory that is kept is lost to everyone else, so there are three bounds. The cache holds at most its limit, and
 /// at most an eighth of the address space that is left. And it makes room for a new block, so that the process
 /// grows little beyond the most that was ever in use, unless a loop has shown that it wants old sizes again.
-class BlockCache {
+class BlockCache : Immovable {
  public:
   explicit BlockCache(std::int64_t limit) : limit_(limit) {}
-  BlockCache(const BlockCache&) = delete;
-  BlockCache& operator=(const BlockCache&) = delete;
   ~BlockCache() { clear(); }
 
   /// The size of the block for this many bytes. The other functions take only such sizes.

@@ -4,16 +4,15 @@
 #include <cstdint>
 #include <memory>
 
+#include "fusible/detail/immovable.h"
 #include "fusible/device.h"
 
 namespace fusible::detail {
 
 /// The memory of a GPU. The host must not touch it.
-class DeviceMemory {
+class DeviceMemory : Immovable {
  public:
   explicit DeviceMemory(Device device) : device(device) {}
-  DeviceMemory(const DeviceMemory&) = delete;
-  DeviceMemory& operator=(const DeviceMemory&) = delete;
   virtual ~DeviceMemory() = default;
 
   /// A block, or null if there is no room.

@@ -4,6 +4,7 @@
 #include <memory>
 #include <span>
 #include <vector>
+#include "fusible/detail/immovable.h"
 
 namespace fusible::detail {
 
@@ -12,7 +13,7 @@ namespace fusible::detail {
 /// A run claims the nodes that it changes, and a write claims its cell. What a run only reads needs no claim, since
 /// it holds a handle, and so a write goes to a copy. A run never waits once it has its claim, so nothing deadlocks.
 /// A claim does not stop its own thread's signal handler, nor anyone once that is stuck.
-class Claim {
+class Claim : Immovable {
  public:
   /// Claims things that are not taken. The list must outlive it.
   explicit Claim(std::span<const void* const> things) : things_(things) { first = this; }
@@ -20,8 +21,6 @@ class Claim {
   /// Waits for one thing, and claims it.
   explicit Claim(const void* thing) : one_(wait_for(thing)), things_(&one_, 1) { first = this; }
 
-  Claim(const Claim&) = delete;
-  Claim& operator=(const Claim&) = delete;
   ~Claim();
 
   static bool is_any() { return first != nullptr; }

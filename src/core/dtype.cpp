@@ -1,4 +1,4 @@
-#include "core/dtype.h"
+#include "fusible/dtype.h"
 
 #include <algorithm>
 #include <array>

@@ -1,8 +1,6 @@
 #include "core/element.h"
 
-#include <bit>
 #include <cmath>
-#include <cstring>
 
 #include <optional>
 #include "core/fail.h"

@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include <cstring>
-#include "core/dtype.h"
+#include "fusible/dtype.h"
 #include "fusible/scalar.h"
 
 // Single values on the host: from a weak scalar to the bytes of one element, and back.

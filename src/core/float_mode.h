@@ -6,15 +6,14 @@
 #include <cfenv>
 #endif
 
+#include "fusible/detail/immovable.h"
+
 namespace fusible::detail {
 
 /// Rounds to nearest, keeps subnormals and masks traps for as long as it lives. A library that was built with
 /// -ffast-math changes these for the whole thread when it is loaded.
-class StandardFloatMode {
+class StandardFloatMode : Immovable {
  public:
-  StandardFloatMode(const StandardFloatMode&) = delete;
-  StandardFloatMode& operator=(const StandardFloatMode&) = delete;
-
 #ifdef __x86_64__
   StandardFloatMode() : saved_(_mm_getcsr()) {
     if (differs()) _mm_setcsr(standard);

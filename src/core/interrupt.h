@@ -14,11 +14,9 @@ void check_interrupt();
 
 /// While one lives, this thread's kernels may be abandoned half way, so they must write nothing that is needed if
 /// they are. The thread does the checking, and its helpers work on meanwhile.
-class Abandonable {
+class Abandonable : Immovable {
  public:
   explicit Abandonable(EngineLock::Released& released);
-  Abandonable(const Abandonable&) = delete;
-  Abandonable& operator=(const Abandonable&) = delete;
   ~Abandonable();
 
   /// The one that this thread works under, or null.

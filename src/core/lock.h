@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <vector>
+#include "fusible/detail/immovable.h"
 
 namespace fusible::detail {
 
@@ -16,7 +17,7 @@ namespace fusible::detail {
 /// Lock order: nobody waits for this one while holding the host's lock (Python's GIL). A thread that must wait
 /// here lets go of the host's lock first, and takes it back only when its outermost EngineLock has ended.
 /// `fork` takes the lock too, and waits for the work that runs without it.
-class EngineLock {
+class EngineLock : Immovable {
   // What belongs to the thread that holds the lock.
   struct Holding {
     std::optional<void*> host_state;  // set while the host's lock is let go
@@ -32,15 +33,11 @@ class EngineLock {
   ~EngineLock() {
     if (--depth == 0) release();
   }
-  EngineLock(const EngineLock&) = delete;
-  EngineLock& operator=(const EngineLock&) = delete;
 
   /// While one lives, this thread does not hold the lock, however deeply it did.
-  class Released {
+  class Released : Immovable {
    public:
     Released();
-    Released(const Released&) = delete;
-    Released& operator=(const Released&) = delete;
     ~Released();
 
     /// When this thread began to run the user's check for an interrupt, or `max` if it is not in that.

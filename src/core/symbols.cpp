@@ -3,7 +3,6 @@
 #include <map>
 #include <vector>
 
-#include "core/dtype.h"
 #include "core/fail.h"
 #include "core/lock.h"
 

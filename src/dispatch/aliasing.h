@@ -7,7 +7,7 @@
 // so that it can be made again after a write.
 namespace fusible::detail {
 
-struct ViewStep {
+struct ViewStep : Immovable {
   /// How a view that strides cannot make, such as one at a traced index, is read from its parent and written to it.
   struct Computed {
     std::function<Array(const Array& parent)> read;
@@ -15,8 +15,6 @@ struct ViewStep {
   };
 
   ViewStep(Array of, AnyOp op, std::optional<Array> known);
-  ViewStep(const ViewStep&) = delete;
-  ViewStep& operator=(const ViewStep&) = delete;
   ~ViewStep();
 
   Array parent;

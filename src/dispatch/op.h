@@ -1,9 +1,17 @@
 #pragma once
 
+#include "core/fail.h"
 #include "dispatch/apply.h"
 #include "dispatch/rules.h"
+#include "dispatch/shape_rules.h"
+#include "fusible/creation.h"
+#include "fusible/elementwise.h"
+#include "fusible/indexing.h"
+#include "fusible/manipulation.h"
+#include "fusible/reduction.h"
 
-// Makes an Operation of an op's struct. docs/adding-an-op.md shows how to write one.
+// Makes an Operation of an op's struct, and declares the ops that most rules call. docs/adding-an-op.md shows how
+// to write one.
 namespace fusible::detail {
 
 /// Lists each op that some code uses, with its default arguments, for the parser.

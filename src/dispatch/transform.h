@@ -28,13 +28,11 @@ inline bool is_ordinary(const Array& x) { return Handle::cell(x).tracer == nullp
 /// Whether an op names a symbol, even deep in a body. If so, it cannot run until a program does.
 bool uses_symbol(const Operation& op);
 
-class Transform : public std::enable_shared_from_this<Transform> {
+class Transform : public std::enable_shared_from_this<Transform>, Immovable {
  public:
   enum class Kind : std::uint8_t { derivative, batch, trace };
 
   explicit Transform(Kind kind) : kind_(kind) {}
-  Transform(const Transform&) = delete;
-  Transform& operator=(const Transform&) = delete;
   virtual ~Transform() = default;
 
   /// Answers a call. Its arrays are snapshots, which it may keep. It runs with only the outer transforms active.
@@ -79,14 +77,12 @@ class Transform : public std::enable_shared_from_this<Transform> {
 };
 
 /// Makes another transform, or none, the thread's innermost for as long as it lives.
-class TransformScope {
+class TransformScope : Immovable {
  public:
   explicit TransformScope(Transform* transform) : transform_(transform), saved_(current()) {
     if (transform_ != nullptr) open += 1;
     if (transform_ != saved_) innermost = transform_;
   }
-  TransformScope(const TransformScope&) = delete;
-  TransformScope& operator=(const TransformScope&) = delete;
   ~TransformScope() {
     if (transform_ != saved_) innermost = saved_;
     if (transform_ != nullptr) open -= 1;

@@ -1,7 +1,5 @@
 #include "graph/node.h"
 
-#include <utility>
-
 namespace fusible::detail {
 namespace {
 

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include "fusible/detail/immovable.h"
 
 // Files as bytes. Every failure of the system is a FileError that names the file.
 namespace fusible::detail {
@@ -32,11 +33,9 @@ class InputFile {
 /// New contents for a file, which are written beside it and do not replace it until they are committed. Where the
 /// file system allows, they have no name until then, so that not even a killed process leaves them behind.
 /// A link is followed, and stays. A pipe or a device cannot be replaced, so it is written at once.
-class Draft {
+class Draft : Immovable {
  public:
   Draft(const std::filesystem::path& path, std::initializer_list<std::string_view> pieces);
-  Draft(const Draft&) = delete;
-  Draft& operator=(const Draft&) = delete;
   ~Draft();
 
   /// Gives it a hidden name, and closes it. That is the last step that needs room on the disk.

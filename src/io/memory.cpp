@@ -39,11 +39,9 @@ std::optional<Device> home_of(const Memory& memory) {
 }
 
 // Counts as an export for as long as it lives.
-class Export {
+class Export : Immovable {
  public:
   explicit Export(Node& node) : node_(&node) { node.exports += 1; }
-  Export(const Export&) = delete;
-  Export& operator=(const Export&) = delete;
   ~Export() {
     const EngineLock lock;
     node_->exports -= 1;

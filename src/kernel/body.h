@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/dtype.h"
+#include "fusible/dtype.h"
 
 // The inner half of the kernel IR: straight-line typed primitives that compute one element.
 // Narrow integers, float16 and complex numbers are lowered to these few types, so no back end knows about ops.

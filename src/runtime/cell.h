@@ -14,12 +14,10 @@ struct Tracer;
 /// What an array and all its views have in common: the node that holds their values now. A write repoints the cell
 /// or changes a buffer that nothing pending reads, so views see it and earlier results do not.
 /// Inside a transform, a cell may hold a tracer instead.
-class Cell {
+class Cell : Immovable {
  public:
   explicit Cell(NodeRef first) : node(std::move(first)) {}
   explicit Cell(std::shared_ptr<const Tracer> first) : tracer(std::move(first)) {}
-  Cell(const Cell&) = delete;
-  Cell& operator=(const Cell&) = delete;
   ~Cell() {
     if (node.get() == nullptr) return;
     const EngineLock lock;

@@ -13,11 +13,9 @@ namespace fusible::detail {
 Device default_device();
 
 /// While one lives, this thread's default device is the CPU. It needs no lock.
-class HostScope {
+class HostScope : Immovable {
  public:
   HostScope();
-  HostScope(const HostScope&) = delete;
-  HostScope& operator=(const HostScope&) = delete;
   ~HostScope();
 };
 

@@ -31,11 +31,9 @@ NodeRef copy_on_host(const Array& x);
 
 /// While one lives, evaluating describes its plan instead of running it, and leaves data nodes with no memory.
 /// So only throw-away nodes may be evaluated. The engine lock must be held throughout.
-class DryRun {
+class DryRun : Immovable {
  public:
   explicit DryRun(bool with_ir);
-  DryRun(const DryRun&) = delete;
-  DryRun& operator=(const DryRun&) = delete;
   ~DryRun();
 
   /// Whether this thread is in one.

@@ -15,11 +15,9 @@ inline constinit std::atomic<bool> is_profiling = false;
 std::int32_t current_source();
 
 /// While it lives, this thread's work counts as made at `source`, unless that is 0. It needs no lock.
-class SourceScope {
+class SourceScope : Immovable {
  public:
   explicit SourceScope(std::int32_t source) : saved_(source != 0 ? std::exchange(given, source) : -1) {}
-  SourceScope(const SourceScope&) = delete;
-  SourceScope& operator=(const SourceScope&) = delete;
   ~SourceScope() {
     if (saved_ >= 0) given = saved_;
   }

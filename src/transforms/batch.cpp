@@ -3,13 +3,7 @@
 
 #include <algorithm>
 
-#include "core/fail.h"
-#include "dispatch/shape_rules.h"
 #include "dispatch/transform.h"
-#include "fusible/creation.h"
-#include "fusible/elementwise.h"
-#include "fusible/indexing.h"
-#include "fusible/reduction.h"
 #include "transforms/control/ops.h"
 
 namespace fusible {

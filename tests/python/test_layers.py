@@ -1,8 +1,14 @@
-"""The check that `make lint` makes of the includes, tried on a small tree."""
+"""The check that `make lint` makes of the includes, tried on a small tree, and the order of imports."""
+
+import ast
+import graphlib
+from pathlib import Path
 
 import pytest
 
 from check_layers import faults
+
+PACKAGE = Path(__file__).parents[2] / "python/fusible"
 
 TABLE = """
 | Folder | Its job | Uses |
@@ -42,3 +48,25 @@ def test_an_include_may_only_point_down(tmp_path, file, included, is_allowed):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     assert [fault.partition(":")[0] for fault in faults(tmp_path)] == ([] if is_allowed else [file])
+
+
+def imports_of(file):
+    """The files of the package that this one imports, at once or through `numpy_module`."""
+    found = set()
+    for node in ast.walk(ast.parse(file.read_text())):
+        if isinstance(node, ast.ImportFrom) and node.level > 0:
+            base = file.parents[node.level - 1]
+            found |= {base / (node.module or alias.name).replace(".", "/") for alias in node.names}
+        elif isinstance(node, ast.Import | ast.ImportFrom):
+            names = [node.module] if isinstance(node, ast.ImportFrom) else [alias.name for alias in node.names]
+            found |= {PACKAGE.parent / name.replace(".", "/") for name in names}
+        elif isinstance(node, ast.Name) and node.id == "numpy_module":
+            found.add(PACKAGE / "numpy")
+    return {one for path in found for one in (path.with_suffix(".py"), path / "__init__.py") if one.exists()}
+
+
+def test_the_package_has_no_import_cycle():
+    graph = {file: imports_of(file) for file in PACKAGE.rglob("*.py")}
+    order = list(graphlib.TopologicalSorter(graph).static_order())
+    chain = [order.index(PACKAGE / name) for name in ("_standard.py", "numpy/__init__.py", "__init__.py")]
+    assert chain == sorted(chain)

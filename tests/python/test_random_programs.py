@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import fusible as xp
-from helpers import BACKENDS, DTYPES, output_of
+from helpers import BACKENDS, DTYPES, output_of, struct_ops
 from random_programs import bounds
 from random_programs.compiling import ROUNDS, wrapped
 from random_programs.running import EAGER, Reference, configurations
@@ -53,8 +53,7 @@ def test_random_programs_match_numpy_in_every_configuration(first):
 
 
 def test_those_programs_have_every_op_and_dtype_in_up_to_200_steps():
-    header = (HERE.parents[1] / "include/fusible/op.h").read_text()
-    others = re.findall(r"(\w+),", header.split("#undef FUSIBLE_ROW")[1])
+    others = struct_ops()
     missing = {op: SPELLINGS.get(op, rf"xp\.(\w+\.)?{op}\(") for op in [*xp._core.elementwise_names, *others]}
     missing |= {dtype: rf'sample\(\d+, "\w+", "{dtype}"' for dtype in DTYPES}
     lengths = []

@@ -10,6 +10,9 @@ namespace fusible::detail {
 
 // ---- memory order. An order lists the axes from the outermost to the innermost.
 
+/// Whether the elements follow each other in C order. With a symbolic extent, that is not known.
+bool is_contiguous(const Array& x);
+
 /// Whether no axis takes shorter steps than a later one, so that NumPy's results from `x` are in C order.
 bool is_c_ordered(const Array& x);
 
@@ -32,6 +35,10 @@ Array numpy_elementwise(Op op, std::span<const Operand> operands);
 
 /// `get_at`, in NumPy's memory order.
 Array numpy_get_at(const Array& x, const Selectors& index);
+
+/// `numpy.unique` with no axis: the distinct elements, and then each of the other results that is asked for.
+std::vector<Array> unique(const Array& x, bool gives_indices, bool gives_inverse, bool gives_counts,
+                          bool nan_is_equal);
 
 /// `Array::update`, with a function that computes an elementwise op.
 using Elementwise = Array (*)(Op, std::span<const Operand>);

@@ -7,13 +7,13 @@ Fusible arrays, which is a fallback: see `fusible.set_fallback`.
 
 import numpy as _np
 
+from .._errstate import *
 from . import fft as fft
 from . import linalg as linalg
 from ._calculus import *
 from ._creation import *
 from ._dispatch import published as _published
 from ._elementwise import *
-from ._errstate import *
 from ._flatiter import flatiter as flatiter
 from ._grids import *
 from ._histograms import *

@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 
-import fusible as xp
-
 from .. import _core
+from .. import _standard as xp
 from .._core import Array
 from .._fallback import DTYPES, MISSING, call_numpy
 from .._gpu_views import is_on_gpu
 from .._handover import is_on_host
-from .._methods import one_or_several
+from .._members import one_or_several
 from . import _creation, _indexing, _math, _products, _reductions, _shapes, _sorting
 from ._dispatch import ArrayLike, DTypeLike, check_cast, dtype_of, require
 from ._functions import Method, make_function

@@ -6,12 +6,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-import fusible as xp
-
 from .. import _core
-from .._core import Array
+from .. import _standard as xp
+from .._core import Array, is_contiguous, is_only_fortran
 from .._foreign import from_gpu
-from .._methods import is_contiguous, is_only_fortran
 from ._dispatch import (
     NUMBERS,
     ArrayLike,

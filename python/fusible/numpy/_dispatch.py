@@ -7,9 +7,8 @@ from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 
-import fusible as xp
-
 from .. import _core
+from .. import _standard as xp
 from .._core import Array
 from .._fallback import DTYPES, MAX_RANK, final, warn
 from .._fallback import Unsupported as Unsupported

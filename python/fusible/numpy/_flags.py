@@ -3,8 +3,7 @@
 from typing import Any
 
 from .. import _core
-from .._core import Array
-from .._methods import is_contiguous, is_only_fortran
+from .._core import Array, is_contiguous, is_only_fortran
 
 # Each has this letter, and this bit in `num`.
 _FLAGS = {

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._core import Array
+from .._core import Array, is_contiguous
 from .._fallback import call_numpy
 from .._handover import like
-from .._methods import is_contiguous
 from . import _shapes
 from ._dispatch import NUMBERS, ArrayLike, DTypeLike, converted, flattened, operand
 

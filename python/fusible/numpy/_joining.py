@@ -7,9 +7,8 @@ from typing import Any, cast
 
 import numpy as np
 
-import fusible as xp
-
 from .. import _core
+from .. import _standard as xp
 from .._core import Array
 from ._dispatch import (
     NUMBERS,

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-import fusible as xp
-
 from .. import _core
+from .. import _standard as xp
 from .._core import Array
 from ._dispatch import (
     NUMBERS,

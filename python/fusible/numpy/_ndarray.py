@@ -12,7 +12,7 @@ import numpy as np
 from .. import _core
 from .._core import Array
 from .._fallback import call_numpy
-from .._methods import one_or_several
+from .._members import one_or_several
 from ._array import METHODS
 from ._dispatch import filled
 

@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._core import Array
+from .._core import Array, is_only_fortran
 from .._fallback import replaced
-from .._methods import is_only_fortran
 
 Arguments = tuple[Any, ...]
 Options = dict[str, Any]

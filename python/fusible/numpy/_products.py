@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-import fusible as xp
-
 from .. import _core
+from .. import _standard as xp
 from .._core import Array
 from ._dispatch import (
     ArrayLike,
@@ -112,8 +111,7 @@ def cross(
     x, y = array_of(a), array_of(b)
     x, y = xp.moveaxis(x, axis_of("cross", axisa, x.ndim), -1), xp.moveaxis(y, axis_of("cross", axisb, y.ndim), -1)
     require(x.shape[-1] == y.shape[-1] == 3, "vectors of other than three elements")
-    parts = [x[..., i] * y[..., j] - x[..., j] * y[..., i] for i, j in ((1, 2), (2, 0), (0, 1))]
-    return xp.moveaxis(xp.stack(parts, axis=-1), -1, axisc)
+    return xp.moveaxis(xp.linalg.cross(x, y), -1, axisc)
 
 
 @implements

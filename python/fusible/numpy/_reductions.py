@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-import fusible as xp
-
 from .. import _core
+from .. import _standard as xp
 from .._core import Array
 from ._dispatch import (
     ArrayLike,
@@ -179,7 +178,7 @@ def argmin(a: ArrayLike, axis: int | None = None, out: Any = None, *, keepdims: 
 @implements
 def count_nonzero(a: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> Array:
     """How many elements along the axes are nonzero."""
-    return xp.sum(cast_to(array_of(a), bool), axis=axis, keepdims=keepdims)
+    return xp.count_nonzero(array_of(a), axis=axis, keepdims=keepdims)
 
 
 # ---- means and spreads

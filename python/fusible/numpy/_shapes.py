@@ -7,11 +7,9 @@ from typing import Any
 
 import numpy as np
 
-import fusible as xp
-
 from .. import _core
-from .._core import Array
-from .._methods import is_contiguous
+from .. import _standard as xp
+from .._core import Array, is_contiguous
 from ._creation import Shape, is_fortran
 from ._dispatch import (
     ArrayLike,

@@ -5,15 +5,13 @@ from typing import Any
 
 import numpy as np
 
-import fusible as xp
-
 from .. import _core
+from .. import _standard as xp
 from .._core import Array
 from ._dispatch import (
     ArrayLike,
     array_of,
     cast_to,
-    filled,
     flattened,
     implements,
     never_scalar,
@@ -96,22 +94,8 @@ def unique(
     """The distinct elements in order, and if asked, their first positions, each element's rank and their counts."""
     x = real_array_of(ar)
     require(axis is None or (x.ndim == 1 and operator.index(axis) in (0, -1)), "an axis here")
-    order = xp.argsort(flattened(x)) if return_index or return_inverse else None
-    ordered = xp.sort(flattened(x)) if order is None else flattened(x)[order]
-    differs = ordered[1:] != ordered[:-1]
-    differs = differs & ~xp.isnan(ordered[:-1]) if equal_nan else differs
-    is_first = xp.concat([filled(min(x.size, 1), 1, bool), differs])
-    starts = xp.nonzero(is_first)[0]
-    results = [ordered[starts]]
-    if order is not None and return_index:
-        results.append(order[starts])
-    if return_inverse:
-        ranks = filled(x.size, 0, np.int64)
-        ranks[order] = xp.cumulative_sum(is_first) - 1
-        results.append(ranks.reshape(x.shape))
-    if return_counts:
-        results.append(xp.diff(starts, append=filled(1, x.size)))
-    return results[0] if len(results) == 1 else tuple(results)
+    results: Any = _core.unique(x, return_index, return_inverse, return_counts, equal_nan)
+    return results[0] if len(results) == 1 else results
 
 
 @implements

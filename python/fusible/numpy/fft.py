@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as _np
 
-import fusible as _xp
-
+from .. import _standard as _xp
 from .._core import Array
 from ._dispatch import ArrayLike, Axes, array_of, cast_to, deliver, implements, require
 from ._dispatch import published as _published

@@ -7,9 +7,8 @@ from typing import Any, TypeVar, cast
 
 import numpy as _np
 
-import fusible as _xp
-
 from .. import _core
+from .. import _standard as _xp
 from .._core import Array
 from . import _products
 from ._dispatch import ArrayLike, Axes, DTypeLike, array_of, arrays_of, axes_of, cast_to, deliver, inexact, require

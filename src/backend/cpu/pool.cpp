@@ -2,11 +2,9 @@
 
 #include <algorithm>
 #include <bit>
-#include <chrono>
 #include <system_error>
 
 #include "core/float_mode.h"
-#include "core/interrupt.h"
 #include "core/layout.h"
 
 namespace fusible::detail::cpu {

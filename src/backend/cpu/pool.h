@@ -19,12 +19,10 @@ namespace fusible::detail::cpu {
 /// never waits for one that is asleep or has no core. Pools such as pthreadpool wait for every thread.
 ///
 /// Each caller takes a core, so one helper fewer joins for each further job.
-class Pool {
+class Pool : Immovable {
  public:
   /// The caller is one of the `workers`. If the system refuses a thread, the others do its share.
   explicit Pool(int workers) : size(workers) {}
-  Pool(const Pool&) = delete;
-  Pool& operator=(const Pool&) = delete;
   ~Pool();
 
   /// Any thread may call it. Only the first `most_workers` take part.

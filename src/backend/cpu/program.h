@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "backend/cpu/isa.h"
+#include "fusible/detail/immovable.h"
 #include "kernel/body.h"
 
 namespace fusible::detail::cpu {
@@ -54,11 +55,8 @@ struct Tile {
 
 /// A body, ready to run over rows and columns. Along a row, a stream moves as its Walk says.
 /// Everything else about layouts is left to the Tiler, so few programs serve all shapes.
-class Program {
+class Program : Immovable {
  public:
-  Program() = default;
-  Program(const Program&) = delete;
-  Program& operator=(const Program&) = delete;
   virtual ~Program() = default;
 
   virtual void run(const Tile& tile) const = 0;

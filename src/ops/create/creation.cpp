@@ -1,14 +1,10 @@
 // New arrays. None takes memory until something needs it stored.
-#include "fusible/creation.h"
 
 #include <cmath>
 
-#include "core/fail.h"
 #include "dispatch/dtype_rules.h"
 #include "dispatch/op.h"
 #include "dispatch/placement.h"
-#include "dispatch/shape_rules.h"
-#include "fusible/elementwise.h"
 #include "runtime/record.h"
 
 namespace fusible {

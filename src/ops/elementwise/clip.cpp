@@ -1,7 +1,3 @@
-#include "core/fail.h"
-#include "dispatch/shape_rules.h"
-#include "fusible/creation.h"
-#include "fusible/elementwise.h"
 #include "ops/elementwise/map.h"
 #include "runtime/cell.h"
 

@@ -3,9 +3,6 @@
 #include <numbers>
 
 #include "core/element.h"
-#include "core/fail.h"
-#include "fusible/creation.h"
-#include "fusible/elementwise.h"
 #include "ops/elementwise/map.h"
 
 namespace fusible::detail {

@@ -3,14 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/fail.h"
 #include "dispatch/aliasing.h"
 #include "dispatch/dtype_rules.h"
-#include "dispatch/shape_rules.h"
-#include "fusible/creation.h"
 #include "fusible/detail/tracing.h"
-#include "fusible/elementwise.h"
-#include "fusible/views.h"
 #include "runtime/devices.h"
 #include "runtime/record.h"
 

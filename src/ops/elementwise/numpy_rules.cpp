@@ -105,6 +105,10 @@ Dims memory_order(std::span<const Array> operands, std::size_t rank) {
   return order;
 }
 
+bool is_contiguous(const Array& x) {
+  return is_fixed(x.shape()) && (x.size() == 0 || is_contiguous(Handle::layout(x)));
+}
+
 Dims copy_order(const Array& x) {
   const Layout& layout = Handle::layout(x);
   Dims order = c_order(x.ndim());

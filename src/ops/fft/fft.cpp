@@ -3,16 +3,9 @@
 #include <atomic>
 #include <cmath>
 
-#include "core/fail.h"
 #include "dispatch/library.h"
 #include "dispatch/op.h"
-#include "dispatch/shape_rules.h"
 #include "dispatch/transform.h"
-#include "fusible/creation.h"
-#include "fusible/elementwise.h"
-#include "fusible/indexing.h"
-#include "fusible/manipulation.h"
-#include "fusible/reduction.h"
 #include "ops/linalg/matrices.h"
 #include "ops/view/slabs.h"
 

@@ -1,11 +1,7 @@
 // Reading through arrays of indices, which fuses with whatever uses the result.
 
-#include "core/fail.h"
 #include "dispatch/aliasing.h"
-#include "dispatch/shape_rules.h"
-#include "fusible/creation.h"
 #include "fusible/detail/tracing.h"
-#include "fusible/elementwise.h"
 #include "ops/index/index_arrays.h"
 #include "runtime/record.h"
 

@@ -1,10 +1,7 @@
 #include "ops/index/index_arrays.h"
 
 #include "backend/cpu/threads.h"
-#include "core/fail.h"
 #include "dispatch/library.h"
-#include "dispatch/shape_rules.h"
-#include "fusible/elementwise.h"
 #include "fusible/runtime.h"
 #include "graph/ranges.h"
 #include "ops/view/along_axis.h"

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "dispatch/op.h"
-#include "fusible/indexing.h"
 
 // What `gather` and the scatters share. Their integer arrays index the first axes of an array and broadcast
 // together, and each element of theirs selects a block with the shape of the other axes.

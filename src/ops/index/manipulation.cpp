@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "core/dtype.h"
 #include "core/fail.h"
 #include "core/layout.h"
 #include "dispatch/shape_rules.h"

@@ -6,10 +6,8 @@
 
 #include "backend/cpu/loops/booleans.h"
 #include "backend/cpu/share_out.h"
-#include "core/fail.h"
 #include "dispatch/library.h"
 #include "dispatch/transform.h"
-#include "fusible/elementwise.h"
 #include "ops/index/index_arrays.h"
 #include "runtime/devices.h"
 #include "runtime/settings.h"

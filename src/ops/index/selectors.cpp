@@ -1,14 +1,10 @@
 // NumPy's indexing with arrays, as a view that puts the indexed axes first, and then a gather or a scatter.
 #include "core/claim.h"
-#include "core/fail.h"
 #include "dispatch/aliasing.h"
 #include "dispatch/dtype_rules.h"
-#include "dispatch/shape_rules.h"
 #include "dispatch/shortcuts.h"
 #include "dispatch/transform.h"
-#include "fusible/creation.h"
 #include "fusible/detail/numpy_rules.h"
-#include "fusible/elementwise.h"
 #include "ops/index/index_arrays.h"
 
 namespace fusible {

@@ -1,12 +1,8 @@
 #pragma once
 
 #include "dispatch/op.h"
-#include "fusible/creation.h"
-#include "fusible/indexing.h"
 #include "fusible/linalg.h"
-#include "fusible/manipulation.h"
 #include "fusible/matmul.h"
-#include "fusible/reduction.h"
 #include "ops/linalg/matrices.h"
 #include "ops/linalg/stacks.h"
 

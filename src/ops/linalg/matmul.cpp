@@ -1,12 +1,7 @@
 #include "ops/linalg/matmul.h"
 #include "backend/cpu/loops/loops.h"
-#include "dispatch/shape_rules.h"
 #include "dispatch/shortcuts.h"
-#include "fusible/creation.h"
-#include "fusible/elementwise.h"
 #include "fusible/matmul.h"
-#include "fusible/reduction.h"
-#include "fusible/views.h"
 #include "runtime/record.h"
 
 namespace fusible {

@@ -1,12 +1,8 @@
 // The derivatives of a matrix product, in both modes.
 #include <limits>
 
-#include "dispatch/shape_rules.h"
 #include "dispatch/transform.h"
-#include "fusible/elementwise.h"
 #include "fusible/matmul.h"
-#include "fusible/reduction.h"
-#include "fusible/views.h"
 #include "ops/linalg/matmul.h"
 #include "ops/linalg/matrices.h"
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "core/dtype.h"
 #include "ops/view/along_axis.h"
 
 // What the linear algebra functions, the Fourier transforms and their derivatives share. All of it takes traced

@@ -4,9 +4,6 @@
 #include "dispatch/dtype_rules.h"
 #include "dispatch/library.h"
 #include "dispatch/op.h"
-#include "fusible/creation.h"
-#include "fusible/indexing.h"
-#include "fusible/reduction.h"
 #include "ops/index/assign.h"
 #include "ops/view/along_axis.h"
 

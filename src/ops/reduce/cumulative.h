@@ -1,6 +1,5 @@
 #pragma once
 
-#include "core/dtype.h"
 #include "fusible/array.h"
 
 // Running totals, as derivatives and `prod` use them.

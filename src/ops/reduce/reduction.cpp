@@ -1,4 +1,3 @@
-#include "fusible/reduction.h"
 
 #include "dispatch/op.h"
 #include "ops/reduce/reducer.h"

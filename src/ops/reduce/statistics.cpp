@@ -2,7 +2,6 @@
 
 #include <limits>
 
-#include "core/dtype.h"
 #include "core/fail.h"
 #include "core/layout.h"
 #include "core/symbols.h"

@@ -1,8 +1,6 @@
 // Set functions. In a sorted array, equal elements make runs.
 #include "core/symbols.h"
-#include "fusible/creation.h"
-#include "fusible/indexing.h"
-#include "fusible/reduction.h"
+#include "fusible/detail/numpy_rules.h"
 #include "fusible/sorting.h"
 #include "ops/index/index_arrays.h"
 #include "ops/view/along_axis.h"
@@ -16,37 +14,6 @@ namespace {
 
 // Up to this many comparisons with each element are faster than a search, and they fuse.
 constexpr std::int64_t few_members = 16;
-
-// The runs of equal elements in a sorted vector.
-struct Runs {
-  Runs(std::string_view function, const Array& sorted)
-      : is_first(concat({full_like(sorted[Slice{.stop = 1}], true, DType::boolean),
-                         sorted[Slice{.start = 1}] != sorted[Slice{.stop = -1}]})),
-        starts(true_positions(function, is_first)) {}
-
-  // A run's first element, from any vector in the same order.
-  Array firsts(const Array& vector) const { return take(vector, starts, 0, Bounds::clamp); }
-
-  Array lengths() const { return concat({starts, full({1}, is_first.size())})[Slice{.start = 1}] - starts; }
-
-  // The run of each element, from before `order` sorted them.
-  Array numbers(const Array& order, const Shape& shape) const {
-    const Array result = zeros(order.shape(), DType::int64);
-    set_at(result, {order}, cumulative_sum(is_first) - 1);
-    return reshape(result, shape);
-  }
-
-  Array is_first;
-  Array starts;
-};
-
-UniqueAll unique_by_positions(std::string_view function, const Array& x) {
-  const Array elements = flattened(x);
-  const Array order = argsort(elements);
-  const Array sorted = take(elements, order, 0, Bounds::clamp);
-  const Runs runs(function, sorted);
-  return {runs.firsts(sorted), runs.firsts(order), runs.numbers(order, x.shape()), runs.lengths()};
-}
 
 Array is_member(const Operand& x, const Operand& set) {
   if (set.array() == nullptr || set.array()->is_weak()) return x == set;
@@ -69,22 +36,46 @@ Array is_member(const Operand& x, const Operand& set) {
 
 Array isin(const Operand& x, const Operand& set, bool invert) { return is_member(x, set) != invert; }
 
-Array unique_values(const Array& x) {
-  const Array sorted = sort(flattened(x));
-  return Runs("unique_values", sorted).firsts(sorted);
+Arrays detail::unique(const Array& x, bool gives_indices, bool gives_inverse, bool gives_counts,
+                      bool nan_is_equal) {
+  const Array elements = flattened(x);
+  const std::optional order = gives_indices || gives_inverse ? std::optional(argsort(elements)) : std::nullopt;
+  const Array sorted = order ? take(elements, *order, 0, Bounds::clamp) : sort(elements);
+  const Array before = sorted[Slice{.stop = -1}];
+  const Array differs = sorted[Slice{.start = 1}] != before;
+  const Array is_first = concat({full_like(sorted[Slice{.stop = 1}], true, DType::boolean),
+                                 nan_is_equal ? differs & !isnan(before) : differs});
+  const Array starts = true_positions(gives_indices   ? "unique_all"
+                                      : gives_inverse ? "unique_inverse"
+                                      : gives_counts  ? "unique_counts"
+                                                      : "unique_values",
+                                      is_first);
+  Arrays results{take(sorted, starts, 0, Bounds::clamp)};
+  if (gives_indices) results.push_back(take(*order, starts, 0, Bounds::clamp));
+  if (gives_inverse) {
+    const Array runs = zeros(order->shape(), DType::int64);
+    set_at(runs, {*order}, cumulative_sum(is_first) - 1);
+    results.push_back(reshape(runs, x.shape()));
+  }
+  if (gives_counts) results.push_back(concat({starts, full({1}, is_first.size())})[Slice{.start = 1}] - starts);
+  return results;
 }
 
+Array unique_values(const Array& x) { return unique(x, false, false, false, false)[0]; }
+
 UniqueCounts unique_counts(const Array& x) {
-  const Array sorted = sort(flattened(x));
-  const Runs runs("unique_counts", sorted);
-  return {runs.firsts(sorted), runs.lengths()};
+  const Arrays found = unique(x, false, false, true, false);
+  return {found[0], found[1]};
 }
 
 UniqueInverse unique_inverse(const Array& x) {
-  UniqueAll all = unique_by_positions("unique_inverse", x);
-  return {std::move(all.values), std::move(all.inverse_indices)};
+  const Arrays found = unique(x, false, true, false, false);
+  return {found[0], found[1]};
 }
 
-UniqueAll unique_all(const Array& x) { return unique_by_positions("unique_all", x); }
+UniqueAll unique_all(const Array& x) {
+  const Arrays found = unique(x, true, true, true, false);
+  return {found[0], found[1], found[2], found[3]};
+}
 
 }  // namespace fusible

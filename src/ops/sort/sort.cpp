@@ -7,8 +7,6 @@
 #include "core/element.h"
 #include "dispatch/library.h"
 #include "dispatch/op.h"
-#include "fusible/creation.h"
-#include "fusible/indexing.h"
 #include "ops/sort/rows.h"
 #include "ops/view/along_axis.h"
 

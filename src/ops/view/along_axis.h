@@ -1,6 +1,5 @@
 #pragma once
 
-#include "core/dtype.h"
 #include "core/fail.h"
 #include "dispatch/apply.h"
 #include "dispatch/shape_rules.h"

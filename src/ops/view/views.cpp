@@ -1,11 +1,7 @@
 #include "ops/view/views.h"
 
-#include "core/fail.h"
 #include "dispatch/aliasing.h"
-#include "dispatch/shape_rules.h"
 #include "dispatch/shortcuts.h"
-#include "fusible/elementwise.h"
-#include "fusible/views.h"
 #include "ops/index/assign.h"
 #include "runtime/write.h"
 

@@ -2,8 +2,6 @@
 // pass merges it with another, and it runs at once, so that nothing inside it outlives it.
 #include <algorithm>
 
-#include "fusible/creation.h"
-#include "fusible/views.h"
 #include "transforms/control/ops.h"
 #include "transforms/program/passes.h"
 

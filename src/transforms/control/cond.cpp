@@ -1,9 +1,5 @@
 #include <algorithm>
 
-#include "dispatch/shape_rules.h"
-#include "fusible/creation.h"
-#include "fusible/elementwise.h"
-#include "fusible/reduction.h"
 #include "transforms/control/passage.h"
 
 namespace fusible {

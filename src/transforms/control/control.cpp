@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "core/fail.h"
-#include "fusible/creation.h"
 #include "transforms/control/ops.h"
 
 namespace fusible::detail {

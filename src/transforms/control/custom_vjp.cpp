@@ -1,7 +1,5 @@
 #include <algorithm>
 
-#include "core/fail.h"
-#include "fusible/reduction.h"
 #include "transforms/control/passage.h"
 
 namespace fusible {

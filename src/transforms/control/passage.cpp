@@ -2,9 +2,6 @@
 
 #include <algorithm>
 
-#include "fusible/creation.h"
-#include "fusible/elementwise.h"
-
 namespace fusible::detail {
 
 void find_live_carries(const std::vector<bool>& live, std::size_t carries, const Function& turn,

@@ -1,10 +1,6 @@
 #include <algorithm>
 
-#include "core/fail.h"
 #include "core/interrupt.h"
-#include "dispatch/shape_rules.h"
-#include "fusible/creation.h"
-#include "fusible/elementwise.h"
 #include "fusible/runtime.h"
 #include "transforms/control/passage.h"
 #include "transforms/program/passes.h"

@@ -1,9 +1,6 @@
 // Reverse mode through `scan`.
 #include <algorithm>
 
-#include "dispatch/shape_rules.h"
-#include "fusible/creation.h"
-#include "fusible/elementwise.h"
 #include "transforms/control/passage.h"
 
 namespace fusible::detail {

@@ -1,8 +1,6 @@
 #include <algorithm>
 
 #include "core/interrupt.h"
-#include "fusible/elementwise.h"
-#include "fusible/reduction.h"
 #include "transforms/control/passage.h"
 
 namespace fusible {

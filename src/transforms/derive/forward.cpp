@@ -1,7 +1,6 @@
 // Forward mode: each tracer carries its tangent.
 #include <algorithm>
 
-#include "core/fail.h"
 #include "transforms/control/control.h"
 #include "transforms/derive/overflow.h"
 

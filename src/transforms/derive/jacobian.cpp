@@ -3,10 +3,6 @@
 #include <algorithm>
 #include <ranges>
 
-#include "core/fail.h"
-#include "dispatch/shape_rules.h"
-#include "fusible/creation.h"
-#include "fusible/elementwise.h"
 #include "transforms/control/ops.h"
 #include "transforms/derive/tape.h"
 

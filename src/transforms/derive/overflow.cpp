@@ -1,7 +1,6 @@
 #include "transforms/derive/overflow.h"
 
 #include "core/element.h"
-#include "fusible/elementwise.h"
 #include "ops/elementwise/map.h"
 
 namespace fusible::detail {

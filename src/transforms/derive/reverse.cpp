@@ -2,9 +2,6 @@
 #include <algorithm>
 #include <ranges>
 
-#include "core/fail.h"
-#include "fusible/creation.h"
-#include "fusible/elementwise.h"
 #include "ops/index/assign.h"
 #include "ops/index/index_arrays.h"
 #include "ops/view/views.h"

@@ -1,7 +1,5 @@
 #include "transforms/derive/steps.h"
 
-#include "core/fail.h"
-#include "fusible/elementwise.h"
 #include "transforms/derive/tape.h"
 
 namespace fusible::detail {

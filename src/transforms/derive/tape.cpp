@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "fusible/creation.h"
 #include "ops/index/assign.h"
 #include "ops/view/views.h"
 #include "transforms/control/ops.h"

@@ -3,10 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include "dispatch/shape_rules.h"
-#include "fusible/creation.h"
-#include "fusible/elementwise.h"
-#include "fusible/manipulation.h"
 #include "ops/index/index_arrays.h"
 #include "ops/view/views.h"
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "fusible/indexing.h"
 #include "transforms/derive/steps.h"
 
 // The sum of the cotangents of one value. Those of reads from it wait, and are then added all together, so that a

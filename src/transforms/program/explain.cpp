@@ -1,8 +1,6 @@
 // A program's fused plan, found by replaying it on arrays that have no memory.
 #include <algorithm>
 
-#include "core/fail.h"
-#include "fusible/creation.h"
 #include "fusible/runtime.h"
 
 #include "ops/create/constant.h"

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "core/fail.h"
 #include "ops/create/constant.h"
 #include "transforms/text/syntax.h"
 

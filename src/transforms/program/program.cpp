@@ -4,10 +4,7 @@
 
 #include "core/bounded_cache.h"
 #include "core/element.h"
-#include "core/fail.h"
 #include "dispatch/placement.h"
-#include "dispatch/shape_rules.h"
-#include "fusible/creation.h"
 #include "fusible/detail/sharing.h"
 #include "fusible/runtime.h"
 #include "ops/create/constant.h"

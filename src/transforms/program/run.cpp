@@ -2,8 +2,6 @@
 // plan.
 #include <algorithm>
 
-#include "core/fail.h"
-#include "dispatch/shape_rules.h"
 #include "ops/index/assign.h"
 #include "ops/index/index_arrays.h"
 #include "ops/linalg/matmul.h"

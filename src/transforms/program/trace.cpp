@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <set>
 
-#include "core/fail.h"
 #include "dispatch/aliasing.h"
 #include "fusible/detail/sharing.h"
 #include "ops/create/constant.h"

@@ -4,8 +4,6 @@
 #include <limits>
 #include <unordered_map>
 
-#include "core/fail.h"
-#include "dispatch/shape_rules.h"
 #include "fusible/memory.h"
 #include "io/files.h"
 #include "ops/create/constant.h"

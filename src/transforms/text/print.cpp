@@ -6,7 +6,6 @@
 #include <cstring>
 #include <set>
 
-#include "core/fail.h"
 #include "dispatch/placement.h"
 #include "fusible/detail/tracing.h"
 #include "io/files.h"

@@ -11,7 +11,7 @@ namespace fusible::detail::cpu::jit {
 namespace {
 
 // Pages that hold code. They are writable while it is copied in and executable afterwards, never both.
-class CodePages {
+class CodePages : Immovable {
  public:
   explicit CodePages(std::span<const std::uint8_t> code)
       : size_(code.size()),
@@ -20,8 +20,6 @@ class CodePages {
     std::memcpy(pages_, code.data(), size_);
     executable_ = mprotect(pages_, size_, PROT_READ | PROT_EXEC) == 0;
   }
-  CodePages(const CodePages&) = delete;
-  CodePages& operator=(const CodePages&) = delete;
   ~CodePages() {
     if (pages_ != MAP_FAILED) munmap(pages_, size_);
   }

@@ -16,7 +16,7 @@ struct Parts {
 
 /// Appends instructions to a block of machine code. What depends on the instruction set is virtual.
 /// A mask covers the lanes of one register of the values that were compared.
-class Writer {
+class Writer : Immovable {
  public:
   /// One arm of a choice.
   struct Arm {
@@ -25,8 +25,6 @@ class Writer {
   };
 
   Writer(MachineCode& code, const Target& target) : code_(code), target_(target) {}
-  Writer(const Writer&) = delete;
-  Writer& operator=(const Writer&) = delete;
   virtual ~Writer() = default;
 
   void start(Block& block) { block_ = &block; }

@@ -49,12 +49,10 @@ const char* blas_description();
 /// pool and asks for one, since two pools whose idle workers spin would fight for the cores. OpenBLAS has one
 /// setting for the whole process, so it is one while several callers are inside. No more of them enter than it has
 /// buffers for.
-class BlasThreads {
+class BlasThreads : Immovable {
  public:
   explicit BlasThreads(int threads);
   ~BlasThreads();
-  BlasThreads(const BlasThreads&) = delete;
-  BlasThreads& operator=(const BlasThreads&) = delete;
 };
 
 }  // namespace fusible::detail::cpu

@@ -14,7 +14,6 @@
 
 #include "backend/cpu/library/blas.h"
 #include "backend/cpu/library/lapack.h"
-#include "core/dtype.h"
 #include "core/fail.h"
 
 // What the files that make Routines share.

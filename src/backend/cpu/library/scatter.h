@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "core/dtype.h"
+#include "fusible/dtype.h"
 
 namespace fusible::detail::cpu {
 

@@ -5,7 +5,6 @@
 #include <sleef.h>
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 
 #include "backend/cpu/loops/loops.h"

@@ -21,11 +21,8 @@ inline std::int64_t reduced_length(const Pass& pass) {
 }
 
 /// Walks a pass's loop nest box by box.
-class Sweep {
+class Sweep : Immovable {
  public:
-  Sweep() = default;
-  Sweep(const Sweep&) = delete;
-  Sweep& operator=(const Sweep&) = delete;
   virtual ~Sweep() = default;
 
   virtual void run(const Invocation& invocation) const = 0;

@@ -6,16 +6,15 @@
 #include <string>
 
 #include "backend/gpu/cuda/api.h"
+#include "fusible/detail/immovable.h"
 #include "fusible/device.h"
 
 namespace fusible::detail::cuda {
 
 /// A source's one kernel, for a GPU.
-class Module {
+class Module : Immovable {
  public:
   Module(std::string source, Device device) : source_(std::move(source)), device_(device) {}
-  Module(const Module&) = delete;
-  Module& operator=(const Module&) = delete;
   ~Module();
 
   bool is_loaded() const { return module_ != nullptr; }

@@ -4,7 +4,6 @@
 #include <pthread.h>
 
 #include <algorithm>
-#include <map>
 
 #include "backend/gpu/cuda/gpu.h"
 #include "core/fail.h"

@@ -5,7 +5,6 @@
 #include "backend/gpu/cuda/launch.h"
 #include "core/bounded_cache.h"
 #include "core/counters.h"
-#include "core/dtype.h"
 #include "core/fail.h"
 #include "core/lock.h"
 
@@ -20,10 +19,8 @@ void check_fft(Status status) {
 }
 
 // A new plan queues its work on the default stream.
-struct FftPlan {
+struct FftPlan : Immovable {
   explicit FftPlan(Device device) : device(device), fft(api_for<Fft>(device)) { check_fft(fft.create(&handle)); }
-  FftPlan(const FftPlan&) = delete;
-  FftPlan& operator=(const FftPlan&) = delete;
   ~FftPlan() {
     quietly(device, [&] {
       synchronize();

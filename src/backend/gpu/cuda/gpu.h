@@ -22,11 +22,9 @@ std::string description();
 
 /// Makes a GPU's context this thread's, and afterwards puts back what was there, even if that was none. CUDA's
 /// runtime takes the current context for the device that its user chose.
-class Current {
+class Current : Immovable {
  public:
   explicit Current(Device device);
-  Current(const Current&) = delete;
-  Current& operator=(const Current&) = delete;
   ~Current();
 
  private:
