@@ -108,6 +108,13 @@ void define(nb::module_& module, const char* name, auto function, const auto&...
   std::apply(bind, reading<Readers...>(name, function, signature, positions_of(signature)));
 }
 
+/// Adds a class for a result of several arrays.
+inline nb::handle named_tuple(nb::module_& module, const char* name, const char* fields) {
+  const nb::object make = nb::module_::import_("collections").attr("namedtuple");
+  module.attr(name) = make(name, fields, nb::arg("module") = module.attr("__name__"));
+  return module.attr(name);
+}
+
 /// For a function of several ops whose result is no view. If an operand is shared, each op would run at once and
 /// store its result. So they are recorded as if it were not, and run together.
 template <class... Parameters>

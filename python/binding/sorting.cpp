@@ -6,6 +6,7 @@ namespace fusible::python {
 void bind_sorting(nb::module_& module) {
   define(module, "sort", sort);
   define(module, "argsort", argsort);
+  define(module, "partition", detail::partition);
   define(module, "searchsorted", searchsorted);
   define(module, "isin", isin);
   define(module, "unique_values", unique_values);

@@ -209,7 +209,7 @@ def _add_delegate(name: str, doc: str | None = None) -> None:
 for _name in ("all", "any", "argmax", "argmin", "max", "mean", "min", "std", "sum", "var"):
     _add_reduction(_name)
 for _name in (
-    *("argsort", "choose", "clip", "cumprod", "cumsum", "diagonal", "dot", "nonzero", "prod"),
+    *("argpartition", "argsort", "choose", "clip", "cumprod", "cumsum", "diagonal", "dot", "nonzero", "prod"),
     *("put", "ravel", "repeat", "round", "searchsorted", "squeeze", "swapaxes", "take", "trace"),
 ):
     _add_delegate(_name)
@@ -217,11 +217,12 @@ for _name, _doc in {
     "compress": "The slices along an axis where a condition holds.",
     "fill": "Sets every element to one value.",
     "flatten": "A new vector of the elements.",
+    "partition": "Partitions along an axis, in place.",
     "sort": "Sorts along an axis, in place.",
     "view": "A view of the same bytes, by default with the same dtype.",
 }.items():
     _add_delegate(_name, _doc)
-for _name in ("argpartition", "byteswap", "partition", "tobytes", "tofile"):
+for _name in ("byteswap", "tobytes", "tofile"):
     _add_delegate(_name, f"NumPy's `ndarray.{_name}`, on shared memory.")
 
 

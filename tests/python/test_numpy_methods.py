@@ -56,7 +56,7 @@ def test_method_gives_what_numpys_gives(call):
     check(call)
 
 
-@each("v.partition(3) | v.argpartition(2) | k.byteswap(True) | k.astype(str) | m.astype(object) | z.sort()")
+@each("k.byteswap(True) | k.astype(str) | m.astype(object) | z.sort()")
 def test_method_that_is_left_to_numpy_gives_its_answer(call):
     with counting() as growth:
         check(call, mode="silent")

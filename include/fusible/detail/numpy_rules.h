@@ -36,6 +36,10 @@ Array numpy_elementwise(Op op, std::span<const Operand> operands);
 /// `get_at`, in NumPy's memory order.
 Array numpy_get_at(const Array& x, const Selectors& index);
 
+/// `sort` or `argsort`, but only the ranks from one up to another must be in their places, with the others on their
+/// sides. The order of those depends on nothing but the values.
+Array partition(const Array& x, std::int64_t axis, bool descending, const Dims& ranks, bool gives_positions);
+
 /// `numpy.unique` with no axis: the distinct elements, and then each of the other results that is asked for.
 std::vector<Array> unique(const Array& x, bool gives_indices, bool gives_inverse, bool gives_counts,
                           bool nan_is_equal);

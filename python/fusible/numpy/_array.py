@@ -111,6 +111,10 @@ def flatten(x: Array, /, order: str = "C") -> Array:
     return _core.copy(_shapes.ravel(x, order))
 
 
+def partition(x: Array, /, kth: Any, axis: int = -1, kind: str = "introselect", order: Any = None) -> None:
+    x[...] = _sorting.partition(x, kth, operator.index(axis), kind, order)
+
+
 def put(x: Array, /, indices: ArrayLike, values: ArrayLike, mode: str = "raise") -> None:
     _indexing.put(x, indices, values, mode)
 
@@ -185,17 +189,17 @@ for _function in (clip, _math.round, _products.trace):
     _add(_function.__name__, _function, computes=True)
 for _name in ("all", "any"):
     _add(_name, _reduces_truth(getattr(_reductions, _name)))
-for _name in ("argsort", "searchsorted"):
+for _name in ("argpartition", "argsort", "searchsorted"):
     _add(_name, getattr(_sorting, _name))
 for _name in ("conj", "conjugate"):
     _add(_name, conjugate, arrange=like_operands)
 _add("dot", _products.dot, op="matmul", computes=True)
 _add("astype", astype, arrange=_astype_order, computes=True)
 _add("sort", sort, arrange=None)
+_add("partition", partition, arrange=None)
 _add("view", view)
+_add("byteswap", None, reason=MISSING.replace("function", "method"))
 
 # Moving bytes is no work that Fusible could have done, so those are not fallbacks.
-for _name in ("argpartition", "byteswap", "partition"):
-    _add(_name, None, reason=MISSING.replace("function", "method"))
 for _name in ("getfield", "setfield", "tobytes", "tofile"):
     _add(_name, None, reason=None)

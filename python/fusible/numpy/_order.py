@@ -111,7 +111,7 @@ RULES: dict[str, Rule] = {
         like_operands: """angle choose clip cumprod cumsum cumulative_prod cumulative_sum diff fix isclose iscomplex
             isneginf isposinf isreal nancumprod nancumsum polyval select sinc where""",
         like_copy: """fft fft2 fftn fftshift gradient hfft ifft ifft2 ifftn ifftshift ihfft irfft irfft2 irfftn
-            nan_to_num rfft rfft2 rfftn sort""",
+            nan_to_num partition rfft rfft2 rfftn sort""",
         fortran_or_c: "insert pad",
         as_numpy_shows: """all any append average block column_stack concatenate count_nonzero dstack hstack kron
             max mean median min nanmax nanmean nanmedian nanmin nanprod nanstd nansum nanvar norm prod ptp roll

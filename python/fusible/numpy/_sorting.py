@@ -21,8 +21,8 @@ from ._dispatch import (
 )
 
 __all__ = [
-    "argsort", "intersect1d", "isin", "lexsort", "searchsorted", "setdiff1d", "sort", "union1d", "unique",
-    "unique_all", "unique_counts", "unique_inverse", "unique_values",
+    "argpartition", "argsort", "intersect1d", "isin", "lexsort", "partition", "searchsorted", "setdiff1d", "sort",
+    "union1d", "unique", "unique_all", "unique_counts", "unique_inverse", "unique_values",
 ]  # fmt: skip
 
 
@@ -51,6 +51,33 @@ def argsort(
     _check_options("argsort", kind, order, stable)
     x, axis = vector_unless_axis("argsort", real_array_of(a), axis)
     return xp.argsort(x, axis=axis)
+
+
+def _partitioned(a: ArrayLike, kth: Any, axis: int | None, kind: str, order: Any, gives_positions: bool) -> Array:
+    x, ranks = real_array_of(a), np.asarray(kth)
+    require(kind == "introselect" and order is None and (x.ndim > 0 or axis is None), "these options")
+    x, axis = vector_unless_axis("partition", x, axis)
+    require(ranks.dtype.kind in "iu" and ranks.ndim <= 1 and ranks.size > 0, "this kth")
+    if not isinstance(n := x.shape[axis], int):
+        return xp.argsort(x, axis=axis) if gives_positions else xp.sort(x, axis=axis)
+    listed = ranks.reshape(-1).tolist()
+    require(-n <= min(listed) and max(listed) < n, "a kth that is out of bounds")
+    listed = [rank % n for rank in listed]
+    return _core.partition(x, axis, False, (min(listed), max(listed) + 1), gives_positions)
+
+
+@implements
+def partition(a: ArrayLike, kth: Any, axis: int | None = -1, kind: str = "introselect", order: Any = None) -> Array:
+    """The elements, with each `kth` where a sort would put it, none greater before it and none less after it."""
+    return _partitioned(a, kth, axis, kind, order, False)
+
+
+@implements
+def argpartition(
+    a: ArrayLike, kth: Any, axis: int | None = -1, kind: str = "introselect", order: Any = None
+) -> Array:
+    """The positions that partition an axis."""
+    return _partitioned(a, kth, axis, kind, order, True)
 
 
 @implements

@@ -1,12 +1,11 @@
 #include "fusible/sorting.h"
 
-#include <numeric>
-
 #include "backend/cpu/library/search.h"
 #include "backend/cpu/library/sort.h"
 #include "core/element.h"
 #include "dispatch/library.h"
 #include "dispatch/op.h"
+#include "fusible/detail/numpy_rules.h"
 #include "ops/sort/rows.h"
 #include "ops/view/along_axis.h"
 
@@ -22,11 +21,16 @@ struct Sort {
   static constexpr Nature nature{.only_moves = true};
   std::int64_t axis = 0;
   bool descending = false;
+  std::optional<Dims> ranks = {};  // from one up to another, if only these must be in their places
 
-  Fields fields() { return {{"axis", &axis}, {"descending", &descending}}; }
+  Fields fields() { return {{"axis", &axis}, {"descending", &descending}, {"ranks", &ranks}}; }
 
   Spec infer(const Call& call) const {
-    axis_of(call, axis);
+    const std::int64_t length = call.array(0).shape()[axis_of(call, axis)];
+    if (ranks && (ranks->size() != 2 || (*ranks)[0] < 0 || (*ranks)[0] >= ranks->back() ||
+                  (length >= 0 && ranks->back() > length)))
+      fail<ValueError>("{}: the ranks {} are not a range in shape {}", name, describe(*ranks),
+                       describe(call.array(0).shape()));
     return {call.array(0).shape(), gives_positions ? DType::int64 : call.array(0).dtype()};
   }
 
@@ -36,21 +40,23 @@ struct Sort {
     const Array source = as_rows(x, axis);
     const Array sorted = uninitialized({source.shape(), gives_positions ? DType::int64 : source.dtype()});
     run_on_host({source, sorted}, cpu::sort_cycles * static_cast<double>(x.size()), [&](Buffers at) {
-      const cpu::Rows rows{source.dtype(), at[0], x.size() / source.shape().back(), source.shape().back()};
+      cpu::Rows rows{source.dtype(), at[0], x.size() / source.shape().back(), source.shape().back()};
+      if (ranks) std::tie(rows.first_rank, rows.end_rank) = std::pair((*ranks)[0], (*ranks)[1]);
       gives_positions ? cpu::argsort_rows(rows, descending, at.as<std::int64_t>(1))
                       : cpu::sort_rows(rows, descending, at[1]);
     });
     return from_rows(sorted, axis, results[0].dtype);
   }
 
+  Array order(const Step& step) const { return apply_all(Sort<true>{axis, descending, ranks}, {step.array(0)})[0]; }
+
   // Derivatives move with their elements.
   Sparse push(const Step& step, const Sparse& tangents) const {
-    return {take_along_axis(tangents[0].value(), argsort(step.array(0), axis, descending), axis, Bounds::clamp)};
+    return {take_along_axis(tangents[0].value(), order(step), axis, Bounds::clamp)};
   }
 
   Sparse pull(const Step& step, const Active& /*active*/, const Sparse& cotangents) const {
-    const Array ranks = argsort(argsort(step.array(0), axis, descending), axis);
-    return {take_along_axis(cotangents[0].value(), ranks, axis, Bounds::clamp)};
+    return {take_along_axis(cotangents[0].value(), argsort(order(step), axis), axis, Bounds::clamp)};
   }
 };
 
@@ -121,6 +127,13 @@ Array sort(const Array& x, std::int64_t axis, bool descending) {
 
 Array argsort(const Array& x, std::int64_t axis, bool descending) {
   return apply_all(Sort<true>{from_end("argsort", axis, x), descending}, {x})[0];
+}
+
+Array detail::partition(const Array& x, std::int64_t axis, bool descending, const Dims& ranks,
+                        bool gives_positions) {
+  axis = from_end("partition", axis, x);
+  return gives_positions ? apply_all(Sort<true>{axis, descending, ranks}, {x})[0]
+                         : apply_all(Sort<false>{axis, descending, ranks}, {x})[0];
 }
 
 Array searchsorted(const Array& sorted, const Operand& values, Side side, const std::optional<Array>& sorter) {

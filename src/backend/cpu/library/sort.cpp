@@ -17,6 +17,8 @@ namespace {
 
 // Fewer keys than this are left to one thread.
 constexpr std::int64_t shortest_split = 1 << 14;
+// A shorter row is sorted whole, whatever ranks are wanted. One this long is a group by itself.
+constexpr std::int64_t shortest_cut = 2048;
 
 template <class Work>
 [[gnu::flatten]] FUSIBLE_TARGET_AVX2 auto with_avx2(Work work) {
@@ -158,6 +160,11 @@ class PositionSort {
     });
   }
 
+  // Sorts some of the positions in one row, which ascend.
+  void sort_listed(std::span<std::int64_t> positions, Team team) const {
+    sort(positions, std::ssize(positions), team, Packed{positions.data(), -1});
+  }
+
  private:
   using Limits = std::numeric_limits<KeyOf<T>>;
 
@@ -220,6 +227,56 @@ class PositionSort {
   int position_bits_;
 };
 
+// Writes `item(i)` for each element of a row, in three parts that each keep the row's order, and gives the middle
+// one, which has the wanted ranks. A sample says where to cut. If it misleads, that part reaches the row's end.
+template <class T, class Item>
+auto cut_around(std::span<const T> row, const Rows& wanted, KeyOf<T> flip, auto* to, Item item) {
+  const std::int64_t n = std::ssize(row);
+  const std::int64_t stride = std::max<std::int64_t>(31, n >> 13 | 1);
+  std::array<KeyOf<T>, 1 << 14> room;
+  const std::span sample = std::span(room).first(n / stride);
+  for (std::int64_t i = 0; i < std::ssize(sample); ++i) sample[i] = key_of(row[i * stride]) ^ flip;
+  sort_keys(sample, sample.size());
+  const auto bound = [&](std::int64_t rank, int side) {
+    const double spread = std::sqrt(static_cast<double>(rank) * static_cast<double>(n - rank) / n / stride);
+    return sample[std::clamp<std::int64_t>(rank / stride + side * (3 * spread + 4), 0, std::ssize(sample) - 1)];
+  };
+  KeyOf<T> least = bound(wanted.first_rank, -1);
+  KeyOf<T> greatest = bound(wanted.end_rank, 1);
+  auto [below, above] = vectorised([=] {
+    std::pair<std::int64_t, std::int64_t> counts;
+    for (const T x : row)
+      counts = {counts.first + ((key_of(x) ^ flip) < least), counts.second + ((key_of(x) ^ flip) > greatest)};
+    return counts;
+  });
+  if (below > wanted.first_rank) std::tie(least, below) = std::pair(std::numeric_limits<KeyOf<T>>::min(), 0);
+  if (n - above < wanted.end_rank) std::tie(greatest, above) = std::pair(std::numeric_limits<KeyOf<T>>::max(), 0);
+  for (std::int64_t i = 0, low = 0, middle = below, high = n - above; i < n; ++i) {
+    const KeyOf<T> key = key_of(row[i]) ^ flip;
+    const std::int64_t is_low = -std::int64_t{key < least};  // masks, since a branch would be mispredicted
+    const std::int64_t is_high = -std::int64_t{key > greatest};
+    to[middle + ((low - middle) & is_low) + ((high - middle) & is_high)] = item(i);
+    std::tie(low, middle, high) = std::tuple(low - is_low, middle + 1 + is_low + is_high, high - is_high);
+  }
+  return std::span(to + below, to + n - above);
+}
+
+template <class T>
+void sort_ranks(std::span<const T> row, const Rows& wanted, bool descending, void* to, bool gives_positions,
+                Team team) {
+  using Key = KeyOf<T>;
+  const Coding<T> coding{descending ? -1 : 0};
+  if (gives_positions) {
+    const auto middle = cut_around(row, wanted, coding.flip, static_cast<std::int64_t*>(to), std::identity());
+    return PositionSort(row, descending).sort_listed(middle, team);
+  }
+  const auto keys = cut_around(row, wanted, coding.flip, static_cast<Key*>(to),
+                               [=](std::int64_t i) { return std::bit_cast<Key>(row[i]); });
+  team.each(std::ssize(keys), [=](std::int64_t i) { keys[i] = coding.encode(keys[i]); });
+  team.sort(keys, std::ssize(keys));
+  team.each(std::ssize(keys), [=](std::int64_t i) { keys[i] = coding.decode(keys[i]); });
+}
+
 // Calls `task(first, count, team)` on groups of rows that fit the cache, or on one long row at a time.
 template <class Task>
 void for_groups(const Rows& rows, const Task& task) {
@@ -238,6 +295,10 @@ void sort_reals(const Rows& rows, bool descending, void* to, bool gives_position
   for_groups(rows, [&](std::int64_t first, std::int64_t count, Team team) {
     const std::int64_t at = first * rows.length;
     const std::span group(static_cast<const T*>(rows.data) + at, count * rows.length);
+    if (rows.length >= shortest_cut && rows.end_rank - rows.first_rank <= rows.length / 2) {
+      void* row = static_cast<std::byte*>(to) + at * (gives_positions ? 8 : sizeof(T));
+      return sort_ranks(group, rows, descending, row, gives_positions, team);
+    }
     if (!gives_positions) return sort_group(group, rows.length, descending, static_cast<T*>(to) + at, team);
     PositionSort(group, descending).sort_group(rows.length, static_cast<std::int64_t*>(to) + at, team);
   });

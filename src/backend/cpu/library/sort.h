@@ -12,6 +12,9 @@ struct Rows {
   const void* data;
   std::int64_t count;
   std::int64_t length;
+  /// A sort need only put these ranks in their places, with nothing greater before them and nothing less after.
+  std::int64_t first_rank = 0;
+  std::int64_t end_rank = length;
 };
 
 /// The rough cycles that each element takes.
