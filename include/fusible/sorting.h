@@ -12,6 +12,15 @@ Array sort(const Array& x, std::int64_t axis = -1, bool descending = false);
 /// The positions along an axis that put the elements in order. Those of equal elements ascend.
 Array argsort(const Array& x, std::int64_t axis = -1, bool descending = false);
 
+/// The result of `top_k`.
+struct TopKResult {
+  Array values;
+  Array indices;
+};
+
+/// The first `k` elements of a sort along an axis, from the largest or the smallest, and their positions.
+TopKResult top_k(const Array& x, std::int64_t k, std::int64_t axis = -1, bool largest = true);
+
 /// Which end of a run of equal elements a search gives.
 enum class Side : std::uint8_t { left, right };
 

@@ -8,6 +8,7 @@ from fusible.numpy._dispatch import DTypeLike as _fusible_numpy_dispatch_DTypeLi
 from numpy.typing import DTypeLike
 from types import ModuleType
 from typing import Any
+from typing import NamedTuple
 from typing import SupportsIndex
 from typing import TypeAlias
 import collections.abc
@@ -38,7 +39,8 @@ __all__ = ['Array', 'ParseError', 'Program', 'Spec', 'abs', 'acos', 'acosh', 'ad
     'not_equal', 'permute_dims', 'positive', 'pow', 'prod', 'real', 'recip', 'reciprocal', 'remainder', 'reshape',
     'result_type', 'round', 'rsqrt', 'set_cache_dir', 'set_cpu_backend', 'set_default_device', 'set_fusion',
     'set_num_threads', 'set_tf32', 'sigmoid', 'sign', 'signbit', 'sin', 'sinh', 'spec', 'sqrt', 'square', 'std',
-    'subtract', 'sum', 'synchronize', 'take', 'take_along_axis', 'tan', 'tanh', 'threefry', 'trunc', 'var', 'where']
+    'subtract', 'sum', 'synchronize', 'take', 'take_along_axis', 'tan', 'tanh', 'threefry', 'top_k', 'trunc', 'var',
+    'where']
 class Array:
     """An n-dimensional array with NumPy's semantics, computed when it is first read. Make one with asarray."""
     @property
@@ -143,8 +145,8 @@ class Array:
         """`fusible.numpy.argmax` of this array, with NumPy's arguments."""
     def argmin(self, axis: int | None=None, out: Any=None, *, keepdims: bool=False) -> Array:
         """`fusible.numpy.argmin` of this array, with NumPy's arguments."""
-    def argpartition(self, *arguments: Any, **options: Any) -> Any:
-        """NumPy's `ndarray.argpartition`, on shared memory."""
+    def argpartition(self, kth: Any, axis: int | None=-1, kind: str='introselect', order: Any=None) -> Array:
+        """`fusible.numpy.argpartition` of this array, with NumPy's arguments."""
     def argsort(self, axis: int | None=-1, kind: str | None=None, order: Any=None, *, stable: bool | None=None) -> Array:
         """`fusible.numpy.argsort` of this array, with NumPy's arguments."""
     def asin(self, /) -> Array:
@@ -342,7 +344,7 @@ class Array:
     def not_equal(self, x2: _Operand, /) -> Array:
         """x1 != x2."""
     def partition(self, *arguments: Any, **options: Any) -> Any:
-        """NumPy's `ndarray.partition`, on shared memory."""
+        """Partitions along an axis, in place."""
     def positive(self, /) -> Array:
         """+x."""
     def pow(self, x2: _Operand, /) -> Array:
@@ -506,6 +508,9 @@ class Spec:
     @property
     def weak(self) -> bool:
         """Whether it is a Python number, which takes the dtype of the arrays beside it."""
+class TopKResult(NamedTuple):
+    values: Array
+    indices: Array
 def abs(x: _Operand, /) -> Array:
     """The absolute value, or the modulus of a complex number."""
 def acos(x: _Operand, /) -> Array:
@@ -726,6 +731,7 @@ def not_equal(x1: _Operand, x2: _Operand, /) -> Array:
     """x1 != x2."""
 def number(arg0: str, arg1: Array, /) -> Any: ...
 def pad(arg0: Any, arg1: Any, arg2: Any, arg3: Any, /) -> Array: ...
+def partition(arg0: Any, arg1: Any, arg2: Any, arg3: Any, arg4: Any, /) -> Array: ...
 def peek(arg: Array, /) -> Array | None: ...
 def permute_dims(x: _Operand, axes: _Dims) -> Array:
     """A view whose axis i is axis axes[i] of x."""
@@ -822,6 +828,10 @@ def threefry(x1: _Operand, x2: _Operand, /) -> Array:
 def tile(arg0: Any, arg1: Any, /) -> Array: ...
 def to_capsule(arg0: Array, arg1: int, arg2: bool, arg3: bool, /) -> Any: ...
 def to_device(arg0: Array, arg1: Any, /) -> Array: ...
+def top_k(x: _Operand, k: Any, axis: _Dims=-1, largest: bool=True) -> TopKResult:
+    """The k largest elements along an axis, or the smallest, as values and indices.
+
+    They are the first k of sort and argsort, so NaN is the largest, and of equal elements the first come first."""
 def trace(arg0: collections.abc.Callable[[list[Array]], collections.abc.Sequence[Array]], arg1: collections.abc.Sequence[Spec], arg2: collections.abc.Sequence[str], arg3: collections.abc.Callable[[], bool], /) -> Program: ...
 def tril(arg0: Any, arg1: Any, /) -> Array: ...
 def triu(arg0: Any, arg1: Any, /) -> Array: ...

@@ -162,6 +162,14 @@ def test_typed_program_with_every_construct_gives_its_values():
         assert np.asarray(results[-1]).view("uint16").tolist() == [0x7E00, 0xFE01, 0xFC00, 0x8000]
 
 
+def test_saved_top_k_gives_numpys_values():
+    expected = -np.sort(-X)[:, :2], np.argsort(-X)[:, :2], np.sort(X, 0)[:3], np.argsort(X, 0)[:3]
+    expected += (np.median(X, 0),)
+    for program in forms(DATA / "top_k.fus"):
+        for got, want in zip(program(X), expected, strict=True):
+            assert_same(got, want)
+
+
 def test_every_op_and_keyword_is_in_a_saved_program():
     saved = "\n".join(file.read_text() for file in DATA.rglob("*.fus"))
     ops = {*xp._core.elementwise_names, *struct_ops()}

@@ -91,6 +91,7 @@ CASES = {
     "cumulative_sum": lambda x: (xp.cumulative_sum(x, axis=0), xp.cumulative_sum(x, axis=1, include_initial=True)),
     "cumulative_prod": lambda x: (xp.cumulative_prod(x, axis=0),),
     "sort": lambda x: (xp.sort(x), xp.sort(x, axis=0, descending=True)),
+    "top_k": lambda x: (*xp.top_k(x, 2), *xp.top_k(x, 1, axis=0, largest=False)),
     "argsort": lambda x: (xp.argsort(x), xp.argsort(x, axis=0, descending=True)),
     "searchsorted": lambda x: tuple(xp.searchsorted(xp.sort(x[:, 0]), x, side=side) for side in ("left", "right")),
     **{

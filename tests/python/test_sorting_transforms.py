@@ -22,8 +22,11 @@ SMOOTH = {
     "cumulative_prod-initial": Case(lambda x: xp.cumulative_prod(x, axis=1, include_initial=True), [(2, 4)]),
     "sort": Case(lambda x: xp.sort(x) ** 2, [(2, 5)]),
     "sort-descending": Case(lambda x: xp.sort(x, axis=0, descending=True), [(4, 3)]),
+    "top_k": Case(lambda x: xp.top_k(x, 2).values ** 2, [(2, 5)]),
+    "top_k-smallest": Case(lambda x: xp.top_k(x, 3, axis=0, largest=False).values, [(4, 3)]),
 }
 WHOLE = {
+    "top_k-indices": Case(lambda x: xp.top_k(x, 2, axis=0).indices, [(4, 3)]),
     "argsort": Case(lambda x: xp.argsort(x, axis=0, descending=True), [(4, 3)]),
     "searchsorted": Case(lambda x, v: xp.searchsorted(xp.sort(x), v, side="right"), [(6,), (2, 4)]),
     "searchsorted-sorter": Case(lambda x, v: xp.searchsorted(x, v, sorter=xp.argsort(x)), [(6,), ()]),

@@ -248,6 +248,12 @@ def _sort(x, axis, descending):
     return np.take_along_axis(x, _argsort(x, axis, descending), axis)
 
 
+def _top_k(x, k, axis, largest):
+    order = _argsort(x, axis, largest)
+    _require(k <= order.shape[axis])
+    return _new(np.take(_sort(np.asarray(x), axis, largest), range(k), axis)), _new(np.take(order, range(k), axis))
+
+
 def _searchsorted(x, values, side):
     _require(x.dtype == values.dtype and x.dtype.kind != "c" and np.array_equal(x, np.sort(x), equal_nan=True))
     return np.searchsorted(x, values, side)
@@ -404,5 +410,6 @@ model = types.SimpleNamespace(
     searchsorted=_copying(_searchsorted),
     sort=_copying(_sort),
     stop_gradient=_new,
+    top_k=_top_k,
     while_loop=_while_loop,
 )

@@ -267,6 +267,7 @@ def order(d):
         f"xp.sort({name}, {options})",
         f"xp.argsort({name}, {options})",
         f'xp.searchsorted(xp.sort({flat}[::2], axis=0, descending=False), {name}, side="{side}")',
+        f"xp.top_k({name}, 1, axis={d.axis(x)}, largest={d.chance(0.5)})[{d.choice([0, 1])}]",
         f"xp.nonzero({name})[{d.axis(x)}]",
         f"xp.isin({name}, {flat}[:3])",
         f"xp.random.permutation(xp.random.key({d.random.randrange(100)}), {name})",
