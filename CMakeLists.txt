@@ -32,7 +32,7 @@ target_compile_features(fusible PUBLIC cxx_std_20)
 target_include_directories(fusible PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE src)
 target_link_libraries(fusible PRIVATE fusible_dependencies)
 # An op adds itself to the list that the parser reads, so its object is needed even if nothing calls it.
-target_link_options(fusible INTERFACE "LINKER:--whole-archive,$<TARGET_FILE:fusible>,--no-whole-archive")
+target_link_options(fusible INTERFACE "LINKER:--whole-archive,$<TARGET_FILE:$<TARGET_NAME:fusible>>,--no-whole-archive")
 fusible_precompile(fusible <fmt/format.h>)
 set_source_files_properties(src/runtime/system_info.cpp PROPERTIES COMPILE_DEFINITIONS FUSIBLE_VERSION="${PROJECT_VERSION}")
 # Without this, which Highway's own build has, GCC copies a 2 KiB table to the stack for each vector that it sorts.

@@ -19,7 +19,7 @@ def layers(page: str) -> dict[str, set[str]]:
                 below.update(allowed)
             elif use != "the public API":
                 name = use.removesuffix(" and below")
-                found = [folder for folder in allowed if f"/{name}/" in f"/{folder}/"]
+                found = [folder for folder in allowed if folder.endswith(f"/{name}")]
                 if not found:
                     raise ValueError(f"the row of {folders.strip()} uses '{name}', which is not a row above it")
                 below.update(*([folder] if name == use else allowed[folder] for folder in found))

@@ -2,11 +2,9 @@
 // are in _methods.py.
 #include <nanobind/stl/string.h>
 
-#include <algorithm>
 #include <numeric>
 
 #include <fusible/strides.h>
-#include <fusible/views.h>
 #include "fronts.h"
 #include "module.h"
 

@@ -1,7 +1,6 @@
 // Python can neither inspect nor pickle nanobind's functions, but it can its own built-in ones. So each function
 // gets a built-in front, which passes its arguments straight on, and gives ndarrays if it was given any.
 #include <deque>
-#include <string>
 
 #include "fronts.h"
 #include "module.h"
@@ -53,13 +52,10 @@ nb::object make_front(nb::module_& module, nb::handle name, nb::handle function,
   Front& front = fronts->emplace_back(Front{nb::str(name).c_str(), std::move(doc)});
   front.definition = {front.name.c_str(), reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(forward)),
                       METH_FASTCALL | METH_KEYWORDS, front.doc.c_str()};
-  const nb::object holder = nb::steal(PyModule_Create(&holders));
-  if (!holder.is_valid()) throw nb::python_error();
+  const nb::object holder = checked(PyModule_Create(&holders));
   target_of(holder.ptr()) = function.inc_ref().ptr();
   holder.attr("__nb_signature__") = function.attr("__nb_signature__");  // the type stubs are made from it
-  nb::object made = nb::steal(PyCFunction_NewEx(&front.definition, holder.ptr(), module.attr("__name__").ptr()));
-  if (!made.is_valid()) throw nb::python_error();
-  return made;
+  return checked(PyCFunction_NewEx(&front.definition, holder.ptr(), module.attr("__name__").ptr()));
 }
 
 }  // namespace

@@ -1,9 +1,7 @@
 #include "convert.h"
 
-#include <array>
 #include <cmath>
 #include <numeric>
-#include <string>
 
 #include "ndarrays.h"
 

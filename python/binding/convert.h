@@ -4,11 +4,9 @@
 #include <fusible/detail/numpy_rules.h>
 #include <fusible/detail/sharing.h>
 #include <fusible/elementwise.h>
-#include <fusible/indexing.h>
 #include <fusible/runtime.h>
 
 #include <fusible/detail/immovable.h>
-#include <optional>
 
 #include "object.h"
 

@@ -4,6 +4,7 @@
 #include <nanobind/stl/vector.h>
 
 #include <fusible/detail/device_sharing.h>
+#include <nanobind/stl/pair.h>
 #include "dlpack.h"
 #include "module.h"
 
@@ -36,6 +37,7 @@ Array borrow_on_device(nb::handle owner, std::uintptr_t address, nb::handle dtyp
 }
 
 void bind_device_sharing(nb::module_& module) {
+  module.def("dlpack_device", [](nb::handle name) { return detail::to_dlpack(to_device(name)); });
   module.def("borrow_from_stream", borrow_on_device);
   module.def("address_on_device", [](const Array& x, std::uintptr_t waiting_stream) {
     return reinterpret_cast<std::uintptr_t>(share_on_device(x, reinterpret_cast<void*>(waiting_stream)).data);

@@ -89,7 +89,7 @@ DType dtype_from(const nb::dlpack::dtype& given) {
 
 Memory memory_from(const Tensor& tensor) {
   const std::optional<Device> device = detail::from_dlpack(tensor.device_type, tensor.device_id);
-  if (!device) throw nb::buffer_error("from_dlpack: the array is neither on the CPU nor on a CUDA device");
+  if (!device) throw nb::buffer_error("from_dlpack: the array is on a kind of device that Fusible cannot use");
   if (tensor.ndim < 0 || std::cmp_greater(tensor.ndim, max_rank))
     throw nb::buffer_error("from_dlpack: the array has more than 32 axes");
   const auto rank = static_cast<std::size_t>(tensor.ndim);

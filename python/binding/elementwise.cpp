@@ -1,5 +1,3 @@
-#include <array>
-
 #include "define.h"
 #include "fronts.h"
 #include "module.h"

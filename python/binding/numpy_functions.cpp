@@ -3,9 +3,6 @@
 // take.
 #include <structmember.h>
 
-#include <ranges>
-
-#include "fronts.h"
 #include "module.h"
 #include "ndarrays.h"
 #include "operators.h"

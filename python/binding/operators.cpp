@@ -2,8 +2,6 @@
 // Python makes `__pow__`, `__rpow__` and the other methods from them.
 #include "operators.h"
 
-#include <array>
-
 #include <fusible/detail/spare_scalar.h>
 #include <fusible/matmul.h>
 #include "callers.h"

@@ -1,7 +1,6 @@
 // Programs, their specs, and files. python/fusible/_programs.py and _compile.py add the trees.
 #include <fusible/detail/tracing.h>
 #include <fusible/io.h>
-#include <fusible/program.h>
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/function.h>
 #include <nanobind/stl/map.h>

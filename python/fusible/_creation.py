@@ -28,8 +28,7 @@ def check_device(device: object) -> None:
 
 def placed(array: Array, device: object) -> Array:
     """A new array, fixed to `device`, or else to that of its operands or the default one."""
-    result: Array = _core.to_device(array, device)
-    return result
+    return _core.to_device(array, device)
 
 
 def moved(function: str, array: Array, device: object, copy: bool | None) -> Array:

@@ -7,7 +7,7 @@ from typing import Any
 
 from . import _core
 from ._core import Array, is_contiguous
-from ._foreign import DL_CPU, DL_CUDA, LEGACY_STREAM
+from ._foreign import DL_CPU, LEGACY_STREAM
 from ._members import attribute, method
 
 _NO_WAIT = -1
@@ -15,8 +15,7 @@ _NO_WAIT = -1
 
 @method
 def __dlpack_device__(self: Array) -> tuple[int, int]:
-    kind, _, number = self.device.partition(":")
-    return (DL_CPU, 0) if kind == "cpu" else (DL_CUDA, int(number))
+    return _core.dlpack_device(self.device)
 
 
 def _stream_to_order(stream: int | None, device: str) -> int:
@@ -40,11 +39,11 @@ def __dlpack__(
     dl_device: tuple[int, int] | None = None,
     copy: bool | None = None,
 ) -> Any:
-    kind, number = __dlpack_device__(self) if dl_device is None else dl_device
-    device = "cpu" if kind == DL_CPU else f"cuda:{number}"
-    if kind not in (DL_CPU, DL_CUDA) or (
-        device != self.device and (copy is False or device not in _core.devices())
-    ):
+    device: str | None = self.device
+    if dl_device is not None and (wanted := (dl_device[0], dl_device[1])) != __dlpack_device__(self):
+        others = {} if wanted[0] == DL_CPU else {_core.dlpack_device(one): one for one in _core.devices()}
+        device = others.get(wanted) if others else "cpu"
+    if device is None or (device != self.device and copy is False):
         raise BufferError(
             f"__dlpack__: an array on {self.device} cannot be given to device {dl_device} with {copy=}"
         )

@@ -52,10 +52,9 @@ def _dtype(function: str, given: Any) -> np.dtype[Any]:
     if given is None or isinstance(given, Array | np.ndarray | np.generic):  # NumPy would read a dtype into these
         raise TypeError(f"{function}: expected a dtype, but got {type(given).__name__}")
     try:
-        dtype: np.dtype[Any] = _core.result_type(np.dtype(given))
+        return _core.result_type(np.dtype(given))
     except (TypeError, ValueError):
         raise TypeError(f"{function}: {given!r} is not one of Fusible's dtypes") from None
-    return dtype
 
 
 def _dtype_of(function: str, given: Any) -> np.dtype[Any]:

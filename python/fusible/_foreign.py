@@ -30,8 +30,7 @@ def from_producer(x: Any, device: str | None = None, copy: bool | None = None) -
         capsule = x.__dlpack__(**always, **newer)
     except TypeError:  # a producer from before DLPack 1.0
         capsule = x.__dlpack__(**always)
-    array: Array = _core.from_capsule(capsule)
-    return array
+    return _core.from_capsule(capsule)
 
 
 def _stream_of(function: str, interface: dict[str, Any]) -> int:
@@ -49,8 +48,7 @@ def _from_interface(function: str, x: Any, interface: dict[str, Any], stream: in
     strides = interface.get("strides")
     if strides is None:
         strides = [dtype.itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
-    array: Array = _core.borrow_from_stream(x, address, dtype, shape, strides, not is_read_only, DL_CUDA, stream)
-    return array
+    return _core.borrow_from_stream(x, address, dtype, shape, strides, not is_read_only, DL_CUDA, stream)
 
 
 def from_gpu(function: str, x: Any, copy: bool) -> Array | None:

@@ -1,5 +1,4 @@
 """Rearranging the elements of arrays."""
-# mypy: no-warn-return-any
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypeAlias

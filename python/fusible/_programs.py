@@ -30,10 +30,7 @@ def _argument(function: str, leaf: Any) -> Array:
 def _as_spec(leaf: Any) -> Spec:
     if isinstance(leaf, Spec):
         return leaf
-    spec: Spec = _core.spec_of(
-        _argument("trace", leaf() if leaf is float or leaf is int or leaf is complex else leaf)
-    )
-    return spec
+    return _core.spec_of(_argument("trace", leaf() if leaf is float or leaf is int or leaf is complex else leaf))
 
 
 def _listed(tree: Any, numbers: Any, path: Path = ()) -> list[tuple[int, Path]]:
@@ -102,8 +99,7 @@ def trace(f: Callable[..., Any], *specs: Any) -> Program:
         return [to_array("trace", results[i]) for i in _order(result)]
 
     names = _argument_names(f, specs)
-    program: Program = _core.trace(flat, [_as_spec(leaves[i]) for i in order], names, lambda: returns_tuple)
-    return program
+    return _core.trace(flat, [_as_spec(leaves[i]) for i in order], names, lambda: returns_tuple)
 
 
 def _flattened(names: list[str], arguments: tuple[Any, ...]) -> list[Any]:

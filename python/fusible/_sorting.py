@@ -1,7 +1,5 @@
 """Sorting, searching, sets and running totals."""
 
-# mypy: no-warn-return-any
-
 from typing import Any, Literal, NamedTuple
 
 from . import _core

@@ -1,5 +1,4 @@
 """Statistics that are built from other ops."""
-# mypy: no-warn-return-any
 
 from typing import Any
 

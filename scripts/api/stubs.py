@@ -30,8 +30,8 @@ trees: Any
 def __getattr__(name: str) -> Any: ...
 """
 _IMPORTS = {
-    *("import collections.abc", "import os", "import pathlib", "import numpy as np"),
-    *("from collections.abc import Sequence", "from numpy.typing import DTypeLike"),
+    *("import os", "import pathlib", "import numpy as np"),
+    *("from collections.abc import Callable, Mapping, Sequence", "from numpy.typing import DTypeLike"),
     *("from typing import Any", "from typing import SupportsIndex", "from typing import TypeAlias"),
 }
 
@@ -69,8 +69,8 @@ _BARE_TYPES = {"tuple": "[Any, ...]", "list": "[Any]", "dict": "[str, Any]", "os
 
 
 def _type(text: str) -> ast.expr:
-    text = re.sub(r"\bfusible\.(_core\.)?", "", text)
-    text = re.sub(r"Callable\[\[.*?\]\]", lambda given: given[0].replace("collections.abc.Sequence", "list"), text)
+    text = re.sub(r"\b(fusible\.(_core\.)?|collections\.abc\.)", "", text)
+    text = re.sub(r"Callable\[\[.*?\]\]", lambda given: given[0].replace("Sequence", "list"), text)
     text = re.sub(r"[\w.]+\b(?!\[)", lambda word: word[0] + _BARE_TYPES.get(word[0], ""), text)
     return ast.parse(text, mode="eval").body
 

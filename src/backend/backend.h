@@ -1,9 +1,6 @@
 #pragma once
 
 #include <filesystem>
-#include <memory>
-#include <span>
-#include <string>
 
 #include "backend/cpu/isa.h"
 #include "backend/cpu/threads.h"

@@ -4,10 +4,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <bit>
 #include <cstdlib>
-#include <utility>
 
 #include "core/layout.h"
 #include "core/memory_limits.h"

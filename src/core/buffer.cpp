@@ -1,9 +1,6 @@
 // Under AddressSanitizer, all but the bytes that were asked for are poisoned.
 #include "core/buffer.h"
 
-#include <algorithm>
-#include <utility>
-
 #include "core/block_cache.h"
 #include "core/counters.h"
 #include "core/fail.h"

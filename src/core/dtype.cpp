@@ -1,7 +1,6 @@
 #include "fusible/dtype.h"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 namespace fusible {

@@ -1,11 +1,8 @@
 #pragma once
 
-#include <array>
 #include <bit>
-#include <complex>
 #include <cstddef>
 #include <string>
-#include <string_view>
 
 #include <cstring>
 #include "fusible/dtype.h"

@@ -1,6 +1,5 @@
 #include "core/interrupt.h"
 
-#include <chrono>
 #include <ctime>
 #include <thread>
 

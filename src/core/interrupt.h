@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <exception>
 
 #include "core/lock.h"

@@ -1,7 +1,6 @@
 #include "core/symbols.h"
 
 #include <map>
-#include <vector>
 
 #include "core/fail.h"
 #include "core/lock.h"

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <algorithm>
-
 #include "fusible/spec.h"
 
 // Extents that are not numbers. They are negative, and only traced values have them.

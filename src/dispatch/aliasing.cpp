@@ -3,7 +3,6 @@
 #include <ranges>
 
 #include "core/fail.h"
-#include "core/symbols.h"
 #include "fusible/detail/sharing.h"
 #include "fusible/detail/tracing.h"
 

@@ -9,13 +9,6 @@
 #include "fusible/creation.h"
 
 namespace fusible::detail {
-namespace {
-
-[[noreturn]] void lacks(const Operation& op, std::string_view what) {
-  internal_error(fmt::format("{} has no {}", op.name(), what));
-}
-
-}  // namespace
 
 Array apply(const Call& call) {
   bool is_unseen = innermost_transform() == nullptr;
@@ -66,49 +59,11 @@ DType dtype_by_trial(const Call& call, Shape (*model)(const Array&)) {
 }
 
 Arrays Call::arrays() const {
-  Arrays list;
-  list.reserve(operands.size());
-  for (const Operand& operand : operands) list.push_back(*operand.array());
-  return list;
+  return each_of(operands, [&](const Operand& operand) { return *operand.array(); });
 }
 
-// ---- what an op does unless its struct says otherwise
+void Operation::lacks(std::string_view what) const { internal_error(fmt::format("{} has no {}", name(), what)); }
 
-Fields Operation::fields() { return {}; }
-Dims* Operation::extents() { return nullptr; }
-void Operation::check_text(const Call& /*call*/) const {}
-bool Operation::may_fail() const { return false; }
-Array Operation::record(const Call& /*call*/) const { lacks(*this, "graph"); }
-Arrays Operation::compute(const Call& /*call*/, const Specs& /*results*/) const { lacks(*this, "routine"); }
-std::optional<Arrays> Operation::on_device(const DeviceCall& /*call*/) const { return std::nullopt; }
-Array Operation::transformed(const Call& call) const { return is_view() ? view_transformed(call) : dispatch(call); }
-std::optional<Layout> Operation::layout(const Layout& /*base*/, const Shape& /*shape*/) const { return {}; }
-Array Operation::put_back(const Array& /*operand*/, const Array& /*value*/) const { lacks(*this, "inverse"); }
-bool Operation::depends_on(const Call& /*call*/, std::size_t /*operand*/) const { return true; }
-Sparse Operation::push(const Step& /*step*/, const Sparse& /*tangents*/) const { lacks(*this, "derivative"); }
-
-Bodies& Operation::bodies() {
-  static constinit Bodies none;
-  return none;
-}
-
-Arrays Operation::batch(const Batched& batched) const { return apply_all({*this, operands_of(batched.batches())}); }
-
-Sparse Operation::pull(const Step& /*step*/, const Active& /*active*/, const Sparse& /*cotangents*/) const {
-  lacks(*this, "rule for reverse mode");
-}
-
-std::optional<Array> Operation::reached(const Step& /*step*/, const Array& /*mask*/, bool /*backward*/) const {
-  return std::nullopt;
-}
-
-Derivative Operation::forward(const Step& /*step*/, const Derivatives& /*tangents*/) const {
-  lacks(*this, "rule for forward mode");
-}
-
-Derivative Operation::backward(const Step& /*step*/, std::size_t /*operand*/,
-                               const Derivative& /*cotangent*/) const {
-  lacks(*this, "rule for reverse mode");
-}
+Array transformed_as_usual(const Call& call) { return call.op.is_view() ? view_transformed(call) : dispatch(call); }
 
 }  // namespace fusible::detail

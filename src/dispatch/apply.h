@@ -11,6 +11,9 @@ Array apply(const Call& call);
 /// Likewise for any op but control flow. A 0-d result of a library op stands for a scalar.
 Arrays apply_all(const Call& call);
 
+/// `Operation::transformed` for an op that has none.
+Array transformed_as_usual(const Call& call);
+
 /// The two on ordinary arrays.
 Array execute(const Call& call);
 Arrays execute_all(const Call& call);

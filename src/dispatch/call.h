@@ -1,7 +1,6 @@
 #pragma once
 
 #include <limits>
-#include <variant>
 
 #include "fusible/transforms.h"
 
@@ -85,73 +84,76 @@ class Operation {
   // ---- arguments and checks
 
   virtual std::string_view name() const = 0;
-  virtual Fields fields();
+  virtual Fields fields() = 0;
   /// The argument that may name symbols, which are replaced when a program runs.
-  virtual Dims* extents();
-  virtual Bodies& bodies();
+  virtual Dims* extents() = 0;
+  virtual Bodies& bodies() = 0;
 
   Fields fields() const { return const_cast<Operation*>(this)->fields(); }
   const Dims* extents() const { return const_cast<Operation*>(this)->extents(); }
   const Bodies& bodies() const { return const_cast<Operation*>(this)->bodies(); }
 
   /// Refuses what only a program's text could hold.
-  virtual void check_text(const Call& call) const;
+  virtual void check_text(const Call& call) const = 0;
 
   /// The results' specs. It makes every check that needs no values, on operands whose extents may be symbols.
   virtual Specs infer(const Call& call) const = 0;
 
   /// Whether some values make it raise, or run for ever.
-  virtual bool may_fail() const;
+  virtual bool may_fail() const = 0;
 
   // ---- on ordinary arrays, with the engine lock. No transform sees the ops that these call.
 
   /// Checks the call, and adds its one result to the lazy graph.
-  virtual Array record(const Call& call) const;
+  virtual Array record(const Call& call) const = 0;
 
   /// Or else, after `infer`, computes its results at once in host memory; see dispatch/library.h.
-  virtual Arrays compute(const Call& call, const Specs& results) const;
+  virtual Arrays compute(const Call& call, const Specs& results) const = 0;
 
   /// Likewise on another device, unless the call must go through the host. The results may still need a cast.
-  virtual std::optional<Arrays> on_device(const DeviceCall& call) const;
+  virtual std::optional<Arrays> on_device(const DeviceCall& call) const = 0;
 
   // ---- under a transform
 
   /// What `apply` does with an op that has `record`. By default, `dispatch`.
-  virtual Array transformed(const Call& call) const;
+  virtual Array transformed(const Call& call) const = 0;
 
   /// The part of its first operand that it views or writes, if strides can describe that.
-  virtual std::optional<Layout> layout(const Layout& base, const Shape& shape) const;
+  virtual std::optional<Layout> layout(const Layout& base, const Shape& shape) const = 0;
   /// For a view, the operand with other values there.
-  virtual Array put_back(const Array& operand, const Array& value) const;
+  virtual Array put_back(const Array& operand, const Array& value) const = 0;
 
   /// The results as batches. By default the op is applied to batches, which suits one that counts axes from the end
   /// and whose operands have the same leading axes.
-  virtual Arrays batch(const Batched& batched) const;
+  virtual Arrays batch(const Batched& batched) const = 0;
 
   // ---- derivatives. They call public ops, so the backward pass is ordinary graph, and transforms nest.
 
   /// Whether the results change smoothly with this operand, given that they are floats or complex.
-  virtual bool depends_on(const Call& call, std::size_t operand) const;
+  virtual bool depends_on(const Call& call, std::size_t operand) const = 0;
 
   /// The tangent of each result. One operand at least has a tangent.
-  virtual Sparse push(const Step& step, const Sparse& tangents) const;
+  virtual Sparse push(const Step& step, const Sparse& tangents) const = 0;
 
   /// The cotangent of each active operand, which may be left broadcast or in a wider dtype. Without it `push` is
   /// transposed, so the ops which that applies to the tangents must have one.
-  virtual Sparse pull(const Step& step, const Active& active, const Sparse& cotangents) const;
+  virtual Sparse pull(const Step& step, const Active& active, const Sparse& cotangents) const = 0;
 
   /// Where a derivative with this mask can reach, along the leading axes. By default, everywhere.
-  virtual std::optional<Array> reached(const Step& step, const Array& mask, bool backward) const;
+  virtual std::optional<Array> reached(const Step& step, const Array& mask, bool backward) const = 0;
 
   /// In place of those three, an op with one result may follow masks itself.
-  virtual Derivative forward(const Step& step, const Derivatives& tangents) const;
-  virtual Derivative backward(const Step& step, std::size_t operand, const Derivative& cotangent) const;
+  virtual Derivative forward(const Step& step, const Derivatives& tangents) const = 0;
+  virtual Derivative backward(const Step& step, std::size_t operand, const Derivative& cotangent) const = 0;
 
   const Nature& nature;
 
  protected:
   explicit Operation(const Nature& nature) : nature(nature) {}
   Operation(const Operation&) = default;
+  [[noreturn]] void lacks(std::string_view what) const;
+
+  static inline constinit Bodies no_bodies;
 };
 
 struct Call {

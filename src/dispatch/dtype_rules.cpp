@@ -1,6 +1,5 @@
 #include "dispatch/dtype_rules.h"
 
-#include <algorithm>
 #include <atomic>
 
 #include "core/element.h"

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <span>
-#include <string>
-
 #include "fusible/array.h"
 
 // The dtypes that ops compute in and give, and the errors of dtypes.

@@ -1,7 +1,5 @@
 #include "dispatch/library.h"
 
-#include <algorithm>
-
 #include "core/counters.h"
 #include "core/fail.h"
 #include "dispatch/placement.h"

@@ -1,9 +1,5 @@
 #pragma once
 
-#include <functional>
-#include <type_traits>
-#include <vector>
-
 #include "fusible/transforms.h"
 
 // Cutting, joining and mapping the flat lists of arrays that ops and transforms pass around.
@@ -21,12 +17,12 @@ inline Arrays joined(Arrays first, const Arrays& second) {
   return first;
 }
 
-/// `function` applied to each array.
-template <class Each>
-auto map_arrays(const Arrays& arrays, Each function) {
-  std::vector<std::remove_cvref_t<std::invoke_result_t<Each, const Array&>>> results;
-  results.reserve(arrays.size());
-  for (const Array& array : arrays) results.push_back(std::invoke(function, array));
+/// `function` applied to each item.
+template <class List, class Each>
+auto each_of(const List& list, Each function) {
+  std::vector<std::remove_cvref_t<std::invoke_result_t<Each, const typename List::value_type&>>> results;
+  results.reserve(list.size());
+  for (const auto& item : list) results.push_back(std::invoke(function, item));
   return results;
 }
 

@@ -4,7 +4,6 @@
 #include "core/counters.h"
 #include "core/fail.h"
 #include "dispatch/transform.h"
-#include "fusible/runtime.h"
 #include "runtime/evaluate.h"
 
 namespace fusible {

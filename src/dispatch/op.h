@@ -1,7 +1,6 @@
 #pragma once
 
 #include "core/fail.h"
-#include "dispatch/apply.h"
 #include "dispatch/rules.h"
 #include "dispatch/shape_rules.h"
 #include "fusible/creation.h"
@@ -50,76 +49,75 @@ class Described final : public Operation {
 
   Bodies& bodies() override {
     if constexpr (requires { &T::bodies; }) return op.bodies;
-    return Operation::bodies();
+    return no_bodies;
   }
 
   Fields fields() override {
     if constexpr (requires { &T::fields; }) return op.fields();
-    return Operation::fields();
+    return {};
   }
   Dims* extents() override {
     if constexpr (requires { &T::extents; }) return op.extents();
-    return Operation::extents();
+    return nullptr;
   }
   void check_text(const Call& call) const override {
     if constexpr (requires { &T::check_text; }) return op.check_text(call);
-    return Operation::check_text(call);
   }
   bool may_fail() const override {
     if constexpr (requires { &T::may_fail; }) return op.may_fail();
-    return Operation::may_fail();
+    return false;
   }
   Array record(const Call& call) const override {
     if constexpr (requires { &T::record; }) return op.record(call);
-    return Operation::record(call);
+    lacks("graph");
   }
   Arrays compute(const Call& call, const Specs& results) const override {
     if constexpr (requires { &T::compute; }) return {op.compute(call, results)};
-    return Operation::compute(call, results);
+    lacks("routine");
   }
   std::optional<Arrays> on_device(const DeviceCall& call) const override {
     if constexpr (requires { &T::on_device; }) return op.on_device(call);
-    return Operation::on_device(call);
+    return {};
   }
   Array transformed(const Call& call) const override {
     if constexpr (requires { &T::transformed; }) return op.transformed(call);
-    return Operation::transformed(call);
+    return transformed_as_usual(call);
   }
   std::optional<Layout> layout(const Layout& base, const Shape& shape) const override {
     if constexpr (requires { &T::layout; }) return op.layout(base, shape);
-    return Operation::layout(base, shape);
+    return {};
   }
   Array put_back(const Array& operand, const Array& value) const override {
     if constexpr (requires { &T::put_back; }) return op.put_back(operand, value);
-    return Operation::put_back(operand, value);
+    lacks("inverse");
   }
   Arrays batch(const Batched& batched) const override {
     if constexpr (requires { &T::batch; }) return {op.batch(batched)};
-    return Operation::batch(batched);
+    return apply_all({*this, operands_of(batched.batches())});
   }
   bool depends_on(const Call& call, std::size_t operand) const override {
     if constexpr (requires { &T::depends_on; }) return op.depends_on(call, operand);
-    return Operation::depends_on(call, operand);
+    return true;
   }
   Sparse push(const Step& step, const Sparse& tangents) const override {
     if constexpr (requires { &T::push; }) return op.push(step, tangents);
-    return Operation::push(step, tangents);
+    lacks("derivative");
   }
   Sparse pull(const Step& step, const Active& active, const Sparse& cotangents) const override {
     if constexpr (requires { &T::pull; }) return op.pull(step, active, cotangents);
-    return Operation::pull(step, active, cotangents);
+    lacks("rule for reverse mode");
   }
   std::optional<Array> reached(const Step& step, const Array& mask, bool backward) const override {
     if constexpr (requires { &T::reached; }) return op.reached(step, mask, backward);
-    return Operation::reached(step, mask, backward);
+    return {};
   }
   Derivative forward(const Step& step, const Derivatives& tangents) const override {
     if constexpr (requires { &T::forward; }) return op.forward(step, tangents);
-    return Operation::forward(step, tangents);
+    lacks("rule for forward mode");
   }
   Derivative backward(const Step& step, std::size_t operand, const Derivative& cotangent) const override {
     if constexpr (requires { &T::backward; }) return op.backward(step, operand, cotangent);
-    return Operation::backward(step, operand, cotangent);
+    lacks("rule for reverse mode");
   }
 
   T op;

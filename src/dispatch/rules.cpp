@@ -1,20 +1,15 @@
 #include "dispatch/rules.h"
 
-#include <algorithm>
-
 #include "dispatch/placement.h"
 #include "dispatch/shape_rules.h"
 #include "fusible/creation.h"
 #include "fusible/elementwise.h"
 #include "fusible/reduction.h"
-#include "fusible/views.h"
 
 namespace fusible::detail {
 
 Arrays Step::arrays() const {
-  Arrays list;
-  for (const Held& operand : operands) list.push_back(operand.array.value());
-  return list;
+  return each_of(operands, [&](const Held& operand) { return operand.array.value(); });
 }
 
 Arrays filled(const Sparse& values, const Arrays& models) {

@@ -102,6 +102,11 @@ Derivative as_result(const Step& step, const Derivative& tangent);
 Derivative sum_of_terms(const Step& step, const Derivatives& tangents,
                         const std::function<Derivative(std::size_t operand, const Derivative& tangent)>& term);
 
+/// `backward` for an op that only casts or broadcasts its operand.
+inline Derivative unchanged(const Step& /*step*/, std::size_t /*operand*/, const Derivative& cotangent) {
+  return cotangent;
+}
+
 /// `push` for an op that is linear in its first operands.
 Sparse push_linear(const Step& step, const Sparse& tangents, std::size_t operands = unlimited);
 

@@ -1,7 +1,5 @@
 #include "dispatch/shape_rules.h"
 
-#include <algorithm>
-
 #include <numeric>
 #include "core/fail.h"
 #include "core/layout.h"

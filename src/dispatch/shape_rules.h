@@ -1,9 +1,5 @@
 #pragma once
 
-#include <optional>
-#include <span>
-#include <string_view>
-
 #include "fusible/array.h"
 
 // The shape of each op's result, and the errors of shapes and axes. The same rules serve arrays and traced values,

@@ -8,8 +8,6 @@
 #include "dispatch/library.h"
 #include "fusible/detail/spare_scalar.h"
 #include "graph/op_table.h"
-#include "runtime/devices.h"
-#include "runtime/evaluate.h"
 #include "runtime/profiler.h"
 #include "runtime/record.h"
 #include "runtime/settings.h"

@@ -1,12 +1,10 @@
 #include "dispatch/transform.h"
 
-#include <algorithm>
 #include <cmath>
-#include <utility>
 
 #include "core/fail.h"
-#include "core/symbols.h"
 #include "dispatch/aliasing.h"
+#include "dispatch/lists.h"
 #include "fusible/detail/numpy_rules.h"
 #include "fusible/detail/tracing.h"
 #include "runtime/record.h"
@@ -140,10 +138,7 @@ Array snapshot(const Array& x) {
 }
 
 Arrays snapshot(const Arrays& arrays) {
-  Arrays result;
-  result.reserve(arrays.size());
-  for (const Array& array : arrays) result.push_back(snapshot(array));
-  return result;
+  return each_of(arrays, [&](const Array& array) { return snapshot(array); });
 }
 
 Array released(const Array& x) {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <memory>
-
 #include "dispatch/apply.h"
 #include "runtime/cell.h"
 

@@ -1,10 +1,5 @@
 #pragma once
 
-#include <bit>
-#include <cstdint>
-#include <string_view>
-
-#include "fusible/dtype.h"
 #include "fusible/op.h"
 #include "kernel/kernel.h"
 

@@ -1,14 +1,6 @@
 #pragma once
 
-#include <array>
-#include <memory>
-#include <span>
-#include <utility>
-#include <vector>
-
 #include "core/buffer.h"
-#include "core/element.h"
-#include "core/layout.h"
 #include "graph/formula.h"
 
 // The lazy graph. A node's value never changes; evaluating it only trades its inputs for a buffer.

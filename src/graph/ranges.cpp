@@ -1,7 +1,5 @@
 #include "graph/ranges.h"
 
-#include <algorithm>
-
 namespace fusible::detail {
 namespace {
 

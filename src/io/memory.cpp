@@ -1,14 +1,10 @@
 // Elements on their way in and out of Fusible.
 #include "fusible/memory.h"
 
-#include <algorithm>
-#include <cstring>
-
 #include "core/fail.h"
 #include "dispatch/placement.h"
 #include "dispatch/transform.h"
 #include "fusible/detail/sharing.h"
-#include "runtime/devices.h"
 #include "runtime/evaluate.h"
 #include "runtime/record.h"
 #include "runtime/write.h"

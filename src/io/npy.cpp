@@ -1,5 +1,4 @@
 // NumPy's .npy format: a magic string, a version, a Python dict literal that describes the array, then its bytes.
-#include <algorithm>
 #include <charconv>
 
 #include "core/fail.h"

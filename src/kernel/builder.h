@@ -1,7 +1,5 @@
 #pragma once
 
-#include <bit>
-#include <concepts>
 #include <initializer_list>
 #include <span>
 #include <unordered_map>

@@ -1,9 +1,5 @@
 #pragma once
 
-#include <cstdint>
-#include <optional>
-#include <vector>
-
 #include "core/layout.h"
 #include "kernel/body.h"
 #include "kernel/parameter.h"

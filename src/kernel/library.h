@@ -1,9 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <span>
-#include <variant>
-#include <vector>
 
 #include "kernel/kernel.h"
 

@@ -2,9 +2,6 @@
 
 #include <libdivide.h>
 
-#include <bit>
-#include <cstring>
-
 #include "core/half.h"
 #include "kernel/body.h"
 

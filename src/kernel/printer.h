@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string>
-
 #include "kernel/kernel.h"
 
 // The kernel IR as text, for `explain` and for tests.

@@ -1,7 +1,5 @@
 #include "kernel/verifier.h"
 
-#include <algorithm>
-
 #include "core/fail.h"
 #include "kernel/printer.h"
 

@@ -1,9 +1,5 @@
 #include "runtime/backlog.h"
 
-#include <algorithm>
-#include <bit>
-
-#include "fusible/error.h"
 #include "runtime/evaluate.h"
 
 namespace fusible::detail {

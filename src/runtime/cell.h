@@ -1,7 +1,5 @@
 #pragma once
 
-#include <atomic>
-
 #include "core/lock.h"
 #include "core/symbols.h"
 #include "fusible/array.h"

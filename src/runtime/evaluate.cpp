@@ -1,8 +1,5 @@
 #include "runtime/evaluate.h"
 
-#include <algorithm>
-#include <chrono>
-
 #include "core/bounded_cache.h"
 #include "core/claim.h"
 #include "core/counters.h"

@@ -1,8 +1,5 @@
 #include "runtime/profiler.h"
 
-#include <algorithm>
-#include <map>
-
 #include "core/fail.h"
 #include "core/lock.h"
 #include "fusible/profile.h"

@@ -3,7 +3,6 @@
 #include <chrono>
 
 #include <atomic>
-#include <utility>
 #include "schedule/plan.h"
 
 // Collects a profile. The caller holds the engine lock.

@@ -1,7 +1,6 @@
 #include "runtime/record.h"
 
 #include "runtime/backlog.h"
-#include "runtime/devices.h"
 #include "runtime/evaluate.h"
 #include "runtime/profiler.h"
 #include "runtime/single.h"

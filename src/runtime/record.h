@@ -1,7 +1,5 @@
 #pragma once
 
-#include <span>
-
 #include "runtime/cell.h"
 
 // Adds nodes to the graph. The operands have been checked, and the caller holds the engine lock.

@@ -1,7 +1,5 @@
 #include "runtime/run.h"
 
-#include <algorithm>
-
 #include "core/claim.h"
 #include "core/counters.h"
 #include "core/interrupt.h"

@@ -1,7 +1,6 @@
 #include "runtime/settings.h"
 
 #include <charconv>
-#include <cstdlib>
 
 #include "core/fail.h"
 #include "core/lock.h"
@@ -71,6 +70,11 @@ Settings from_environment() {
           parse_flag("FUSIBLE_TF32", false)};
 }
 
+// The settings, with the lock held until the end of the statement.
+struct Locked : EngineLock {
+  Settings* operator->() const { return &settings(); }
+};
+
 }  // namespace
 
 Settings& detail::settings() {
@@ -78,64 +82,22 @@ Settings& detail::settings() {
   return *current;
 }
 
-int get_num_threads() {
-  const EngineLock lock;
-  return settings().threads;
-}
+int get_num_threads() { return Locked()->threads; }
+void set_num_threads(int count) { Locked()->threads = parse_threads("set_num_threads", std::to_string(count)); }
 
-void set_num_threads(int count) {
-  const EngineLock lock;
-  settings().threads = parse_threads("set_num_threads", std::to_string(count));
-}
+bool get_fusion() { return Locked()->fusion; }
+void set_fusion(bool enabled) { Locked()->fusion = enabled; }
 
-bool get_fusion() {
-  const EngineLock lock;
-  return settings().fusion;
-}
+std::string get_cpu_backend() { return std::string(cpu::name(Locked()->isa)); }
+void set_cpu_backend(std::string_view name) { Locked()->isa = cpu::parse_isa("set_cpu_backend", name); }
 
-void set_fusion(bool enabled) {
-  const EngineLock lock;
-  settings().fusion = enabled;
-}
+Device get_default_device() { return Locked()->device; }
+void set_default_device(const Device& device) { Locked()->device = device; }
 
-std::string get_cpu_backend() {
-  const EngineLock lock;
-  return std::string(cpu::name(settings().isa));
-}
+bool get_tf32() { return Locked()->tf32; }
+void set_tf32(bool allowed) { Locked()->tf32 = allowed; }
 
-void set_cpu_backend(std::string_view name) {
-  const EngineLock lock;
-  settings().isa = cpu::parse_isa("set_cpu_backend", name);
-}
-
-Device get_default_device() {
-  const EngineLock lock;
-  return settings().device;
-}
-
-void set_default_device(const Device& device) {
-  const EngineLock lock;
-  settings().device = device;
-}
-
-bool get_tf32() {
-  const EngineLock lock;
-  return settings().tf32;
-}
-
-void set_tf32(bool allowed) {
-  const EngineLock lock;
-  settings().tf32 = allowed;
-}
-
-std::filesystem::path get_cache_dir() {
-  const EngineLock lock;
-  return settings().cache_dir;
-}
-
-void set_cache_dir(const std::filesystem::path& folder) {
-  const EngineLock lock;
-  settings().cache_dir = folder;
-}
+std::filesystem::path get_cache_dir() { return Locked()->cache_dir; }
+void set_cache_dir(const std::filesystem::path& folder) { Locked()->cache_dir = folder; }
 
 }  // namespace fusible

@@ -52,6 +52,7 @@ struct Prepared {
 
 // Each key has one place, which it takes from any other.
 Prepared& prepared_for(const Formula& formula, DType dtype, std::span<const Single> inputs) {
+  static_assert(dtype_count < 16, "a key has four bits for each dtype");
   constexpr int place_bits = 9;
   static auto* cache = new std::array<Prepared, 1 << place_bits>;  // never destroyed: it is used during exit
   std::uint64_t key = std::bit_cast<std::uint64_t>(formula) << 8 | static_cast<std::uint64_t>(settings().isa) << 4 |

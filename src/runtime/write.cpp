@@ -1,10 +1,8 @@
 #include "runtime/write.h"
 
-#include <cstring>
 #include <numeric>
 
 #include "core/claim.h"
-#include "fusible/error.h"
 #include "runtime/backlog.h"
 #include "runtime/devices.h"
 #include "runtime/evaluate.h"

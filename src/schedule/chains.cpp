@@ -1,6 +1,5 @@
 #include "schedule/chains.h"
 
-#include <algorithm>
 #include <numeric>
 
 namespace fusible::detail {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "schedule/passes.h"
 
 // Joins a pass to the kernel that feeds it when both can work on the same few rows, as the steps of a softmax can,

@@ -1,7 +1,5 @@
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "kernel/printer.h"
 #include "schedule/plan.h"
 

@@ -1,8 +1,5 @@
 #include "schedule/lowering.h"
 
-#include <algorithm>
-#include <map>
-
 #include "core/fail.h"
 #include "graph/lower/lower.h"
 

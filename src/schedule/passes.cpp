@@ -1,8 +1,5 @@
 #include "schedule/passes.h"
 
-#include <algorithm>
-#include <map>
-
 namespace fusible::detail {
 namespace {
 

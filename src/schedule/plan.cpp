@@ -1,13 +1,7 @@
 #include "schedule/plan.h"
 
-#include <algorithm>
-#include <utility>
-
-#include "schedule/chains.h"
 #include "schedule/lowering.h"
-#include "schedule/passes.h"
 #include "schedule/slots.h"
-#include "schedule/storage.h"
 
 namespace fusible::detail {
 

@@ -1,9 +1,5 @@
 #pragma once
 
-#include <string>
-#include <variant>
-#include <vector>
-
 #include "kernel/library.h"
 #include "schedule/snapshot.h"
 

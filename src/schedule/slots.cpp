@@ -1,8 +1,5 @@
 #include "schedule/slots.h"
 
-#include <algorithm>
-#include <map>
-
 #include "kernel/verifier.h"
 
 namespace fusible::detail {

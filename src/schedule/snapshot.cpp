@@ -2,9 +2,6 @@
 // for each item its formula, a header, its shape and its inputs.
 #include "schedule/snapshot.h"
 
-#include <bit>
-#include <utility>
-
 namespace fusible::detail {
 namespace {
 

@@ -1,7 +1,5 @@
 #include "schedule/storage.h"
 
-#include <algorithm>
-#include <bit>
 #include <unordered_map>
 
 namespace fusible::detail {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "schedule/snapshot.h"
 
 // Decides which values are written to memory. Everything else is fused into whatever reads it.

@@ -1,9 +1,6 @@
 // vmap: each tracer holds the whole batch, with the mapped axis first.
 #include "transforms/batch.h"
 
-#include <algorithm>
-
-#include "dispatch/transform.h"
 #include "transforms/control/ops.h"
 
 namespace fusible {
@@ -42,7 +39,7 @@ class Batch final : public Transform {
     }
     if (items_.present && call.op.may_fail() && call.op.as<While>() == nullptr)
       protect_absent(batched, *items_.present);
-    return map_arrays(call.op.batch(batched), [&](const Array& batch) { return item(batch); });
+    return each_of(call.op.batch(batched), [&](const Array& batch) { return item(batch); });
   }
 
  private:

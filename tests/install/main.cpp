@@ -6,6 +6,8 @@
 #include <iostream>
 
 int main() {
+  // Nothing here calls this op, so only the way that the library is linked brings it in.
+  fusible::Program::parse("fusible 1 program(x: float64[4]) { a, b = top_k(x, k=2, axis=-1) return a }");
   namespace fu = fusible;
   const fu::Array ones = fu::ones({100, 100});
   const fu::Array falling = fu::matmul(ones, ones)[0] - fu::arange(100);  // from 100 down to 1

@@ -1,5 +1,3 @@
-#include <cstring>
-
 #include "backend/cpu/launch.h"
 #include "backend/cpu/library/blas.h"
 #include "core/block_cache.h"

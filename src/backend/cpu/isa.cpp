@@ -1,7 +1,6 @@
 #include "backend/cpu/isa.h"
 
 #include <algorithm>
-#include <array>
 
 #include "backend/cpu/jit/generator.h"
 #include "core/fail.h"

@@ -1,6 +1,5 @@
 #include "backend/cpu/pool.h"
 
-#include <algorithm>
 #include <bit>
 #include <system_error>
 

@@ -1,14 +1,9 @@
 #pragma once
 
 #include <array>
-#include <atomic>
-#include <chrono>
 #include <condition_variable>
-#include <cstdint>
 #include <mutex>
-#include <optional>
 #include <thread>
-#include <vector>
 
 #include "backend/cpu/threads.h"
 #include "core/interrupt.h"

@@ -1,14 +1,11 @@
 // The portable evaluator: each primitive is a plain loop over a short run of columns. It is the fallback where code
 // cannot be generated, and the reference that generated code is tested against.
 #include <algorithm>
-#include <bit>
-#include <cmath>
 #include <cstring>
 #include <utility>
 
 #include "backend/cpu/loops/gather.h"
 #include "backend/cpu/math/routines.h"
-#include "backend/cpu/program.h"
 #include "core/fail.h"
 #include "core/half.h"
 

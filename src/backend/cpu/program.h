@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <vector>
 
 #include "backend/cpu/isa.h"
 #include "fusible/detail/immovable.h"

@@ -3,7 +3,6 @@
 #include <pthread.h>
 
 #include <cstring>
-#include <utility>
 
 #include "backend/cpu/pool.h"
 #include "core/block_cache.h"

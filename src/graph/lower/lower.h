@@ -1,7 +1,5 @@
 #pragma once
 
-#include <span>
-
 #include "graph/formula.h"
 #include "graph/lower/number.h"
 

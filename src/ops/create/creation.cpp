@@ -77,9 +77,7 @@ struct Full {
   static Derivative forward(const Step& step, const Derivatives& tangents) {
     return as_result(step, tangents.back().value());
   }
-  static Derivative backward(const Step& /*step*/, std::size_t /*operand*/, const Derivative& cotangent) {
-    return cotangent;
-  }
+  static constexpr auto backward = unchanged;
 };
 
 // Its operands are a model and a value.

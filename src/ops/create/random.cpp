@@ -4,14 +4,9 @@
 #include <cmath>
 
 #include "core/element.h"
-#include "core/fail.h"
 #include "core/layout.h"
 #include "core/symbols.h"
-#include "dispatch/shape_rules.h"
-#include "fusible/creation.h"
-#include "fusible/elementwise.h"
-#include "fusible/indexing.h"
-#include "fusible/reduction.h"
+#include "dispatch/op.h"
 #include "fusible/sorting.h"
 
 namespace fusible::random {

@@ -1,8 +1,6 @@
 // The derivative of each row of the op table. It is written once, for forward and reverse mode.
-#include <algorithm>
 #include <numbers>
 
-#include "core/element.h"
 #include "ops/elementwise/map.h"
 
 namespace fusible::detail {
@@ -193,10 +191,9 @@ Array share_of_minimum(const Array& x, const Array& other, const Array& v) {
 
 Arrays as_in_result(const Step& step) {
   const DType dtype = step.results[0].dtype();
-  Arrays operands;
-  for (const Held& held : step.operands)
-    operands.push_back(held.array ? projected(*held.array, dtype) : full({}, held, dtype));
-  return operands;
+  return each_of(step.operands, [&](const Held& held) {
+    return held.array ? projected(*held.array, dtype) : full({}, held, dtype);
+  });
 }
 
 // An op for which this is false has a declared derivative of zero.

@@ -1,6 +1,5 @@
 #include "ops/elementwise/map.h"
 
-#include <algorithm>
 #include <cmath>
 
 #include "dispatch/aliasing.h"

@@ -39,9 +39,7 @@ struct Astype {
   static Derivative forward(const Step& step, const Derivatives& tangents) {
     return as_result(step, tangents[0].value());
   }
-  static Derivative backward(const Step& /*step*/, std::size_t /*operand*/, const Derivative& cotangent) {
-    return cotangent;
-  }
+  static constexpr auto backward = unchanged;
 };
 
 /// An elementwise node. A scalar is narrowed here and passed to the kernel by value, so no array is made for it.

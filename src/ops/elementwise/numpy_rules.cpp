@@ -2,14 +2,9 @@
 
 #include <numeric>
 
-#include "core/fail.h"
 #include "dispatch/dtype_rules.h"
-#include "dispatch/shape_rules.h"
+#include "dispatch/op.h"
 #include "dispatch/transform.h"
-#include "fusible/creation.h"
-#include "fusible/elementwise.h"
-#include "fusible/reduction.h"
-#include "fusible/views.h"
 #include "graph/op_table.h"
 #include "runtime/devices.h"
 #include "runtime/write.h"

@@ -1,6 +1,5 @@
 #include "fusible/fft.h"
 
-#include <atomic>
 #include <cmath>
 
 #include "dispatch/library.h"

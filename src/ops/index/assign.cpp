@@ -1,7 +1,6 @@
 // Writes through a basic index, and the in-place forms of ops.
 #include "ops/index/assign.h"
 
-#include "core/claim.h"
 #include "dispatch/aliasing.h"
 #include "dispatch/dtype_rules.h"
 #include "dispatch/shortcuts.h"

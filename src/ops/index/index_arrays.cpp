@@ -1,6 +1,5 @@
 #include "ops/index/index_arrays.h"
 
-#include "backend/cpu/threads.h"
 #include "dispatch/library.h"
 #include "fusible/runtime.h"
 #include "graph/ranges.h"

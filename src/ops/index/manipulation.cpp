@@ -2,16 +2,8 @@
 // one element at a time and needs its source stored.
 #include "fusible/manipulation.h"
 
-#include <algorithm>
-
-#include "core/fail.h"
-#include "core/layout.h"
-#include "dispatch/shape_rules.h"
+#include "dispatch/op.h"
 #include "dispatch/transform.h"
-#include "fusible/creation.h"
-#include "fusible/elementwise.h"
-#include "fusible/indexing.h"
-#include "fusible/reduction.h"
 #include "ops/view/slabs.h"
 
 namespace fusible {

@@ -1,7 +1,5 @@
 // Where a mask is true, and the elements there. How many such places there are depends on its values, so this runs
 // at once.
-#include <bit>
-#include <cstring>
 #include <numeric>
 
 #include "backend/cpu/loops/booleans.h"

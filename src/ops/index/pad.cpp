@@ -1,13 +1,8 @@
 #include "core/element.h"
-#include "core/fail.h"
 #include "core/layout.h"
 #include "core/symbols.h"
 #include "dispatch/dtype_rules.h"
-#include "dispatch/shape_rules.h"
-#include "fusible/creation.h"
-#include "fusible/elementwise.h"
-#include "fusible/indexing.h"
-#include "fusible/manipulation.h"
+#include "dispatch/op.h"
 #include "ops/view/slabs.h"
 
 namespace fusible {

@@ -5,7 +5,6 @@
 #include "dispatch/aliasing.h"
 #include "dispatch/dtype_rules.h"
 #include "dispatch/library.h"
-#include "dispatch/transform.h"
 #include "ops/index/index_arrays.h"
 #include "runtime/devices.h"
 #include "runtime/write.h"

@@ -3,7 +3,6 @@
 #include "dispatch/aliasing.h"
 #include "dispatch/dtype_rules.h"
 #include "dispatch/shortcuts.h"
-#include "dispatch/transform.h"
 #include "fusible/detail/numpy_rules.h"
 #include "ops/index/index_arrays.h"
 

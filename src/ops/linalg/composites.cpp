@@ -1,13 +1,7 @@
 // Functions of matrices and vectors that are built from other ops.
-#include "core/fail.h"
 #include "core/layout.h"
-#include "dispatch/shape_rules.h"
-#include "fusible/creation.h"
-#include "fusible/elementwise.h"
 #include "fusible/linalg.h"
-#include "fusible/manipulation.h"
 #include "fusible/matmul.h"
-#include "fusible/reduction.h"
 #include "ops/linalg/matrices.h"
 #include "ops/view/slabs.h"
 

@@ -1,16 +1,8 @@
 #include "ops/linalg/contraction.h"
 
-#include <algorithm>
 #include <numeric>
 
-#include "core/fail.h"
-#include "core/layout.h"
-#include "dispatch/shape_rules.h"
-#include "fusible/elementwise.h"
-#include "fusible/manipulation.h"
 #include "fusible/matmul.h"
-#include "fusible/reduction.h"
-#include "fusible/views.h"
 #include "ops/linalg/matrices.h"
 #include "runtime/cell.h"
 

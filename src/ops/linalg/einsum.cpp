@@ -1,10 +1,5 @@
 // Reads einsum's subscripts, and chooses the order of its products.
-#include <algorithm>
 
-#include "core/fail.h"
-#include "core/layout.h"
-#include "fusible/elementwise.h"
-#include "fusible/manipulation.h"
 #include "fusible/matmul.h"
 #include "ops/linalg/contraction.h"
 #include "ops/linalg/matrices.h"
@@ -150,9 +145,7 @@ double size_of(const Labels& labels, const Extents& extents) {
 
 // Replaces two terms by their product: of those that share a label, the two that free the most memory.
 void contract_best_pair(std::vector<Term>& terms, const Dims& output, const Extents& extents) {
-  std::vector<Labels> sets;
-  sets.reserve(terms.size());
-  for (const Term& term : terms) sets.push_back(set_of(term.labels));
+  auto sets = each_of(terms, [&](const Term& term) { return set_of(term.labels); });
   const auto needed_after = [&](std::size_t a, std::size_t b) {
     Labels needed = set_of(output);
     for (std::size_t other = 0; other < sets.size(); ++other)

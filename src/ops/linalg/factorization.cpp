@@ -1,8 +1,5 @@
 #include "ops/linalg/factorization.h"
 
-#include <algorithm>
-
-#include "core/symbols.h"
 #include "runtime/devices.h"
 
 namespace fusible::detail {

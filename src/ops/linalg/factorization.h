@@ -1,6 +1,5 @@
 #pragma once
 
-#include "dispatch/op.h"
 #include "fusible/linalg.h"
 #include "fusible/matmul.h"
 #include "ops/linalg/matrices.h"

@@ -1,5 +1,4 @@
 // The derivatives of a matrix product, in both modes.
-#include <limits>
 
 #include "dispatch/transform.h"
 #include "fusible/matmul.h"

@@ -1,14 +1,8 @@
 #include "ops/linalg/matrices.h"
 
-#include "core/fail.h"
 #include "core/layout.h"
 #include "core/symbols.h"
-#include "dispatch/shape_rules.h"
-#include "fusible/creation.h"
-#include "fusible/elementwise.h"
-#include "fusible/indexing.h"
 #include "fusible/linalg.h"
-#include "fusible/reduction.h"
 
 namespace fusible::detail {
 

@@ -1,14 +1,7 @@
 // Norms. Each is computed in float64, and scaled where a power could overflow or underflow.
 #include <cmath>
 
-#include "core/fail.h"
-#include "core/layout.h"
-#include "dispatch/shape_rules.h"
-#include "fusible/creation.h"
-#include "fusible/elementwise.h"
 #include "fusible/linalg.h"
-#include "fusible/manipulation.h"
-#include "fusible/reduction.h"
 #include "ops/linalg/matrices.h"
 #include "runtime/cell.h"
 

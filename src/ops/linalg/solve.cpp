@@ -1,6 +1,3 @@
-#include <algorithm>
-
-#include "core/symbols.h"
 #include "ops/linalg/factorization.h"
 
 namespace fusible {

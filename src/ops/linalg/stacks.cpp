@@ -1,14 +1,8 @@
 #include "ops/linalg/stacks.h"
 
-#include <atomic>
-
 #include "backend/cpu/library/blas.h"
-#include "backend/cpu/threads.h"
 #include "core/float_mode.h"
-#include "fusible/creation.h"
-#include "fusible/elementwise.h"
 #include "fusible/linalg.h"
-#include "fusible/views.h"
 #include "ops/linalg/matrices.h"
 #include "runtime/settings.h"
 
@@ -101,9 +95,7 @@ Array room_in_column_order(Spec result) {
 }
 
 Arrays nothing(const Specs& results) {
-  Arrays arrays;
-  for (const Spec& result : results) arrays.push_back(zeros(result.shape, result.dtype));
-  return arrays;
+  return each_of(results, [&](const Spec& result) { return zeros(result.shape, result.dtype); });
 }
 
 Array identities(const Spec& spec) {

@@ -1,4 +1,3 @@
-#include "core/symbols.h"
 #include "ops/linalg/factorization.h"
 
 namespace fusible {

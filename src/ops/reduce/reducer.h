@@ -1,17 +1,8 @@
 #pragma once
 
-#include <algorithm>
-#include <bit>
 #include <cmath>
 
-#include "core/fail.h"
 #include "dispatch/dtype_rules.h"
-#include "dispatch/shape_rules.h"
-#include "fusible/creation.h"
-#include "fusible/elementwise.h"
-#include "fusible/indexing.h"
-#include "fusible/reduction.h"
-#include "fusible/views.h"
 #include "ops/reduce/cumulative.h"
 #include "ops/view/along_axis.h"
 #include "runtime/record.h"

@@ -1,4 +1,3 @@
-
 #include "dispatch/op.h"
 #include "ops/reduce/reducer.h"
 

@@ -1,17 +1,7 @@
 #include "fusible/statistics.h"
 
-#include <limits>
-
-#include "core/fail.h"
 #include "core/layout.h"
 #include "core/symbols.h"
-#include "dispatch/shape_rules.h"
-#include "fusible/creation.h"
-#include "fusible/elementwise.h"
-#include "fusible/indexing.h"
-#include "fusible/manipulation.h"
-#include "fusible/reduction.h"
-#include "fusible/transforms.h"
 #include "ops/view/along_axis.h"
 #include "ops/view/slabs.h"
 

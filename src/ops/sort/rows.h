@@ -1,7 +1,6 @@
 #pragma once
 
 #include "dispatch/library.h"
-#include "fusible/views.h"
 #include "ops/view/along_axis.h"
 
 // The host orders contiguous rows of 32 bits or more. The axis is counted from the end.

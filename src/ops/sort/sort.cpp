@@ -1,13 +1,9 @@
 #include "fusible/sorting.h"
 
 #include "backend/cpu/library/search.h"
-#include "backend/cpu/library/sort.h"
-#include "core/element.h"
-#include "dispatch/library.h"
 #include "dispatch/op.h"
 #include "fusible/detail/numpy_rules.h"
 #include "ops/sort/rows.h"
-#include "ops/view/along_axis.h"
 
 namespace fusible {
 

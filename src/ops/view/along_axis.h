@@ -1,9 +1,6 @@
 #pragma once
 
-#include "core/fail.h"
-#include "dispatch/apply.h"
-#include "dispatch/shape_rules.h"
-#include "fusible/elementwise.h"
+#include "dispatch/op.h"
 
 // What the ops that work along one axis share. They count it from the end, so vmap leaves it alone.
 namespace fusible::detail {

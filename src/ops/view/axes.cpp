@@ -1,14 +1,7 @@
 // Views that add, drop, move, reverse or broadcast axes.
-#include <algorithm>
 
-#include "core/fail.h"
-#include "core/layout.h"
-#include "dispatch/shape_rules.h"
+#include "dispatch/op.h"
 #include "dispatch/transform.h"
-#include "fusible/creation.h"
-#include "fusible/elementwise.h"
-#include "fusible/indexing.h"
-#include "fusible/manipulation.h"
 #include "ops/view/slabs.h"
 
 namespace fusible {
@@ -116,9 +109,7 @@ Array gathered_diagonal(const Array& x, std::int64_t offset) {
 Shape broadcast_shapes(const std::vector<Shape>& shapes) { return common_shape("broadcast_shapes", shapes); }
 
 std::vector<Array> broadcast_arrays(const std::vector<Array>& arrays) {
-  std::vector<Shape> shapes;
-  shapes.reserve(arrays.size());
-  for (const Array& x : arrays) shapes.push_back(x.shape());
+  auto shapes = each_of(arrays, [&](const Array& x) { return x.shape(); });
   const Shape shape = common_shape("broadcast_arrays", shapes);
   std::vector<Array> results = arrays;
   if (!has_unknown(shape)) {

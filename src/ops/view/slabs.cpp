@@ -1,12 +1,7 @@
 #include "ops/view/slabs.h"
 
 #include "core/symbols.h"
-#include "dispatch/shape_rules.h"
-#include "fusible/creation.h"
-#include "fusible/elementwise.h"
-#include "fusible/indexing.h"
-#include "fusible/reduction.h"
-#include "fusible/views.h"
+#include "dispatch/op.h"
 
 namespace fusible::detail {
 

@@ -20,7 +20,14 @@ bool leaves_axes(std::span<const Index> index, std::size_t rank) {
   return rank > taken;
 }
 
-struct Reshape : View {
+// One that only moves each element.
+struct Rearrangement : View {
+  static Derivative backward(const Step& step, std::size_t /*operand*/, const Derivative& cotangent) {
+    return moved(cotangent, [&](const Array& g) { return step.op->put_back(step.array(0), g); });
+  }
+};
+
+struct Reshape : Rearrangement {
   static constexpr std::string_view name = "reshape";
   Dims shape = {};
   std::optional<bool> copy = {};
@@ -58,13 +65,9 @@ struct Reshape : View {
   }
   static Array put_back(const Array& operand, const Array& value) { return reshape(value, operand.shape()); }
   static Array batch(const Batched& batched) { return reshape(batched.array(0), batched.result_shape()); }
-
-  static Derivative backward(const Step& step, std::size_t /*operand*/, const Derivative& cotangent) {
-    return moved(cotangent, [&](const Array& g) { return put_back(step.array(0), g); });
-  }
 };
 
-struct PermuteDims : View {
+struct PermuteDims : Rearrangement {
   static constexpr std::string_view name = "permute_dims";
   Dims axes = {};
 
@@ -87,10 +90,6 @@ struct PermuteDims : View {
     Dims all = prepended(-1, permutation(axes, batched.call.array(0).shape()));
     for (std::int64_t& axis : all) axis += 1;
     return permute_dims(batched.array(0), all);
-  }
-
-  Derivative backward(const Step& step, std::size_t /*operand*/, const Derivative& cotangent) const {
-    return moved(cotangent, [&](const Array& g) { return put_back(step.array(0), g); });
   }
 };
 
@@ -120,9 +119,7 @@ struct BroadcastTo : View {
     return broadcast_to(with_rank(batched.array(0), shape.size()), batched.result_shape());
   }
 
-  static Derivative backward(const Step& /*step*/, std::size_t /*operand*/, const Derivative& cotangent) {
-    return cotangent;
-  }
+  static constexpr auto backward = unchanged;
 };
 
 }  // namespace

@@ -1,6 +1,5 @@
 // A checkpoint is a `scan` of one turn. Reverse mode keeps only the operands of that and runs its body again, no
 // pass merges it with another, and it runs at once, so that nothing inside it outlives it.
-#include <algorithm>
 
 #include "transforms/control/ops.h"
 #include "transforms/program/passes.h"

@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "transforms/control/passage.h"
 
 namespace fusible {
@@ -78,9 +76,7 @@ Arrays Cond::batch(const Batched& batched) const {
   const auto if_any = [&](std::size_t which) {
     const auto nothing = [&](const Arrays& all) {
       if (std::ranges::any_of(specs, has_unknown, &Spec::shape)) return branch(1 - which, sides[1 - which])(all);
-      Arrays list;
-      for (const Spec& spec : specs) list.push_back(zeros(spec.shape, spec.dtype));
-      return list;
+      return each_of(specs, [&](const Spec& spec) { return zeros(spec.shape, spec.dtype); });
     };
     return cond(any(sides[which].present.value()), branch(which, sides[which]), nothing, operands);
   };
@@ -105,7 +101,7 @@ Terms Cond::terms(const Step& step, const Active& active, const Derivatives& cot
 Arrays cond(const Array& predicate, const Function& if_true, const Function& if_false, const Arrays& operands) {
   check_predicate("cond", {predicate.spec()});
   if (known_value(predicate))
-    return map_arrays((is_true(predicate) ? if_true : if_false)(snapshot(operands)), released);
+    return each_of((is_true(predicate) ? if_true : if_false)(snapshot(operands)), released);
   Staged yes = stage(optional_body(if_true), specs_of(operands));
   Staged no = with_settled_results(stage(optional_body(if_false), specs_of(operands)), results_of(yes));
   yes = with_settled_results(std::move(yes), results_of(no));

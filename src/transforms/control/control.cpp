@@ -1,7 +1,5 @@
 #include "transforms/control/control.h"
 
-#include <algorithm>
-
 #include "transforms/control/ops.h"
 
 namespace fusible::detail {
@@ -52,7 +50,7 @@ Arrays apply_control(const Operation& op, Arrays operands, std::vector<Staged> b
     whole->bodies().push_back(std::make_shared<const Code>(std::move(body.code)));
   }
   if (const std::optional<Arrays> results = offer({*whole, operands_of(operands)}))
-    return map_arrays(*results, Handle::result);
+    return each_of(*results, Handle::result);
   const TransformScope none(nullptr);
   const auto* scan = whole->as<Scan>();
   return scan != nullptr ? scan->run_directly(snapshot(operands)) : run_control(*whole, snapshot(operands));

@@ -35,7 +35,7 @@ std::string describe(const Specs& specs);
 
 // ---- tracing and checking bodies
 
-inline Specs specs_of(const Arrays& arrays) { return map_arrays(arrays, &Array::spec); }
+inline Specs specs_of(const Arrays& arrays) { return each_of(arrays, &Array::spec); }
 inline Specs results_of(const Staged& body) { return body.code.specs_of(body.code.outputs); }
 inline Spec row_spec(const Array& source) { return {Shape(std::span(source.shape()).subspan(1)), source.dtype()}; }
 Specs first_of(Specs specs, std::size_t count);

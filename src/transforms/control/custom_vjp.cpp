@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "transforms/control/passage.h"
 
 namespace fusible {
@@ -132,7 +130,7 @@ Pushed Custom::run_forward_mode(const Step& step, const Derivatives& tangents) c
   const auto backward = [&](const Arrays& cotangents) {
     return filled(run_custom_backward(rule, forward.second, cotangents, primals, active), primals);
   };
-  const auto varies = map_arrays(results, [](const Array& result) { return is_inexact(result.dtype()); });
+  const auto varies = each_of(results, [](const Array& result) { return is_inexact(result.dtype()); });
   return {results, unmasked(pull(record(backward, filled({}, results), varies), tangents))};
 }
 
@@ -146,7 +144,7 @@ std::pair<Arrays, Arrays> Custom::run_forward(const Arrays& primals) const {
   const auto [results, residuals] = rule.forward(snapshot(primals));
   check_not_captured(joined(results, residuals));
   const auto kept = [](const Array& result) { return result.is_weak() ? snapshot(result) : released(result); };
-  return {map_arrays(results, kept), snapshot(residuals)};
+  return {each_of(results, kept), snapshot(residuals)};
 }
 
 Derivatives Custom::pull_saved(const Entry& entry, const Derivatives& cotangents) const {
@@ -159,7 +157,7 @@ Arrays custom_vjp(const CustomVjp& function, const Arrays& arguments) {
   if (std::ranges::none_of(snapshot(arguments), &Array::is_traced)) return function.primal(arguments);
   if (innermost_transform(Transform::Kind::trace) == nullptr) {
     const Described op(Custom{{}, std::make_shared<const CustomVjp>(function)});
-    return map_arrays(offer({op, operands_of(arguments)}).value(), Handle::result);
+    return each_of(offer({op, operands_of(arguments)}).value(), Handle::result);
   }
   std::vector<Staged> bodies = listed(stage(function.primal, specs_of(arguments)));
   if (function.forward && custom_depth < deepest_custom_rule) {

@@ -1,12 +1,10 @@
 #include "transforms/control/passage.h"
 
-#include <algorithm>
-
 namespace fusible::detail {
 
 void find_live_carries(const std::vector<bool>& live, std::size_t carries, const Function& turn,
                        const Arrays& state, const Arrays& rows) {
-  Specs specs = map_arrays(state, &Array::spec);
+  Specs specs = each_of(state, &Array::spec);
   for (const Array& source : rows) specs.push_back(row_spec(source));
   const auto dead = [&] {
     return std::count(live.begin(), live.begin() + static_cast<std::ptrdiff_t>(carries), false);

@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "core/interrupt.h"
 #include "fusible/runtime.h"
 #include "transforms/control/passage.h"
@@ -121,7 +119,7 @@ Arrays Scan::run_directly(const Arrays& operands) const {
     for (std::size_t i = 0; i < stacks.size(); ++i) stacks[i].set({at}, carry[carries + i]);
     carry = part(carry, 0, carries);
   }
-  return joined(map_arrays(carry, released), stacks);
+  return joined(each_of(carry, released), stacks);
 }
 
 Arrays Scan::batch(const Batched& batched) const {
@@ -145,7 +143,7 @@ Arrays scan(const Function& step, const Arrays& carry, const Arrays& rows, std::
             bool reverse) {
   common_length(rows, length);
   Arrays first = carry;
-  Staged body = stage_loop(step, first, map_arrays(rows, row_spec));
+  Staged body = stage_loop(step, first, each_of(rows, row_spec));
   const std::vector<std::size_t> unchanged = capture_unchanged(body, first);
   const Arrays kept = part(body.captured, body.captured.size() - unchanged.size());
   const Scan op{{}, length ? std::optional(Dims{*length}) : std::nullopt, std::ssize(first), reverse};

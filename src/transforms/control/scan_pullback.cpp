@@ -1,5 +1,4 @@
 // Reverse mode through `scan`.
-#include <algorithm>
 
 #include "transforms/control/passage.h"
 

@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "core/interrupt.h"
 #include "transforms/control/passage.h"
 
@@ -14,7 +12,7 @@ Arrays loop_directly(const Function& condition, const Function& body, Arrays sta
     check_interrupt();
     const Arrays predicate = condition(snapshot(state));
     check_predicate("while_loop", specs_of(predicate));
-    if (!is_true(predicate[0])) return map_arrays(state, released);
+    if (!is_true(predicate[0])) return each_of(state, released);
     Arrays next = body(snapshot(state));
     check_same("while_loop", "the state before and after the body", specs_of(settled(state, specs_of(next))),
                specs_of(settled(next, specs_of(state))));

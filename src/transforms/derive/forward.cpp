@@ -1,5 +1,4 @@
 // Forward mode: each tracer carries its tangent.
-#include <algorithm>
 
 #include "transforms/control/control.h"
 #include "transforms/derive/overflow.h"
@@ -69,7 +68,7 @@ Pushed detail::jvp_of_some(const Function& f, const Arrays& arguments, const Der
       pushed.push_back(forward->tangent_of(result));
     }
   });
-  return {map_arrays(results, released), pushed};
+  return {each_of(results, released), pushed};
 }
 
 std::pair<Arrays, Arrays> jvp(const Function& f, const Arrays& arguments, const Arrays& tangents) {
@@ -80,7 +79,7 @@ std::pair<Arrays, Arrays> jvp(const Function& f, const Arrays& arguments, const 
   for (std::size_t i = 0; i < arguments.size(); ++i)
     directions.emplace_back(matched("jvp", tangents[i], arguments[i]));
   const auto [results, pushed] = jvp_of_some(f, arguments, unmasked(directions));
-  return {map_arrays(results, Handle::result), map_arrays(filled(values_of(pushed), results), handed_out)};
+  return {each_of(results, Handle::result), each_of(filled(values_of(pushed), results), handed_out)};
 }
 
 }  // namespace fusible

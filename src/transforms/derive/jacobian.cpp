@@ -1,10 +1,7 @@
 // Jacobians. The function is recorded once, and the tape is walked from its smaller side for a whole basis at once.
 // Each vector of the basis is its own mask, so a singular element spoils only its own entries.
-#include <algorithm>
-#include <ranges>
 
 #include "transforms/control/ops.h"
-#include "transforms/derive/tape.h"
 
 namespace fusible {
 
@@ -60,7 +57,7 @@ Arrays along_basis(Sparse (*walk)(const Tape&, const Derivatives&), const Tape& 
     // Reverse mode makes its own masks, but forward mode only narrows those that it is given.
     Derivative only{full(seed.shape(), unit, seed.dtype())};
     if (walk == push) only.mask = full({}, true);
-    return map_arrays(from(only), [](const Array& x) { return x[{newaxis, ellipsis}]; });
+    return each_of(from(only), [](const Array& x) { return x[{newaxis, ellipsis}]; });
   }
   const Array masks =
       reshape(eye(seed.size(), seed.size(), 0, DType::boolean), prepended(seed.size(), seed.shape()));

@@ -1,6 +1,5 @@
 #include "transforms/derive/overflow.h"
 
-#include "core/element.h"
 #include "ops/elementwise/map.h"
 
 namespace fusible::detail {

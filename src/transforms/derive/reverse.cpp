@@ -1,12 +1,9 @@
 // Reverse mode: a walk back along a tape.
-#include <algorithm>
-#include <ranges>
 
 #include "ops/index/assign.h"
 #include "ops/index/index_arrays.h"
 #include "ops/view/views.h"
 #include "transforms/control/ops.h"
-#include "transforms/derive/tape.h"
 
 namespace fusible {
 
@@ -28,11 +25,8 @@ class Backward {
       if (cotangents[i] && tape_.result_ids[i] != inactive) totals_[tape_.result_ids[i]].add(cotangents[i].value());
     }
     for (const Entry& entry : std::views::reverse(tape_.entries)) visit(entry);
-    std::vector<Total> arguments;
-    arguments.reserve(tape_.argument_ids.size());
-    for (const Id id : tape_.argument_ids)
-      arguments.push_back(id != inactive ? std::move(totals_[id]) : Total(false));
-    return arguments;
+    return each_of(tape_.argument_ids,
+                   [&](Id id) { return id != inactive ? std::move(totals_[id]) : Total(false); });
   }
 
  private:
@@ -64,10 +58,7 @@ class Backward {
   }
 
   std::vector<bool> need_masks(const Entry& entry) const {
-    std::vector<bool> flags;
-    flags.reserve(entry.sources.size());
-    for (const Id source : entry.sources) flags.push_back(source != inactive && totals_[source].needs_mask());
-    return flags;
+    return each_of(entry.sources, [&](Id source) { return source != inactive && totals_[source].needs_mask(); });
   }
 
   // A read from a view is a read from what it views.
@@ -134,7 +125,7 @@ std::pair<Arrays, Function> vjp(const Function& f, const Arrays& arguments) {
             Sparse seeds;
             for (std::size_t i = 0; i < results.size(); ++i)
               seeds.emplace_back(matched("vjp", cotangents[i], results[i]));
-            return map_arrays(filled(pull(*tape, unmasked(seeds)), inputs), handed_out);
+            return each_of(filled(pull(*tape, unmasked(seeds)), inputs), handed_out);
           }};
 }
 
@@ -146,10 +137,10 @@ std::pair<Array, Arrays> value_and_grad(const Function& f, const Arrays& argumen
     fail<TypeError>(
         "grad: the result must be one real floating-point scalar, but it is {}; reduce it with sum, or use vjp or "
         "jacobian",
-        describe(map_arrays(results, &Array::spec)));
+        describe(each_of(results, &Array::spec)));
   }
   return {Handle::result(results[0]),
-          map_arrays(filled(pull(tape, {Derivative{ones({}, results[0].dtype())}}), arguments), handed_out)};
+          each_of(filled(pull(tape, {Derivative{ones({}, results[0].dtype())}}), arguments), handed_out)};
 }
 
 }  // namespace fusible

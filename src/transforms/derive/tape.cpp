@@ -1,7 +1,5 @@
 #include "transforms/derive/tape.h"
 
-#include <algorithm>
-
 #include "ops/index/assign.h"
 #include "ops/view/views.h"
 #include "transforms/control/ops.h"
@@ -69,10 +67,7 @@ class Recording final : public Transform {
 }  // namespace
 
 std::vector<bool> Entry::active() const {
-  std::vector<bool> flags;
-  flags.reserve(sources.size());
-  for (const Id source : sources) flags.push_back(source != inactive);
-  return flags;
+  return each_of(sources, [&](Id source) { return source != inactive; });
 }
 
 Tape record(const Function& f, const Arrays& arguments, const std::vector<bool>& active) {
@@ -90,7 +85,7 @@ Tape record(const Function& f, const Arrays& arguments, const std::vector<bool>&
       tape.result_ids.push_back(tracer != nullptr ? tracer->id : inactive);
     }
   });
-  tape.results = map_arrays(tape.results, released);
+  tape.results = each_of(tape.results, released);
   return std::move(tape);
 }
 

@@ -1,8 +1,5 @@
 #include "transforms/derive/total.h"
 
-#include <algorithm>
-#include <map>
-
 #include "ops/index/index_arrays.h"
 #include "ops/view/views.h"
 

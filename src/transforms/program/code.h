@@ -1,8 +1,5 @@
 #pragma once
 
-#include <map>
-#include <variant>
-
 #include "dispatch/op.h"
 #include "dispatch/transform.h"
 #include "fusible/program.h"

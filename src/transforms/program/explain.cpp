@@ -1,5 +1,4 @@
 // A program's fused plan, found by replaying it on arrays that have no memory.
-#include <algorithm>
 
 #include "fusible/runtime.h"
 
@@ -8,7 +7,6 @@
 #include "ops/view/views.h"
 #include "runtime/evaluate.h"
 #include "transforms/control/ops.h"
-#include "transforms/program/code.h"
 
 namespace fusible {
 

@@ -1,9 +1,6 @@
 // Rewrites of Code. Each handles the bodies of control flow too, and keeps every value's number.
 #include "transforms/program/passes.h"
 
-#include <algorithm>
-#include <unordered_map>
-
 #include "ops/create/constant.h"
 #include "transforms/text/syntax.h"
 

@@ -1,10 +1,7 @@
 // Making and calling Programs.
-#include <algorithm>
 #include <set>
 
 #include "core/bounded_cache.h"
-#include "core/element.h"
-#include "dispatch/placement.h"
 #include "fusible/detail/sharing.h"
 #include "fusible/runtime.h"
 #include "ops/create/constant.h"
@@ -102,7 +99,7 @@ Arrays Program::operator()(const Arrays& arguments) const {
         fitted(*code_, inputs.size(), argument.is_traced() ? snapshot(argument) : argument, bindings);
     inputs.push_back(is_direct && !value.is_traced() ? lent(value) : value);
   }
-  Arrays results = map_arrays(run(*code_, inputs, bindings), owned);
+  Arrays results = each_of(run(*code_, inputs, bindings), owned);
   for (Array& result : results) result = placed_like(std::move(result), inputs);
   if (is_direct) {
     Arrays pending = results;
@@ -127,7 +124,7 @@ bool Program::captures_traced() const {
 Function compile(Function f) {
   const auto programs = std::make_shared<BoundedCache<std::optional<Program>>>(128 << 10);
   return [f = std::move(f), programs](const Arrays& arguments) {
-    const std::vector<Spec> specs = map_arrays(arguments, &Array::spec);
+    const std::vector<Spec> specs = each_of(arguments, &Array::spec);
     std::optional<Program> program;
     std::shared_ptr<std::optional<Program>> cached;
     {

@@ -1,7 +1,5 @@
 // Running code that writes to its caller's arrays, or returns views of them.
-#include <algorithm>
 
-#include "dispatch/lists.h"
 #include "dispatch/placement.h"
 #include "fusible/detail/sharing.h"
 #include "fusible/detail/tracing.h"

@@ -1,13 +1,11 @@
 // The interpreter. It calls the same door as the direct code did, so it makes the same graph and finds the same
 // plan.
-#include <algorithm>
 
 #include "ops/index/assign.h"
 #include "ops/index/index_arrays.h"
 #include "ops/linalg/matmul.h"
 #include "runtime/profiler.h"
 #include "transforms/control/control.h"
-#include "transforms/program/code.h"
 
 namespace fusible::detail {
 namespace {
@@ -123,10 +121,7 @@ Arrays run(const Code& code, const Arrays& inputs, const Bindings& bindings) {
     step(code, instruction, values, bindings);
     for (const Id id : instruction.last_uses) values[id].reset();
   }
-  Arrays results;
-  results.reserve(code.outputs.size());
-  for (const Id output : code.outputs) results.push_back(values[output].value());
-  return results;
+  return each_of(code.outputs, [&](Id output) { return values[output].value(); });
 }
 
 }  // namespace fusible::detail

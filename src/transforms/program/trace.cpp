@@ -1,5 +1,4 @@
 // The transform that records calls into Code.
-#include <algorithm>
 #include <set>
 
 #include "dispatch/aliasing.h"
@@ -170,9 +169,7 @@ class Trace final : public Transform {
 }  // namespace
 
 std::vector<Spec> Code::specs_of(std::span<const Id> ids) const {
-  std::vector<Spec> result;
-  for (const Id id : ids) result.push_back(specs[id]);
-  return result;
+  return each_of(ids, [&](Id id) { return specs[id]; });
 }
 
 void Code::find_last_uses() {
@@ -207,7 +204,7 @@ InPlace stage_in_place(const Function& f, const Arrays& models) {
   InPlace staged;
   Arrays outputs;
   trace->run([&] {
-    const Arrays arguments = map_arrays(models, [&](const Array& model) {
+    const Arrays arguments = each_of(models, [&](const Array& model) {
       return Handle::with_flags(trace->add_argument(model.spec(), true), model);
     });
     const Arrays results = f(arguments);

@@ -25,10 +25,7 @@ class Drawing {
                                         : captured[i - code.arguments];
     }
     for (const Instruction& instruction : code.instructions) draw(code, instruction, nodes);
-    std::vector<int> outputs;
-    outputs.reserve(code.outputs.size());
-    for (const Id output : code.outputs) outputs.push_back(nodes[output]);
-    return outputs;
+    return each_of(code.outputs, [&](Id output) { return nodes[output]; });
   }
 
   int node(const std::string& label, std::string_view shape) {

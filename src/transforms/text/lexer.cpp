@@ -1,12 +1,8 @@
 #include "transforms/text/lexer.h"
 
-#include <algorithm>
-#include <array>
-#include <bit>
 #include <charconv>
 #include <cmath>
 #include <cstdlib>
-#include <cstring>
 
 #include "core/fail.h"
 #include "core/symbols.h"

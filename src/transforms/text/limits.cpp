@@ -1,7 +1,5 @@
 #include "transforms/text/limits.h"
 
-#include <array>
-
 #include "core/fail.h"
 #include "core/symbols.h"
 

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
-
 #include "transforms/text/lexer.h"
 
 // The limits of a program's text. Parsing a million statements takes seconds and most of a gigabyte, so the limits

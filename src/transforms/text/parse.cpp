@@ -1,15 +1,10 @@
 // The parser. It calls each op under a trace as it reads, so text is checked by the rules that check array code.
 // That trace keeps no values, so nothing is computed.
-#include <algorithm>
-#include <limits>
-#include <unordered_map>
 
-#include "fusible/memory.h"
 #include "io/files.h"
 #include "ops/create/constant.h"
 #include "ops/elementwise/map.h"
 #include "transforms/control/control.h"
-#include "transforms/text/lexer.h"
 #include "transforms/text/limits.h"
 #include "transforms/text/strides.h"
 #include "transforms/text/syntax.h"

@@ -1,12 +1,9 @@
 // Programs as text. Equality compares this text with canonical names, so it sees exactly what a file would keep.
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <set>
 
-#include "dispatch/placement.h"
 #include "fusible/detail/tracing.h"
 #include "io/files.h"
 #include "ops/create/constant.h"

@@ -1,9 +1,7 @@
 #include "transforms/text/strides.h"
 
-#include <algorithm>
 #include <cstdlib>
 
-#include "core/layout.h"
 #include "fusible/memory.h"
 #include "runtime/cell.h"
 

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "fusible/array.h"
 
 // How the layout of a constant survives a program's text.

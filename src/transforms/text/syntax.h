@@ -1,7 +1,5 @@
 #pragma once
 
-#include <functional>
-#include <string>
 #include <unordered_map>
 
 #include "transforms/program/code.h"

@@ -2,8 +2,6 @@
 
 #include <sys/mman.h>
 
-#include <cstring>
-
 #include "backend/cpu/jit/machine.h"
 #include "kernel/verifier.h"
 

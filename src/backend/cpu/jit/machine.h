@@ -1,9 +1,5 @@
 #pragma once
 
-#include <array>
-#include <span>
-#include <vector>
-
 #include "backend/cpu/math/routines.h"
 #include "backend/cpu/program.h"
 #include "kernel/builder.h"

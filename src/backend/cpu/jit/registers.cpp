@@ -3,9 +3,6 @@
 #include "backend/cpu/jit/registers.h"
 
 #include <algorithm>
-#include <bit>
-#include <limits>
-#include <utility>
 
 namespace fusible::detail::cpu::jit {
 namespace {

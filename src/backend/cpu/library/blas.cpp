@@ -5,10 +5,8 @@
 
 #include <algorithm>
 #include <charconv>
-#include <complex>
 #include <limits>
 #include <mutex>
-#include <string_view>
 #include <thread>
 
 #include "core/block_cache.h"

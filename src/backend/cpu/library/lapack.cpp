@@ -2,7 +2,6 @@
 #include "backend/cpu/library/lapack.h"
 
 #include <algorithm>
-#include <cmath>
 #include <numbers>
 
 #include "backend/cpu/library/lapack_calls.h"

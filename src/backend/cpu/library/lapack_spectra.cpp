@@ -1,8 +1,6 @@
 // The routines that iterate: eigenvalues and singular values.
 #include <algorithm>
-#include <cmath>
 #include <span>
-#include <vector>
 
 #include "backend/cpu/library/lapack_calls.h"
 

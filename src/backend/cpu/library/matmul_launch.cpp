@@ -1,13 +1,7 @@
 // Shares a batch of matrix products out over the pool, as pieces that BLAS computes on one thread each.
-#include <algorithm>
-#include <utility>
 
 #include "backend/cpu/launch.h"
-#include "backend/cpu/library/blas.h"
-#include "backend/cpu/loops/fold.h"
-#include "backend/cpu/loops/gather.h"
 #include "backend/cpu/loops/loops.h"
-#include "backend/cpu/threads.h"
 #include "core/interrupt.h"
 
 namespace fusible::detail::cpu {

@@ -1,7 +1,5 @@
 #include "backend/cpu/library/running_totals.h"
 
-#include <algorithm>
-
 #include "backend/cpu/share_out.h"
 #include "core/layout.h"
 

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cstdint>
-
 #include "fusible/dtype.h"
 
 namespace fusible::detail::cpu {

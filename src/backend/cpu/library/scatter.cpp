@@ -1,6 +1,5 @@
 #include "backend/cpu/library/scatter.h"
 
-#include <complex>
 #include <functional>
 #include <utility>
 

@@ -1,7 +1,6 @@
 #include "backend/cpu/library/search.h"
 
 #include <algorithm>
-#include <array>
 
 #include "backend/cpu/library/order.h"
 #include "backend/cpu/share_out.h"

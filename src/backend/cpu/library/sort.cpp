@@ -2,7 +2,6 @@
 #include "backend/cpu/library/sort.h"
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 #include <numeric>
 

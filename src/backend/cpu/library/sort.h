@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cstdint>
-
 #include "fusible/dtype.h"
 
 // Stable sorts of the rows of a C-ordered matrix. The workers must have been reserved.

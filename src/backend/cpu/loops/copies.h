@@ -25,81 +25,48 @@ struct Copies {
     if (done < columns) copy_elements(to.from(0, done), from.from(0, done), rows, columns - done, size);
   }
 
-  // Lane i is element `Map::source(i)` of the vectors laid end to end.
-  template <class Map, int N, std::size_t... I>
-  [[gnu::always_inline]] static V pick(const V (&v)[N], std::index_sequence<I...> /*lanes*/) {
-    const V low = __builtin_shufflevector(v[0], v[1], (Map::source(I) < 2 * n ? Map::source(I) : -1)...);
-    if constexpr (N == 2) {
-      return low;
-    } else if constexpr (N == 3) {
-      return __builtin_shufflevector(low, v[2], (Map::source(I) < 2 * n ? int{I} : Map::source(I) - n)...);
-    } else {
-      const V high = __builtin_shufflevector(v[2], v[3], (Map::source(I) < 2 * n ? -1 : Map::source(I) - 2 * n)...);
-      return __builtin_shufflevector(low, high, (Map::source(I) < 2 * n ? I : I + n)...);
-    }
-  }
-
-  template <int N, int Channel>
-  struct Split {
-    static constexpr int source(int i) { return i * N + Channel; }
-  };
-
-  template <int N, int Part>
-  struct Join {
-    static constexpr int source(int i) { return (Part * n + i) % N * n + (Part * n + i) / N; }
-  };
-
-  using Bytes = Vector<std::uint8_t, vector_bytes>;
-  using Pieces = decltype(load_pieces(0, 0));
-
-  // The bytes of one channel that lie in one of the N pieces of an interleaved run.
-  template <int N, int Channel, int Piece, std::size_t... I>
-  [[gnu::always_inline]] static Bytes bytes_of(Pieces pieces, std::index_sequence<I...> /*bytes*/) {
-    constexpr auto source = [](std::size_t i) { return (i % 16 / size * N + Channel) * size + i % size; };
-    return pick_bytes(pieces, Bytes{(source(I) / 16 == Piece ? source(I) % 16 : 0x80)...});
-  }
-
-  template <int Channel, int N, int... Piece>
-  [[gnu::always_inline]] static void store_narrow(Address to, const Pieces (&v)[N],
-                                                  std::integer_sequence<int, Piece...> /*pieces*/) {
-    const Bytes x = (bytes_of<N, Channel, Piece>(v[Piece], std::make_index_sequence<vector_bytes>{}) | ...);
-    std::memcpy(pointer_to(to), &x, sizeof x);
-  }
-
-  template <int N, int... Channel>
+  template <int N>
   static void split(Channels to, Address from, std::int64_t count) {
     const std::int64_t safe = count - (to[N - 1] == 0 ? 1 : 0);
     std::int64_t done = 0;
-    if constexpr (size < 4) {
-      for (constexpr std::int64_t step = vector_bytes / size; done + step <= safe; done += step) {
-        const Address source = from + done * N * size;
-        (__builtin_prefetch(pointer_to(source + split_ahead + Channel * vector_bytes)), ...);
-        const Pieces v[N] = {load_pieces(source + Channel * 16, N * 16)...};
-        constexpr std::make_integer_sequence<int, N> pieces;
-        ((to[Channel] != 0 ? store_narrow<Channel>(to[Channel] + done * size, v, pieces) : void()), ...);
+    const auto run = [&]<class Tag>(Tag tag) {
+      for (constexpr std::int64_t step = hn::MaxLanes(Tag()); done + step <= safe; done += step) {
+        const T* source = pointer_to<T>(from) + done * N;
+        for (int i = 0; i < N && size < 4; ++i)
+          __builtin_prefetch(pointer_to(address_of(source + i * step) + split_ahead));
+        hn::Vec<Tag> v[N];
+        if constexpr (N == 2) hn::LoadInterleaved2(tag, source, v[0], v[1]);
+        if constexpr (N == 3) hn::LoadInterleaved3(tag, source, v[0], v[1], v[2]);
+        if constexpr (N == 4) hn::LoadInterleaved4(tag, source, v[0], v[1], v[2], v[3]);
+        for (int i = 0; i < N; ++i) {
+          if (to[i] != 0) hn::StoreU(v[i], tag, pointer_to<T>(to[i]) + done);
+        }
       }
-    }
-    for (; done + n <= safe; done += n) {
-      const V v[N] = {load(from + done * N * size + Channel * bytes)...};
-      ((to[Channel] != 0 ? store(to[Channel] + done * size, pick<Split<N, Channel>>(v, Lanes{})) : void()), ...);
-    }
+    };
+    run(hn::ScalableTag<T>());
+    if constexpr (size < 4) run(hn::FixedTag<T, n>());
     for (int channel = 0; channel < N && done < count; ++channel) {
       if (to[channel] != 0) copy_rest({to[channel], 0, size}, {from + channel * size, 0, N * size}, 1, count, done);
     }
   }
 
   static void split(const Channels& to, Address from, std::int64_t period, std::int64_t count) {
-    if (period == 2) return split<2, 0, 1>(to, from, count);
-    period == 3 ? split<3, 0, 1, 2>(to, from, count) : split<4, 0, 1, 2, 3>(to, from, count);
+    (period == 2 ? split<2> : period == 3 ? split<3> : split<4>)(to, from, count);
   }
 
   // The rows of `to` are all N of its interleaved channels.
-  template <int N, int... Channel>
+  template <int N>
   static void join(Grid to, Grid from, std::int64_t columns) {
+    constexpr hn::FixedTag<T, n> tag;
     std::int64_t column = 0;
     for (; column + n <= columns; column += n) {
-      const V v[N] = {load(from.address + column * size + Channel * from.row_stride)...};
-      (store(to.address + column * N * size + Channel * bytes, pick<Join<N, Channel>>(v, Lanes{})), ...);
+      const auto row = [&](int i) {
+        return hn::LoadU(tag, pointer_to<T>(from.address + i * from.row_stride) + column);
+      };
+      T* target = pointer_to<T>(to.address) + column * N;
+      if constexpr (N == 2) hn::StoreInterleaved2(row(0), row(1), tag, target);
+      if constexpr (N == 3) hn::StoreInterleaved3(row(0), row(1), row(2), tag, target);
+      if constexpr (N == 4) hn::StoreInterleaved4(row(0), row(1), row(2), row(3), tag, target);
     }
     copy_rest(to, from, N, columns, column);
   }
@@ -200,7 +167,7 @@ struct Copies {
       return true;
     }
     if (channels == 1 && to.row_stride == size && to.column_stride == rows * size && rows >= 2 && rows <= 4) {
-      constexpr std::array joins{join<2, 0, 1>, join<3, 0, 1, 2>, join<4, 0, 1, 2, 3>};
+      constexpr std::array joins{join<2>, join<3>, join<4>};
       joins[rows - 2](to, from, columns);
       return true;
     }

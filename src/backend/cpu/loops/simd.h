@@ -26,24 +26,6 @@ HWY_INLINE void store_first(Address address, auto x, std::int64_t size) {
                    pointer_to<std::int32_t>(address));
 }
 
-/// A vector of 16-byte pieces that lie `stride` apart.
-template <int Size = vector_bytes>
-HWY_INLINE auto load_pieces(Address address, std::int64_t stride) {
-  constexpr hn::FixedTag<std::uint8_t, Size> tag;
-  if constexpr (Size == 16) {
-    return hn::LoadU(tag, pointer_to<std::uint8_t>(address));
-  } else {
-    return hn::Combine(tag, load_pieces<Size / 2>(address + Size / 32 * stride, stride),
-                       load_pieces<Size / 2>(address, stride));
-  }
-}
-
-/// In each such piece, byte i is its byte `from[i]`, or zero if that is 0x80.
-template <class V>
-HWY_INLINE V pick_bytes(hn::Vec<decltype(as_bytes)> pieces, V from) {
-  return reinterpret_cast<V>(hn::TableLookupBytesOr0(pieces, to_highway(as_bytes, from)).raw);
-}
-
 /// A bit for each of 64 bytes.
 HWY_INLINE std::uint64_t nonzero_bytes(const std::uint8_t* bytes) {
   std::uint64_t zeros = 0;

@@ -3,9 +3,6 @@
 
 #include <dlfcn.h>
 
-#include <cmath>
-#include <complex>
-
 #include "core/fail.h"
 
 namespace fusible::detail::cpu {

@@ -2,8 +2,6 @@
 // does, the wider the type that it is worked out in.
 #include "backend/cpu/math/digamma.h"
 
-#include <array>
-#include <cmath>
 #include <numbers>
 
 namespace fusible::detail::cpu {

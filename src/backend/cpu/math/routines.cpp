@@ -4,13 +4,11 @@
 #include <dlfcn.h>
 #include <sleef.h>
 
-#include <algorithm>
 #include <numeric>
 
 #include "backend/cpu/loops/loops.h"
 #include "backend/cpu/math/complex_math.h"
 #include "backend/cpu/math/digamma.h"
-#include "core/fail.h"
 
 namespace fusible::detail::cpu {
 namespace {

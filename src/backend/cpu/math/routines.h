@@ -2,7 +2,6 @@
 
 #include <cmath>
 #include <limits>
-#include <string_view>
 
 #include "backend/cpu/isa.h"
 #include "kernel/body.h"

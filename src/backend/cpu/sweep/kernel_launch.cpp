@@ -1,11 +1,9 @@
 // Runs a kernel's passes: a block of rows at a time through all of them, or else each one whole.
-#include <algorithm>
 
 #include "backend/cpu/launch.h"
 #include "backend/cpu/sweep/sweep.h"
 #include "backend/cpu/sweep/traffic.h"
 #include "backend/cpu/sweep/unroll.h"
-#include "backend/cpu/threads.h"
 #include "core/interrupt.h"
 
 namespace fusible::detail::cpu {

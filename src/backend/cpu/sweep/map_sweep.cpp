@@ -1,6 +1,4 @@
 // A pass with no reduction. Any two axes can form its boxes, so the cheapest pair is chosen.
-#include <algorithm>
-#include <cstdlib>
 
 #include "backend/cpu/sweep/sweep.h"
 #include "backend/cpu/threads.h"

@@ -1,10 +1,6 @@
 // A pass with reductions. The body writes a chunk of the values to be reduced into scratch memory, and a Fold
 // combines them in the order that kernel.h lays down. The order therefore does not depend on what was fused, on
 // which axis the body runs along, or on how the work is shared out.
-#include <algorithm>
-#include <bit>
-#include <cstdlib>
-#include <cstring>
 
 #include "backend/cpu/loops/fold.h"
 #include "backend/cpu/loops/gather.h"

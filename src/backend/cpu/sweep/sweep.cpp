@@ -1,8 +1,5 @@
 #include "backend/cpu/sweep/sweep.h"
 
-#include <algorithm>
-#include <bit>
-
 namespace fusible::detail::cpu {
 
 BoxGrid::BoxGrid(const Pass& pass, const Shape& extents, Dims steps)

@@ -1,6 +1,5 @@
 #include "backend/cpu/sweep/tiler.h"
 
-#include <algorithm>
 #include <cstdlib>
 
 #include "backend/cpu/loops/gather.h"

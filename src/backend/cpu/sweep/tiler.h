@@ -1,8 +1,5 @@
 #pragma once
 
-#include <span>
-#include <utility>
-
 #include "backend/cpu/program.h"
 #include "kernel/kernel.h"
 

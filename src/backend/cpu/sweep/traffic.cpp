@@ -1,6 +1,5 @@
 #include "backend/cpu/sweep/traffic.h"
 
-#include <algorithm>
 #include <fstream>
 
 namespace fusible::detail::cpu {

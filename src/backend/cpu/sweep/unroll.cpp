@@ -1,7 +1,5 @@
 #include "backend/cpu/sweep/unroll.h"
 
-#include <algorithm>
-
 #include "backend/cpu/sweep/sweep.h"
 #include "kernel/builder.h"
 

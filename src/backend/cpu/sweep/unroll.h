@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "backend/cpu/isa.h"
 #include "kernel/kernel.h"
 

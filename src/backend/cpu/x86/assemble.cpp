@@ -1,6 +1,5 @@
 // The loops of a Program. The code is `void (const Tile*)` in the System V convention.
 #include <algorithm>
-#include <bit>
 
 #include "backend/cpu/x86/steps.h"
 #include "backend/cpu/x86/targets.h"

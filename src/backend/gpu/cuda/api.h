@@ -1,8 +1,6 @@
 #pragma once
 
-#include <array>
 #include <cstddef>
-#include <cstdint>
 
 #include "backend/gpu/cuda/library.h"
 #include "fusible/dtype.h"

@@ -2,9 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <atomic>
-#include <limits>
 #include <thread>
 
 #include "backend/gpu/cuda/disk_cache.h"

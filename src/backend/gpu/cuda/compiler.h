@@ -1,9 +1,6 @@
 #pragma once
 
-#include <filesystem>
 #include <memory>
-#include <span>
-#include <string>
 
 #include "backend/gpu/cuda/api.h"
 #include "fusible/detail/immovable.h"

@@ -3,8 +3,6 @@
 #include <fmt/format.h>
 #include <pthread.h>
 
-#include <algorithm>
-
 #include "backend/gpu/cuda/gpu.h"
 #include "core/fail.h"
 
@@ -117,7 +115,7 @@ void check(Status status, std::string_view action) {
 
 const Card& card(Device device) { return card_numbered(Backend::number(device)); }
 
-int gpu_count() {
+int Cuda::count() {
   try {
     return counted();
   } catch (const DeviceError&) {
@@ -125,7 +123,7 @@ int gpu_count() {
   }
 }
 
-std::string what_is_missing(int gpu) {
+std::string Cuda::what_is_missing(int gpu) {
   try {
     if (const int count = counted(); gpu >= count)
       return fmt::format("the driver has {} GPU{}", count, count == 1 ? "" : "s");
@@ -136,7 +134,7 @@ std::string what_is_missing(int gpu) {
   return "";
 }
 
-std::optional<int> gpu_holding(const void* address) {
+std::optional<int> Cuda::holder_of(const void* address) {
   const auto ask = driver().pointer_attribute;
   if (address == nullptr || ask == nullptr) return std::nullopt;
   int gpu = 0;
@@ -146,16 +144,16 @@ std::optional<int> gpu_holding(const void* address) {
   return gpu;
 }
 
-std::string description() {
-  if (gpu_count() == 0) return fmt::format("none; {}", what_is_missing(0));
+std::string Cuda::description() {
+  if (count() == 0) return fmt::format("GPUs: none; {}\n", what_is_missing(0));
   std::vector<std::string> lines;
-  for (int gpu = 0; gpu < gpu_count(); ++gpu) {
+  for (int gpu = 0; gpu < count(); ++gpu) {
     const std::string missing = what_is_missing(gpu);
     lines.push_back(missing.empty() ? fmt::format("cuda:{} is {} (sm_{})", gpu, card_numbered(gpu).name,
                                                   card_numbered(gpu).architecture)
                                     : fmt::format("cuda:{} cannot be used, as {}", gpu, missing));
   }
-  return fmt::format("{}", fmt::join(lines, "; "));
+  return fmt::format("GPUs: {}\n", fmt::join(lines, "; "));
 }
 
 // The primary context is the one that CUDA's runtime uses, so memory can pass to and from other libraries.

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <string>
 
 #include "backend/backend.h"
 #include "backend/gpu/cuda/api.h"

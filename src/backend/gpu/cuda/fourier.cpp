@@ -23,7 +23,7 @@ struct FftPlan : Immovable {
   explicit FftPlan(Device device) : device(device), fft(api_for<Fft>(device)) { check_fft(fft.create(&handle)); }
   ~FftPlan() {
     quietly(device, [&] {
-      synchronize();
+      cuda_backend().wait();
       fft.destroy(handle);
     });
   }
@@ -53,7 +53,8 @@ std::shared_ptr<FftPlan> plan_for(const RowTransforms& job, Device device) {
 
 void queue(const RowTransforms& job, Buffers buffers, Device device) {
   const std::shared_ptr<FftPlan> plan = plan_for(job, device);
-  const Buffer workspace = Buffer::allocate(static_cast<std::int64_t>(plan->workspace_bytes) + 1, memory(device));
+  const Buffer workspace =
+      Buffer::allocate(static_cast<std::int64_t>(plan->workspace_bytes) + 1, cuda_backend().memory(device));
   check_fft(plan->fft.set_workspace(plan->handle, workspace.data()));
   check_fft(plan->fft.run(plan->handle, buffers[0], buffers[1], job.inverse ? fft_inverse : fft_forward));
   counters().kernels_launched += 1;

@@ -1,5 +1,4 @@
 // Binds a kernel's arguments and queues its grids.
-#include <algorithm>
 
 #include "backend/gpu/cuda/compiler.h"
 #include "backend/gpu/cuda/driver.h"
@@ -46,7 +45,9 @@ class KernelLaunch final : public Queued {
       }
       std::byte* spilled = given.shared + spill_offset_;
       const bool is_indirect = source.has_indirect_arguments();
-      if (is_indirect) upload(device, spilled, std::as_bytes(std::span(words_)).data(), 8 * std::ssize(words_));
+      if (is_indirect)
+        cuda_backend().copy(device, spilled, Device(), std::as_bytes(std::span(words_)).data(),
+                            8 * std::ssize(words_));
       module->launch(blocks, block_bytes, is_indirect ? static_cast<void*>(&spilled) : words_.data());
     }
   }

@@ -2,12 +2,8 @@
 
 #include <dlfcn.h>
 
-#include <algorithm>
-#include <cstdlib>
-
 #include "backend/backend.h"
 #include "core/fail.h"
-#include "fusible/device.h"
 
 namespace fusible::detail::cuda {
 namespace {

@@ -1,8 +1,4 @@
 // Matrix products through cuBLAS.
-#include <algorithm>
-#include <complex>
-#include <limits>
-#include <map>
 
 #include "backend/gpu/cuda/driver.h"
 #include "backend/gpu/cuda/gpu.h"

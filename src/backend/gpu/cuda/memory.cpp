@@ -1,8 +1,6 @@
 // Memory on the GPUs, copies and waits. All work is on one stream, so a block can be freed as soon as its last
 // reader is queued.
 #include <deque>
-#include <limits>
-#include <map>
 
 #include "backend/gpu/cuda/driver.h"
 #include "backend/gpu/cuda/gpu.h"
@@ -121,47 +119,38 @@ Pool& pool(Device device) { return pools().try_emplace(Backend::number(device), 
 
 }  // namespace
 
-DeviceMemory* memory(Device device) { return &pool(device); }
+DeviceMemory* Cuda::memory(Device device) { return &pool(device); }
 
-std::int64_t cached_bytes() {
+std::int64_t Cuda::cached_bytes() {
   std::int64_t total = 0;
   for (const auto& [gpu, one] : pools()) total += is_forked() ? 0 : one.cached_bytes();
   return total;
 }
 
-void upload(Device device, std::byte* to, const std::byte* from, std::int64_t bytes) {
-  const Current current(device);
+void Cuda::copy(Device to_device, std::byte* to, Device from_device, const std::byte* from, std::int64_t bytes) {
+  const Current current(is_host(to_device) ? from_device : to_device);
+  if (!is_host(to_device) && !is_host(from_device))
+    return check(driver().copy(pointer_of(to), pointer_of(from), bytes, default_stream), "copying on a GPU");
   EngineLock::release_host();
-  counters().host_to_device_copies += 1;
-  check(driver().upload(pointer_of(to), from, bytes), "copying to a GPU");
-}
-
-void download(Device device, std::byte* to, const std::byte* from, std::int64_t bytes) {
-  const Current current(device);
-  EngineLock::release_host();
-  counters().device_to_host_copies += 1;
+  (is_host(from_device) ? counters().host_to_device_copies : counters().device_to_host_copies) += 1;
+  if (is_host(from_device)) return check(driver().upload(pointer_of(to), from, bytes), "copying to a GPU");
   counters().synchronizations += 1;
   check(driver().download(to, pointer_of(from), bytes), "running kernels or copying from a GPU");
-  pool(device).drop_finished();
+  pool(from_device).drop_finished();
 }
 
-void copy(Device device, std::byte* to, const std::byte* from, std::int64_t bytes) {
-  const Current current(device);
-  check(driver().copy(pointer_of(to), pointer_of(from), bytes, default_stream), "copying on a GPU");
-}
-
-void order_before(Device device, void* stream) {
+void Cuda::order_before(Device device, void* stream) {
   if (stream == nullptr) return;
   const Current current(device);
   check(driver().wait_for_event(stream, mark().get(), 0), "ordering two streams");
 }
 
-void order_after(Device device, void* stream) {
+void Cuda::order_after(Device device, void* stream) {
   const Current current(device);
   check(driver().wait_for_event(default_stream, mark(stream).get(), 0), "ordering two streams");
 }
 
-void synchronize() {
+void Cuda::wait() {
   if (is_forked()) return;
   for (auto& [gpu, one] : pools()) one.wait();
 }

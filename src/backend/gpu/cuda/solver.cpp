@@ -1,9 +1,5 @@
 // cuSOLVER. Each routine is queued once for each matrix.
 
-#include <limits>
-#include <map>
-#include <vector>
-
 #include "backend/gpu/cuda/driver.h"
 #include "backend/gpu/cuda/gpu.h"
 #include "backend/gpu/cuda/launch.h"
@@ -57,7 +53,7 @@ void check_measure(Status status) {
 Buffer workspace(std::int64_t bytes, Device device) {
   if (bytes < 0 || bytes == std::numeric_limits<std::int64_t>::max()) throw Refused();
   try {
-    return Buffer::allocate(bytes + 1, memory(device));
+    return Buffer::allocate(bytes + 1, cuda_backend().memory(device));
   } catch (const MemoryError&) {
     throw Refused();
   }
@@ -95,7 +91,7 @@ void with_workspaces(const Solvers& job, Measure measure, Run run) {
   for (std::int64_t i = 0; i < job.count; ++i) {
     const Status status = run(i, handles.solver, handles.options, gpu_space.data(), on_gpu, host_space.data(),
                               on_host, job.faults + i);
-    if (on_host > 0) synchronize();  // the queued work may still use the host's workspace
+    if (on_host > 0) cuda_backend().wait();  // the queued work may still use the host's workspace
     check_routine(status);
   }
   counters().kernels_launched += job.count;

@@ -1,6 +1,5 @@
 #include "backend/gpu/source/effort.h"
 
-#include <algorithm>
 #include <tuple>
 
 namespace fusible::detail::gpu {

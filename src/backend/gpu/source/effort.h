@@ -1,9 +1,5 @@
 #pragma once
 
-#include <cstdint>
-#include <span>
-#include <vector>
-
 #include "backend/gpu/source/grids.h"
 
 // What NVRTC has to do for a source, and where to cut one that would take too long. A unit of effort is one plain

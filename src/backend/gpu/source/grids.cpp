@@ -1,7 +1,5 @@
 #include "backend/gpu/source/grids.h"
 
-#include <algorithm>
-#include <bit>
 #include <numeric>
 
 #include "backend/gpu/source/effort.h"

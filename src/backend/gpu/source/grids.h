@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "kernel/kernel.h"
 
 // How a kernel is cut into launches, and each launch into blocks of threads. None of these choices changes a bit of

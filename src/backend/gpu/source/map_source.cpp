@@ -1,6 +1,5 @@
 // A pass with no reduction. A thread loads all of its few elements, computes them and then stores them, so that the
 // loads overlap. Whether they move as vectors is decided at run time, since it depends on addresses.
-#include <algorithm>
 
 #include "backend/gpu/source/writer.h"
 

@@ -1,6 +1,5 @@
 #include "backend/gpu/source/pieces.h"
 
-#include <algorithm>
 #include <map>
 #include <set>
 

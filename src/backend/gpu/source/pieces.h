@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "kernel/kernel.h"
 
 namespace fusible::detail::gpu {

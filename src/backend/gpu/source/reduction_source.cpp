@@ -1,8 +1,6 @@
 // A pass with reductions, in the order of kernel/kernel.h. A thread folds leaves and combines them as a tree. The
 // rows of its block continue that tree through shared memory, and last a warp combines its lanes. Every group on
 // the way is a power of two, and what is missing from one counts as the identity, which changes no bit.
-#include <algorithm>
-#include <bit>
 
 #include "backend/gpu/source/writer.h"
 

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "backend/gpu/source/prelude.h"
 #include "backend/gpu/source/writer.h"
 

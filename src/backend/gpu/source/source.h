@@ -1,8 +1,5 @@
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "backend/gpu/source/grids.h"
 
 // A grid as CUDA C++. Sizes, strides, addresses and scalars are arguments, so the text serves many plans.

@@ -2,9 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <bit>
-
 #include "backend/gpu/source/prelude.h"
 #include "core/fail.h"
 
