@@ -7,6 +7,9 @@ BENCH_PYTHON ?= $(VENV)/bin/python
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 # With these, the Python build, the C++ build and the wheels share their objects, so the library compiles once.
 export CMAKE_CXX_COMPILER_LAUNCHER = $(shell command -v ccache)
+ifeq ($(origin CXX),default)
+export CXX := c++
+endif
 export CCACHE_BASEDIR := $(CURDIR)
 export CCACHE_SLOPPINESS := pch_defines,time_macros,include_file_mtime,include_file_ctime
 
@@ -52,6 +55,7 @@ ifeq ($(filter --only% --libraries% --workloads% --json% --device%,$(ARGS)),)
 	$(BENCH_PYTHON) bench/measure.py --workloads library --libraries numpy,fusible
 	$(BENCH_PYTHON) bench/limits.py
 	$(BENCH_PYTHON) bench/training.py
+	$(BENCH_PYTHON) bench/threads.py
 	$(BENCH_PYTHON) bench/compile_time.py
 endif
 

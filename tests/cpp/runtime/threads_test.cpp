@@ -83,6 +83,67 @@ TEST_P(Threads, WriteDisjointViewsUnderAPendingReader) {
   EXPECT_EQ(sum_of(earlier), users * length);
 }
 
+TEST_P(Threads, LoseNoUpdateOfOneArray) {
+  Array x = zeros({2, length}, DType::int64);
+  on_threads([&](int user) {
+    Array part = user == 0 ? x : x[1];
+    for (int i = 0; i < 10; ++i) part += arange(length);
+  });
+  EXPECT_EQ(integers(sum(x, 1)), (Integers{10 * total, 10 * users * total}));
+}
+
+TEST_P(Threads, SeeAllOfAWriteOrNoneOfIt) {
+  const Array x = zeros({2, length}, DType::int64);
+  on_threads([&](int user) {
+    for (int i = 1; i <= 20; ++i) {
+      if (user < 2) {
+        Array row = x[0];
+        row += 1;
+      } else if (user == 2) {
+        EXPECT_EQ(sum_of(x) % length, 0);
+      } else {
+        const Array sorted = sort(x[0]);
+        EXPECT_EQ(integers(sorted[0]), integers(sorted[-1]));
+      }
+    }
+  });
+  EXPECT_EQ(sum_of(x), 40 * length);
+}
+
+TEST_P(Threads, ScatterIntoOneArrayAndKeepWhatTheyReadBefore) {
+  const Array x = zeros({length}, DType::int64);
+  const Array reversed = length - 1 - counting({length});
+  on_threads([&](int /*user*/) {
+    for (int i = 0; i < 5; ++i) {
+      const Array before = copy(x);
+      const std::int64_t seen = sum_of(before * 1);
+      add_at(x, {reversed}, 1);
+      EXPECT_EQ(sum_of(before), seen);
+      EXPECT_EQ(seen % length, 0);
+    }
+  });
+  EXPECT_EQ(sum_of(x), 5 * users * length);
+}
+
+// The check for an interrupt is called in the middle of the kernel, so it can prove that another thread gets in.
+TEST_P(Threads, WorkOnOtherArraysWhileAKernelRuns) {
+  static std::atomic<std::int64_t> found;
+  found = 0;
+  set_interrupt_check([] {
+    static constinit thread_local bool is_inner = false;
+    if (is_inner) return false;
+    std::jthread([] {
+      is_inner = true;
+      found = sum_of(counting({length}));
+    }).join();
+    return true;
+  });
+  const Array line = arange(1e6);
+  EXPECT_THROW(eval(sum(sin(line[{Slice{}, newaxis}] * line))), Interrupted);
+  set_interrupt_check(nullptr);
+  EXPECT_EQ(found, total);
+}
+
 TEST_P(Threads, RunEveryKindOfThreadedWork) {
   const Array flat = counting({length});
   const Array x = flat.reshape({400, 500});
