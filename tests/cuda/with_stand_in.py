@@ -30,7 +30,7 @@ def find_toolkit():
 def build():
     """The folder of the libraries. It also keeps the kernels, so it is made afresh only when a source changes."""
     headers, nvrtc = find_toolkit()
-    inputs = [*sorted(SOURCE.iterdir()), ROOT / "src" / "backend" / "cuda" / "api.h", Path(__file__)]
+    inputs = [*sorted(SOURCE.iterdir()), ROOT / "src" / "backend" / "gpu" / "cuda" / "api.h", Path(__file__)]
     digest = hashlib.sha256(b"".join(map(Path.read_bytes, inputs)) + bytes(nvrtc.resolve())).hexdigest()
     folder = ROOT / "build" / "cuda-stand-in"
     if (folder / digest).exists():
