@@ -290,8 +290,7 @@ CUresult cuLaunchKernel(CUfunction f, unsigned int grid_dim_x, unsigned int grid
   require(grid_dim_y * grid_dim_z * block_dim_y * block_dim_z == 1 && stream == nullptr && extra == nullptr,
           "the stand-in has one dimension and one stream");
   const std::size_t argument_bytes = stand_in::open(kernel).argument_bytes;
-  if (grid_dim_x == 0 || grid_dim_x >= 1U << 31 || shared_mem_bytes > most_shared_bytes ||
-      argument_bytes > 4096)
+  if (grid_dim_x == 0 || grid_dim_x >= 1U << 31 || shared_mem_bytes > most_shared_bytes || argument_bytes > 4096)
     return CUDA_ERROR_INVALID_VALUE;
   std::span words(static_cast<const std::uint64_t*>(*kernel_params), argument_bytes / 8);
   Access access;
