@@ -48,13 +48,14 @@ auto read(const char* function, nb::handle object) {
 
 /// A result. A struct of arrays becomes a tuple.
 template <class T>
-auto to_python(T result) {
+auto to_python(T&& result) {
+  static_assert(!std::is_reference_v<T>);
   if constexpr (std::derived_from<T, nb::object>) {
-    return result;
+    return T(std::forward<T>(result));
   } else if constexpr (std::same_as<T, Arrays>) {
-    return wrap_all(std::move(result));
+    return wrap_all(std::forward<T>(result));
   } else if constexpr (!std::is_aggregate_v<T>) {
-    return wrap(std::move(result));
+    return wrap(std::forward<T>(result));
   } else if constexpr (sizeof(T) == 2 * sizeof(Array)) {
     auto& [first, second] = result;
     return nb::make_tuple(std::move(first), std::move(second));
@@ -98,7 +99,7 @@ std::index_sequence_for<Parameters...> positions_of(std::function<Result(Paramet
 template <auto... Readers>
 void define(nb::module_& module, const char* name, auto function, const auto&... extra) {
   decltype(std::function(function))* signature = nullptr;
-  const auto bind = [&](const auto& call, const auto&... unnamed) {
+  const auto bind = [&](const auto& call, [[maybe_unused]] const auto&... unnamed) {
     if constexpr (sizeof...(extra) > 0) {
       module.def(name, call, extra...);
     } else {

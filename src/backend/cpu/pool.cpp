@@ -88,7 +88,7 @@ void Pool::run(std::int64_t count, RangeTask task, const void* context, const Wo
   work(job, 0);
   // Only the caller can notice an interrupt, which the helpers then hear of.
   const auto is_over = [&] { return job.state == 0 || stopping_; };
-  if ((job.state -= open) != 0) {
+  if (job.state.fetch_sub(open) != open) {
     while (!stopping_ && !callers_.wait_until(is_over, poll_time)) Abandonable::is_abandoned();
   }
   announce(taken_ &= ~bit);

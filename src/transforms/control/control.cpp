@@ -89,7 +89,7 @@ std::size_t own_operands(const Bodies& bodies, std::size_t operands) {
 Function bound_body(const Bodies& bodies, std::size_t body, const Arrays& operands, const Bindings& bindings) {
   std::size_t first = own_operands(bodies, operands.size());
   for (std::size_t earlier = 0; earlier < body; ++earlier) first += bodies[earlier]->captures();
-  const std::shared_ptr<const Code> code = bodies[body];
+  const std::shared_ptr<const Code>& code = bodies[body];
   return [code, bindings, captured = part(operands, first, first + code->captures())](const Arrays& arguments) {
     return run(*code, joined(arguments, captured), bindings);
   };

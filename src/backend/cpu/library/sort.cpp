@@ -238,7 +238,8 @@ auto cut_around(std::span<const T> row, const Rows& wanted, KeyOf<T> flip, auto*
   sort_keys(sample, sample.size());
   const auto bound = [&](std::int64_t rank, int side) {
     const double spread = std::sqrt(static_cast<double>(rank) * static_cast<double>(n - rank) / n / stride);
-    return sample[std::clamp<std::int64_t>(rank / stride + side * (3 * spread + 4), 0, std::ssize(sample) - 1)];
+    return sample[std::clamp<std::int64_t>(rank / stride + side * std::lround(3 * spread + 4), 0,
+                                           std::ssize(sample) - 1)];
   };
   KeyOf<T> least = bound(wanted.first_rank, -1);
   KeyOf<T> greatest = bound(wanted.end_rank, 1);
