@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "core/lock.h"
-
 namespace fusible::detail {
 
 Claim::~Claim() {
@@ -20,11 +18,6 @@ bool Claim::is_in_list(const void* thing) {
   while (claim != nullptr && (std::ranges::count(claim->things_, thing) == 0 || !claim->binds()))
     claim = claim->next_;
   return claim != nullptr;
-}
-
-const void* Claim::wait_for(const void* thing) {
-  while (is_taken(thing)) EngineLock::wait();
-  return thing;
 }
 
 void Claim::wait_for_all() {

@@ -1,10 +1,8 @@
 #pragma once
 
-#include <cstdint>
-#include <memory>
 #include <span>
-#include <vector>
-#include "fusible/detail/immovable.h"
+
+#include "core/lock.h"
 
 namespace fusible::detail {
 
@@ -16,20 +14,24 @@ namespace fusible::detail {
 class Claim : Immovable {
  public:
   /// Claims things that are not taken. The list must outlive it.
-  explicit Claim(std::span<const void* const> things) : things_(things) { first = this; }
+  explicit Claim(std::span<const void* const> things) : things_(things) { enlist(); }
 
   /// Waits for one thing, and claims it.
-  explicit Claim(const void* thing) : one_(wait_for(thing)), things_(&one_, 1) { first = this; }
+  explicit Claim(const void* thing) : one_(wait_for(thing)), things_(&one_, 1) { enlist(); }
 
   ~Claim();
 
-  static bool is_any() { return first != nullptr; }
+  /// Whether another thread may have a claim.
+  static bool is_any() { return first != nullptr && only_thread != __builtin_thread_pointer(); }
 
   /// Whether another thread has claimed this.
   static bool is_taken(const void* thing) { return is_any() && is_in_list(thing); }
 
   /// Lets go of the lock for as long as it is.
-  static const void* wait_for(const void* thing);
+  static const void* wait_for(const void* thing) {
+    while (is_taken(thing)) EngineLock::wait();
+    return thing;
+  }
 
   /// Likewise, until the claims that other threads have now have ended.
   static void wait_for_all();
@@ -41,10 +43,16 @@ class Claim : Immovable {
   static void forget_other_threads();
 
  private:
+  void enlist() {
+    only_thread = is_any() ? nullptr : thread_;
+    first = this;
+  }
+
   bool binds() const;
   static bool is_in_list(const void* thing);
 
   static inline constinit Claim* first = nullptr;
+  static inline constinit const void* only_thread = nullptr;  // if every claim is known to be its
   static inline constinit std::uint64_t made = 0;
 
   const void* one_ = nullptr;

@@ -27,8 +27,8 @@ Array writable_copy(const Array& x, DType dtype, Device device = {});
 Array uninitialized(const Spec& spec, Device device = {});
 
 /// Runs a loop on arrays that those gave. It takes about so many cycles on one thread.
-inline void run_on_host(const Arrays& arrays, double cycles, std::function<void(Buffers)> loop) {
-  call_library(HostLoop{cycles, std::move(loop)}, arrays);
+void run_on_host(std::initializer_list<Array> arrays, double cycles, const auto& loop) {
+  call_library(HostLoop{cycles, std::cref(loop)}, arrays);
 }
 
 /// A call whose operands have elements, and are fixed to a device that is not the host.

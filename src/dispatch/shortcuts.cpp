@@ -12,6 +12,7 @@
 #include "runtime/record.h"
 #include "runtime/settings.h"
 #include "runtime/single.h"
+#include "runtime/write.h"
 
 namespace fusible::detail {
 namespace {
@@ -240,8 +241,10 @@ bool read_element(const Array& x, std::span<const std::int64_t> index, void* val
   if (position < 0) return false;
   const EngineLock lock;
   const Node& node = Handle::node(x);
-  if (!is_at_hand(node)) return false;
-  copy_element(static_cast<std::byte*>(value), element_at(node, position).bytes.data(), node.dtype);
+  const bool is_ready = is_at_hand(node);
+  if (!is_ready && (!is_on_host(node) || DryRun::is_active())) return false;
+  const Element element = is_ready ? element_at(node, position) : read_element(Handle::view(x, {{}, {}, position}));
+  copy_element(static_cast<std::byte*>(value), element.bytes.data(), x.dtype());
   return true;
 }
 

@@ -85,7 +85,8 @@ class Evaluator {
       }
       const std::optional<Stopwatch> stopwatch = is_profiling ? std::optional(Stopwatch()) : std::nullopt;
       const StandardFloatMode mode;
-      const std::shared_ptr prepared = plans->get(snapshot_.key(), [&] { return prepare(snapshot_, device); });
+      const auto& prepared = plans->get(snapshot_.key(), [&] { return prepare(snapshot_, device); });
+      const auto kept = prepared->cycles > long_run_cycles ? prepared : nullptr;  // other threads may evict it
       if (prepared->overwrites_slowly && !request.spare_inputs && !request.frugal) {
         request.spare_inputs = true;
       } else if (runner.run(*prepared, bound)) {
@@ -170,6 +171,9 @@ void compute_on(Node& node, Device device) {
 
 void call_library(Work call, std::span<const Array> arrays, Device device, const Array* target) {
   const auto evaluator = Evaluator::lease();
+  const auto* loop = std::get_if<HostLoop>(&call);
+  if (loop != nullptr && loop->cycles <= long_run_cycles && !loop->is_foreign && !Backend::has_other_devices)
+    return evaluator->runner.run_briefly(*loop, arrays);
   std::vector<Snapshot::Item>& items = evaluator->call_items;
   items.clear();
   for (const Array& x : arrays) items.push_back({&Handle::node(x), Handle::layout(x).offset, -1});

@@ -74,6 +74,14 @@ bool Runner::run(const PreparedPlan& prepared, const Bound& bound) {
   return true;
 }
 
+void Runner::run_briefly(const HostLoop& loop, std::span<const Array> arrays) {
+  const std::unique_ptr<Runner, void (*)(Runner*)> cleared(this, [](Runner* self) { self->clear(); });
+  for (const Array& x : arrays) buffers_.push_back(Handle::data(x));
+  cpu_backend().reserve(space_, {.blas_threads = loop.blas_threads}, Device(), settings());
+  loop.run(buffers_);
+  counters().kernels_launched += loop.is_counted ? 1 : 0;
+}
+
 // Data that lies on another device moves to this one. Shared memory must stay, so it is copied for this run.
 void Runner::bind(const PreparedPlan& prepared, const Bound& bound) {
   DeviceMemory* memory = memory_of(prepared.device);

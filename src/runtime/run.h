@@ -41,6 +41,9 @@ class Runner {
   /// That takes a signal handler, or a new reader of the target.
   bool run(const PreparedPlan& prepared, const Bound& bound);
 
+  /// A loop that is too short to let go of the lock, on arrays in host memory, needs no plan.
+  void run_briefly(const HostLoop& loop, std::span<const Array> arrays);
+
  private:
   void bind(const PreparedPlan& prepared, const Bound& bound);
   bool run_unlocked(const PreparedPlan& prepared, const Bound& bound, const Arguments& arguments);

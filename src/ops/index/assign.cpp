@@ -54,10 +54,12 @@ void assign_array(const Array& target, const Array& given, bool is_last_use) {
 }
 
 void assign_ordinary(const Array& x, std::span<const Index> index, const Operand& value, bool is_last_use) {
-  const Array target = Handle::view(x, [&] { return indexed(Handle::layout(x), index); });
-  if (write_directly(x, Handle::layout(target), value)) return;
+  const Layout part = index.empty() ? Handle::layout(x) : indexed(Handle::layout(x), index);
+  if (!is_last_use && write_directly(x, part, value)) return;
+  const Array target = Handle::view(x, part);
   const EngineLock lock;
-  const Claim claim(&Handle::cell(x));
+  std::optional<Claim> claim;
+  if (!is_last_use) claim.emplace(&Handle::cell(x));  // `update` has its own
   const TransformScope none(nullptr);
   const std::optional<Device> own = Handle::node(x).home;
   const std::optional<Device> other = value.array() != nullptr ? Handle::node(*value.array()).home : own;

@@ -22,8 +22,8 @@ struct Update {
 
 Array updated(const Array& base, std::vector<Index> index, const Operand& value);
 
-/// `x[index] = value`, by the one route that every basic write takes. With `is_last_use`, the caller drops the
-/// value straight afterwards.
+/// `x[index] = value`, by the one route that every basic write takes. With `is_last_use`, the caller has claimed
+/// the cell, and drops the value straight afterwards.
 void assign(const Array& x, std::span<const Index> index, const Operand& value, bool is_last_use = false);
 
 }  // namespace fusible::detail

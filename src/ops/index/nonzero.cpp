@@ -24,7 +24,7 @@ constexpr std::int64_t bytes_per_cycle = 16;
 // A vector with an element for each true boolean. `fill` gets each piece of the mask with its place in the mask,
 // the address of `source`, and the address and number of its elements.
 template <class Fill>
-Array for_each_true(const Array& given, const std::optional<Array>& source, DType dtype, Fill fill) {
+Array for_each_true(const Array& given, const Array* source, DType dtype, Fill fill) {
   const Array mask = contiguous(given);
   const std::int64_t size = mask.size();
   const std::int64_t pieces = ceil_div(size, piece_size);
@@ -38,12 +38,12 @@ Array for_each_true(const Array& given, const std::optional<Array>& source, DTyp
       for (std::int64_t i = begin; i < end; ++i) starts[i + 1] = cpu::count_true(piece(at, i), isa);
     });
   };
-  call_library(
-      HostLoop{.cycles = static_cast<double>(size) / bytes_per_cycle, .run = count_each, .is_counted = false},
-      {&mask, 1});
+  const HostLoop loop{
+      .cycles = static_cast<double>(size) / bytes_per_cycle, .run = std::cref(count_each), .is_counted = false};
+  pieces > 1 ? call_library(loop, {&mask, 1}) : count_each(std::array{Handle::data(mask)});
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
   Array result = uninitialized({{starts.back()}, dtype});
-  run_on_host({mask, result, source.value_or(mask)}, static_cast<double>(size), [&](Buffers at) {
+  run_on_host({mask, result, source != nullptr ? *source : mask}, static_cast<double>(size), [&](Buffers at) {
     cpu::share_out(pieces, size / bytes_per_cycle + starts.back(), [&](std::int64_t begin, std::int64_t end) {
       for (std::int64_t i = begin; i < end; ++i)
         fill(piece(at, i), i * piece_size, at[2], at[1] + starts[i] * itemsize(dtype), starts[i + 1] - starts[i],
@@ -58,13 +58,14 @@ Arrays list_positions(const Call& call) {
                        std::int64_t count, cpu::Isa isa) {
     cpu::list_true(mask, first, {reinterpret_cast<std::int64_t*>(to), static_cast<std::size_t>(count)}, isa);
   };
-  return {for_each_true(call.array(0), {}, DType::int64, list)};
+  return {for_each_true(call.array(0), nullptr, DType::int64, list)};
 }
 
 // The positions stay in the nearest cache. `room` bounds the writes even if outside code changes a shared mask.
 template <std::int64_t Size>
 void copy_true(Flags mask, const std::byte* from, std::byte* to, std::int64_t room, cpu::Isa isa) {
-  std::array<std::int64_t, 512> positions{};
+  std::array<std::int64_t, 512> positions;
+  std::fill_n(positions.begin(), std::min(room, std::ssize(positions)), 0);
   for (std::size_t done = 0; done < mask.size() && room > 0;) {
     const bool is_last = room <= std::ssize(positions);
     const Flags part =
@@ -90,7 +91,7 @@ Arrays pick_elements(const Call& call) {
   const auto copier = copiers[std::countr_zero(static_cast<std::uint64_t>(size))];
   const auto copy = [&](Flags mask, std::int64_t first, const std::byte* source, std::byte* to, std::int64_t count,
                         cpu::Isa isa) { copier(mask, source + first * size, to, count, isa); };
-  return {for_each_true(call.array(1), x, x.dtype(), copy)};
+  return {for_each_true(call.array(1), &x, x.dtype(), copy)};
 }
 
 }  // namespace

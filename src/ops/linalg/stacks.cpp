@@ -69,7 +69,7 @@ lapack::Outcome run_on_stacks(const lapack::Routine& routine, const Shape& batch
     const cpu::BlasThreads own(threads_blas ? threads : 1);
     shares ? cpu::parallel_for(items, run, threads) : run(0, 0, items);
   };
-  call_library(HostLoop{cycles, loop, threads_blas || shares ? threads : 1}, arrays);
+  call_library(HostLoop{cycles, std::cref(loop), threads_blas || shares ? threads : 1}, arrays);
   return worst;
 }
 

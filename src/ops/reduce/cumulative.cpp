@@ -64,16 +64,16 @@ struct Running {
     const bool is_ready = dtype == x.dtype() && Handle::node(x).is_data() && is_contiguous(Handle::layout(x));
     const Array terms = is_ready ? contiguous(x) : writable_copy(x, dtype);
     const Array totals = is_ready ? uninitialized(results[0]) : terms;
-    Arrays arrays{totals, terms};
-    if (call.operands.size() > 1) arrays.push_back(contiguous(in_dtype(call.array(1), dtype)));
+    const bool has_factors = call.operands.size() > 1;
+    const Array factors = has_factors ? contiguous(in_dtype(call.array(1), dtype)) : terms;
     const std::size_t along = axis_of(call, axis);
     const std::int64_t inner = dense(x.shape()).strides[along];
     const std::int64_t length = x.shape()[along];
-    run_on_host(arrays, cycles_per_element * static_cast<double>(x.size()), [&](Buffers at) {
+    run_on_host({totals, terms, factors}, cycles_per_element * static_cast<double>(x.size()), [&](Buffers at) {
       cpu::run({.dtype = dtype,
                 .to = at[0],
                 .from = at[1],
-                .factors = at.size() > 2 ? at[2] : nullptr,
+                .factors = has_factors ? at[2] : nullptr,
                 .outer = x.size() / (length * inner),
                 .length = length,
                 .inner = inner,

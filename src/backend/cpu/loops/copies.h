@@ -28,8 +28,7 @@ struct Copies {
   template <int N>
   static void split(Channels to, Address from, std::int64_t count) {
     const std::int64_t safe = count - (to[N - 1] == 0 ? 1 : 0);
-    std::int64_t done = 0;
-    const auto run = [&]<class Tag>(Tag tag) {
+    const auto run = [=]<class Tag>(Tag tag, std::int64_t done) __attribute__((always_inline)) {
       for (constexpr std::int64_t step = hn::MaxLanes(Tag()); done + step <= safe; done += step) {
         const T* source = pointer_to<T>(from) + done * N;
         for (int i = 0; i < N && size < 4; ++i)
@@ -42,9 +41,10 @@ struct Copies {
           if (to[i] != 0) hn::StoreU(v[i], tag, pointer_to<T>(to[i]) + done);
         }
       }
+      return done;
     };
-    run(hn::ScalableTag<T>());
-    if constexpr (size < 4) run(hn::FixedTag<T, n>());
+    std::int64_t done = run(hn::ScalableTag<T>(), 0);
+    if constexpr (size < 4) done = run(hn::FixedTag<T, n>(), done);
     for (int channel = 0; channel < N && done < count; ++channel) {
       if (to[channel] != 0) copy_rest({to[channel], 0, size}, {from + channel * size, 0, N * size}, 1, count, done);
     }
