@@ -26,7 +26,14 @@ class Metres(np.ndarray):
         return result if out or result is NotImplemented else result.view(Metres)
 
 
-class Aloof:
+class Named:
+    """Results are compared as text, and the usual text has an address in it."""
+
+    def __repr__(self):
+        return type(self).__name__
+
+
+class Aloof(Named):
     __array_ufunc__ = None
 
     def __radd__(self, other):
@@ -36,14 +43,14 @@ class Aloof:
         return "aloof"
 
 
-class Senior:
+class Senior(Named):
     __array_priority__ = 100
 
     def __rmul__(self, other):
         return "senior"
 
 
-class Tagged:
+class Tagged(Named):
     def __array_ufunc__(self, ufunc, method, *inputs, **options):
         return ufunc.__name__
 
