@@ -59,6 +59,10 @@ if(FUSIBLE_WARNINGS_AS_ERRORS)
   target_compile_options(fusible PRIVATE -Werror)
 endif()
 
+# These have no loops over elements, so -O3 would only lengthen the build.
+file(GLOB_RECURSE plain src/transforms/*.cpp src/ops/linalg/*.cpp src/ops/fft/*.cpp src/backend/gpu/*.cpp)
+set_source_files_properties(${plain} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+
 # Only these files see which BLAS it is, so a compiler cache shares all others between the Python and C++ builds.
 list(FILTER sources INCLUDE REGEX "/backend/cpu/library/(blas|lapack)[^/]*$")
 set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS "${FUSIBLE_BLAS_OPTIONS}")
