@@ -121,7 +121,9 @@ DURING = """
         assert calls, "no handler ran"
         return calls
 
-    # An input of `slow(x, 8)`, and a sample of its result from NumPy. A million take half a second on one thread.
+    # An input of `slow(x, 8)`, and a sample of its result from NumPy. The engine looks for signals ten times a
+    # second. A million take a third of a second on one thread, but AVX-512 would finish them before it looks.
+    xp.set_cpu_backend("portable")
     def sample(size):
         a = np.arange(size)
         expected = a[::997]
