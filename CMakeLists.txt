@@ -59,9 +59,16 @@ if(FUSIBLE_WARNINGS_AS_ERRORS)
   target_compile_options(fusible PRIVATE -Werror)
 endif()
 
-# These have no loops over elements, so -O3 would only lengthen the build.
-file(GLOB_RECURSE plain src/transforms/*.cpp src/ops/linalg/*.cpp src/ops/fft/*.cpp src/backend/gpu/*.cpp)
-set_source_files_properties(${plain} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+# The files of each of these folders instantiate the same templates, and compile four times as fast together.
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+  set_target_properties(fusible PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+endif()
+foreach(folder ops/linalg ops/sort transforms/control transforms/derive transforms/program transforms/text
+               backend/gpu/cuda backend/gpu/source)
+  file(GLOB together src/${folder}/*.cpp)
+  string(MAKE_C_IDENTIFIER ${folder} group)
+  set_source_files_properties(${together} PROPERTIES UNITY_GROUP ${group})
+endforeach()
 
 # Only these files see which BLAS it is, so a compiler cache shares all others between the Python and C++ builds.
 list(FILTER sources INCLUDE REGEX "/backend/cpu/library/(blas|lapack)[^/]*$")

@@ -24,7 +24,7 @@ CPP_FILES := $(shell find . \( -name '.?*' -o -path ./build -o -path ./dist \) -
 PACKAGE_SOURCES := pyproject.toml CMakeLists.txt python/CMakeLists.txt \
                    $(shell find cli cmake include src python/binding) $(shell find python/fusible -name '*.py')
 
-.PHONY: demo test lint bench wheel api format clean configure-cpp
+.PHONY: demo test lint bench wheel api format clean configure-cpp configure-apart
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 
@@ -37,7 +37,7 @@ test: system-test build/python/installed $(VENV)/group-demo $(VENV)/group-test c
 	$(VENV)/bin/python -m pytest --numprocesses $(JOBS) --maxprocesses 4 --dist worksteal
 
 # clang-tidy reads the compile commands of both builds, and mypy reads the demo's imports.
-lint: system-lint build/python/installed $(VENV)/group-demo $(VENV)/group-lint configure-cpp
+lint: system-lint build/python/installed $(VENV)/group-demo $(VENV)/group-lint configure-apart
 	@echo clang-format-19 --dry-run --Werror ...
 	@clang-format-19 --dry-run --Werror $(CPP_FILES)
 	$(VENV)/bin/ruff check
@@ -98,8 +98,10 @@ build/python/installed: $(VENV)/group-build $(PACKAGE_SOURCES) | system-build
 	$(VENV)/bin/python -m pip install $(PIP_OPTIONS) -e . -Cbuild-dir=build/python
 	@touch $@
 
-configure-cpp: system-test
-	cmake -S . -B build/cpp -G Ninja --log-level=WARNING -DFUSIBLE_PRECOMPILE_HEADERS=ON \
+# The second is never built. It shows clang-tidy each file by itself, which also finds an include that is missing.
+configure-apart: CMAKE_OPTIONS := -DCMAKE_UNITY_BUILD=OFF
+configure-cpp configure-apart: configure-%: system-test
+	cmake -S . -B build/$* -G Ninja --log-level=WARNING -DFUSIBLE_PRECOMPILE_HEADERS=ON $(CMAKE_OPTIONS) \
 	  -DFUSIBLE_BUILD_TESTS=ON -DFUSIBLE_BUILD_EXAMPLES=ON -DFUSIBLE_WARNINGS_AS_ERRORS=ON
 
 include tests/cuda/targets.mk
