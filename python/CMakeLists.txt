@@ -1,6 +1,6 @@
 find_package(nanobind CONFIG REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS binding/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS binding/*.cpp)
 # STABLE_ABI takes effect only where the wheel asks for it, as `make wheel` does.
 nanobind_add_module(_core NOMINSIZE STABLE_ABI ${sources})
 fusible_precompile(_core <nanobind/nanobind.h>)

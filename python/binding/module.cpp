@@ -47,6 +47,8 @@ NB_MODULE(_core, module) {
   bind_trees(trees);
   nb::module_ guards = module.def_submodule("guards");
   bind_guards(guards);
+  nb::module_ runner = module.def_submodule("runner");
+  bind_runner(runner);
   for (nb::module_ part :
        {module, module.def_submodule("linalg"), module.def_submodule("fft"), module.def_submodule("random")})
     make_functions_builtin(part);

@@ -44,6 +44,37 @@ bool is_abandoned(const void* owner) {
   return false;
 }
 
+// The allocator of one array, whose first block is ours. NumPy asks it for others when the array is resized.
+struct Gift {
+  PyDataMem_Handler handler;
+  std::shared_ptr<void> owner;
+  void* data;
+  std::size_t bytes;
+
+  static void release(void* context, void* block, std::size_t /*bytes*/) {
+    Gift& gift = *static_cast<Gift*>(context);
+    gift.owner && block == gift.data ? gift.owner.reset() : std::free(block);
+  }
+
+  static void* resize(void* context, void* block, std::size_t bytes) {
+    const Gift& gift = *static_cast<Gift*>(context);
+    if (!gift.owner || block != gift.data) return std::realloc(block, bytes);
+    void* other = std::malloc(bytes);
+    if (other == nullptr) return nullptr;
+    std::memcpy(other, block, std::min(bytes, gift.bytes));
+    release(context, block, 0);
+    return other;
+  }
+};
+
+nb::object array_over(Memory& memory) {
+  for (std::int64_t& stride : memory.strides) stride *= itemsize(memory.dtype);
+  numpy_dtype(memory.dtype).inc_ref();
+  return checked(PyArray_NewFromDescr(&PyArray_Type, descriptor(memory.dtype), static_cast<int>(memory.shape.size()),
+                                      memory.shape.begin(), memory.strides.begin(), memory.data,
+                                      memory.writable ? NPY_ARRAY_WRITEABLE : 0, nullptr));
+}
+
 // Every scalar of ours has its value right after the header.
 static_assert(offsetof(PyBoolScalarObject, obval) == sizeof(PyObject) &&
               offsetof(PyCDoubleScalarObject, obval) == sizeof(PyObject));
@@ -65,6 +96,7 @@ nb::handle numpy_dtype(DType dtype) { return reinterpret_cast<PyObject*>(descrip
 bool is_numpy_array(nb::handle object) { return PyArray_Check(object.ptr()); }
 bool is_numpy_subclass(nb::handle object) { return !PyArray_CheckExact(object.ptr()) && is_numpy_array(object); }
 bool is_numpy_scalar(nb::handle object) { return PyArray_IsScalar(object.ptr(), Generic); }
+bool is_numpy_dtype(nb::handle object) { return PyArray_DescrCheck(object.ptr()); }
 
 bool is_plain_numpy_array(nb::handle object) {
   return PyArray_CheckExact(object.ptr()) && std::cmp_less_equal(PyArray_NDIM(as_array(object)), max_rank) &&
@@ -73,6 +105,14 @@ bool is_plain_numpy_array(nb::handle object) {
 
 bool is_c_ordered(nb::handle ndarray) {
   return PyArray_NDIM(as_array(ndarray)) < 2 || PyArray_IS_C_CONTIGUOUS(as_array(ndarray));
+}
+
+Elements elements_of(nb::handle ndarray) {
+  PyArrayObject* array = as_array(ndarray);
+  const auto rank = static_cast<std::size_t>(PyArray_NDIM(array));
+  std::int64_t size = 1;
+  for (std::size_t axis = 0; axis < rank; ++axis) size *= PyArray_DIMS(array)[axis];
+  return {std::bit_cast<std::intptr_t>(PyArray_DATA(array)), {PyArray_DIMS(array), rank}, {PyArray_STRIDES(array), rank}, size, PyArray_ITEMSIZE(array), PyArray_DESCR(array)->kind, PyArray_ISONESEGMENT(array)};
 }
 
 std::optional<Memory> memory_of(nb::handle ndarray) {
@@ -97,14 +137,24 @@ nb::object lender_of(const Array& x) {
   return std::get_deleter<Release>(owner) != nullptr ? nb::borrow(static_cast<PyObject*>(owner.get())) : nb::none();
 }
 
+nb::object give_to_numpy(Memory memory) {
+  nb::object array = array_over(memory);
+  const PyDataMemAllocator allocator{
+      nullptr, [](void*, std::size_t bytes) { return std::malloc(bytes); },
+      [](void*, std::size_t count, std::size_t size) { return std::calloc(count, size); }, Gift::resize, Gift::release};
+  auto* gift = new Gift{{"fusible", 1, allocator}, std::move(memory.owner), memory.data,
+                        static_cast<std::size_t>(PyArray_NBYTES(as_array(array)))};
+  gift->handler.allocator.ctx = gift;
+  nb::capsule handler(gift, "mem_handler", [](void* pointer) noexcept { delete static_cast<Gift*>(pointer); });
+  reinterpret_cast<PyArrayObject_fields*>(array.ptr())->mem_handler = handler.release().ptr();
+  PyArray_ENABLEFLAGS(as_array(array), NPY_ARRAY_OWNDATA);
+  return array;
+}
+
 nb::object view_as_numpy(Memory memory) {
-  for (std::int64_t& stride : memory.strides) stride *= itemsize(memory.dtype);
+  nb::object view = array_over(memory);
   nb::capsule keeper(new std::shared_ptr<void>(std::move(memory.owner)),
                      [](void* pointer) noexcept { delete static_cast<std::shared_ptr<void>*>(pointer); });
-  numpy_dtype(memory.dtype).inc_ref();
-  nb::object view = checked(PyArray_NewFromDescr(
-      &PyArray_Type, descriptor(memory.dtype), static_cast<int>(memory.shape.size()), memory.shape.begin(),
-      memory.strides.begin(), memory.data, memory.writable ? NPY_ARRAY_WRITEABLE : 0, nullptr));
   if (PyArray_SetBaseObject(as_array(view), keeper.release().ptr()) < 0) throw nb::python_error();
   // NumPy lets an array be made writable again only if its base is another that is.
   return memory.writable ? checked(PyArray_View(as_array(view), nullptr, nullptr)) : view;

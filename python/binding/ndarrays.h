@@ -11,6 +11,17 @@ struct alignas(16) ElementBytes {
   std::array<std::byte, 16> bytes;
 };
 
+/// Where the elements of any array of NumPy's lie, in bytes. It holds while the array is left alone.
+struct Elements {
+  std::intptr_t address;
+  std::span<const std::int64_t> shape;
+  std::span<const std::int64_t> strides;
+  std::int64_t size;
+  std::int64_t itemsize;
+  char kind;  ///< NumPy's letter
+  bool is_contiguous;  ///< in C's order or Fortran's
+};
+
 void import_numpy();
 
 nb::handle numpy_array_type();
@@ -20,12 +31,15 @@ nb::handle numpy_dtype(DType dtype);
 bool is_numpy_array(nb::handle object);
 bool is_numpy_subclass(nb::handle object);
 bool is_numpy_scalar(nb::handle object);
+bool is_numpy_dtype(nb::handle object);
 
 /// Whether this is a NumPy array of no subclass, with a dtype and a number of axes that Fusible has.
 bool is_plain_numpy_array(nb::handle object);
 
 /// Whether NumPy's results from this array of its own are in C order.
 bool is_c_ordered(nb::handle ndarray);
+
+Elements elements_of(nb::handle ndarray);
 
 /// The memory of a plain array, unless it is unaligned or is not strided by whole elements.
 std::optional<Memory> memory_of(nb::handle ndarray);
@@ -34,6 +48,9 @@ std::optional<Memory> memory_of(nb::handle ndarray);
 nb::object lender_of(const Array& x);
 
 nb::object view_as_numpy(Memory memory);
+
+/// A NumPy array that owns `memory` as if NumPy had allocated it, so it has no base and can be resized.
+nb::object give_to_numpy(Memory memory);
 
 /// The dtype of a NumPy scalar, if the object is one and that is a dtype of ours.
 std::optional<DType> numpy_scalar_dtype(nb::handle object);

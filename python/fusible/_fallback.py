@@ -4,6 +4,7 @@ import os
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping
+from types import FrameType
 from typing import Any, Literal, TypeAlias, cast
 
 import numpy as np
@@ -54,6 +55,7 @@ def _checked(setting: str, mode: str) -> Mode:
 
 _mode = _checked("FUSIBLE_FALLBACK", os.environ.get("FUSIBLE_FALLBACK") or "silent")
 _count = 0
+watchers: list[Callable[[str, str], None]] = []  # each is told the name and reason of a fallback
 
 
 def get_fallback() -> Mode:
@@ -72,12 +74,16 @@ def stats() -> dict[str, Any]:
     return {**_core.stats(), "numpy_fallbacks": _count}
 
 
-def warn(message: str, category: type[Warning]) -> None:
-    """Warns at the nearest line outside this package."""
-    frame, level = sys._getframe(), 1
+def caller() -> tuple[FrameType, int]:
+    """The nearest frame outside this package, and its level, where that of the function that asks is 1."""
+    frame, level = sys._getframe(1), 1
     while frame.f_back is not None and frame.f_globals.get("__name__", "").partition(".")[0] == "fusible":
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, category, stacklevel=level)
+    return frame, level
+
+
+def warn(message: str, category: type[Warning]) -> None:
+    warnings.warn(message, category, stacklevel=caller()[1])
 
 
 def report(name: str, reason: str) -> None:
@@ -88,6 +94,8 @@ def report(name: str, reason: str) -> None:
     if _mode == "warn":
         warn(f"{name}: {reason}, so NumPy computes it", FallbackWarning)
     _count += 1
+    for watcher in watchers:
+        watcher(name, reason)
 
 
 def _each(convert: Callable[[Any], Any], items: list[Any] | tuple[Any, ...]) -> Any:

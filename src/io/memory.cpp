@@ -127,6 +127,14 @@ Array detail::lent(const Array& x) {
   return Handle::with_flags(Handle::make(Handle::node(x).lend(), Handle::layout(x), false), x);
 }
 
+Array detail::lend(const Memory& memory) {
+  const EngineLock lock;
+  Array x = borrow(memory);
+  Handle::node(x).lent = true;
+  Handle::set_writable(x, false);
+  return x;
+}
+
 bool detail::are_views_of_one_array(const Array& a, const Array& b) { return &Handle::cell(a) == &Handle::cell(b); }
 
 void detail::set_writable(Array& x, bool writable) { Handle::set_writable(x, writable); }

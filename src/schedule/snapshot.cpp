@@ -57,8 +57,8 @@ void Snapshot::capture(const Request& request, std::int64_t settings, bool may_s
     const bool escapes = node.handle_count() > 0 || node.reader_count() > node.mark.visits;
     const bool is_whole = item.offset == 0 && items_[node.mark.index].next_offset < 0;
     // Memory that was taken over from another library may be aligned only for its own dtype.
-    const bool is_own =
-        node.is_data() && !node.is_shared() && std::bit_cast<std::uintptr_t>(node.buffer.data()) % 16 == 0;
+    const bool is_own = node.is_data() && !node.is_shared() && !node.lent &&
+                        std::bit_cast<std::uintptr_t>(node.buffer.data()) % 16 == 0;
     write(item, {.wanted = item.wanted,
                  .escapes = escapes,
                  .fused_before =

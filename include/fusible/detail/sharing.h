@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "fusible/array.h"
+#include "fusible/memory.h"
 
 // For Fusible's own Python binding, and no part of the API.
 namespace fusible::detail {
@@ -19,6 +19,9 @@ std::shared_ptr<void> lender_of(const Array& x);
 /// `x`, with shared memory taken as unchanging, so that ops on it fuse. They must be computed while `x` lives, and
 /// before anything can write to it.
 Array lent(const Array& x);
+
+/// A read-only array over `memory`, which is taken as unchanging in the same way.
+Array lend(const Memory& memory);
 
 bool are_views_of_one_array(const Array& a, const Array& b);
 

@@ -1,0 +1,4 @@
+"""Runs code that imports NumPy, and fuses its expressions: see "The runner" in docs/architecture.md.
+
+Until the program imports NumPy, nothing here may import that or the rest of Fusible.
+"""

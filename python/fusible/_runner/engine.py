@@ -1,0 +1,74 @@
+"""Gives the extension module its table of operations, and opens the gates. It is imported just after NumPy."""
+
+import ast
+import builtins
+import importlib
+import math
+import operator
+import os
+import sys
+from types import MemberDescriptorType, MethodDescriptorType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from .. import _core
+from . import gates
+from .imports import only_installed_modules
+from .operations import BUILTINS, FUNCTIONS, MATH, METHODS, OPERATORS, SUBSCRIPT
+
+runner = _core.runner
+_FIELDS = MemberDescriptorType, type(vars(type(sys.float_info))["max"]), type(vars(type(MATH))["name"])
+
+
+def counterpart(theirs: Any) -> Any:
+    """What does for Fusible's arrays what this does for NumPy's."""
+    with only_installed_modules():
+        ours = importlib.import_module("fusible.numpy")
+    if isinstance(theirs, MethodDescriptorType):
+        return lambda x, *arguments, **options: getattr(x, theirs.__name__)(*arguments, **options)
+    return theirs if theirs.__module__ in ("builtins", "_operator") else getattr(ours, theirs.__name__)
+
+
+def _is_plain_attribute(owner: Any, name: str) -> bool:
+    """Whether reading it runs nobody's code."""
+    for kind in type(owner).__mro__[:-1]:
+        members = kind.__dict__
+        if "__getattr__" in members or ("__getattribute__" in members and kind.__module__ not in ("builtins", "types")):
+            return False
+        if name in members and hasattr(type(members[name]), "__get__") and type(members[name]) not in _FIELDS:
+            return False
+    return not isinstance(owner, type | ModuleType | super)
+
+
+def work_alone() -> None:
+    """For a worker process. Its neighbours have the other cores."""
+    if not os.environ.get("FUSIBLE_NUM_THREADS"):
+        _core.set_num_threads(1)
+
+
+def _start() -> None:
+    for name, row in FUNCTIONS.items():
+        runner.add_function(getattr(np, name), row)
+    for name, row in METHODS.items():
+        runner.add_method(sys.intern(name), getattr(np.ndarray, name), row)
+    for name, row in BUILTINS.items():
+        runner.add_function(getattr(builtins, name), row)
+    for function in filter(callable, vars(math).values()):
+        runner.add_function(function, MATH)
+    for name, theirs in OPERATORS.values():
+        runner.add_function(getattr(operator, name), FUNCTIONS[theirs])
+    runner.add_function(operator.getitem, SUBSCRIPT)
+    in_place = [f"__i{name.rstrip('_')}__" for kind, (name, _) in OPERATORS.items() if issubclass(kind, ast.operator)]
+    runner.finish(
+        [getattr(operator, name) for name, _ in OPERATORS.values()],
+        [getattr(operator, name) for name in in_place],
+        operator.getitem,
+        _is_plain_attribute,
+    )
+    runner.show_plain_code(gates.plain_codes)
+    gates.open_all(runner.make_site)
+    os.register_at_fork(after_in_child=work_alone)
+
+
+_start()

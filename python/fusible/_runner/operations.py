@@ -1,0 +1,114 @@
+"""The operators, functions and methods that the runner may take from NumPy, and when that pays.
+
+python/binding/runner/deferred.h says what the columns mean, and bench/statements.py measures the outcome.
+"""
+
+import ast
+from typing import NamedTuple
+
+
+class Row(NamedTuple):
+    name: str
+    form: str
+    operands: int
+    least: float
+    overhead: float = 0
+    is_exact: bool = True
+    takes_narrow: bool = False
+    gives: str = "same"
+
+    @property
+    def can_be_deferred(self) -> bool:
+        return self.form in ("pointwise", "cast", "power", "rearranged", "outer")
+
+
+def _rows(names: str, form: str, operands: int, least: float, **columns: float | str) -> dict[str, Row]:
+    return {name: Row(name, form, operands, least, **columns) for name in names.split()}  # type: ignore[arg-type]
+
+
+_CHEAP = 1 << 17  # an op that only moves memory gains by itself from its threads
+
+FUNCTIONS = {
+    **_rows("negative positive abs absolute square sign invert bitwise_not floor ceil trunc", "pointwise", 1, _CHEAP),
+    **_rows("add subtract multiply maximum minimum", "pointwise", 2, _CHEAP),
+    **_rows("bitwise_and bitwise_or bitwise_xor left_shift right_shift", "pointwise", 2, _CHEAP),
+    **_rows("divide true_divide copysign", "pointwise", 2, _CHEAP, gives="floats"),
+    **_rows("sqrt", "pointwise", 1, _CHEAP, gives="floats"),
+    **_rows("fabs rint", "pointwise", 1, _CHEAP, overhead=2, gives="floats"),
+    **_rows("isnan isinf isfinite logical_not", "pointwise", 1, _CHEAP, gives="booleans"),
+    **_rows("less less_equal greater greater_equal equal not_equal", "pointwise", 2, _CHEAP, gives="booleans"),
+    **_rows("logical_and logical_or logical_xor", "pointwise", 2, _CHEAP, gives="booleans"),
+    **_rows("remainder mod fmod gcd lcm", "pointwise", 2, 4096),
+    **_rows("floor_divide", "pointwise", 2, 16384),
+    **_rows("where", "pointwise", 3, 16384, overhead=1),
+    **_rows("clip", "pointwise", 3, _CHEAP, overhead=1),
+    **_rows("sin cos", "pointwise", 1, 3072, is_exact=False, gives="floats"),
+    **_rows("exp exp2 expm1 sinh cosh tanh", "pointwise", 1, 8192, is_exact=False, gives="floats"),
+    **_rows("arcsin arccos arctan arcsinh arccosh arctanh", "pointwise", 1, 8192, is_exact=False, gives="floats"),
+    **_rows("log log2 log10 tan", "pointwise", 1, 20_000, is_exact=False, gives="floats"),
+    **_rows("log1p cbrt", "pointwise", 1, 65536, is_exact=False, gives="floats"),
+    **_rows("arctan2 hypot logaddexp", "pointwise", 2, 4096, is_exact=False, gives="floats"),
+    **_rows("power pow", "power", 2, 8192, is_exact=False),
+    **_rows("roll", "rearranged", 1, _CHEAP, overhead=2),
+    **_rows("outer", "outer", 2, 16384, overhead=2),
+    **_rows("sum prod mean", "reduced", 1, _CHEAP, is_exact=False, takes_narrow=True),
+    **_rows("var std", "reduced", 1, 65536, is_exact=False, takes_narrow=True),
+    **_rows("max min amax amin", "reduced", 1, _CHEAP, overhead=2),
+    **_rows("dot matmul", "product", 2, 32768, is_exact=False),
+    **_rows("cumsum", "other", 1, 16384, is_exact=False),
+    **_rows("sort", "other", 1, 2 * _CHEAP, overhead=2),
+    **_rows("argsort", "stable", 1, 4096, overhead=1),
+    **_rows("nonzero flatnonzero", "other", 1, 32768, overhead=2, takes_narrow=True),
+    **_rows("zeros ones full zeros_like ones_like arange linspace copy reshape ravel transpose", "harmless", 1, 1),
+}  # fmt: skip
+
+METHODS = {
+    **{name: FUNCTIONS[name] for name in "clip sum prod mean var std max min cumsum argsort nonzero".split()},
+    **{name: FUNCTIONS[name] for name in "copy reshape ravel transpose dot".split()},
+    **_rows("astype", "cast", 1, _CHEAP, overhead=0.5),
+    **_rows("flatten", "harmless", 1, 1),
+}
+
+BUILTINS = {"abs": FUNCTIONS["abs"], **_rows("len int float min max", "harmless", 1, 1)}
+MATH = Row("math", "harmless", 0, 1)
+SUBSCRIPT = Row("subscript", "selected", 2, 65536, overhead=1, takes_narrow=True)
+
+# Each has its name in the module `operator`, and NumPy's function. Those that have an in-place form come first.
+OPERATORS: dict[type[ast.AST], tuple[str, str]] = {
+    ast.Add: ("add", "add"),
+    ast.Sub: ("sub", "subtract"),
+    ast.Mult: ("mul", "multiply"),
+    ast.Div: ("truediv", "divide"),
+    ast.FloorDiv: ("floordiv", "floor_divide"),
+    ast.Mod: ("mod", "remainder"),
+    ast.Pow: ("pow", "power"),
+    ast.MatMult: ("matmul", "matmul"),
+    ast.BitAnd: ("and_", "bitwise_and"),
+    ast.BitOr: ("or_", "bitwise_or"),
+    ast.BitXor: ("xor", "bitwise_xor"),
+    ast.LShift: ("lshift", "left_shift"),
+    ast.RShift: ("rshift", "right_shift"),
+    ast.USub: ("neg", "negative"),
+    ast.UAdd: ("pos", "positive"),
+    ast.Invert: ("invert", "invert"),
+    ast.Lt: ("lt", "less"),
+    ast.LtE: ("le", "less_equal"),
+    ast.Gt: ("gt", "greater"),
+    ast.GtE: ("ge", "greater_equal"),
+    ast.Eq: ("eq", "equal"),
+    ast.NotEq: ("ne", "not_equal"),
+}
+
+
+def parts_of(node: ast.AST) -> tuple[ast.AST, list[ast.expr]] | None:
+    """The operator and operands of an expression that applies one of those above."""
+    parts: tuple[ast.AST, list[ast.expr]]
+    if isinstance(node, ast.BinOp):
+        parts = node.op, [node.left, node.right]
+    elif isinstance(node, ast.UnaryOp):
+        parts = node.op, [node.operand]
+    elif isinstance(node, ast.Compare) and len(node.ops) == 1:
+        parts = node.ops[0], [node.left, *node.comparators]
+    else:
+        return None
+    return parts if type(parts[0]) in OPERATORS else None

@@ -1,0 +1,115 @@
+"""Puts a profile into words."""
+
+import ast
+import linecache
+import os
+import warnings
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from .operations import FUNCTIONS
+
+_MOST_LINES = 40
+_START = os.path.join(os.getcwd(), "")
+_WARMING = "compiling it has not paid yet"
+
+
+class Line:
+    __slots__ = "events", "runs", "seconds"
+
+    def __init__(self) -> None:
+        self.seconds, self.runs = 0.0, 0
+        self.events = Counter[tuple[str, str, str]]()  # what happened, to which ops, and why
+
+
+class Row(NamedTuple):
+    number: int
+    text: str
+    seconds: float = 0.0
+    runs: int = 0
+    notes: tuple[tuple[str, str], ...] = ()  # each has its kind of event first
+
+
+Files = dict[str, list[Row]]
+
+
+def _printable(text: str) -> str:
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text.rstrip("\r\n").expandtabs(4))
+
+
+def _calls_left_to_numpy(source: str) -> Iterator[tuple[int, str]]:
+    """No step sees these, so they are found in the source."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            nodes = list(ast.walk(ast.parse(source)))
+    except (SyntaxError, ValueError, RecursionError):  # it has changed since it ran
+        return
+    names = {}
+    for node in nodes:
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            for alias in node.names:
+                if f"{getattr(node, 'module', None) or alias.name}.".startswith("numpy."):
+                    names[alias.asname or alias.name.partition(".")[0]] = alias.name
+    for node in nodes:
+        if isinstance(node, ast.Call):
+            path, function = list[str](), node.func
+            while isinstance(function, ast.Attribute):
+                path, function = [function.attr, *path], function.value
+            if isinstance(function, ast.Name) and function.id in names:
+                name = ".".join(path) or names[function.id]
+                if name not in FUNCTIONS or FUNCTIONS[name].form == "harmless":
+                    yield node.lineno, name
+
+
+def _notes(line: Line, left: list[str]) -> Iterator[tuple[str, str]]:
+    has_fused = any(event == "fused" for event, _, _ in line.events)
+    by_reason = defaultdict[str, dict[str, None]](dict)
+    for (event, name, reason), count in line.events.items():
+        if event == "fused":
+            yield event, f"fused: {name} ({count} {'time' if count == 1 else 'times'})"
+        elif event == "forced":
+            yield event, f"forced: {name} was computed because {reason}"
+        elif not (has_fused and reason == _WARMING):
+            by_reason[reason][name] = None
+    if left:
+        by_reason["the runner does not take it"] = dict.fromkeys(left)
+    for reason, names in by_reason.items():
+        yield "numpy", f"fell back to NumPy: {', '.join(names)}, because {reason}"
+
+
+def files_of(lines: dict[tuple[str, int], Line]) -> Files:
+    """Every line of each file that ran, with the slowest file first."""
+    files: Files = {}
+    for path in {path for path, _ in lines}:
+        source, left = linecache.getlines(path), defaultdict[int, list[str]](list)
+        for number, name in _calls_left_to_numpy("".join(source)) if source else ():
+            left[number].append(name)
+        rows = files[_printable(path.removeprefix(_START))] = []
+        for number, text in enumerate(map(_printable, source), 1):
+            if line := lines.get((path, number)):
+                notes = tuple((kind, _printable(note)) for kind, note in _notes(line, left[number]))
+                rows.append(Row(number, text, line.seconds, line.runs, notes))
+            else:
+                rows.append(Row(number, text))
+    return dict(sorted(files.items(), key=lambda file: -seconds_of(file[1])))
+
+
+def seconds_of(rows: list[Row]) -> float:
+    return sum(row.seconds for row in rows)
+
+
+def text_of(files: Files) -> str:
+    """The slowest of the lines that have a note or took a hundredth of the time, in the order of the source."""
+    total = sum(map(seconds_of, files.values()))
+    telling = [(path, row) for path, rows in files.items() for row in rows if row.notes or row.seconds > total / 100]
+    shown = set(sorted(telling, key=lambda one: -one[1].seconds)[:_MOST_LINES])
+    width = max((len(f"{path}:{row.number}") for path, row in shown), default=0)
+    lines = [f"Profile of {total:.3f} s", "", f"{'ms':>10} {'%':>5} {'runs':>9}  line"]
+    for path, row in filter(shown.__contains__, telling):
+        figures = f"{row.seconds * 1e3:10.2f} {100 * row.seconds / (total or 1):5.1f} {row.runs:9}"
+        lines.append(f"{figures}  {f'{path}:{row.number}':{width}}  {row.text.strip()}")
+        lines += [f"{'':{len(figures) + width + 6}}{note}" for _, note in row.notes]
+    if len(shown) < len(telling):
+        lines.append(f"\n{len(telling) - len(shown)} quicker lines are left out. --profile=page.html shows all.")
+    return "\n".join(lines)
