@@ -116,8 +116,6 @@ x[x > 0]
 x[order]
 table[i]
 table[u]
-points @ table[:3]
-points @ table[:9].reshape(3, 3)
 i[: side * side].reshape(side, side) @ j[:side]
 i @ j
 np.maximum(m @ k + row, 0)

@@ -16,7 +16,6 @@ constexpr double bytes_per_unit = 56 << 10;  // of a temporary array that is not
 constexpr double scattered_per_unit = 6000;  // elements, for which NumPy loops over rows or copies to a buffer
 constexpr double worth_of_compiling = 100;
 constexpr std::int64_t longest_short_row = 32;
-constexpr std::int64_t longest_small_product = 4;
 constexpr std::int64_t longest_stretched = 1 << 16;  // vectors up to this share a plan with those of like length
 constexpr std::size_t most_accounts = 1 << 14;
 
@@ -88,9 +87,9 @@ std::optional<Term> term_of(handle object, Estimate& estimate) {
   }
   if (const std::optional<DType> dtype = numpy_scalar_dtype(object)) {
     if (detail::is_complex(*dtype) || dtype == DType::float16) return std::nullopt;
-    return Term{.width = itemsize(*dtype), .is_whole = !detail::is_float(*dtype)};
+    return Term{.width = itemsize(*dtype), .is_whole = !detail::is_float(*dtype), .is_mask = dtype == DType::boolean};
   }
-  return PyLong_CheckExact(object.ptr()) || PyBool_Check(object.ptr()) || object.is_none() ? std::optional(Term()) : std::nullopt;
+  return PyLong_CheckExact(object.ptr()) || PyBool_Check(object.ptr()) || object.is_none() ? std::optional(Term{.is_mask = PyBool_Check(object.ptr())}) : std::nullopt;
 }
 
 // A float that is out of range has no defined integer, and programs count on the one that NumPy happens to give.
@@ -104,6 +103,7 @@ const char* why_not_cast(const Arguments& arguments, Estimate& estimate) {
   if (detail::is_complex(target) || target == DType::float16) return "of its dtype";
   if (detail::is_integer(target) && !estimate.is_whole) return "it may cast floats to integers";
   estimate.is_whole = !detail::is_float(target);
+  estimate.is_mask = target == DType::boolean;
   estimate.width = std::max(estimate.width, itemsize(target));
   mix(estimate.signature, static_cast<std::uint64_t>(target));
   return nullptr;
@@ -145,7 +145,6 @@ const char* why_not_deferred(const Operation& operation, const Arguments& argume
   estimate.is_whole = true;
   bool is_scattered = false;
   bool has_mask = false;
-  std::int64_t last_size = 0;
   bool has_only_masks = true;
   for (std::size_t i = 0; i < operation.operands; ++i) {
     const std::optional<Term> term = term_of(current(arguments.objects[i]), estimate);
@@ -153,7 +152,6 @@ const char* why_not_deferred(const Operation& operation, const Arguments& argume
     estimate.width = std::max(estimate.width, term->width);
     estimate.is_whole &= term->is_whole;
     has_mask = term->is_mask;
-    if (form == Form::product) last_size = Estimate{Shape(term->shape)}.size();
     has_only_masks &= term->is_mask;
     is_scattered |= term->is_scattered || (!term->shape.empty() && !estimate.shape.empty() && !std::ranges::equal(term->shape, estimate.shape));
     if (form == Form::outer) {
@@ -168,15 +166,15 @@ const char* why_not_deferred(const Operation& operation, const Arguments& argume
   if (size < fewest_elements) return small_arrays;
   if (size > 0x1p50) return "the result is too large";
 
-  if (operation.gives == Gives::floats) estimate.is_whole = false;
+  if (operation.refuses == Values::floats ? !estimate.is_whole : operation.refuses == Values::booleans && has_only_masks) return "of its dtype";
+  if (operation.gives == Values::floats) estimate.is_whole = false;
   if (estimate.width < 4 && !estimate.is_whole) estimate.width = 8;
-  estimate.is_mask = operation.gives == Gives::booleans || (has_only_masks && form == Form::pointwise && estimate.is_whole);
+  estimate.is_mask = operation.gives == Values::booleans || (has_only_masks && form != Form::power && estimate.is_whole);
   estimate.is_whole |= estimate.is_mask;
   if (const char* reason = form == Form::cast ? why_not_cast(arguments, estimate) : nullptr) return reason;
   if (estimate.width < 4 && !operation.takes_narrow) return "NumPy is faster on narrow elements";
   if (form == Form::stable && !asks_for_stable(arguments)) return "the order of ties is NumPy's own";
-  if (form == Form::product && !estimate.is_whole && (estimate.shape.back() > longest_small_product || last_size > longest_small_product * longest_small_product))
-    return "its BLAS is as fast";
+  if (form == Form::product && !estimate.is_whole) return "its BLAS is as fast";
   if (is_strict()) return "errstate asks to hear of floating-point errors";
 
   // Which library computes an inexact op must not depend on what is around it, or `exp(x) == exp(x) * 1` could fail.

@@ -19,12 +19,12 @@ enum class Form : std::uint8_t {
   reduced,    ///< any, so it is computed at once. It gains more if rows are short.
   selected,   ///< likewise, and the second operand sets the work
   other,      ///< likewise, and the first does
-  product,    ///< likewise, but one that BLAS would be good at stays NumPy's
+  product,    ///< likewise, but only one of integers is taken
   stable,     ///< likewise, but only a stable sort is taken
   harmless,   ///< NumPy or Python always computes it, and it changes no array
 };
 
-enum class Gives : std::uint8_t { same, floats, booleans };
+enum class Values : std::uint8_t { unstated, floats, booleans };
 
 /// A row of python/fusible/_runner/operations.py.
 struct Operation {
@@ -36,7 +36,8 @@ struct Operation {
   double overhead;       ///< of recording it, in evaluations
   bool is_exact;         ///< whether both libraries give the same bits
   bool takes_narrow;     ///< whether it gains on 8- and 16-bit elements too
-  Gives gives;
+  Values gives;          ///< whatever the operands are
+  Values refuses;        ///< NumPy raises for these, and should do that at the op's own place
   mutable nb::handle ours = {};
 };
 

@@ -236,6 +236,9 @@ nb::object make_site_type() {
 
 Operation operation_of(handle theirs, handle row) {
   static constexpr std::array forms{"pointwise", "cast", "power", "rearranged", "outer", "reduced", "selected", "other", "product", "stable", "harmless"};
+  const auto values = [&](const char* column) {
+    return static_cast<Values>(to_choice("runner", column, row.attr(column), std::array{"", "floats", "booleans"}));
+  };
   return {.name = nb::cast<std::string>(row.attr("name")),
           .theirs = theirs.inc_ref(),
           .form = static_cast<Form>(to_choice("runner", "form", row.attr("form"), forms)),
@@ -244,7 +247,7 @@ Operation operation_of(handle theirs, handle row) {
           .overhead = nb::cast<double>(row.attr("overhead")),
           .is_exact = nb::cast<bool>(row.attr("is_exact")),
           .takes_narrow = nb::cast<bool>(row.attr("takes_narrow")),
-          .gives = static_cast<Gives>(to_choice("runner", "gives", row.attr("gives"), std::array{"same", "floats", "booleans"}))};
+          .gives = values("gives"), .refuses = values("refuses")};
 }
 
 }  // namespace

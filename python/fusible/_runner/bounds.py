@@ -27,8 +27,6 @@ def _allowed(op: Op, values: list[Any], expected: Any) -> Any:
     terms = values[0].size if op.name == "cumsum" else values[0].size / max(expected.size, 1)
     share = min((terms + _ULPS) * eps, eps**0.5)
     magnitudes = abs(values[0].astype(float))
-    if row.form == "product":
-        return (magnitudes.shape[-1] + _ULPS) * eps * op.theirs(magnitudes, abs(values[1]))
     if op.name in ("var", "std"):  # an error in the mean shows where the values hardly vary
         return share * abs(expected) + (share * magnitudes.max()) ** (2 if op.name == "var" else 1)
     return share * op.call(op.theirs, [magnitudes, *values[1:]])

@@ -7,6 +7,7 @@ import runpy
 import sys
 from importlib.machinery import SourceFileLoader
 from importlib.util import MAGIC_NUMBER
+from itertools import dropwhile, groupby
 from types import ModuleType, TracebackType
 from typing import Any
 
@@ -93,24 +94,33 @@ def _run(words: list[str]) -> None:
         _run_path(namespace)
 
 
+def _users_part(traceback: TracebackType | None) -> TracebackType | None:
+    """Without our frames, nor those that started us, nor those of an import, which Python hides if ours are not there."""
+
+    def is_ours(entry: TracebackType) -> bool:
+        return os.path.dirname(entry.tb_frame.f_code.co_filename) == imports.FOLDER
+
+    def is_plumbing(entry: TracebackType) -> bool:
+        return is_ours(entry) or entry.tb_frame.f_code.co_filename.startswith("<frozen importlib")
+
+    entries = []
+    while traceback is not None:
+        entries.append(traceback)
+        traceback = traceback.tb_next
+    runs = [list(run) for _, run in groupby(dropwhile(lambda entry: not is_ours(entry), entries), is_plumbing)]
+    for entry in reversed([entry for run in runs if not any(map(is_ours, run)) for entry in run]):
+        entry.tb_next, traceback = traceback, entry
+    return traceback
+
+
 def _hide_our_frames() -> None:
     """From the traceback that Python is about to print."""
     theirs = sys.excepthook
 
     def hook(kind: type[BaseException], error: BaseException, traceback: TracebackType | None) -> None:
         sys.excepthook = theirs
-        kept: list[TracebackType] = []
-        has_started = False
-        while traceback is not None:
-            is_ours = os.path.dirname(traceback.tb_frame.f_code.co_filename) in (imports.FOLDER, os.path.dirname(imports.FOLDER))
-            has_started |= is_ours
-            if has_started and not is_ours:
-                kept.append(traceback)
-            traceback = traceback.tb_next
-        for entry in reversed(kept):
-            entry.tb_next, traceback = traceback, entry
-        sys.last_traceback = error.__traceback__ = traceback
-        theirs(kind, error, traceback)
+        sys.last_traceback = error.__traceback__ = _users_part(traceback)
+        theirs(kind, error, error.__traceback__)
 
     sys.excepthook = hook
 

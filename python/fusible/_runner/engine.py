@@ -5,7 +5,6 @@ import builtins
 import importlib
 import math
 import operator
-import os
 import sys
 from types import MemberDescriptorType, MethodDescriptorType, ModuleType
 from typing import Any
@@ -41,12 +40,6 @@ def _is_plain_attribute(owner: Any, name: str) -> bool:
     return not isinstance(owner, type | ModuleType | super)
 
 
-def work_alone() -> None:
-    """For a worker process. Its neighbours have the other cores."""
-    if not os.environ.get("FUSIBLE_NUM_THREADS"):
-        _core.set_num_threads(1)
-
-
 def _start() -> None:
     for name, row in FUNCTIONS.items():
         runner.add_function(getattr(np, name), row)
@@ -68,7 +61,6 @@ def _start() -> None:
     )
     runner.show_plain_code(gates.plain_codes)
     gates.open_all(runner.make_site)
-    os.register_at_fork(after_in_child=work_alone)
 
 
 _start()

@@ -2,6 +2,7 @@
 
 import ast
 import copy
+import os
 import runpy
 import sys
 from collections.abc import Iterable
@@ -30,15 +31,19 @@ def _adapt_pytest(rewrite: Any) -> None:
     rewrite.exec = execute
 
 
-def _start_worker(packages: list[str]) -> None:
-    from .engine import work_alone
+def _work_alone(process: object = None) -> None:
+    """For a worker, whose neighbours have the other cores."""
+    if "fusible._core" in sys.modules and not os.environ.get("FUSIBLE_NUM_THREADS"):
+        sys.modules["fusible._core"].set_num_threads(1)
 
+
+def _start_worker(packages: list[str]) -> None:
     def compile_script(source: bytes, path: str, mode: str) -> CodeType:
         del vars(runpy)["compile"]
         return gates.compiled(source, path)
 
     install(packages)
-    work_alone()
+    _work_alone()
     vars(runpy)["compile"] = compile_script  # with which the worker is about to run the script
 
 
@@ -58,6 +63,7 @@ def install(packages: Iterable[str] = ()) -> None:
     if imports.install(packages):
         imports.after_import("_pytest.assertion.rewrite", _adapt_pytest)
         imports.after_import("multiprocessing.spawn", _adapt_multiprocessing)
+        imports.after_import("multiprocessing.util", lambda util: util.register_after_fork(util, _work_alone))
 
 
 def adapt_ipython(shell: Any) -> None:

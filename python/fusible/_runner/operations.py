@@ -15,7 +15,8 @@ class Row(NamedTuple):
     overhead: float = 0
     is_exact: bool = True
     takes_narrow: bool = False
-    gives: str = "same"
+    gives: str = ""
+    refuses: str = ""
 
     @property
     def can_be_deferred(self) -> bool:
@@ -29,16 +30,20 @@ def _rows(names: str, form: str, operands: int, least: float, **columns: float |
 _CHEAP = 1 << 17  # an op that only moves memory gains by itself from its threads
 
 FUNCTIONS = {
-    **_rows("negative positive abs absolute square sign invert bitwise_not floor ceil trunc", "pointwise", 1, _CHEAP),
-    **_rows("add subtract multiply maximum minimum", "pointwise", 2, _CHEAP),
-    **_rows("bitwise_and bitwise_or bitwise_xor left_shift right_shift", "pointwise", 2, _CHEAP),
+    **_rows("abs absolute square floor ceil trunc", "pointwise", 1, _CHEAP),
+    **_rows("negative positive sign", "pointwise", 1, _CHEAP, refuses="booleans"),
+    **_rows("add multiply maximum minimum", "pointwise", 2, _CHEAP),
+    **_rows("subtract", "pointwise", 2, _CHEAP, refuses="booleans"),
+    **_rows("invert bitwise_not", "pointwise", 1, _CHEAP, refuses="floats"),
+    **_rows("bitwise_and bitwise_or bitwise_xor left_shift right_shift", "pointwise", 2, _CHEAP, refuses="floats"),
     **_rows("divide true_divide copysign", "pointwise", 2, _CHEAP, gives="floats"),
     **_rows("sqrt", "pointwise", 1, _CHEAP, gives="floats"),
     **_rows("fabs rint", "pointwise", 1, _CHEAP, overhead=2, gives="floats"),
     **_rows("isnan isinf isfinite logical_not", "pointwise", 1, _CHEAP, gives="booleans"),
     **_rows("less less_equal greater greater_equal equal not_equal", "pointwise", 2, _CHEAP, gives="booleans"),
     **_rows("logical_and logical_or logical_xor", "pointwise", 2, _CHEAP, gives="booleans"),
-    **_rows("remainder mod fmod gcd lcm", "pointwise", 2, 4096),
+    **_rows("remainder mod fmod", "pointwise", 2, 4096),
+    **_rows("gcd lcm", "pointwise", 2, 2048, refuses="floats"),
     **_rows("floor_divide", "pointwise", 2, 16384),
     **_rows("where", "pointwise", 3, 16384, overhead=1),
     **_rows("clip", "pointwise", 3, _CHEAP, overhead=1),
@@ -54,7 +59,7 @@ FUNCTIONS = {
     **_rows("sum prod mean", "reduced", 1, _CHEAP, is_exact=False, takes_narrow=True),
     **_rows("var std", "reduced", 1, 65536, is_exact=False, takes_narrow=True),
     **_rows("max min amax amin", "reduced", 1, _CHEAP, overhead=2),
-    **_rows("dot matmul", "product", 2, 32768, is_exact=False),
+    **_rows("dot matmul", "product", 2, 32768, overhead=1),
     **_rows("cumsum", "other", 1, 16384, is_exact=False),
     **_rows("sort", "other", 1, 2 * _CHEAP, overhead=2),
     **_rows("argsort", "stable", 1, 4096, overhead=1),

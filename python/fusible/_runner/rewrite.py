@@ -10,6 +10,7 @@ becomes, with a constant that `gates.py` later replaces by a Gate:
 """
 
 import ast
+import builtins
 from collections import Counter
 from typing import Any
 
@@ -25,6 +26,7 @@ class _Rewriter:
         self._modules: set[str] = set()
         self._imported: dict[str, str] = {}  # the name that each has in its own module
         self._rebound: set[str] = set()
+        self._defined = {node.name for node in tree.body if isinstance(node, ast.FunctionDef)} if isinstance(tree, ast.Module) else set()
         self._lambdas = Counter[int]()
         for node in ast.walk(tree):
             if isinstance(node, ast.Import):
@@ -44,8 +46,9 @@ class _Rewriter:
         """The row of the function that the call seems to name."""
         row = None
         if isinstance(call.func, ast.Name):
-            name = self._imported.get(call.func.id, call.func.id if "*" in self._imported else "")
-            row = FUNCTIONS.get(name) or BUILTINS.get(call.func.id)
+            name = self._imported.get(call.func.id, call.func.id)
+            is_pythons = hasattr(builtins, name) and call.func.id not in self._imported and "*" not in self._imported
+            row = None if call.func.id in self._defined else (not is_pythons and FUNCTIONS.get(name)) or BUILTINS.get(name)
         elif isinstance(call.func, ast.Attribute):
             row = FUNCTIONS.get(call.func.attr)
             row = row if row and len(call.args) >= row.operands else METHODS.get(call.func.attr)
