@@ -53,6 +53,8 @@ bench: $(if $(filter file,$(origin BENCH_PYTHON)),build/python/installed $(VENV)
 ifeq ($(filter --only% --libraries% --workloads% --json% --device%,$(ARGS)),)
 	$(BENCH_PYTHON) bench/measure.py $(ARGS) --workloads shapes
 	$(BENCH_PYTHON) bench/measure.py --workloads library --libraries numpy,fusible
+	$(BENCH_PYTHON) bench/whole.py
+	$(BENCH_PYTHON) bench/statements.py
 	$(BENCH_PYTHON) bench/limits.py
 	$(BENCH_PYTHON) bench/training.py
 	$(BENCH_PYTHON) bench/threads.py

@@ -17,6 +17,7 @@ f, g = x.astype(np.float32), y.astype(np.float32)
 i, j = rng.integers(1, 1000, (2, n))
 u, v = i.astype(np.uint8), j.astype(np.uint8)
 c, mask, order, table = x + 1j * y, x > 1, rng.permutation(n), rng.random(1000)
+knots = np.linspace(0, 2, 1000)
 side = int(n**0.5)
 m, k = rng.random((2, side, side))
 row, points = m[0].copy(), rng.random((n // 3 + 1, 3))
@@ -37,7 +38,11 @@ u * v + u
 u * 0.5 + v
 u.astype(np.float32) * 2
 c * c + c
+c * c
+c * 2.0
+c**2 + c
 abs(c) * 2 + x
+np.exp(1j * x)
 x / y
 x ** 2 + y ** 2
 x ** 3
@@ -105,6 +110,25 @@ points.sum(axis=1)
 points.max(axis=1)
 points.mean(axis=0)
 (points * points).sum(axis=1)
+np.linalg.norm(points, axis=1)
+points.argmin(axis=1)
+(points > 0.9).any(axis=1)
+np.nanmean(x)
+np.pad(m, 1)
+np.gradient(m)
+np.diff(x)
+np.round(x, 2)
+np.radians(x)
+np.nan_to_num(x)
+np.isclose(x, y)
+np.repeat(x, 3)
+np.unique(i)
+np.unique(x)
+np.histogram(x, 50)
+np.cross(points, points)
+np.interp(x, knots, table)
+np.searchsorted(knots, x)
+np.polyval(table[:4], x)
 np.cumsum(x)
 np.cumsum(m, axis=0)
 np.sort(x)

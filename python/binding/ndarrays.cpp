@@ -53,7 +53,7 @@ struct Gift {
 
   static void release(void* context, void* block, std::size_t /*bytes*/) {
     Gift& gift = *static_cast<Gift*>(context);
-    gift.owner && block == gift.data ? gift.owner.reset() : std::free(block);
+    gift.owner&& block == gift.data ? gift.owner.reset() : std::free(block);
   }
 
   static void* resize(void* context, void* block, std::size_t bytes) {
@@ -70,9 +70,9 @@ struct Gift {
 nb::object array_over(Memory& memory) {
   for (std::int64_t& stride : memory.strides) stride *= itemsize(memory.dtype);
   numpy_dtype(memory.dtype).inc_ref();
-  return checked(PyArray_NewFromDescr(&PyArray_Type, descriptor(memory.dtype), static_cast<int>(memory.shape.size()),
-                                      memory.shape.begin(), memory.strides.begin(), memory.data,
-                                      memory.writable ? NPY_ARRAY_WRITEABLE : 0, nullptr));
+  return checked(PyArray_NewFromDescr(
+      &PyArray_Type, descriptor(memory.dtype), static_cast<int>(memory.shape.size()), memory.shape.begin(),
+      memory.strides.begin(), memory.data, memory.writable ? NPY_ARRAY_WRITEABLE : 0, nullptr));
 }
 
 // Every scalar of ours has its value right after the header.
@@ -112,7 +112,13 @@ Elements elements_of(nb::handle ndarray) {
   const auto rank = static_cast<std::size_t>(PyArray_NDIM(array));
   std::int64_t size = 1;
   for (std::size_t axis = 0; axis < rank; ++axis) size *= PyArray_DIMS(array)[axis];
-  return {std::bit_cast<std::intptr_t>(PyArray_DATA(array)), {PyArray_DIMS(array), rank}, {PyArray_STRIDES(array), rank}, size, PyArray_ITEMSIZE(array), PyArray_DESCR(array)->kind, PyArray_ISONESEGMENT(array)};
+  return {std::bit_cast<std::intptr_t>(PyArray_DATA(array)),
+          {PyArray_DIMS(array), rank},
+          {PyArray_STRIDES(array), rank},
+          size,
+          PyArray_ITEMSIZE(array),
+          PyArray_DESCR(array)->kind,
+          PyArray_ISONESEGMENT(array)};
 }
 
 std::optional<Memory> memory_of(nb::handle ndarray) {
@@ -141,8 +147,11 @@ nb::object give_to_numpy(Memory memory) {
   nb::object array = array_over(memory);
   const PyDataMemAllocator allocator{
       nullptr, [](void*, std::size_t bytes) { return std::malloc(bytes); },
-      [](void*, std::size_t count, std::size_t size) { return std::calloc(count, size); }, Gift::resize, Gift::release};
-  auto* gift = new Gift{{"fusible", 1, allocator}, std::move(memory.owner), memory.data,
+      [](void*, std::size_t count, std::size_t size) { return std::calloc(count, size); }, Gift::resize,
+      Gift::release};
+  auto* gift = new Gift{{"fusible", 1, allocator},
+                        std::move(memory.owner),
+                        memory.data,
                         static_cast<std::size_t>(PyArray_NBYTES(as_array(array)))};
   gift->handler.allocator.ctx = gift;
   nb::capsule handler(gift, "mem_handler", [](void* pointer) noexcept { delete static_cast<Gift*>(pointer); });

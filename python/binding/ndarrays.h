@@ -18,7 +18,7 @@ struct Elements {
   std::span<const std::int64_t> strides;
   std::int64_t size;
   std::int64_t itemsize;
-  char kind;  ///< NumPy's letter
+  char kind;           ///< NumPy's letter
   bool is_contiguous;  ///< in C's order or Fortran's
 };
 

@@ -12,10 +12,14 @@ def _load_ipython_extension(shell: object) -> None:
     adapt_ipython(shell)
 
 
-def _is_the_command() -> bool:
+def _is_the_command() -> object:
     """Whether `python -m fusible` is starting. NumPy must then wait for the script, which may set its variables."""
     is_starting = getattr(_sys, "argv", [])[:1] == ["-m"] and len(_sys.orig_argv) > len(_sys.argv)
-    return is_starting and _sys.orig_argv[-len(_sys.argv)] in ("fusible", "-mfusible") and "fusible._runner" not in _sys.modules
+    return (
+        is_starting
+        and _sys.orig_argv[-len(_sys.argv)] in ("fusible", "-mfusible")
+        and "fusible._runner" not in _sys.modules
+    )
 
 
 if not _is_the_command():
@@ -23,7 +27,8 @@ if not _is_the_command():
     from ._devices import __array_namespace_info__ as __array_namespace_info__
     from ._standard import *
 
-    # The names for xarray and IPython are not public. A type checker would take an assignment of the list for an empty one.
+    # The names for xarray and IPython are not public.
+    # A type checker would take an assignment of the list for an empty one.
     globals().update(
         _xarray.NAMES,
         __all__=[name for name in dir() if not name.startswith("_")],

@@ -20,6 +20,7 @@ _Dims: TypeAlias = SupportsIndex | Sequence[SupportsIndex | str]
 
 elementwise_names: list[str]
 guards: Any
+runner: Any
 numpy: Any
 trees: Any
 

@@ -26,7 +26,9 @@ def run(tmp_path):
         for name, text in (files or {}).items():
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_bytes(text if isinstance(text, bytes) else textwrap.dedent(text).encode())
-        environment = {name: x for name, x in os.environ.items() if not name.startswith(("FUSIBLE_", "PYTHON", "PYTEST"))}
+        environment = {
+            name: x for name, x in os.environ.items() if not name.startswith(("FUSIBLE_", "PYTHON", "PYTEST"))
+        }
         done = subprocess.run(
             [sys.executable, *words], cwd=tmp_path, env=environment | variables, input=input,
             capture_output=True, text=True, timeout=120, check=False,
@@ -73,11 +75,22 @@ ENDINGS = {
     "an error in a method": "import numpy as np\nx = np.ones(500_000)\n((x * 2)\n  .sum(axis=3))",
     "an error in a store": "import numpy as np\nx = np.ones(500_000)\nx[1:] = x * 2 + 1",
     "NumPy's warning": "import numpy as np\nx = np.zeros(3)\nprint(x * 2 + 1 / x)",
-    "a hook and an exit function": "import atexit, sys\natexit.register(print, 1)\nsys.excepthook = lambda *e: print(e[2].tb_lineno)\n1 / 0",
+    "a hook and an exit function": """
+        import atexit, sys
+        atexit.register(print, 1)
+        sys.excepthook = lambda *e: print(e[2].tb_lineno)
+        1 / 0
+    """,
     "a file left open": "f = open('left', 'a'); f.write('x'); print(open('left').read()[:0])",
-    "a mark and Windows's line ends": b"\xef\xbb\xbfimport numpy as np\r\nx = np.ones(3)\r\nprint('\xc3\xa9', x * 2 + x)\r\n",
+    "a BOM and CRLF": b"\xef\xbb\xbfimport numpy as np\r\nx = np.ones(3)\r\nprint('\xc3\xa9', x * x)\r\n",
     "another encoding": b"# coding: latin-1\nimport numpy as np\nx = np.ones(3)\nprint('\xe9', x * 2 + x[1:])\n",
-    "deep recursion": "import sys, numpy\nsys.setrecursionlimit(10**6)\ndef power(x, n):\n    return x * power(x, n - 1) if n else 1\nprint(power(1, 200_000))",
+    "deep recursion": """
+        import sys, numpy
+        sys.setrecursionlimit(10**6)
+        def power(x, n):
+            return x * power(x, n - 1) if n else 1
+        print(power(1, 200_000))
+    """,
 }
 
 
@@ -107,9 +120,18 @@ def test_a_bad_command_is_refused_before_anything_runs(run, words, message):
 
 def test_the_users_modules_fuse_and_installed_ones_if_included(run):
     script = FUSES + "import own, theirs.inner\nprint(fuses(own.bell), fuses(theirs.inner.bell))"
-    files = {"script.py": script, "own.py": BELL, "site-packages/theirs/__init__.py": "", "site-packages/theirs/inner.py": BELL}
+    files = {
+        "script.py": script,
+        "own.py": BELL,
+        "site-packages/theirs/__init__.py": "",
+        "site-packages/theirs/inner.py": BELL,
+    }
     assert run("-m", "fusible", "script.py", files=files, PYTHONPATH="site-packages") == (0, "True False\n", "")
-    assert run("-m", "fusible", "--include", "theirs", "script.py", PYTHONPATH="site-packages") == (0, "True True\n", "")
+    assert run("-m", "fusible", "--include", "theirs", "script.py", PYTHONPATH="site-packages") == (
+        0,
+        "True True\n",
+        "",
+    )
 
 
 def test_rewritten_code_has_a_cache_of_its_own(run, tmp_path):
@@ -126,7 +148,14 @@ def test_rewritten_code_has_a_cache_of_its_own(run, tmp_path):
 
 
 def test_a_module_of_the_users_may_have_the_name_of_one_of_pythons(run):
-    script = "import copy\nimport numpy as np\nx = np.ones(99_999)\ny = np.exp(x * 2)\nimport random\nprint(copy.OWN, random.OWN)"
+    script = textwrap.dedent("""\
+        import copy
+        import numpy as np
+        x = np.ones(99_999)
+        y = np.exp(x * 2)
+        import random
+        print(copy.OWN, random.OWN)
+    """)
     files = {"script.py": script, "random.py": "OWN = 1", "copy.py": "OWN = 2"}
     assert run("-m", "fusible", "script.py", files=files) == (0, "2 1\n", "")
 
@@ -148,7 +177,10 @@ def test_other_libraries_get_numpys_own_arrays(run):
 
 @pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
 def test_workers_fuse_on_one_thread_each(run, method):
-    script = FUSES + BELL + textwrap.dedent(f"""
+    script = (
+        FUSES
+        + BELL
+        + textwrap.dedent(f"""
         import multiprocessing, own
         def work(_):
             import fusible
@@ -157,11 +189,20 @@ def test_workers_fuse_on_one_thread_each(run, method):
             with multiprocessing.get_context("{method}").Pool(1) as pool:
                 print(pool.map(work, [0]))
     """)
-    assert run("-m", "fusible", "script.py", files={"script.py": script, "own.py": BELL}) == (0, "[(True, True, 1)]\n", "")
+    )
+    assert run("-m", "fusible", "script.py", files={"script.py": script, "own.py": BELL}) == (
+        0,
+        "[(True, True, 1)]\n",
+        "",
+    )
 
 
 def test_pytest_fuses_tests_and_still_explains_assertions(run):
-    tests = FUSES + BELL + "def test_fuses():\n    assert fuses(bell)\ndef test_fails():\n    a = 2\n    assert a * a + 1 == 4\n"
+    tests = (
+        FUSES
+        + BELL
+        + "def test_fuses():\n    assert fuses(bell)\ndef test_fails():\n    a = 2\n    assert a * a + 1 == 4\n"
+    )
     for _ in range(2):  # the second run reads pytest's cache
         status, output, _ = run("-m", "fusible", "-m", "pytest", "-q", files={"test_it.py": tests})
         assert status == 1 and "1 failed, 1 passed" in output and "assert ((2 * 2) + 1) == 4" in output
@@ -169,17 +210,36 @@ def test_pytest_fuses_tests_and_still_explains_assertions(run):
 
 
 def test_a_debugger_steps_through_the_same_lines(run):
-    script = "import numpy as np\ndef f(x):\n    breakpoint()\n    y = x * x + 1\n    y[1:] += x[1:] * 2\n    return y[1]\nf(np.ones(9000))\n"
+    script = """
+        import numpy as np
+        def f(x):
+            breakpoint()
+            y = x * x + 1
+            y[1:] += x[1:] * 2
+            return y[1]
+        f(np.ones(9000))
+    """
     commands = "next\np type(y), sorted(locals())\nnext\nlist\ncontinue\n"
-    assert run("-m", "fusible", "script.py", files={"script.py": script}, input=commands) == run("script.py", input=commands)
+    assert run("-m", "fusible", "script.py", files={"script.py": script}, input=commands) == run(
+        "script.py", input=commands
+    )
 
 
 def test_ipython_fuses_cells_once_the_extension_is_loaded(run, tmp_path):
-    cells = [FUSES, BELL, "print(fuses(bell))", "%load_ext fusible", "%reload_ext fusible", BELL, "print(fuses(bell))"]
+    cells = [
+        FUSES,
+        BELL,
+        "print(fuses(bell))",
+        "%load_ext fusible",
+        "%reload_ext fusible",
+        BELL,
+        "print(fuses(bell))",
+    ]
     cells += ["import numpy\nx = numpy.ones(2)\nx[:] = x * 2 + x\nx * x + 1", "import own\nprint(fuses(own.bell))"]
-    script = f"from IPython import InteractiveShell\nfor cell in {cells}:\n    InteractiveShell.instance().run_cell(cell, True).raise_error()"
+    script = f"from IPython import InteractiveShell\nfor cell in {cells}:\n"
+    script += "    InteractiveShell.instance().run_cell(cell, True).raise_error()"
     status, output, errors = run("script.py", files={"script.py": script, "own.py": BELL}, IPYTHONDIR=str(tmp_path))
-    assert (status, errors) == (0, "") and output.split() == "False True Out[8]: array([10., 10.]) True".split()
+    assert (status, errors) == (0, "") and output == "False\nTrue\nOut[8]: array([10., 10.])\nTrue\n"
 
 
 # ---- evidence
@@ -191,7 +251,7 @@ y = np.exp(-x * x)  # <script>alert(1)</script> \x1b[2J
 z = np.unwrap(y)
 w = x[:3] * 2 + 1
 v = np.sin(x) * 2 + sorted([1])[0]
-c = x * 1j
+c = x.astype("f2") * 2
 import time
 time.sleep(0.2)
 raise SystemExit(4)
@@ -216,12 +276,19 @@ def test_a_profile_says_what_each_line_did(run):
     assert notes[4][1:] == ["fell back to NumPy: unwrap, because the runner does not take it"]
     assert notes[5][1:] == ["fell back to NumPy: multiply, add, because the arrays are small"]
     assert "forced: multiply was computed because other code runs before the expression ends" in notes[6]
-    assert notes[7][1:] == ["fell back to NumPy: multiply, because of its dtype"]
+    assert notes[7][1:] == ["fell back to NumPy: astype, multiply, because of its dtype"]
     assert notes[9][0] >= 200
 
 
 def test_a_profile_covers_fusibles_own_arrays_and_allows_another(run):
-    script = "import fusible, fusible.numpy as np\ny = np.arange(9000.0) * 2\nnp.unwrap(y)\nwith fusible.profile() as p:\n    np.unwrap(y)\nprint(len(p.fallbacks))"
+    script = textwrap.dedent("""\
+        import fusible, fusible.numpy as np
+        y = np.arange(9000.0) * 2
+        np.unwrap(y)
+        with fusible.profile() as p:
+            np.unwrap(y)
+        print(len(p.fallbacks))
+    """)
     status, output, errors = run("-m", "fusible", "--profile", "script.py", files={"script.py": script})
     assert (status, output) == (0, "1\n")
     assert "fell back to NumPy: unwrap, because Fusible does not have this function" in notes_by_line(errors)[3]
@@ -229,7 +296,9 @@ def test_a_profile_covers_fusibles_own_arrays_and_allows_another(run):
 
 def test_a_page_keeps_the_users_text_as_text(run, tmp_path):
     name = "<b onclick='x'>.py"
-    assert run("-m", "fusible", "--profile=page.html", name, files={name: "import os; os.chdir('/')\n" + PROFILED}) == (4, "", "")
+    assert run(
+        "-m", "fusible", "--profile=page.html", name, files={name: "import os; os.chdir('/')\n" + PROFILED}
+    ) == (4, "", "")
     tags, texts, parser = set(), [], HTMLParser()
     parser.handle_starttag, parser.handle_data = lambda tag, _: tags.add(tag), texts.append
     parser.feed((tmp_path / "page.html").read_text())
@@ -256,4 +325,7 @@ def test_check_names_the_first_line_that_differs(run):
     script = CHECKED + "m = np.full((2_000_000, 2), 0.1, 'f4')\na = m.sum(axis=0)\nb = m.mean(axis=0)\nprint('end')"
     status, output, errors = run("-m", "fusible", "--check", "script.py", files={"script.py": script})
     assert status == 1 and output.endswith("end\n") and "line 7" not in errors
-    assert 'script.py", line 6\n    a = m.sum(axis=0)\nsum: 2 of 2 values differ. At [0], Fusible gives 200000.0' in errors
+    assert (
+        'script.py", line 6\n    a = m.sum(axis=0)\nsum: 2 of 2 values differ. At [0], Fusible gives 200000.0'
+        in errors
+    )

@@ -1,5 +1,6 @@
 """Rewritten code does what the plain code does. Each test runs both in this process, often enough to be fused."""
 
+import functools
 import random
 import sys
 import textwrap
@@ -12,6 +13,7 @@ import pytest
 
 import fusible as xp
 from fusible._runner import engine, gates  # noqa: F401  (importing the engine opens the gates)
+from fusible._runner.operations import FUNCTIONS
 from helpers import counting
 
 N = 600_000
@@ -35,7 +37,9 @@ def outcome(code, names):
         except Exception as error:
             frame = next(one for one in traceback.extract_tb(error.__traceback__) if one.filename == "<test>")
             names["error"] = type(error), str(error), frame.lineno
-    return {name: x for name, x in names.items() if isinstance(x, np.ndarray | np.generic | tuple | list | int | str)}
+    return {
+        name: x for name, x in names.items() if isinstance(x, np.ndarray | np.generic | tuple | list | int | str)
+    }
 
 
 def assert_same(got, expected, rtol=0.0):
@@ -91,10 +95,44 @@ def test_an_expression_is_one_kernel(source):
 
 @pytest.mark.parametrize(
     "source",
-    ["r = np.exp(-x * x) * np.sin(y) ** 3", "r = (x * y).sum()", "r = np.mean(x.reshape(-1, 3) ** 2, axis=1)", "r = x.std()"],
+    [
+        "r = np.exp(-x * x) * np.sin(y) ** 3",
+        "r = (x * y).sum()",
+        "r = np.mean(x.reshape(-1, 3) ** 2, axis=1)",
+        "r = x.std()",
+    ],
 )
 def test_math_and_sums_differ_only_in_their_last_bits(source):
     assert kernels_of(source, rtol=1e-14) >= 1
+
+
+CALLS = {
+    "other": "{f}(x * y)",
+    "stable": "{f}(np.floor(x * 9), kind='stable')",
+    "rows": "{f}((x * y).reshape(-1, 3), axis=1)",
+    "product": "{f}(i.reshape(-1, 3) * 2, i[:3])",
+    "selected": "{f}(np.sort(y[:9]), x * y)",
+    "cross": "{f}(x.reshape(-1, 3), y.reshape(-1, 3)[::-1] * 2)",
+    "interp": "{f}(x * y, np.sort(y[:9]), z[:9])",
+    **dict.fromkeys(["pad", "repeat", "roll", "round", "around"], "{f}(x * y, 2)"),
+    **dict.fromkeys(["prod", "cumprod"], "{f}(1 + x * 1e-9)"),
+    "outer": "{f}(x[:800], y[:800])",
+}
+
+
+@pytest.mark.parametrize("name", [name for name, row in FUNCTIONS.items() if row.form != "harmless"])
+def test_each_function_of_the_table_is_taken_and_gives_numpys_value(name):
+    row = FUNCTIONS[name]
+    operands = ["i * 3 + 1", "i % 7"] if row.refuses == "floats" else ["x * y", "y", "z"]
+    call = CALLS.get(name) or CALLS.get(row.form) or f"{{f}}({', '.join(operands[: row.operands])})"
+    source = "r = " + call.format(f="np.linalg.norm" if name == "norm" else f"np.{name}")
+    source += "\nif isinstance(r, tuple):\n    r, s = r[0], r[-1]"
+    make = functools.partial(dict, arrays(), i=np.arange(N))
+    assert kernels_of(source, make, rtol=0 if row.is_exact else 1e-9, runs=4) >= 1
+
+
+def test_complex_math_is_fused():
+    assert kernels_of("r = abs(np.exp(1j * x) ** 2 / (y + 2j) * z)", rtol=1e-14) == 1
 
 
 def test_an_inexact_op_has_the_same_bits_wherever_it_stands():
@@ -120,11 +158,39 @@ HAZARDS = {
                 return x
         s = Scratch()
         r = s.next * 2 * y + s.next * 2""",
-    "__getattr__ does": "class A:\n    def __getattr__(self, name):\n        x[:] = 0\n        return 1\na = A()\nr = x * y * y + a.b",
-    "a subscript does": "class A:\n    def __getitem__(self, key):\n        x[:] = 0\n        return 1\na = A()\nr = x * y * y + a[0]",
-    "an operator does": "class A:\n    def __neg__(self):\n        x[:] = 0\n        return 1\na = A()\nr = x * y * y + -a",
+    "__getattr__ does": """
+        class A:
+            def __getattr__(self, name):
+                x[:] = 0
+                return 1
+        a = A()
+        r = x * y * y + a.b
+    """,
+    "a subscript does": """
+        class A:
+            def __getitem__(self, key):
+                x[:] = 0
+                return 1
+        a = A()
+        r = x * y * y + a[0]
+    """,
+    "an operator does": """
+        class A:
+            def __neg__(self):
+                x[:] = 0
+                return 1
+        a = A()
+        r = x * y * y + -a
+    """,
     "out does": "r = x * y * y + np.add(z, z, x) + np.exp(z * 0, out=y)",
-    "a slice's bound does": "class A:\n    def __index__(self):\n        x[:] = 0\n        return 0\na = A()\nr = x * y * y + z[a:]",
+    "a slice's bound does": """
+        class A:
+            def __index__(self):
+                x[:] = 0
+                return 0
+        a = A()
+        r = x * y * y + z[a:]
+    """,
     "a generator is resumed after a write": """
         def g():
             yield x * y * y + (yield)
@@ -139,7 +205,10 @@ HAZARDS = {
     "a rolled write": "x[:] = np.roll(x, 1) * 2 + y",
     "an update by its own row": "m = x.reshape(-1, 1000)\nm -= m[0] * m * 2",
     "an update by its transpose": "m = x[:490_000].reshape(700, 700)\nm += m.T * m * 2",
-    "overlapping windows": "w = np.lib.stride_tricks.as_strided(x, (N // 2, 2), (8, 8))\nw += y.reshape(-1, 2) * 2".replace("N", str(N)),
+    "overlapping windows": """
+        w = np.lib.stride_tricks.as_strided(x, (len(x) // 2, 2), (8, 8))
+        w += y.reshape(-1, 2) * 2
+    """,
     "a write through a mask": "x[y > 0] = y * z + 1",
     "a write through True": "x[True] = y * z + 1",
     "an update through indices": "i = np.arange(len(x))[::-1]\nx[i] += y * z + 1",
@@ -148,15 +217,35 @@ HAZARDS = {
     "a write that broadcasts": "m = np.zeros((2, len(x)))\nm[:] = y * z + 1",
     "a cast out of range": "r = (x * y * -1000).astype(np.uint8)",
     "ties": "r = np.argsort(np.floor(x * y * 10))",
-    "fields of records": "t = np.zeros(len(x), 'f8,f8')\na, b = t['f0'], t['f1']\nb[:] = y\na += b * z\nb *= a + b\ndel t",
+    "fields of records": """
+        t = np.zeros(len(x), 'f8,f8')
+        a, b = t['f0'], t['f1']
+        b[:] = y
+        a += b * z
+        b *= a + b
+        del t
+    """,
     "unaligned memory": "u = np.zeros(8 * len(x) + 1, 'u1')[1:].view('f8')\nu += x * y\nr = u * x + y",
     "another byte order": "s = x.astype('>f8')\nr = s * y + z",
     "a subclass": "r = np.ma.masked_less(x, 1) * (y * z) + y * z\nr = r.filled(0)",
     "a matrix": "r = type(x.reshape(2, -1) * 2 + np.matrix(y.reshape(2, -1))).__name__",
-    "an operand with its own say": "class A:\n    __array_ufunc__ = None\n    def __radd__(self, a):\n        return type(a).__name__\nr = x * y + A()",
-    "one on the left": "class A:\n    def __add__(self, a):\n        return type(a).__name__\na = A()\nr = a + x * y",
+    "an operand with its own say": """
+        class A:
+            __array_ufunc__ = None
+            def __radd__(self, a):
+                return type(a).__name__
+        r = x * y + A()
+    """,
+    "one on the left": """
+        class A:
+            def __add__(self, a):
+                return type(a).__name__
+        a = A()
+        r = a + x * y
+    """,
     "a list": "r = x * y + z.tolist()",
-    "complex numbers": "r = (x * y + 1j) * z",
+    "complex numbers": "r = x * y + 1j - z",
+    "a function may work in place": "x[0] = np.nan\nr = x * y * y + np.nan_to_num(x, False)",
     "dates": "r = np.datetime64('2020') + (x * y > 1).astype(int)",
     "a result that is its operand": "r = x.astype(float, copy=False) is x",
     "shapes that do not fit": "r = (x * y\n     + z[1:]\n     + 1)",
@@ -170,7 +259,14 @@ HAZARDS = {
     "an integer that does not fit": "r = np.arange(len(x), dtype='i4') * 2 + 2**40",
     "errstate": "with np.errstate(divide='raise'):\n    r = x * y / (z - z)",
     "a missing name": "r = x * y + missing",
-    "a private name": "class A:\n    def f(self):\n        self.__v = x\n        self.__v += y * z\n        return y * z + self.__v\nr = A().f()",
+    "a private name": """
+        class A:
+            def f(self):
+                self.__v = x
+                self.__v += y * z
+                return y * z + self.__v
+        r = A().f()
+    """,
     "annotations": "from __future__ import annotations\ndef f(a: x * y | z): ...\nr = f.__annotations__['a']",
     "locals": "def f(a, b):\n    c = a * b + 1\n    c += a * 2\n    return list(locals())\nr = f(x, y)",
 }
@@ -218,7 +314,12 @@ def test_small_arrays_close_a_gate_and_large_ones_open_it_again():
 
 
 def test_other_code_sees_a_functions_plain_code():
-    source = "def f(a):\n    return [b * b + a for b in (a,)][0]\ng = lambda a: a * a + 1\nh, k = lambda a: a * 2, lambda a: a * 3"
+    source = """
+        def f(a):
+            return [b * b + a for b in (a,)][0]
+        g = lambda a: a * a + 1
+        h, k = lambda a: a * 2, lambda a: a * 3
+    """
     plain, ours = {}, {}
     for code, names in zip(both(source), (plain, ours), strict=True):
         exec(code, names)
@@ -235,13 +336,29 @@ def test_an_expression_too_deep_to_rewrite_still_runs():
 # ---- random statements of exact ops, which must give NumPy's very bits
 
 SHAPE = 150, 160
-LEAVES = ["a", "b", "c", "i", "j", "u", "p", "t.T", "a[::-1]", "b[:, ::-1]", "a[3]", "i[:, 5:6]", "w[1:, 1:]", "w[:-1, :-1]"]
+LEAVES = [
+    "a",
+    "b",
+    "c",
+    "i",
+    "j",
+    "u",
+    "p",
+    "t.T",
+    "a[::-1]",
+    "b[:, ::-1]",
+    "a[3]",
+    "i[:, 5:6]",
+    "w[1:, 1:]",
+    "w[:-1, :-1]",
+]
 NUMBERS = ["2", "0.5", "-3", "True", "np.float32(1.5)", "np.int64(7)", "a[0, 0]", "change()"]
 FORMS = [
     *(f"({{}} {operator} {{}})" for operator in [*"++--***/%&|^<>", "//", "==", ">>"]),
     *["-{}", "~{}", "abs({})", "({})**2", "np.sqrt({})", "np.floor({})", "np.maximum({}, {})", "np.sign({})"],
     *["np.where({} > 1, {}, {})", "np.clip({}, 1, 3)", "np.roll({}, 3)", "np.isnan({})", "np.logical_or({}, {})"],
     *["np.abs({}).astype(np.float32)", "np.abs({}).astype(np.int16)", "np.max({}, axis=0)", "np.minimum({}, {})"],
+    *["np.radians({})", "np.round({}, 1)", "np.nan_to_num({})", "np.isclose({}, {})", "np.conj({})"],
 ]
 TARGETS = ["a", "c", "i", "p", "a[::-1]", "w[1:, 1:]", "t.T"]
 

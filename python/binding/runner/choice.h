@@ -8,7 +8,8 @@ namespace fusible::python::runner {
 /// An op on fewer elements than this is always NumPy's.
 inline constexpr std::int64_t fewest_elements = 1024;
 
-inline constexpr const char* small_arrays = "the arrays are small";
+/// A reason to leave a call to NumPy. Such a call may write to its operand.
+inline constexpr std::string_view other_arguments = "of its arguments";
 
 /// Whether using this runs no code that could write to an array: a number, a string, a slice and their like.
 bool is_inert(nb::handle object, int depth = 2);

@@ -31,7 +31,8 @@ nb::object by_numpy(Deferred& deferred, const char* reason) {
   std::array<PyObject*, most_arguments> values{};
   for (std::size_t i = 0; i < deferred.count; ++i) {
     Deferred* operand = deferred_in(deferred.held[i]);
-    if (operand != nullptr) deferred.held[i] = reason != nullptr ? by_numpy(*operand, reason) : computed(deferred.held[i]);
+    if (operand != nullptr)
+      deferred.held[i] = reason != nullptr ? by_numpy(*operand, reason) : computed(deferred.held[i]);
     values[i] = deferred.held[i].ptr();
   }
   note("numpy", deferred.operation->name, reason != nullptr ? reason : "Fusible refuses it");

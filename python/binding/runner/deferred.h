@@ -5,26 +5,30 @@
 #include "../fronts.h"
 
 // Under the runner, variables hold NumPy's own arrays. An op on large ones is only put off until the end of its
-// expression, where the whole tree is computed, by Fusible or by NumPy. python/fusible/_runner/rewrite.py sees to it
-// that a Deferred is never given to anything but a Site.
+// expression, where the whole tree is computed, by Fusible or by NumPy. python/fusible/_runner/rewrite.py sees to
+// it that a Deferred is never given to anything but a Site.
 namespace fusible::python::runner {
 
 /// How a result's shape follows from the operands'.
 enum class Form : std::uint8_t {
-  pointwise,  ///< they broadcast, and an element of the result reads only its own place in each
-  cast,       ///< likewise, with one operand and a dtype
-  power,      ///< likewise, and a square counts as a product
-  rearranged, ///< it has the first operand's shape
-  outer,      ///< of two vectors
-  reduced,    ///< any, so it is computed at once. It gains more if rows are short.
-  selected,   ///< likewise, and the second operand sets the work
-  other,      ///< likewise, and the first does
-  product,    ///< likewise, but only one of integers is taken
-  stable,     ///< likewise, but only a stable sort is taken
-  harmless,   ///< NumPy or Python always computes it, and it changes no array
+  pointwise,   ///< they broadcast, and an element of the result reads only its own place in each
+  cast,        ///< likewise, with one operand and a dtype
+  power,       ///< likewise, and a square counts as a product
+  rearranged,  ///< it has the first operand's shape
+  outer,       ///< of two vectors
+  reduced,     ///< any, so it is computed at once. It gains more if rows are short.
+  rows,        ///< likewise, and only then
+  selected,    ///< likewise, and the second operand sets the work
+  other,       ///< likewise, and the first does
+  product,     ///< likewise, but only one of integers is taken
+  stable,      ///< likewise, but only a stable sort is taken
+  harmless,    ///< NumPy or Python always computes it, and it changes no array
 };
 
 enum class Values : std::uint8_t { unstated, floats, booleans };
+
+/// What an op does with complex operands.
+enum class Complex : std::uint8_t { left_to_numpy, exact, inexact, real };
 
 /// A row of python/fusible/_runner/operations.py.
 struct Operation {
@@ -38,6 +42,7 @@ struct Operation {
   bool takes_narrow;     ///< whether it gains on 8- and 16-bit elements too
   Values gives;          ///< whatever the operands are
   Values refuses;        ///< NumPy raises for these, and should do that at the op's own place
+  Complex complex;
   mutable nb::handle ours = {};
 };
 
@@ -55,15 +60,21 @@ struct Arguments {
 inline constexpr std::size_t most_arguments = 6;
 using Held = std::array<nb::object, most_arguments>;
 
+/// What is known of an array's elements, short of working out its dtype.
+struct Contents {
+  std::int64_t width = 0;  ///< of the widest element on the way to it, in bytes
+  bool is_whole = false;   ///< integers or booleans
+  bool is_mask = false;    ///< booleans
+  bool is_complex = false;
+};
+
 /// What is known of an op before it runs.
 struct Estimate {
   Shape shape;
+  Contents contents = {};
   double worth = 0;             ///< the time that Fusible saves on the tree, in units of what an evaluation costs
   std::uint64_t signature = 0;  ///< a hash of what its plan depends on
-  std::int64_t width = 0;       ///< of the widest element in it, in bytes
   bool is_due = false;          ///< whether it has an inexact op that is Fusible's whatever it saves
-  bool is_whole = false;        ///< whether its elements are known to be integers or booleans
-  bool is_mask = false;         ///< whether they are known to be booleans
 
   std::int64_t size() const { return std::reduce(shape.begin(), shape.end(), std::int64_t{1}, std::multiplies()); }
 };
@@ -99,7 +110,8 @@ inline constinit PyObject* observer = nullptr;
 inline constinit PyObject* checker = nullptr;
 
 inline Deferred* deferred_in(nb::handle object) {
-  return Py_TYPE(object.ptr()) == deferred_type ? &reinterpret_cast<DeferredObject*>(object.ptr())->deferred : nullptr;
+  return Py_TYPE(object.ptr()) == deferred_type ? &reinterpret_cast<DeferredObject*>(object.ptr())->deferred
+                                                : nullptr;
 }
 
 inline bool is_numpys(nb::handle object) { return Py_TYPE(object.ptr()) == numpy_type; }

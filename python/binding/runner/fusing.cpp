@@ -21,11 +21,12 @@ handle counterpart(const Operation& operation) {
 // Records a tree as Fusible's ops. Nothing may write to its arrays until those are computed.
 class Recording {
  public:
-  // Null if NumPy should have its say, which for a mistake is its own error.
+  // Null if NumPy should have its say, which for a mistake is its own error. During exit, nothing can be imported.
   nb::object operator()(const Deferred& tree) {
     nb::object result = nb::steal(guarded([&] { return op(tree); }));
     if (result.is_valid()) return result;
-    const std::array mistakes{PyExc_TypeError, PyExc_ValueError, PyExc_LookupError, PyExc_ArithmeticError};
+    const std::array mistakes{PyExc_TypeError, PyExc_ValueError, PyExc_LookupError, PyExc_ArithmeticError,
+                              PyExc_ImportError};
     if (std::ranges::none_of(mistakes, PyErr_ExceptionMatches)) throw nb::python_error();
     PyErr_Clear();
     return result;
@@ -39,7 +40,8 @@ class Recording {
       own[i] = operand(deferred.held[i]);
       objects[i] = own[i].ptr();
     }
-    return Arguments{{objects.data(), deferred.count}, deferred.keywords.ptr()}.pass_to(counterpart(*deferred.operation));
+    return Arguments{{objects.data(), deferred.count}, deferred.keywords.ptr()}.pass_to(
+        counterpart(*deferred.operation));
   }
 
   nb::object operand(handle object) {
@@ -70,16 +72,20 @@ nb::object as_numpys(handle result) {
   const Array* array = held_array(result);
   if (array == nullptr) return is_numpy_scalar(result) || is_inert(result) ? nb::borrow(result) : nb::object();
   if (detail::lender_of(*array)) return {};
-  const bool is_dense = array->size() > 0 && (detail::is_contiguous(*array) || detail::are_views_of_one_array(*array, detail::in_order(*array, detail::copy_order(*array))));
+  const bool is_dense = array->size() > 0 && (detail::is_contiguous(*array) ||
+                                              detail::are_views_of_one_array(
+                                                  *array, detail::in_order(*array, detail::copy_order(*array))));
   Memory memory = share(*array);
-  return is_dense && memory.writable ? give_to_numpy(std::move(memory)) : view_as_numpy(std::move(memory)).attr("copy")("K");
+  return is_dense && memory.writable ? give_to_numpy(std::move(memory))
+                                     : view_as_numpy(std::move(memory)).attr("copy")("K");
 }
 
 // (name, NumPy's function, ours, arguments, keywords), for the checker.
 nb::object described(handle object, const Deferred* deferred) {
   if (deferred == nullptr) return nb::borrow(object);
   nb::list arguments;
-  for (const nb::object& argument : deferred->arguments()) arguments.append(described(argument, deferred_in(argument)));
+  for (const nb::object& argument : deferred->arguments())
+    arguments.append(described(argument, deferred_in(argument)));
   const Operation& operation = *deferred->operation;
   return handle(checker).attr("op")(operation.name, operation.theirs, counterpart(operation), arguments,
                                     deferred->keywords.is_valid() ? deferred->keywords : nb::tuple());
@@ -167,7 +173,8 @@ bool fuse_into(handle target, const Deferred& tree, Casting casting) {
   const std::optional<Memory> memory = checker == nullptr ? memory_of(target) : std::nullopt;
   if (!memory || !memory->writable || memory->shape != tree.estimate.shape) return false;
   const Elements elements = elements_of(target);
-  if (!has_distinct_elements(elements) || !reads_harmlessly(tree, elements) || why_not_now(written(tree.estimate, casting)) != nullptr)
+  if (!has_distinct_elements(elements) || !reads_harmlessly(tree, elements) ||
+      why_not_now(written(tree.estimate, casting)) != nullptr)
     return false;
   bool is_written = false;
   detail::run_directly_on_host([&] {

@@ -39,7 +39,8 @@ void Site::meet(const Estimate& estimate) {
 
 void Site::leave_to_numpy(Objects operands) {
   const auto is_reused = [](nb::handle x) {
-    return is_numpys(x) && Py_REFCNT(x.ptr()) == 1 && elements_of(x).size * elements_of(x).itemsize >= smallest_reused_bytes;
+    return is_numpys(x) && Py_REFCNT(x.ptr()) == 1 &&
+           elements_of(x).size * elements_of(x).itemsize >= smallest_reused_bytes;
   };
   if (std::ranges::any_of(operands, is_reused)) idle(steps_for_reused);
 }

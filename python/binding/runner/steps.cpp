@@ -24,7 +24,8 @@ struct Table {
   std::vector<handle> in_place;
   const Operation* subscript = nullptr;
   handle is_plain_attribute;
-  std::array<handle, 3> slice_parts{PyUnicode_InternFromString("start"), PyUnicode_InternFromString("stop"), PyUnicode_InternFromString("step")};
+  std::array<handle, 3> slice_parts{PyUnicode_InternFromString("start"), PyUnicode_InternFromString("stop"),
+                                    PyUnicode_InternFromString("step")};
 };
 constinit Table* table = nullptr;
 
@@ -54,14 +55,16 @@ bool is_plain(Site& site, Objects objects) {
 nb::object try_to_defer(Site& site, const Operation& operation, const Arguments& arguments) {
   Estimate estimate;
   const bool is_known = is_understood(operation, arguments);
-  const char* reason = is_known ? why_not_deferred(operation, arguments, estimate) : "of the types of its arguments";
+  const char* reason =
+      is_known ? why_not_deferred(operation, arguments, estimate) : "of the types of its arguments";
   if (reason == nullptr) {
     site.meet(estimate);
     return defer(operation, arguments, std::move(estimate));
   }
-  if (!is_known) settle();
+  if (!is_known || reason == other_arguments.data()) settle();
   if (operation.form == Form::pointwise) site.leave_to_numpy(arguments.objects);
-  if (observer != nullptr && operation.form != Form::harmless && bound_of(arguments.objects) > 0) note("numpy", operation.name, reason);
+  if (observer != nullptr && operation.form != Form::harmless && bound_of(arguments.objects) > 0)
+    note("numpy", operation.name, reason);
   return {};
 }
 
@@ -86,7 +89,8 @@ nb::object operate(Site& site, const Arguments& given) {
 nb::object owner(Site& /*site*/, const Arguments& given) {
   const handle object = given.objects[0];
   if (first_pending == nullptr || is_numpys(object)) return nb::borrow(object);
-  const bool is_of_module = PyModule_CheckExact(object.ptr()) && PyDict_GetItem(PyModule_GetDict(object.ptr()), given.objects[1]) != nullptr;
+  const bool is_of_module = PyModule_CheckExact(object.ptr()) &&
+                            PyDict_GetItem(PyModule_GetDict(object.ptr()), given.objects[1]) != nullptr;
   if (!is_of_module && !table->is_plain_attribute(object, handle(given.objects[1])).is(Py_True)) settle();
   return nb::borrow(object);
 }
@@ -95,7 +99,8 @@ nb::object owner(Site& /*site*/, const Arguments& given) {
 nb::object member(Site& site, const Arguments& given) {
   const Objects self = given.objects.first(1);
   const bool is_array = deferred_in(self[0]) != nullptr || is_numpys(self[0]);
-  const bool is_wanted = is_array && (first_pending != nullptr || observer != nullptr || bound_of(self) >= fewest_elements);
+  const bool is_wanted =
+      is_array && (first_pending != nullptr || observer != nullptr || bound_of(self) >= fewest_elements);
   if (const Operation* method = is_wanted ? find(table->methods, given.objects[1]) : nullptr) {
     nb::object receiver = is_numpys(self[0]) ? already(self[0]) : nb::borrow(self[0]);
     deferred_in(receiver)->method = method;
@@ -114,7 +119,8 @@ nb::object call(Site& site, const Arguments& given) {
   const Arguments arguments{given.objects.subspan(receiver != nullptr ? 1 : 2), given.keywords};
   if (is_plain(site, arguments.objects)) return arguments.pass_to(function);
   if (receiver != nullptr) return apply(site, *receiver->method, arguments, may_stay_deferred);
-  if (const Operation* operation = find(table->functions, function)) return apply(site, *operation, arguments, may_stay_deferred);
+  if (const Operation* operation = find(table->functions, function))
+    return apply(site, *operation, arguments, may_stay_deferred);
   settle();
   return call_on_values(function, arguments);
 }
@@ -122,7 +128,8 @@ nb::object call(Site& site, const Arguments& given) {
 // Whether an array gives a view or an element for this key, and runs nobody's code to find it.
 bool is_basic(handle key) {
   const auto is_bound = [](handle part) {
-    return PyLong_CheckExact(part.ptr()) || part.is_none() || detail::is_integer(numpy_scalar_dtype(part).value_or(DType::boolean));
+    return PyLong_CheckExact(part.ptr()) || part.is_none() ||
+           detail::is_integer(numpy_scalar_dtype(part).value_or(DType::boolean));
   };
   const auto is_part = [&](handle part) {
     if (!PySlice_Check(part.ptr())) return is_bound(part) || part.ptr() == Py_Ellipsis;
@@ -140,9 +147,11 @@ nb::object item(Site& site, const Arguments& given) {
   PyObject* object = given.objects[0];
   const handle key = current(given.objects[1]);
   site.idle();
-  if (is_numpys(object) && (is_numpys(key) || deferred_in(key) != nullptr)) return apply(site, *table->subscript, given, false);
+  if (is_numpys(object) && (is_numpys(key) || deferred_in(key) != nullptr))
+    return apply(site, *table->subscript, given, false);
   if (first_pending != nullptr) {
-    const bool is_container = is_numpys(object) || PyList_CheckExact(object) || PyTuple_CheckExact(object) || PyDict_CheckExact(object);
+    const bool is_container =
+        is_numpys(object) || PyList_CheckExact(object) || PyTuple_CheckExact(object) || PyDict_CheckExact(object);
     if (!is_container || !(is_basic(key) || is_inert(key))) settle();
   }
   return checked(PyObject_GetItem(object, current(key).ptr()));
@@ -160,7 +169,8 @@ nb::object store(Site& site, const Arguments& given) {
   const handle object = given.objects[1];
   const handle key = given.objects[2];
   site.idle();
-  if (Deferred* value = deferred_in(current(given.objects[0])); value != nullptr && is_plain_numpy_array(object) && is_basic(key)) {
+  if (Deferred* value = deferred_in(current(given.objects[0]));
+      value != nullptr && is_plain_numpy_array(object) && is_basic(key)) {
     site.meet(written(value->estimate, Casting::assignment));
     value->unlink();
     const nb::object target = nb::steal(PyObject_GetItem(object.ptr(), key.ptr()));
@@ -188,7 +198,8 @@ nb::object update(Site& site, const Arguments& given) {
 // The target of `object[key] op= value` or `object.name op= value` is read first, and kept with its place.
 template <auto get>
 nb::object fetch(Site& /*site*/, const Arguments& given) {
-  return nb::make_tuple(handle(given.objects[0]), handle(given.objects[1]), checked(get(given.objects[0], given.objects[1])));
+  return nb::make_tuple(handle(given.objects[0]), handle(given.objects[1]),
+                        checked(get(given.objects[0], given.objects[1])));
 }
 
 // (row, what `fetch` gave, value)
@@ -211,7 +222,8 @@ PyMethodDef method(const char* name) {
       return function(*reinterpret_cast<Site*>(self), {{objects, all}, keywords});
     });
   };
-  return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(entry)), METH_FASTCALL | METH_KEYWORDS, nullptr};
+  return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(entry)), METH_FASTCALL | METH_KEYWORDS,
+          nullptr};
 }
 
 nb::object make_site_type() {
@@ -235,7 +247,8 @@ nb::object make_site_type() {
 }
 
 Operation operation_of(handle theirs, handle row) {
-  static constexpr std::array forms{"pointwise", "cast", "power", "rearranged", "outer", "reduced", "selected", "other", "product", "stable", "harmless"};
+  static constexpr std::array forms{"pointwise", "cast",     "power", "rearranged", "outer",  "reduced",
+                                    "rows",      "selected", "other", "product",    "stable", "harmless"};
   const auto values = [&](const char* column) {
     return static_cast<Values>(to_choice("runner", column, row.attr(column), std::array{"", "floats", "booleans"}));
   };
@@ -247,7 +260,10 @@ Operation operation_of(handle theirs, handle row) {
           .overhead = nb::cast<double>(row.attr("overhead")),
           .is_exact = nb::cast<bool>(row.attr("is_exact")),
           .takes_narrow = nb::cast<bool>(row.attr("takes_narrow")),
-          .gives = values("gives"), .refuses = values("refuses")};
+          .gives = values("gives"),
+          .refuses = values("refuses"),
+          .complex = static_cast<Complex>(
+              to_choice("runner", "complex", row.attr("complex"), std::array{"", "exact", "inexact", "real"}))};
 }
 
 }  // namespace
@@ -265,15 +281,23 @@ void fusible::python::bind_runner(nb::module_& inner) {
     reinterpret_cast<Site*>(site.inc_ref().ptr())->gate = gate.inc_ref().ptr();
     return site;
   });
-  inner.def("add_function", [](handle theirs, handle row) { table->functions.try_emplace(theirs.ptr(), operation_of(theirs, row)); });
-  inner.def("add_method", [](handle name, handle theirs, handle row) { table->methods.try_emplace(name.inc_ref().ptr(), operation_of(theirs, row)); });
-  inner.def("finish", [](const nb::list& operators, const nb::list& in_place, handle subscript, handle is_plain_attribute) {
-    for (const handle function : operators) table->operators.push_back(&table->functions.at(function.ptr()));
-    for (const handle function : in_place) table->in_place.push_back(function.inc_ref());
-    table->subscript = &table->functions.at(subscript.ptr());
-    table->is_plain_attribute = is_plain_attribute.inc_ref();
+  inner.def("add_function", [](handle theirs, handle row) {
+    table->functions.try_emplace(theirs.ptr(), operation_of(theirs, row));
   });
+  inner.def("add_method", [](handle name, handle theirs, handle row) {
+    table->methods.try_emplace(name.inc_ref().ptr(), operation_of(theirs, row));
+  });
+  inner.def("finish",
+            [](const nb::list& operators, const nb::list& in_place, handle subscript, handle is_plain_attribute) {
+              for (const handle function : operators)
+                table->operators.push_back(&table->functions.at(function.ptr()));
+              for (const handle function : in_place) table->in_place.push_back(function.inc_ref());
+              table->subscript = &table->functions.at(subscript.ptr());
+              table->is_plain_attribute = is_plain_attribute.inc_ref();
+            });
   inner.def("show_plain_code", show_plain_code);
-  inner.def("set_observer", [](handle given) { observer = given.is_none() ? nullptr : given.inc_ref().ptr(); }, nb::arg().none());
+  inner.def(
+      "set_observer", [](handle given) { observer = given.is_none() ? nullptr : given.inc_ref().ptr(); },
+      nb::arg().none());
   inner.def("set_checker", [](handle given) { checker = given.inc_ref().ptr(); });
 }

@@ -9,6 +9,7 @@ from .check import Op
 from .operations import FUNCTIONS
 
 _ULPS = 8  # each library may be 4 from the true value
+_ACCUMULATE = "sum", "nansum", "cumsum", "prod", "cumprod", "mean", "nanmean", "var", "std", "norm", "trapezoid"
 
 
 class Difference(Exception):
@@ -16,27 +17,33 @@ class Difference(Exception):
 
 
 def _allowed(op: Op, values: list[Any], expected: Any) -> Any:
-    row = FUNCTIONS.get(op.name)
-    if row is None or row.is_exact or expected.dtype.kind != "f":
+    row, is_complex = FUNCTIONS.get(op.name), any(map(np.iscomplexobj, values))
+    if row is None or (row.is_exact and not is_complex) or expected.dtype.kind not in "fc":
         return 0
+    eps = np.finfo(expected.dtype).eps
+    if is_complex:
+        return _ULPS * (eps * abs(expected) + np.finfo(expected.dtype).smallest_subnormal)
     if op.name == "logaddexp":
         return _ULPS * np.spacing(np.fmax(abs(expected), np.fmax(*map(abs, values))).astype(expected.dtype))
-    if row.form in ("pointwise", "power"):
+    if row.form in ("pointwise", "power") and op.name != "sinc":
         return _ULPS * np.spacing(abs(expected))
-    eps = np.finfo(expected.dtype).eps
-    terms = values[0].size if op.name == "cumsum" else values[0].size / max(expected.size, 1)
+    if op.name not in _ACCUMULATE:
+        return eps**0.5 * np.max(abs(expected), initial=0, where=np.isfinite(expected))
+    terms = values[0].size if op.name.startswith("cum") else values[0].size / max(expected.size, 1)
     share = min((terms + _ULPS) * eps, eps**0.5)
     magnitudes = abs(values[0].astype(float))
     if op.name in ("var", "std"):  # an error in the mean shows where the values hardly vary
         return share * abs(expected) + (share * magnitudes.max()) ** (2 if op.name == "var" else 1)
-    return share * op.call(op.theirs, [magnitudes, *values[1:]])
+    return share * abs(op.call(op.theirs, [magnitudes, *values[1:]]))
 
 
 def _check(name: str, got: Any, expected: Any, allowed: Any, other: str) -> None:
     if (got.shape, got.dtype) != (expected.shape, expected.dtype):
-        raise Difference(f"{name}: Fusible gives {got.dtype}{list(got.shape)}, and {other} {expected.dtype}{list(expected.shape)}")
+        raise Difference(
+            f"{name}: Fusible gives {got.dtype}{got.shape}, and {other} {expected.dtype}{expected.shape}"
+        )
     differs = (got != expected) & ((got == got) | (expected == expected))
-    if got.dtype.kind == "f":
+    if got.dtype.kind in "fc":
         differs &= ~(np.isfinite(got - expected) & (abs(got - expected) <= allowed))
     if differs.any():
         first = tuple(map(int, np.unravel_index(differs.argmax(), differs.shape)))

@@ -1,4 +1,4 @@
-"""`--check`: has NumPy compute each op that Fusible did, from the same operands, and says where they first differ."""
+"""`--check`: has NumPy compute each op that Fusible did, and says where they first differ."""
 
 import importlib
 import linecache

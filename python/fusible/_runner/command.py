@@ -2,13 +2,14 @@
 
 import argparse
 import builtins
+import dis
 import os
 import runpy
 import sys
 from importlib.machinery import SourceFileLoader
 from importlib.util import MAGIC_NUMBER
 from itertools import dropwhile, groupby
-from types import ModuleType, TracebackType
+from types import CodeType, ModuleType, TracebackType
 from typing import Any
 
 from . import gates, hosts, imports
@@ -17,10 +18,23 @@ _USAGE = "python -m fusible [options] (script.py | -m module | -c code) [argumen
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser("python -m fusible", _USAGE, "Runs a NumPy program unchanged, and fuses its expressions.", allow_abbrev=False)
-    parser.add_argument("--include", action="append", default=[], metavar="PACKAGE", help="also fuse an installed package's code")
-    parser.add_argument("--profile", metavar="=PAGE.html", help="say by line what took time and what fused, or with a file's name write that as a page")
-    parser.add_argument("--check", action="store_true", help="also run each op in NumPy, and name the first that differs")
+    parser = argparse.ArgumentParser(
+        "python -m fusible",
+        _USAGE,
+        "Runs a NumPy program unchanged, and fuses its expressions.",
+        allow_abbrev=False,
+    )
+    parser.add_argument(
+        "--include", action="append", default=[], metavar="PACKAGE", help="also fuse an installed package's code"
+    )
+    parser.add_argument(
+        "--profile",
+        metavar="=PAGE.html",
+        help="say by line what took time and what fused, or with a file's name write that as a page",
+    )
+    parser.add_argument(
+        "--check", action="store_true", help="also run each op in NumPy, and name the first that differs"
+    )
     return parser
 
 
@@ -30,7 +44,9 @@ def _parsed(words: list[str]) -> tuple[argparse.Namespace, list[str]]:
     while end < len(words) and (words[end].startswith("--") or words[end] == "-h"):
         end += 2 if words[end] == "--include" else 1
     parser, rest = _parser(), words[end:]
-    options = parser.parse_args(["--profile=" if word == "--profile" else word for word in words[:end] if word != "--"])
+    options = parser.parse_args(
+        ["--profile=" if word == "--profile" else word for word in words[:end] if word != "--"]
+    )
     if rest and rest[0][:2] in ("-m", "-c") and len(rest[0]) > 2:
         rest[:1] = rest[0][:2], rest[0][2:]
     if not rest or rest in (["-m"], ["-c"]):
@@ -39,7 +55,9 @@ def _parsed(words: list[str]) -> tuple[argparse.Namespace, list[str]]:
         parser.error(f"{rest[0]} is not one of these options; Python's own go before -m fusible")
     for package in options.include:
         if not all(map(str.isidentifier, package.split("."))) or package.partition(".")[0] in ("numpy", "fusible"):
-            parser.error(f"--include takes the name by which a package is imported, other than numpy and fusible, not {package!r}")
+            parser.error(
+                f"--include takes the import name of a package other than numpy and fusible, not {package!r}"
+            )
         if not any(finder.find_spec(package.partition(".")[0], None) for finder in sys.meta_path):
             parser.error(f"--include: no package {package!r} is installed")
     if options.profile and not options.profile.lower().endswith((".html", ".htm")):
@@ -64,6 +82,20 @@ def _run_module(name: str, alter_argv: bool) -> None:
     vars(runpy)["_run_module_as_main"](name, alter_argv)  # as Python itself does
 
 
+def _may_meet_arrays(code: CodeType) -> bool:
+    """Not if it imports nothing but Python's own modules."""
+    if "numpy" in code.co_names:
+        return True
+    steps = (step for inner in (code, *gates.inner_codes(code)) for step in dis.get_instructions(inner))
+    imported = {step.argval.partition(".")[0] for step in steps if step.opname == "IMPORT_NAME"}
+    return not imported <= sys.stdlib_module_names - {"importlib", "pickle"}
+
+
+def _compiled(source: bytes | str, path: str) -> CodeType:
+    plain = compile(source, path, "exec", dont_inherit=True)
+    return gates.gated(gates.marked_source(source, path), plain) if _may_meet_arrays(plain) else plain
+
+
 def _run_path(namespace: dict[str, Any]) -> None:
     path = os.path.join(os.getcwd(), sys.argv[0])
     if os.path.isdir(path) or path.endswith((".zip", ".pyz")):
@@ -74,12 +106,14 @@ def _run_path(namespace: dict[str, Any]) -> None:
     try:
         source = loader.get_data(path)
     except OSError as error:
-        print(f"{sys.executable}: can't open file {path!r}: [Errno {error.errno}] {error.strerror}", file=sys.stderr)
+        print(
+            f"{sys.executable}: can't open file {path!r}: [Errno {error.errno}] {error.strerror}", file=sys.stderr
+        )
         sys.exit(2)
     namespace.update(__file__=path, __cached__=None, __loader__=loader)
     if source.startswith(MAGIC_NUMBER):
         sys.exit(f"python -m fusible: {path!r} is compiled already, and the runner needs its source")
-    exec(gates.compiled(source, path), namespace)
+    exec(_compiled(source, path), namespace)
 
 
 def _run(words: list[str]) -> None:
@@ -89,13 +123,13 @@ def _run(words: list[str]) -> None:
         _run_module(words[1], True)
     elif words[0] == "-c":
         _set_first_path("")
-        exec(gates.compiled(words[1], "<string>"), namespace)
+        exec(_compiled(words[1], "<string>"), namespace)
     else:
         _run_path(namespace)
 
 
 def _users_part(traceback: TracebackType | None) -> TracebackType | None:
-    """Without our frames, nor those that started us, nor those of an import, which Python hides if ours are not there."""
+    """Without our frames, those that started us, and those of an import, which Python would have hidden."""
 
     def is_ours(entry: TracebackType) -> bool:
         return os.path.dirname(entry.tb_frame.f_code.co_filename) == imports.FOLDER

@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import functools
 import importlib
 import math
 import operator
@@ -17,23 +18,39 @@ from .imports import only_installed_modules
 from .operations import BUILTINS, FUNCTIONS, MATH, METHODS, OPERATORS, SUBSCRIPT
 
 runner = _core.runner
-_FIELDS = MemberDescriptorType, type(vars(type(sys.float_info))["max"]), type(vars(type(MATH))["name"])
+# Of classes with slots, and of named tuples.
+_FIELDS = MemberDescriptorType, type(vars(type(MATH))["name"])
+
+
+@functools.cache
+def _our_numpy() -> ModuleType:
+    with only_installed_modules():
+        return importlib.import_module("fusible.numpy")
+
+
+def _named(numpy: ModuleType, name: str) -> Any:
+    return getattr(numpy if hasattr(np, name) else numpy.linalg, name)
 
 
 def counterpart(theirs: Any) -> Any:
     """What does for Fusible's arrays what this does for NumPy's."""
-    with only_installed_modules():
-        ours = importlib.import_module("fusible.numpy")
+    ours = _our_numpy()
     if isinstance(theirs, MethodDescriptorType):
         return lambda x, *arguments, **options: getattr(x, theirs.__name__)(*arguments, **options)
-    return theirs if theirs.__module__ in ("builtins", "_operator") else getattr(ours, theirs.__name__)
+    return (
+        theirs
+        if getattr(theirs, "__module__", None) in ("builtins", "_operator")
+        else _named(ours, theirs.__name__)
+    )
 
 
 def _is_plain_attribute(owner: Any, name: str) -> bool:
     """Whether reading it runs nobody's code."""
     for kind in type(owner).__mro__[:-1]:
         members = kind.__dict__
-        if "__getattr__" in members or ("__getattribute__" in members and kind.__module__ not in ("builtins", "types")):
+        if "__getattr__" in members or (
+            "__getattribute__" in members and kind.__module__ not in ("builtins", "types")
+        ):
             return False
         if name in members and hasattr(type(members[name]), "__get__") and type(members[name]) not in _FIELDS:
             return False
@@ -42,7 +59,7 @@ def _is_plain_attribute(owner: Any, name: str) -> bool:
 
 def _start() -> None:
     for name, row in FUNCTIONS.items():
-        runner.add_function(getattr(np, name), row)
+        runner.add_function(_named(np, name), row)
     for name, row in METHODS.items():
         runner.add_method(sys.intern(name), getattr(np.ndarray, name), row)
     for name, row in BUILTINS.items():
@@ -52,7 +69,9 @@ def _start() -> None:
     for name, theirs in OPERATORS.values():
         runner.add_function(getattr(operator, name), FUNCTIONS[theirs])
     runner.add_function(operator.getitem, SUBSCRIPT)
-    in_place = [f"__i{name.rstrip('_')}__" for kind, (name, _) in OPERATORS.items() if issubclass(kind, ast.operator)]
+    in_place = [
+        f"__i{name.rstrip('_')}__" for kind, (name, _) in OPERATORS.items() if issubclass(kind, ast.operator)
+    ]
     runner.finish(
         [getattr(operator, name) for name, _ in OPERATORS.values()],
         [getattr(operator, name) for name in in_place],

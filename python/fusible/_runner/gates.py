@@ -41,7 +41,7 @@ def open_all(make_site: Callable[[Gate], object]) -> None:
 
 
 def marked(parse: Callable[[], Any], compile_tree: Callable[[Any], CodeType]) -> CodeType | None:
-    """Rewritten code with a mark for each gate, or None if it needs none. The plain code must have been compiled."""
+    """Rewritten code with a mark for each gate, or None if it needs none. Compile the plain code first."""
     from .rewrite import rewrite
 
     with warnings.catch_warnings():
@@ -56,18 +56,18 @@ def marked_source(source: bytes | str, path: str) -> CodeType | None:
     return marked(lambda: ast.parse(source, path), lambda tree: compile(tree, path, "exec", dont_inherit=True))
 
 
-def _inner_codes(code: CodeType) -> Iterator[CodeType]:
+def inner_codes(code: CodeType) -> Iterator[CodeType]:
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield constant
-            yield from _inner_codes(constant)
+            yield from inner_codes(constant)
 
 
 def gated(code: CodeType | None, plain: CodeType) -> CodeType:
     """The code to run, from what `marked` gave."""
     if code is None:
         return plain
-    by_place = {(inner.co_qualname, inner.co_firstlineno): inner for inner in _inner_codes(plain)}
+    by_place = {(inner.co_qualname, inner.co_firstlineno): inner for inner in inner_codes(plain)}
 
     def bound(constant: Any) -> Any:
         if type(constant) is tuple and len(constant) == 2 and type(constant[0]) is str and constant[0] == MARK:

@@ -73,7 +73,9 @@ class Guess:
                 bindings[node.arg].append(node)
 
         used = {node.id for node in self._by_use if isinstance(node, ast.Name)}
-        given = (outer._names - bindings.keys() if outer else set()) | {name for name in used if len(bindings.get(name, ())) == 1}
+        given = (outer._names - bindings.keys() if outer else set()) | {
+            name for name in used if len(bindings.get(name, ())) == 1
+        }
         needs = {name: [self._values.get(node) for node in nodes] for name, nodes in bindings.items()}
         self._names: set[str] = self._solved(needs, given - rebound, rebound)
 
@@ -81,7 +83,11 @@ class Guess:
     def _solved(needs: dict[str, list[Needs]], given: set[str], rebound: set[str]) -> set[str]:
         """A name is a scalar if all of its values are, and one of them is so without leaning on itself."""
         names = set(given)
-        hopeful = {name: [one for one in values if one is not None] for name, values in needs.items() if None not in values and name not in rebound}
+        hopeful = {
+            name: [one for one in values if one is not None]
+            for name, values in needs.items()
+            if None not in values and name not in rebound
+        }
         while more := {name for name in hopeful.keys() - names if any(one <= names for one in hopeful[name])}:
             names |= more
         while fewer := {name for name in names - given if not all(one <= names for one in hopeful[name])}:
@@ -109,7 +115,10 @@ class Guess:
             case ast.For() | ast.comprehension():
                 self.loop_names.update(name.id for name in ast.walk(node.target) if isinstance(name, ast.Name))
                 match node.iter, node.target:
-                    case (ast.Call(func=ast.Name(id="range")), counter) | (ast.Call(func=ast.Name(id="enumerate")), ast.Tuple(elts=[counter, _])):
+                    case (ast.Call(func=ast.Name(id="range")), counter) | (
+                        ast.Call(func=ast.Name(id="enumerate")),
+                        ast.Tuple(elts=[counter, _]),
+                    ):
                         self._values[counter] = _NOTHING
 
     def _note_value(self, target: ast.expr, value: ast.expr) -> None:
@@ -133,7 +142,9 @@ class Guess:
 
     def _found_needs(self, node: ast.expr) -> Needs:
         if parts := parts_of(node):
-            is_text = any(isinstance(x, ast.JoinedStr) or isinstance(getattr(x, "value", None), str | bytes) for x in parts[1])
+            is_text = any(
+                isinstance(x, ast.JoinedStr) or isinstance(getattr(x, "value", None), str | bytes) for x in parts[1]
+            )
             return _NOTHING if is_text else self._all_needs(parts[1])
         match node:
             case ast.Name():
@@ -146,7 +157,9 @@ class Guess:
                 return self._all_needs([node.body, node.orelse])
             case ast.Call() if _is_name(node.func, _GIVE_SCALARS) or _is_of_module(node.func):
                 return _NOTHING
-            case ast.Call(func=ast.Attribute(attr=name), args=[], keywords=[]) if name in FUNCTIONS and FUNCTIONS[name].form == "reduced":
+            case ast.Call(func=ast.Attribute(attr=name), args=[], keywords=[]) if (
+                name in FUNCTIONS and FUNCTIONS[name].form == "reduced"
+            ):
                 return _NOTHING
             case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name)) if name in FUNCTIONS:
                 is_pointwise = FUNCTIONS[name].form == "pointwise" and len(node.args) == FUNCTIONS[name].operands

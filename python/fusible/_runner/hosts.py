@@ -17,15 +17,18 @@ def _adapt_pytest(rewrite: Any) -> None:
 
     def execute(plain: CodeType, namespace: dict[str, Any]) -> None:
         __tracebackhide__ = True
-        path, config = plain.co_filename, sys._getframe(1).f_locals["self"].config
+        path, config = plain.co_filename, getattr(sys._getframe(1).f_locals.get("self"), "config", None)
 
         def parse() -> ast.Module:
-            source = imports.SourceFileLoader("", path).get_data(path)
+            with open(path, "rb") as file:
+                source = file.read()
             rewrite.rewrite_asserts(tree := ast.parse(source, path), source, path, config)
             return tree
 
         if imports.is_users(namespace["__name__"], path):
-            plain = gates.gated(gates.marked(parse, lambda tree: compile(tree, path, "exec", dont_inherit=True)), plain)
+            plain = gates.gated(
+                gates.marked(parse, lambda tree: compile(tree, path, "exec", dont_inherit=True)), plain
+            )
         exec(plain, namespace)
 
     rewrite.exec = execute
@@ -56,7 +59,9 @@ class _WorkerStart:
 
 def _adapt_multiprocessing(spawn: Any) -> None:
     data_for = spawn.get_preparation_data
-    spawn.get_preparation_data = lambda name: data_for(name) | ({"fusible": _WorkerStart()} if "numpy" in sys.modules else {})
+    spawn.get_preparation_data = lambda name: (
+        data_for(name) | ({"fusible": _WorkerStart()} if "numpy" in sys.modules else {})
+    )
 
 
 def install(packages: Iterable[str] = ()) -> None:

@@ -21,13 +21,22 @@ _actions: dict[str, list[Callable[[ModuleType], object]]] = {}
 
 @functools.cache
 def _installed_folders() -> tuple[str, ...]:
-    folders = [os.path.dirname(os.__file__), os.path.dirname(FOLDER), *site.getsitepackages(), site.getusersitepackages()]
+    folders = [
+        os.path.dirname(os.__file__),
+        os.path.dirname(FOLDER),
+        *site.getsitepackages(),
+        site.getusersitepackages(),
+    ]
     return tuple(os.path.join(os.path.realpath(folder), "") for folder in folders)
 
 
 def is_installed(path: str) -> bool:
     parts = path.split(os.sep)
-    return "site-packages" in parts or "dist-packages" in parts or os.path.join(os.path.realpath(path), "").startswith(_installed_folders())
+    return (
+        "site-packages" in parts
+        or "dist-packages" in parts
+        or os.path.join(os.path.realpath(path), "").startswith(_installed_folders())
+    )
 
 
 def is_users(name: str, path: str) -> bool:
@@ -76,8 +85,12 @@ class _Finder:
     """Asks the other finders, and changes the loader."""
 
     @classmethod
-    def find_spec(cls, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
-        finders = [finder for finder in sys.meta_path[sys.meta_path.index(cls) + 1 :] if hasattr(finder, "find_spec")]
+    def find_spec(
+        cls, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        finders = [
+            finder for finder in sys.meta_path[sys.meta_path.index(cls) + 1 :] if hasattr(finder, "find_spec")
+        ]
         spec = next(filter(None, (finder.find_spec(name, path, target) for finder in finders)), None)
         if spec is not None and type(spec.loader) is SourceFileLoader:
             if name in _actions:
@@ -94,16 +107,22 @@ def after_import(name: str, action: Callable[[ModuleType], object]) -> None:
         _actions.setdefault(name, []).append(action)
 
 
+def _is_users_module(module: ModuleType) -> bool:
+    return not is_installed(getattr(module, "__file__", None) or os.__file__)
+
+
 @contextlib.contextmanager
 def only_installed_modules() -> Iterator[None]:
     """A user's `random.py` hides Python's. Fusible gets Python's, and the program still gets its own."""
-    folders = [folder or "." for folder in sys.path if not is_installed(folder) and os.path.isdir(folder or ".")]
-    own = {name.removesuffix(".py") for folder in folders for name in os.listdir(folder) if name.endswith(".py")}
-    if not (hidden := own & sys.stdlib_module_names):
+    own = [x for x in sys.path if isinstance(x, str) and not is_installed(x) and os.path.isdir(x or ".")]
+    files = [name for folder in own if os.access(folder or ".", os.R_OK) for name in os.listdir(folder or ".")]
+    names = {name.removesuffix(".py") for name in files if name.endswith(".py")} & sys.stdlib_module_names
+    hidden = [name for name in names if name not in sys.modules or _is_users_module(sys.modules[name])]
+    if not hidden:
         yield
         return
-    path, modules = sys.path, {name: sys.modules.pop(name) for name in hidden & sys.modules.keys()}
-    sys.path = sorted(path, key=is_installed, reverse=True)
+    path, modules = sys.path, {name: sys.modules.pop(name) for name in hidden if name in sys.modules}
+    sys.path = sorted(path, key=own.__contains__)
     try:
         yield
     finally:

@@ -4,7 +4,7 @@ python/binding/runner/deferred.h says what the columns mean, and bench/statement
 """
 
 import ast
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Row(NamedTuple):
@@ -17,59 +17,87 @@ class Row(NamedTuple):
     takes_narrow: bool = False
     gives: str = ""
     refuses: str = ""
+    complex: str = ""
 
     @property
     def can_be_deferred(self) -> bool:
         return self.form in ("pointwise", "cast", "power", "rearranged", "outer")
 
 
-def _rows(names: str, form: str, operands: int, least: float, **columns: float | str) -> dict[str, Row]:
-    return {name: Row(name, form, operands, least, **columns) for name in names.split()}  # type: ignore[arg-type]
+def _rows(names: str, form: str, operands: int, least: float, **columns: Any) -> dict[str, Row]:
+    return {name: Row(name, form, operands, least, **columns) for name in names.split()}
+
+
+def _math(names: str, operands: int, least: float, **columns: Any) -> dict[str, Row]:
+    return _rows(names, "pointwise", operands, least, is_exact=False, gives="floats", **columns)
 
 
 _CHEAP = 1 << 17  # an op that only moves memory gains by itself from its threads
 
 FUNCTIONS = {
-    **_rows("abs absolute square floor ceil trunc", "pointwise", 1, _CHEAP),
-    **_rows("negative positive sign", "pointwise", 1, _CHEAP, refuses="booleans"),
-    **_rows("add multiply maximum minimum", "pointwise", 2, _CHEAP),
-    **_rows("subtract", "pointwise", 2, _CHEAP, refuses="booleans"),
+    **_rows("add", "pointwise", 2, _CHEAP, complex="exact"),
+    **_rows("subtract", "pointwise", 2, _CHEAP, refuses="booleans", complex="exact"),
+    **_rows("multiply", "pointwise", 2, _CHEAP, complex="inexact"),
+    **_rows("divide true_divide", "pointwise", 2, _CHEAP, gives="floats", complex="inexact"),
+    **_rows("negative positive", "pointwise", 1, _CHEAP, refuses="booleans", complex="exact"),
+    **_rows("conj conjugate", "pointwise", 1, _CHEAP, overhead=2, refuses="booleans", complex="exact"),
+    **_rows("abs absolute", "pointwise", 1, _CHEAP, complex="real"),
+    **_rows("square", "pointwise", 1, _CHEAP, complex="inexact"),
+    **_rows("sqrt", "pointwise", 1, _CHEAP, gives="floats"),
+    **_rows("floor ceil trunc", "pointwise", 1, _CHEAP),
+    **_rows("sign", "pointwise", 1, _CHEAP, refuses="booleans"),
+    **_rows("fabs rint", "pointwise", 1, _CHEAP, overhead=2, gives="floats"),
+    **_rows("radians deg2rad", "pointwise", 1, 8192, overhead=2, gives="floats"),
+    **_rows("maximum minimum", "pointwise", 2, _CHEAP),
+    **_rows("copysign", "pointwise", 2, _CHEAP, gives="floats"),
     **_rows("invert bitwise_not", "pointwise", 1, _CHEAP, refuses="floats"),
     **_rows("bitwise_and bitwise_or bitwise_xor left_shift right_shift", "pointwise", 2, _CHEAP, refuses="floats"),
-    **_rows("divide true_divide copysign", "pointwise", 2, _CHEAP, gives="floats"),
-    **_rows("sqrt", "pointwise", 1, _CHEAP, gives="floats"),
-    **_rows("fabs rint", "pointwise", 1, _CHEAP, overhead=2, gives="floats"),
     **_rows("isnan isinf isfinite logical_not", "pointwise", 1, _CHEAP, gives="booleans"),
     **_rows("less less_equal greater greater_equal equal not_equal", "pointwise", 2, _CHEAP, gives="booleans"),
     **_rows("logical_and logical_or logical_xor", "pointwise", 2, _CHEAP, gives="booleans"),
+    **_rows("isclose", "pointwise", 2, 4096, overhead=2, gives="booleans"),
     **_rows("remainder mod fmod", "pointwise", 2, 4096),
+    **_rows("floor_divide", "pointwise", 2, 32768),
     **_rows("gcd lcm", "pointwise", 2, 2048, refuses="floats"),
-    **_rows("floor_divide", "pointwise", 2, 16384),
-    **_rows("where", "pointwise", 3, 16384, overhead=1),
+    **_rows("where", "pointwise", 3, 16384, overhead=1, complex="exact"),
     **_rows("clip", "pointwise", 3, _CHEAP, overhead=1),
-    **_rows("sin cos", "pointwise", 1, 3072, is_exact=False, gives="floats"),
-    **_rows("exp exp2 expm1 sinh cosh tanh", "pointwise", 1, 8192, is_exact=False, gives="floats"),
-    **_rows("arcsin arccos arctan arcsinh arccosh arctanh", "pointwise", 1, 8192, is_exact=False, gives="floats"),
-    **_rows("log log2 log10 tan", "pointwise", 1, 20_000, is_exact=False, gives="floats"),
-    **_rows("log1p cbrt", "pointwise", 1, 65536, is_exact=False, gives="floats"),
-    **_rows("arctan2 hypot logaddexp", "pointwise", 2, 4096, is_exact=False, gives="floats"),
-    **_rows("power pow", "power", 2, 8192, is_exact=False),
-    **_rows("roll", "rearranged", 1, _CHEAP, overhead=2),
+    **_rows("nan_to_num", "pointwise", 1, 8192, overhead=2),
+    **_math("sin cos sinc", 1, 3072),
+    **_math("exp", 1, 8192, complex="inexact"),
+    **_math("exp2 expm1 sinh cosh tanh arcsin arccos arctan arcsinh arccosh arctanh degrees rad2deg", 1, 8192),
+    **_math("log log2 log10 tan", 1, 20_000),
+    **_math("log1p cbrt", 1, 65536),
+    **_math("arctan2 hypot logaddexp", 2, 4096),
+    **_rows("power pow", "power", 2, 8192, is_exact=False, complex="inexact"),
+    **_rows("roll", "rearranged", 1, _CHEAP, overhead=2, complex="exact"),
+    **_rows("round around", "rearranged", 1, 65536, overhead=1),
     **_rows("outer", "outer", 2, 16384, overhead=2),
     **_rows("sum prod mean", "reduced", 1, _CHEAP, is_exact=False, takes_narrow=True),
     **_rows("var std", "reduced", 1, 65536, is_exact=False, takes_narrow=True),
+    **_rows("nansum nanmean", "reduced", 1, 32768, is_exact=False),
     **_rows("max min amax amin", "reduced", 1, _CHEAP, overhead=2),
+    **_rows("argmax argmin", "rows", 1, 2 * _CHEAP, overhead=2),
+    **_rows("any all", "rows", 1, _CHEAP, overhead=2, takes_narrow=True),
+    **_rows("norm", "rows", 1, _CHEAP, is_exact=False),
     **_rows("dot matmul", "product", 2, 32768, overhead=1),
-    **_rows("cumsum", "other", 1, 16384, is_exact=False),
-    **_rows("sort", "other", 1, 2 * _CHEAP, overhead=2),
     **_rows("argsort", "stable", 1, 4096, overhead=1),
+    **_rows("sort", "other", 1, 2 * _CHEAP, overhead=2),
     **_rows("nonzero flatnonzero", "other", 1, 32768, overhead=2, takes_narrow=True),
+    **_rows("diff repeat unique histogram", "other", 1, 32768, overhead=2),
+    **_rows("cumsum cumprod pad trapezoid", "other", 1, 16384, is_exact=False),
+    **_rows("gradient", "other", 1, 65536, is_exact=False),
+    **_rows("cross", "other", 2, 16384, is_exact=False),
+    **_rows("interp", "other", 3, 8192, is_exact=False),
+    **_rows("polyval", "selected", 2, 8192, is_exact=False),
+    **_rows("searchsorted", "selected", 2, 4096, overhead=1),
     **_rows("zeros ones full zeros_like ones_like arange linspace copy reshape ravel transpose", "harmless", 1, 1),
-}  # fmt: skip
+}
+
+_ALSO_METHODS = """all any argmax argmin argsort clip copy cumprod cumsum dot max mean min nonzero prod ravel repeat
+    reshape round searchsorted std sum transpose var"""
 
 METHODS = {
-    **{name: FUNCTIONS[name] for name in "clip sum prod mean var std max min cumsum argsort nonzero".split()},
-    **{name: FUNCTIONS[name] for name in "copy reshape ravel transpose dot".split()},
+    **{name: FUNCTIONS[name] for name in _ALSO_METHODS.split()},
     **_rows("astype", "cast", 1, _CHEAP, overhead=0.5),
     **_rows("flatten", "harmless", 1, 1),
 }

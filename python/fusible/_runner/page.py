@@ -36,7 +36,8 @@ def _row(row: Row, total: float, place: str, anchor: str = "") -> str:
     share = 100 * row.seconds / total
     figures = "<td><td><td>"
     if row.runs:
-        figures = f'<td>{row.seconds * 1e3:.2f}<td class="share" style="--share: {share:.0f}%">{share:.1f}<td>{row.runs:,}'
+        bar = f'<td class="share" style="--share: {share:.0f}%">{share:.1f}'
+        figures = f"<td>{row.seconds * 1e3:.2f}{bar}<td>{row.runs:,}"
     notes = "".join(f'<div class="{kind}">{escape(note)}</div>' for kind, note in row.notes)
     text = escape(row.text if anchor else row.text.strip())
     return f'<tr{anchor}>{figures}<td class="number">{place}<td><code>{text}</code>{notes}'

@@ -17,7 +17,7 @@ from .report import Line
 
 
 class _Clock(threading.local):
-    """Which line a thread is on. A line's time takes in the libraries that it calls, but not the user's functions."""
+    """Which line a thread is on. Its time takes in libraries, but not the user's other lines."""
 
     def __init__(self) -> None:
         self.line, self.callers, self.since = Line(), list[Line](), 0.0

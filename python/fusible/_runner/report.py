@@ -58,7 +58,7 @@ def _calls_left_to_numpy(source: str) -> Iterator[tuple[int, str]]:
                 path, function = [function.attr, *path], function.value
             if isinstance(function, ast.Name) and function.id in names:
                 name = ".".join(path) or names[function.id]
-                if name not in FUNCTIONS or FUNCTIONS[name].form == "harmless":
+                if (row := FUNCTIONS.get(name.removeprefix("linalg."))) is None or row.form == "harmless":
                     yield node.lineno, name
 
 
@@ -102,7 +102,9 @@ def seconds_of(rows: list[Row]) -> float:
 def text_of(files: Files) -> str:
     """The slowest of the lines that have a note or took a hundredth of the time, in the order of the source."""
     total = sum(map(seconds_of, files.values()))
-    telling = [(path, row) for path, rows in files.items() for row in rows if row.notes or row.seconds > total / 100]
+    telling = [
+        (path, row) for path, rows in files.items() for row in rows if row.notes or row.seconds > total / 100
+    ]
     shown = set(sorted(telling, key=lambda one: -one[1].seconds)[:_MOST_LINES])
     width = max((len(f"{path}:{row.number}") for path, row in shown), default=0)
     lines = [f"Profile of {total:.3f} s", "", f"{'ms':>10} {'%':>5} {'runs':>9}  line"]

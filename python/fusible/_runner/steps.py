@@ -64,7 +64,12 @@ class Steps:
     @staticmethod
     def _start_of(place: Any) -> ast.AST:
         """Python puts an attribute on its last line, so ours must have only one."""
-        return ast.Pass(lineno=place.lineno, end_lineno=place.lineno, col_offset=place.col_offset, end_col_offset=place.col_offset)
+        return ast.Pass(
+            lineno=place.lineno,
+            end_lineno=place.lineno,
+            col_offset=place.col_offset,
+            end_col_offset=place.col_offset,
+        )
 
     def _step(self, name: str, place: ast.AST, *arguments: ast.expr | int | str, keywords: Any = ()) -> ast.expr:
         start = self._start_of(place)
@@ -111,7 +116,9 @@ class Steps:
     def _other(self, node: ast.expr) -> ast.expr:
         if isinstance(node, ast.Name) or _is_literal(node):
             return node
-        is_display = isinstance(node, ast.Tuple | ast.List) and not any(isinstance(x, ast.Starred) for x in node.elts)
+        is_display = isinstance(node, ast.Tuple | ast.List) and not any(
+            isinstance(x, ast.Starred) for x in node.elts
+        )
         if not self._waiting or is_display or isinstance(node, ast.Slice):
             return self._rebuilt(node)
         if isinstance(node, ast.Attribute) and not node.attr.startswith("__"):
@@ -126,7 +133,13 @@ class Steps:
         def child(part: Any) -> Any:
             if isinstance(part, list):
                 return [child(item) for item in part]
-            return self.value(part) if isinstance(part, ast.expr) else self._rebuilt(part) if isinstance(part, ast.keyword) else part
+            return (
+                self.value(part)
+                if isinstance(part, ast.expr)
+                else self._rebuilt(part)
+                if isinstance(part, ast.keyword)
+                else part
+            )
 
         if isinstance(node, SCOPES):
             return node
@@ -137,7 +150,9 @@ class Steps:
     def statement(self, node: ast.stmt) -> ast.stmt:
         match node:
             case ast.Assign(targets=[ast.Subscript() as target]):
-                step = self._step("store", target, self._operand(node.value), self.value(target.value), self.value(target.slice))
+                step = self._step(
+                    "store", target, self._operand(node.value), self.value(target.value), self.value(target.slice)
+                )
             case ast.AugAssign(target=ast.Name(id=name) as target):
                 old = placed(ast.Name(name, ast.Load()), target)
                 new = self._step("update", node, _ROWS[type(node.op)], old, self._operand(node.value))
@@ -147,5 +162,7 @@ class Steps:
                 step = self._step("update_item", node, _ROWS[type(node.op)], old_item, self._operand(node.value))
             case ast.AugAssign(target=ast.Attribute() as target):
                 old_item = self._step("fetch_attribute", target, self.value(target.value), target.attr)
-                step = self._step("update_attribute", node, _ROWS[type(node.op)], old_item, self._operand(node.value))
+                step = self._step(
+                    "update_attribute", node, _ROWS[type(node.op)], old_item, self._operand(node.value)
+                )
         return placed(ast.Expr(step), node)

@@ -1,13 +1,12 @@
 """Every name of NumPy's that is not written out here, and the submodules that hold only such names."""
 
 import importlib
-import importlib.abc
 import importlib.machinery
 import importlib.util
 import sys
 from collections.abc import Callable
 from types import ModuleType
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -61,7 +60,7 @@ def _proxy(name: str, original: ModuleType) -> ModuleType:
     return sys.modules.setdefault(name, importlib.import_module(_PREFIX + original.__name__))
 
 
-class _Submodules(importlib.abc.MetaPathFinder, importlib.abc.Loader):
+class _Submodules:  # importing the abstract classes for a finder and a loader would take 10 ms
     """Makes `fusible.numpy.x` importable for each `numpy.x`. It is asked last, so our own files come first."""
 
     def find_spec(self, fullname: str, path: Any, target: Any = None) -> importlib.machinery.ModuleSpec | None:
@@ -71,8 +70,11 @@ class _Submodules(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         if original is None:
             return None
         return importlib.machinery.ModuleSpec(
-            fullname, self, is_package=original.submodule_search_locations is not None
+            fullname, cast(Any, self), is_package=original.submodule_search_locations is not None
         )
+
+    def create_module(self, spec: importlib.machinery.ModuleSpec) -> None:
+        """Leaves that to Python."""
 
     def exec_module(self, module: ModuleType) -> None:
         vars(module)["__getattr__"], vars(module)["__dir__"] = forward(module.__name__)
