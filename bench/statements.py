@@ -146,10 +146,9 @@ np.maximum(m @ k + row, 0)
 """.strip().splitlines()
 
 
-def timer(statement: str, size: int, compiled: Callable[[str, str], Any]) -> Callable[[int], float]:
+def timer(statement: str, arrays: dict[str, Any], compiled: Callable[[str, str], Any]) -> Callable[[int], float]:
     """A function that gives the seconds for one pass of the statement, out of so many."""
-    space: dict[str, Any] = {"np": np, "n": size, "clock": time.perf_counter}
-    exec(SETUP, space)
+    space = dict(arrays)
     names = ", ".join(f"{name}={name}" for name in space if not name.startswith("_"))
     loop = f"for _ in range(passes):\n        {statement}"
     source = f"def run(passes, {names}):\n    start = clock()\n    {loop}\n    return (clock() - start) / passes"
@@ -159,8 +158,10 @@ def timer(statement: str, size: int, compiled: Callable[[str, str], Any]) -> Cal
 
 
 def ratio(statement: str, size: int, seconds: float) -> float:
-    plain = timer(statement, size, lambda source, path: compile(source, path, "exec"))
-    ours = timer(statement, size, gates.compiled)
+    arrays: dict[str, Any] = {"np": np, "n": size, "clock": time.perf_counter}
+    exec(SETUP, arrays)  # both get the same, since NumPy's speed depends on their alignment
+    plain = timer(statement, arrays, lambda source, path: compile(source, path, "exec"))
+    ours = timer(statement, arrays, gates.compiled)
     passes = max(2, int(seconds / min(plain(1), plain(1))))
     rounds = [(plain(passes), ours(passes)) for _ in range(5)]
     return min(theirs for theirs, _ in rounds) / min(own for _, own in rounds)

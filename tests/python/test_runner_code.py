@@ -131,6 +131,13 @@ def test_each_function_of_the_table_is_taken_and_gives_numpys_value(name):
     assert kernels_of(source, make, rtol=0 if row.is_exact else 1e-9, runs=4) >= 1
 
 
+@pytest.mark.parametrize(
+    "source", ["x[y > 1]", "(x + 1j)[y > 1]", "x.reshape(-1, 2)[y[::2] > 1]", "x[(y * 9).astype(int) - 9]"]
+)
+def test_an_array_as_a_subscript_is_taken(source):
+    assert kernels_of(f"r = {source}") >= 1
+
+
 def test_complex_math_is_fused():
     assert kernels_of("r = abs(np.exp(1j * x) ** 2 / (y + 2j) * z)", rtol=1e-14) == 1
 

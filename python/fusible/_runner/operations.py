@@ -104,7 +104,7 @@ METHODS = {
 
 BUILTINS = {"abs": FUNCTIONS["abs"], **_rows("len int float min max", "harmless", 1, 1)}
 MATH = Row("math", "harmless", 0, 1)
-SUBSCRIPT = Row("subscript", "selected", 2, 65536, overhead=1, takes_narrow=True)
+SUBSCRIPT = Row("subscript", "selected", 2, 65536, overhead=1, takes_narrow=True, complex="exact")
 
 # Each has its name in the module `operator`, and NumPy's function. Those that have an in-place form come first.
 OPERATORS: dict[type[ast.AST], tuple[str, str]] = {
