@@ -1,15 +1,26 @@
 """How far Fusible's value of one op may be from NumPy's. docs/runner.md states these bounds."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import numpy as ours
-from .check import Op
 from .operations import FUNCTIONS
 
 _ULPS = 8  # each library may be 4 from the true value
 _ACCUMULATE = "sum", "nansum", "cumsum", "prod", "cumprod", "mean", "nanmean", "var", "std", "norm", "trapezoid"
+
+
+class Op(NamedTuple):
+    name: str
+    theirs: Any
+    ours: Any
+    arguments: list[Any]
+    keywords: tuple[str, ...]
+
+    def call(self, function: Any, values: list[Any]) -> Any:
+        count = len(values) - len(self.keywords)
+        return function(*values[:count], **dict(zip(self.keywords, values[count:], strict=True)))
 
 
 class Difference(Exception):

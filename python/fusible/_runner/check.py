@@ -3,25 +3,11 @@
 import importlib
 import linecache
 import sys
-from typing import Any, NamedTuple
-
-
-class Op(NamedTuple):
-    name: str
-    theirs: Any
-    ours: Any
-    arguments: list[Any]
-    keywords: tuple[str, ...]
-
-    def call(self, function: Any, values: list[Any]) -> Any:
-        count = len(values) - len(self.keywords)
-        return function(*values[:count], **dict(zip(self.keywords, values[count:], strict=True)))
+from typing import Any
 
 
 class Checker:
     """python/binding/runner/fusing.cpp describes each tree with `op`, and gives it to `compare`."""
-
-    op = Op
 
     def __init__(self) -> None:
         self._count = 0
@@ -30,7 +16,12 @@ class Checker:
     def start(self, numpy: Any) -> None:
         importlib.import_module("fusible._runner.engine").runner.set_checker(self)
 
-    def compare(self, tree: Op, fused: Any) -> None:
+    def op(self, *fields: Any) -> Any:
+        from .bounds import Op
+
+        return Op(*fields)
+
+    def compare(self, tree: Any, fused: Any) -> None:
         from .bounds import Difference, check_same, stepwise
 
         if self._place is not None:
