@@ -110,6 +110,7 @@ def test_a_program_ends_as_with_python_after(run, name):
         (["--include", "no_such_package", "script.py"], "no_such_package"),
         (["--include=numpy", "script.py"], "other than numpy"),
         (["--profile=script.py", "script.py"], ".html"),
+        (["--profile", "page.html", "script.py"], "say --profile=page.html"),
         (["--profile=nowhere/page.html", "script.py"], "does not exist"),
     ],
 )

@@ -81,9 +81,9 @@ std::optional<Term> term_of(handle object, Estimate& estimate) {
     return Term{inner.shape, inner.contents};
   }
   if (PyFloat_CheckExact(raw) || PyComplex_CheckExact(raw))
-    return Term{{}, {0, false, false, PyComplex_CheckExact(raw)}};
+    return Term{{}, {0, false, false, PyComplex_CheckExact(raw) != 0}};
   if (PyLong_CheckExact(raw) || PyBool_Check(raw) || raw == Py_None)
-    return Term{{}, {0, true, PyBool_Check(raw), false}};
+    return Term{{}, {0, true, PyBool_Check(raw) != 0, false}};
   if (!is_plain_numpy_array(object)) {
     const std::optional<DType> dtype = numpy_scalar_dtype(object);
     const std::optional<Contents> contents = dtype ? contents_of(*dtype) : std::nullopt;

@@ -17,7 +17,9 @@ struct Site {
 
   /// Counts steps as having gained nothing, until `meet` finds otherwise.
   void idle(std::int64_t steps = 1) {
-    if (idle_steps <= most_idle_steps && (idle_steps += steps) > most_idle_steps) close();
+    if (idle_steps > most_idle_steps) return;
+    idle_steps += steps;
+    if (idle_steps > most_idle_steps) close();
   }
 
   /// It has deferred an op.

@@ -296,8 +296,6 @@ void fusible::python::bind_runner(nb::module_& inner) {
               table->is_plain_attribute = is_plain_attribute.inc_ref();
             });
   inner.def("show_plain_code", show_plain_code);
-  inner.def(
-      "set_observer", [](handle given) { observer = given.is_none() ? nullptr : given.inc_ref().ptr(); },
-      nb::arg().none());
+  inner.def("set_observer", [](handle given) { observer = given.inc_ref().ptr(); });
   inner.def("set_checker", [](handle given) { checker = given.inc_ref().ptr(); });
 }

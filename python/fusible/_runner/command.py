@@ -60,6 +60,8 @@ def _parsed(words: list[str]) -> tuple[argparse.Namespace, list[str]]:
             )
         if not any(finder.find_spec(package.partition(".")[0], None) for finder in sys.meta_path):
             parser.error(f"--include: no package {package!r} is installed")
+    if options.profile == "" and rest[0].lower().endswith((".html", ".htm")):
+        parser.error(f"to write a page, say --profile={rest[0]}")
     if options.profile and not options.profile.lower().endswith((".html", ".htm")):
         parser.error(f"--profile writes a page, whose name must end in .html, and {options.profile!r} does not")
     if options.profile and not os.path.isdir(os.path.dirname(os.path.abspath(options.profile))):

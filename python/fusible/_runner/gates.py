@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from types import CodeType
 from typing import Any
 
-MARK = "\0gate"
+from . import MARK
 
 # The code that Python would have made of each rewritten function, by the `id` of that.
 plain_codes: dict[int, CodeType] = {}

@@ -49,7 +49,10 @@ def is_users(name: str, path: str) -> bool:
 @functools.cache
 def _version() -> bytes:
     """It changes with the rewriter."""
-    files = [os.stat(os.path.join(FOLDER, f"{name}.py")) for name in ("guess", "operations", "rewrite", "steps")]
+    files = [
+        os.stat(os.path.join(FOLDER, f"{name}.py"))
+        for name in ("__init__", "guess", "operations", "rewrite", "steps")
+    ]
     return MAGIC_NUMBER + repr([(file.st_mtime_ns, file.st_size) for file in files]).encode()
 
 

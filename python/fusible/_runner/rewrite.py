@@ -26,11 +26,7 @@ class _Rewriter:
         self._modules: set[str] = set()
         self._imported: dict[str, str] = {}  # the name that each has in its own module
         self._rebound: set[str] = set()
-        self._defined = (
-            {node.name for node in tree.body if isinstance(node, ast.FunctionDef)}
-            if isinstance(tree, ast.Module)
-            else set()
-        )
+        self._defined = {node.name for node in ast.iter_child_nodes(tree) if isinstance(node, ast.FunctionDef)}
         self._lambdas = Counter[int]()
         for node in ast.walk(tree):
             if isinstance(node, ast.Import):
@@ -48,21 +44,16 @@ class _Rewriter:
 
     def row_of(self, call: ast.Call) -> Row | None:
         """The row of the function that the call seems to name."""
-        row = None
-        if isinstance(call.func, ast.Name):
-            name = self._imported.get(call.func.id, call.func.id)
-            is_pythons = (
-                hasattr(builtins, name) and call.func.id not in self._imported and "*" not in self._imported
-            )
-            row = (
-                None
-                if call.func.id in self._defined
-                else (not is_pythons and FUNCTIONS.get(name)) or BUILTINS.get(name)
-            )
-        elif isinstance(call.func, ast.Attribute):
+        if not is_simple_call(call):
+            return None
+        if isinstance(call.func, ast.Attribute):
             row = FUNCTIONS.get(call.func.attr)
-            row = row if row and len(call.args) >= row.operands else METHODS.get(call.func.attr)
-        return row if is_simple_call(call) else None
+            return row if row and len(call.args) >= row.operands else METHODS.get(call.func.attr)
+        if not isinstance(call.func, ast.Name) or (name := call.func.id) in self._defined:
+            return None
+        if hasattr(builtins, name) and self._imported.keys().isdisjoint((name, "*")):
+            return BUILTINS.get(name)
+        return FUNCTIONS.get(self._imported.get(name, name)) or BUILTINS.get(name)
 
     def is_module(self, node: ast.expr) -> bool:
         return isinstance(node, ast.Name) and node.id in self._modules
@@ -73,39 +64,33 @@ class _Rewriter:
         if isinstance(node, ast.expr) and (parts := parts_of(node)):
             return (isinstance(parts[0], ast.MatMult) or not is_scalar(node)) and not all(map(is_scalar, parts[1]))
         if isinstance(node, ast.Call) and (row := self.row_of(node)) and row.form != "harmless":
-            owner = (
-                [node.func.value]
-                if isinstance(node.func, ast.Attribute) and not self.is_module(node.func.value)
-                else []
-            )
-            return not (row.can_be_deferred and is_scalar(node)) and not all(map(is_scalar, owner + node.args))
-        if (
-            isinstance(node, ast.Subscript)
-            and isinstance(node.ctx, ast.Load)
-            and not is_scalar(node)
-            and not is_scalar(node.value)
-        ):
-            if isinstance(node.slice, ast.Name):
-                return not is_scalar(node.slice) and node.slice.id not in self._guess.loop_names
-            return self._deserves_gate(node.slice)
+            operands = node.args
+            if isinstance(node.func, ast.Attribute) and not self.is_module(node.func.value):
+                operands = [node.func.value, *operands]
+            return not (row.can_be_deferred and is_scalar(node)) and not all(map(is_scalar, operands))
+        if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load):
+            return not is_scalar(node) and not is_scalar(node.value) and self._may_select(node.slice)
         return False
+
+    def _may_select(self, key: ast.expr) -> bool:
+        if isinstance(key, ast.Name):
+            return not self._guess.is_scalar(key) and key.id not in self._guess.loop_names
+        return self._deserves_gate(key)
 
     # ---- finding the sites
 
     def _deserves_gate(self, node: ast.AST) -> bool:
         match node:
-            case (
-                ast.BinOp(ast.Name(), ast.Add() | ast.Sub(), ast.Constant(int())) | ast.UnaryOp(operand=ast.Name())
-            ):
-                return isinstance(node.op, ast.Invert) and self.may_take_arrays(node)  # the others mostly count
+            case ast.BinOp(ast.Name(), ast.Add() | ast.Sub(), ast.Constant(int())):
+                return False  # it most likely counts
+            case ast.UnaryOp(ast.USub() | ast.UAdd(), ast.Name()) | ast.AugAssign(op=ast.MatMult()):
+                return False
             case ast.Assign(targets=[ast.Subscript()]):
                 return not isinstance(node.value, ast.Subscript) and self._deserves_gate(node.value)
             case ast.AugAssign():
                 is_private = isinstance(node.target, ast.Attribute) and node.target.attr.startswith("__")
                 is_count = isinstance(node.value, ast.Constant) and isinstance(node.op, ast.Add | ast.Sub)
-                return not (
-                    is_private or is_count or isinstance(node.op, ast.MatMult) or self._guess.is_scalar(node.target)
-                )
+                return not (is_private or is_count or self._guess.is_scalar(node.target))
         return self.may_take_arrays(node)
 
     def visit(self, node: Any, is_in_site: bool = False) -> Any:

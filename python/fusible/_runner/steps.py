@@ -8,7 +8,7 @@ import ast
 import copy
 from typing import Any, Protocol, TypeVar
 
-from .gates import MARK
+from . import MARK
 from .operations import OPERATORS, Row, parts_of
 
 Node = TypeVar("Node", bound=ast.AST)
