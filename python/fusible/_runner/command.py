@@ -29,8 +29,8 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument(
         "--profile",
-        metavar="=PAGE.html",
-        help="say by line what took time and what fused, or with a file's name write that as a page",
+        metavar="",
+        help="say by line what took time and what fused; --profile=PAGE.html writes that as a page",
     )
     parser.add_argument(
         "--check", action="store_true", help="also run each op in NumPy, and name the first that differs"
