@@ -221,6 +221,8 @@ HAZARDS = {
     "an update through indices": "i = np.arange(len(x))[::-1]\nx[i] += y * z + 1",
     "a write to an object's place": "o = np.empty(1, object)\no[0] = x\no[0] = y * z + 1\nr = o[0]\ndel o",
     "a write that narrows": "i = np.zeros(len(x), np.uint8)\ni[:] = y * z * 1000",
+    "a write that drops imaginary parts": "x[:] = y * z + 1j - z",
+    "an update that would": "x += y * z + 1j - z",
     "a write that broadcasts": "m = np.zeros((2, len(x)))\nm[:] = y * z + 1",
     "a cast out of range": "r = (x * y * -1000).astype(np.uint8)",
     "ties": "r = np.argsort(np.floor(x * y * 10))",

@@ -182,8 +182,9 @@ bool fuse_into(handle target, const Deferred& tree, Casting casting) {
     const nb::object result = record(tree);
     const Array* value = result.is_valid() ? held_array(result) : nullptr;
     if (value == nullptr || detail::lender_of(*value)) return;
-    const bool may_widen = casting == Casting::assignment || detail::is_float(value->dtype());
-    is_written = value->dtype() == memory->dtype || (detail::is_float(memory->dtype) && may_widen);
+    const DType dtype = value->dtype();
+    const bool may_cast = casting == Casting::assignment ? !detail::is_complex(dtype) : detail::is_float(dtype);
+    is_written = dtype == memory->dtype || (detail::is_float(memory->dtype) && may_cast);
     if (is_written) borrow(*memory).set(std::span<const Index>(), *value);
   });
   if (is_written) note_fused(tree);
