@@ -15,8 +15,8 @@ PyObject*& target_of(PyObject* holder) { return *static_cast<PyObject**>(PyModul
 PyObject* forward(PyObject* holder, PyObject* const* arguments, Py_ssize_t count, PyObject* keywords) {
   PyObject* result = PyObject_Vectorcall(target_of(holder), arguments, count, keywords);
   if (result == nullptr || (Py_TYPE(result) != array_type && !is_sequence(result))) return result;
-  const auto all = static_cast<std::size_t>(count + (keywords != nullptr ? PyTuple_Size(keywords) : 0));
-  return guarded([&] { return like_arguments(nb::steal(result), {arguments, all}); });
+  return guarded(
+      [&] { return like_arguments(nb::steal(result), Arguments::of(arguments, count, keywords).objects); });
 }
 
 // "f(x: int = 0) -> int" as "f(x = 0)", since a built-in function's signature cannot have annotations.

@@ -8,6 +8,34 @@ namespace fusible::python {
 
 using Objects = std::span<PyObject* const>;
 
+/// A call as Python passes it: the values of the keywords follow the positional arguments.
+struct Arguments {
+  Objects objects;
+  PyObject* keywords = nullptr;
+
+  static Arguments of(PyObject* const* objects, Py_ssize_t positional, PyObject* keywords) {
+    return {{objects, static_cast<std::size_t>(positional) + count_of(keywords)}, keywords};
+  }
+
+  std::size_t positional() const { return objects.size() - count_of(keywords); }
+
+  nb::object pass_to(nb::handle function) const {
+    return checked(PyObject_Vectorcall(function.ptr(), objects.data(), positional(), keywords));
+  }
+
+  nb::tuple as_tuple() const { return to_tuple(objects.first(positional())); }
+
+  nb::dict options() const {
+    nb::dict options;
+    for (Py_ssize_t i = 0; const nb::handle value : objects.subspan(positional()))
+      options[PyTuple_GetItem(keywords, i++)] = value;
+    return options;
+  }
+
+ private:
+  static std::size_t count_of(PyObject* keywords) { return keywords != nullptr ? PyTuple_Size(keywords) : 0; }
+};
+
 enum class Front : std::uint8_t {
   standard,  ///< an Array becomes an ndarray if an argument is one, but a scalar stays lazy
   numpy,     ///< an Array becomes an ndarray, or NumPy's scalar

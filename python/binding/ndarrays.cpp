@@ -51,14 +51,17 @@ struct Gift {
   void* data;
   std::size_t bytes;
 
+  bool holds(const void* block) const { return owner != nullptr && block == data; }
+
   static void release(void* context, void* block, std::size_t /*bytes*/) {
     Gift& gift = *static_cast<Gift*>(context);
-    gift.owner&& block == gift.data ? gift.owner.reset() : std::free(block);
+    if (!gift.holds(block)) return std::free(block);
+    gift.owner.reset();
   }
 
   static void* resize(void* context, void* block, std::size_t bytes) {
     const Gift& gift = *static_cast<Gift*>(context);
-    if (!gift.owner || block != gift.data) return std::realloc(block, bytes);
+    if (!gift.holds(block)) return std::realloc(block, bytes);
     void* other = std::malloc(bytes);
     if (other == nullptr) return nullptr;
     std::memcpy(other, block, std::min(bytes, gift.bytes));

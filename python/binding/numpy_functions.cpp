@@ -37,22 +37,6 @@ bool is_out_of_order(handle object, int depth = 0) {
   return false;
 }
 
-// The arguments of one call. The values of the keywords follow the positional ones.
-struct Call {
-  Objects objects;
-  std::size_t positional;
-  PyObject* keywords;
-
-  nb::tuple arguments() const { return to_tuple(objects.first(positional)); }
-
-  nb::dict options() const {
-    nb::dict options;
-    for (std::size_t i = positional; i < objects.size(); ++i)
-      options[PyTuple_GetItem(keywords, static_cast<Py_ssize_t>(i - positional))] = handle(objects[i]);
-    return options;
-  }
-};
-
 // The arguments, with an Array in the place of each ndarray.
 class PlainArguments : detail::Immovable {
  public:
@@ -92,16 +76,16 @@ bool is_vector_or_matrix(handle object) {
 
 constinit PyObject* no_value = nullptr;
 
-nb::object run(handle self, const Call& call, bool is_numpy) {
+nb::object run(handle self, const Arguments& call, bool is_numpy) {
   const FunctionObject& function = function_of(self);
   PlainArguments plain(call.objects);
   nb::object result =
-      checked(PyObject_Vectorcall(function.implementation, plain.make(), call.positional, call.keywords));
+      checked(PyObject_Vectorcall(function.implementation, plain.make(), call.positional(), call.keywords));
   result = plain.restored(result);
   const bool is_out = function.computes && std::ranges::count(call.objects, result.ptr()) > 0;
   if (!is_numpy || is_ndarray(result) || is_out) return result;
   if (function.arrange != Py_None && std::ranges::any_of(call.objects, [](handle x) { return is_out_of_order(x); }))
-    result = handle(function.arrange)(self.attr("_original"), result, call.arguments(), call.options());
+    result = handle(function.arrange)(self.attr("_original"), result, call.as_tuple(), call.options());
   if (PyTuple_CheckExact(result.ptr())) {
     nb::list items;
     for (const handle item : result) items.append(plain.restored(item));
@@ -110,11 +94,11 @@ nb::object run(handle self, const Call& call, bool is_numpy) {
   return as_ndarrays(std::move(result), call.objects);
 }
 
-nb::object answer(handle self, const Call& call) {
+nb::object answer(handle self, const Arguments& call) {
   const FunctionObject& function = function_of(self);
   const bool is_numpy = function.always_gives_ndarrays || has_ndarray(call.objects);
   const auto hand_over = [&](handle cause) {
-    return handover("call")(self, call.arguments(), call.options(), cause, is_numpy);
+    return handover("call")(self, call.as_tuple(), call.options(), cause, is_numpy);
   };
   if (function.implementation == Py_None) return hand_over(nb::none());
   // An implementation looks at the class of its first operand, but may read another as a mere number.
@@ -130,11 +114,7 @@ nb::object answer(handle self, const Call& call) {
 }
 
 PyObject* call_function(PyObject* self, PyObject* const* objects, std::size_t count, PyObject* keywords) {
-  return guarded([&] {
-    const auto positional = static_cast<std::size_t>(PyVectorcall_NARGS(count));
-    return answer(
-        self, {{objects, positional + (keywords != nullptr ? PyTuple_Size(keywords) : 0)}, positional, keywords});
-  });
+  return guarded([&] { return answer(self, Arguments::of(objects, PyVectorcall_NARGS(count), keywords)); });
 }
 
 // Function(implementation, arrange, op's name or None, computes, always_gives_ndarrays)

@@ -11,7 +11,7 @@ inline constexpr std::int64_t fewest_elements = 1024;
 /// A reason to leave a call to NumPy. Such a call may write to its operand.
 inline constexpr std::string_view other_arguments = "of its arguments";
 
-/// Whether using this runs no code that could write to an array: a number, a string, a slice and their like.
+/// Whether using this runs no code that could write to an array: a number, a string, a dtype and their like.
 bool is_inert(nb::handle object, int depth = 2);
 
 /// Whether the call has nothing but NumPy's arrays of numbers where operands go, and inert objects.

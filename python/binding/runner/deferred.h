@@ -46,17 +46,6 @@ struct Operation {
   mutable nb::handle ours = {};
 };
 
-/// A call as Python passes it: the values of the keywords follow the positional arguments.
-struct Arguments {
-  Objects objects;
-  PyObject* keywords = nullptr;
-
-  std::size_t positional() const { return objects.size() - (keywords != nullptr ? PyTuple_Size(keywords) : 0); }
-  nb::object pass_to(nb::handle function) const {
-    return checked(PyObject_Vectorcall(function.ptr(), objects.data(), positional(), keywords));
-  }
-};
-
 inline constexpr std::size_t most_arguments = 6;
 using Held = std::array<nb::object, most_arguments>;
 

@@ -218,8 +218,7 @@ PyMethodDef method(const char* name) {
   constexpr auto entry = +[](PyObject* self, PyObject* const* objects, Py_ssize_t count, PyObject* keywords) {
     return guarded([&] {
       if (std::cmp_less(count, fewest)) throw TypeError("a step has too few arguments");
-      const auto all = static_cast<std::size_t>(count + (keywords != nullptr ? PyTuple_Size(keywords) : 0));
-      return function(*reinterpret_cast<Site*>(self), {{objects, all}, keywords});
+      return function(*reinterpret_cast<Site*>(self), Arguments::of(objects, count, keywords));
     });
   };
   return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(entry)), METH_FASTCALL | METH_KEYWORDS,

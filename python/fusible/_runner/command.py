@@ -94,7 +94,7 @@ def _may_meet_arrays(code: CodeType) -> bool:
 
 
 def _compiled(source: bytes | str, path: str) -> CodeType:
-    plain = compile(source, path, "exec", dont_inherit=True)
+    plain = gates.compile_module(source, path)
     return gates.gated(gates.marked_source(source, path), plain) if _may_meet_arrays(plain) else plain
 
 

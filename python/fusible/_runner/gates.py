@@ -40,6 +40,12 @@ def open_all(make_site: Callable[[Gate], object]) -> None:
         gate.is_open = True
 
 
+def compile_module(source: Any, path: str) -> CodeType:
+    """Python's own code for a module's text or tree."""
+    code: CodeType = compile(source, path, "exec", dont_inherit=True)
+    return code
+
+
 def marked(parse: Callable[[], Any], compile_tree: Callable[[Any], CodeType]) -> CodeType | None:
     """Rewritten code with a mark for each gate, or None if it needs none. Compile the plain code first."""
     from .rewrite import rewrite
@@ -53,7 +59,7 @@ def marked(parse: Callable[[], Any], compile_tree: Callable[[Any], CodeType]) ->
 
 
 def marked_source(source: bytes | str, path: str) -> CodeType | None:
-    return marked(lambda: ast.parse(source, path), lambda tree: compile(tree, path, "exec", dont_inherit=True))
+    return marked(lambda: ast.parse(source, path), lambda tree: compile_module(tree, path))
 
 
 def inner_codes(code: CodeType) -> Iterator[CodeType]:
@@ -89,5 +95,5 @@ def gated(code: CodeType | None, plain: CodeType) -> CodeType:
 
 def compiled(source: bytes | str, path: str) -> CodeType:
     """As `compile` in the mode "exec", with gates."""
-    plain = compile(source, path, "exec", dont_inherit=True)
+    plain = compile_module(source, path)
     return gated(marked_source(source, path), plain)

@@ -26,9 +26,7 @@ def _adapt_pytest(rewrite: Any) -> None:
             return tree
 
         if imports.is_users(namespace["__name__"], path):
-            plain = gates.gated(
-                gates.marked(parse, lambda tree: compile(tree, path, "exec", dont_inherit=True)), plain
-            )
+            plain = gates.gated(gates.marked(parse, lambda tree: gates.compile_module(tree, path)), plain)
         exec(plain, namespace)
 
     rewrite.exec = execute

@@ -133,13 +133,9 @@ class Steps:
         def child(part: Any) -> Any:
             if isinstance(part, list):
                 return [child(item) for item in part]
-            return (
-                self.value(part)
-                if isinstance(part, ast.expr)
-                else self._rebuilt(part)
-                if isinstance(part, ast.keyword)
-                else part
-            )
+            if isinstance(part, ast.keyword):
+                return self._rebuilt(part)
+            return self.value(part) if isinstance(part, ast.expr) else part
 
         if isinstance(node, SCOPES):
             return node
