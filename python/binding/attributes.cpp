@@ -87,12 +87,15 @@ void set_shape(Array& x, handle shape) {
   }
 }
 
-// A getter that also tells `get` whether the array is a temporary whose elements nothing else can see. From 3.14
+// The getter of `real` or `imag`. It tells `get` whether the array is a temporary whose elements nothing else can see. From 3.14
 // on, Python's stack borrows references, so their count no longer says that.
-nb::object with_privacy(const nb::object& get) {
-  return nb::cpp_function([get](handle self) {
+nb::object part_getter(const nb::object& get, bool is_imaginary) {
+  return nb::cpp_function([get, is_imaginary](handle self) {
     const bool is_temporary = Py_REFCNT(self.ptr()) == 1 && Py_Version < 0x030E0000;
-    return get(self, is_temporary && !is_aliased(to_self(self)));
+    const bool is_private = is_temporary && !is_aliased(to_self(self));
+    const nb::object shared =
+        !is_private && Py_TYPE(self.ptr()) == ndarray_type ? shared_part(self, is_imaginary) : nb::object();
+    return shared.is_valid() ? shared : get(self, is_private);
   });
 }
 
@@ -150,7 +153,7 @@ void bind_attributes(nb::module_& module) {
   module.def("is_contiguous", detail::is_contiguous);
   module.def("is_only_fortran",
              [](const Array& x) { return !detail::is_contiguous(x) && detail::is_contiguous(transposed(x)); });
-  module.def("with_privacy", with_privacy);
+  module.def("part_getter", part_getter);
   module.def("strides", [](const Array& x) {
     nb::list steps;
     for (const std::int64_t step : strides(x)) steps.append(step * itemsize(x.dtype()));

@@ -99,6 +99,19 @@ void set_base(handle view, handle of) {
   Py_XDECREF(std::exchange(fields_of(view).base, Py_NewRef(root)));
 }
 
+nb::object shared_part(handle x, bool is_imaginary) {
+  const Array& z = array_in(x);
+  if (!detail::is_complex(z.dtype())) return is_imaginary ? nb::object() : nb::borrow(x);
+  if (z.is_traced() || z.is_scalar() || !detail::is_direct_on_host() || z.device() != Device()) return {};
+  Memory memory = share(z);
+  memory.dtype = detail::component(z.dtype());
+  memory.data = static_cast<std::byte*>(memory.data) + (is_imaginary ? itemsize(memory.dtype) : 0);
+  for (std::int64_t& stride : memory.strides) stride *= 2;
+  nb::object part = wrap([&] { return borrow(memory); }, ndarray_type);
+  set_base(part, x);
+  return part;
+}
+
 bool has_ndarray(Objects objects) {
   return std::ranges::any_of(objects, [](PyObject* object) {
     if (is_ndarray(object)) return true;

@@ -60,6 +60,9 @@ nb::object wrap_for_numpy(Make make) {
 /// Makes `of`, or its own base, the base of `view`.
 void set_base(nb::handle view, nb::handle of);
 
+/// `x.real` or `x.imag` of an ndarray, where that is itself or a view through shared memory, and otherwise null.
+nb::object shared_part(nb::handle x, bool is_imaginary);
+
 /// What a function of the standard's front gives for these arguments.
 inline nb::object like_arguments(nb::object result, Objects arguments) {
   return has_ndarray(arguments) ? as_ndarrays(std::move(result), arguments, Front::standard) : result;
@@ -71,11 +74,12 @@ bool is_strict();
 /// A function of _handover.py.
 nb::object handover(const char* name);
 
-/// Gives what `attempt` gives. If that raises an Exception, it gives what `recover` makes of that, or raises it if
+/// Gives what `attempt` gives, which may be null. If that raises an Exception, it gives what `recover` makes of that, or raises it if
 /// that is the error itself.
 template <class Attempt, class Recover>
 nb::object or_else(Attempt attempt, Recover recover) {
-  if (PyObject* result = guarded(attempt)) return nb::steal(result);
+  PyObject* given = guarded(attempt);
+  if (given != nullptr || PyErr_Occurred() == nullptr) return nb::steal(given);
   if (PyErr_ExceptionMatches(PyExc_Exception) == 0) throw nb::python_error();
   nb::python_error error;
   nb::object result = recover(error.value());

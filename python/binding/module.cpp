@@ -22,11 +22,14 @@ NB_MODULE(_core, module) {
   add_operator_slots(slots);
   add_subscript_slots(slots);
   add_number_slots(slots);
+  add_iterator_slots(slots);
   make_array_types(module, std::move(slots));
 
   nb::module_ numpy = module.def_submodule("numpy");
   bind_fronts(numpy);
+  bind_exchange(numpy);
   bind_numpy_functions(numpy);
+  bind_iterators(numpy);
   bind_operators();
   bind_attributes(module);
   bind_elementwise(module);

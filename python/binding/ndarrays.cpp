@@ -5,6 +5,7 @@
 #include <numpy/arrayobject.h>
 #include <numpy/arrayscalars.h>
 
+#include <fusible/strides.h>
 #include "convert.h"
 
 namespace fusible::python {
@@ -13,6 +14,7 @@ namespace {
 // These references are never given up, so they stay valid while the interpreter exits.
 constinit std::array<PyArray_Descr*, dtype_count> descriptors{};
 constinit std::array<PyTypeObject*, dtype_count> scalar_types{};
+constinit std::array<allocfunc, dtype_count> scalar_allocators{};
 
 PyArrayObject* as_array(nb::handle object) { return reinterpret_cast<PyArrayObject*>(object.ptr()); }
 PyArray_Descr* descriptor(DType dtype) { return descriptors[static_cast<std::size_t>(dtype)]; }
@@ -78,6 +80,23 @@ nb::object array_over(Memory& memory) {
       memory.strides.begin(), memory.data, memory.writable ? NPY_ARRAY_WRITEABLE : 0, nullptr));
 }
 
+nb::capsule keeper_of(std::shared_ptr<void> owner) {
+  return {new std::shared_ptr<void>(std::move(owner)),
+          [](void* pointer) noexcept { delete static_cast<std::shared_ptr<void>*>(pointer); }};
+}
+
+PyArrayObject_fields& all_fields(nb::handle ndarray) {
+  return *reinterpret_cast<PyArrayObject_fields*>(ndarray.ptr());
+}
+
+// Arrays of NumPy's that nothing else can reach, for each number of axes. Making one and freeing it would take as
+// long as a short call. The GIL guards them.
+struct SpareViews {
+  std::array<PyObject*, 8> views;
+  std::size_t count;
+};
+constinit std::array<SpareViews, 5> spare_views{};
+
 // Every scalar of ours has its value right after the header.
 static_assert(offsetof(PyBoolScalarObject, obval) == sizeof(PyObject) &&
               offsetof(PyCDoubleScalarObject, obval) == sizeof(PyObject));
@@ -91,6 +110,7 @@ void import_numpy() {
     descriptors[i] = reinterpret_cast<PyArray_Descr*>(
         make_dtype(std::string(name(static_cast<DType>(i))).c_str()).release().ptr());
     scalar_types[i] = descriptors[i]->typeobj;
+    scalar_allocators[i] = reinterpret_cast<allocfunc>(PyType_GetSlot(scalar_types[i], Py_tp_alloc));
   }
 }
 
@@ -124,7 +144,7 @@ Elements elements_of(nb::handle ndarray) {
           PyArray_ISONESEGMENT(array)};
 }
 
-std::optional<Memory> memory_of(nb::handle ndarray) {
+std::optional<Memory> memory_of(nb::handle ndarray, bool has_owner) {
   PyArrayObject* array = as_array(ndarray);
   if (!is_plain_numpy_array(ndarray) || !PyArray_ISALIGNED(array)) return std::nullopt;
   Memory memory{.data = PyArray_DATA(array),
@@ -137,8 +157,73 @@ std::optional<Memory> memory_of(nb::handle ndarray) {
     memory.shape.push_back(PyArray_DIM(array, axis));
     memory.strides.push_back(PyArray_STRIDE(array, axis) / size);
   }
-  memory.owner = std::shared_ptr<void>(ndarray.inc_ref().ptr(), Release());
+  if (has_owner) memory.owner = std::shared_ptr<void>(ndarray.inc_ref().ptr(), Release());
   return memory;
+}
+
+DType dtype_of_plain(nb::handle ndarray) { return dtype_of(PyArray_DESCR(as_array(ndarray))).value(); }
+
+std::optional<DType> quick_dtype(nb::handle object) {
+  PyObject* raw = object.ptr();
+  if (raw == reinterpret_cast<PyObject*>(&PyFloat_Type)) return DType::float64;
+  if (PyArray_DescrCheck(raw)) return dtype_of(reinterpret_cast<PyArray_Descr*>(raw));
+  const auto* found = std::ranges::find(scalar_types, reinterpret_cast<PyTypeObject*>(raw));
+  if (found != scalar_types.end()) return static_cast<DType>(found - scalar_types.begin());
+  if (raw == reinterpret_cast<PyObject*>(&PyLong_Type)) return DType::int64;
+  if (raw == reinterpret_cast<PyObject*>(&PyBool_Type)) return DType::boolean;
+  if (raw == reinterpret_cast<PyObject*>(&PyComplex_Type)) return DType::complex128;
+  PyArray_Descr* named = nullptr;
+  if (!PyUnicode_CheckExact(raw)) return std::nullopt;
+  if (PyArray_DescrConverter(raw, &named) == NPY_FAIL) PyErr_Clear();
+  const nb::object owned = nb::steal(reinterpret_cast<PyObject*>(named));
+  return named != nullptr ? dtype_of(named) : std::nullopt;
+}
+
+bool is_fresh(nb::handle ndarray) {
+  PyArrayObject* array = as_array(ndarray);
+  return Py_REFCNT(ndarray.ptr()) == 1 && PyArray_CHKFLAGS(array, NPY_ARRAY_OWNDATA | NPY_ARRAY_CARRAY) &&
+         PyArray_BASE(array) == nullptr && all_fields(ndarray).weakreflist == nullptr &&
+         is_plain_numpy_array(ndarray);
+}
+
+nb::handle base_of_numpy_array(nb::handle ndarray) { return PyArray_BASE(as_array(ndarray)); }
+
+nb::object begin_view(const detail::Loan& loan) {
+  const Array& x = loan.array();
+  SpareViews* spares = x.ndim() < spare_views.size() ? &spare_views[x.ndim()] : nullptr;
+  if (spares == nullptr || spares->count == 0) {
+    Memory memory{loan.data(), x.dtype(), x.shape(), loan.strides(), is_writable(x)};
+    return array_over(memory);
+  }
+  nb::object view = nb::steal(spares->views[--spares->count]);
+  PyArrayObject_fields& fields = all_fields(view);
+  fields.data = static_cast<char*>(loan.data());
+  if (fields.descr != descriptor(x.dtype())) {
+    numpy_dtype(x.dtype()).inc_ref();
+    Py_DECREF(reinterpret_cast<PyObject*>(std::exchange(fields.descr, descriptor(x.dtype()))));
+  }
+  const Dims& steps = loan.strides();
+  for (std::size_t axis = 0; axis < x.ndim(); ++axis) {
+    fields.dimensions[axis] = x.shape()[axis];
+    fields.strides[axis] = steps[axis] * itemsize(x.dtype());
+  }
+  fields.flags = NPY_ARRAY_ALIGNED | (is_writable(x) ? NPY_ARRAY_WRITEABLE : 0);
+  PyArray_UpdateFlags(as_array(view), NPY_ARRAY_C_CONTIGUOUS | NPY_ARRAY_F_CONTIGUOUS);
+  return view;
+}
+
+// With no room to extend the loan, the view would dangle, so that ends the process.
+void end_view(nb::object view, const detail::Loan& loan) noexcept {
+  PyArrayObject_fields& fields = all_fields(view);
+  if (Py_REFCNT(view.ptr()) > 1) {
+    if (fields.base == nullptr) fields.base = keeper_of(loan.extended()).release().ptr();
+    return;
+  }
+  const auto rank = static_cast<std::size_t>(fields.nd);
+  const bool is_untouched = fields.base == nullptr && fields.weakreflist == nullptr && fields._buffer_info == nullptr &&
+                            (fields.flags & NPY_ARRAY_OWNDATA) == 0;
+  if (is_untouched && rank < spare_views.size() && spare_views[rank].count < spare_views[rank].views.size())
+    spare_views[rank].views[spare_views[rank].count++] = view.release().ptr();
 }
 
 nb::object lender_of(const Array& x) {
@@ -165,9 +250,7 @@ nb::object give_to_numpy(Memory memory) {
 
 nb::object view_as_numpy(Memory memory) {
   nb::object view = array_over(memory);
-  nb::capsule keeper(new std::shared_ptr<void>(std::move(memory.owner)),
-                     [](void* pointer) noexcept { delete static_cast<std::shared_ptr<void>*>(pointer); });
-  if (PyArray_SetBaseObject(as_array(view), keeper.release().ptr()) < 0) throw nb::python_error();
+  if (PyArray_SetBaseObject(as_array(view), keeper_of(std::move(memory.owner)).release().ptr()) < 0) throw nb::python_error();
   // NumPy lets an array be made writable again only if its base is another that is.
   return memory.writable ? checked(PyArray_View(as_array(view), nullptr, nullptr)) : view;
 }
@@ -185,7 +268,12 @@ std::optional<DType> numpy_scalar_dtype(nb::handle object) {
 const void* numpy_scalar_value(nb::handle scalar) { return scalar.ptr() + 1; }
 
 nb::object make_numpy_scalar(const void* value, DType dtype) {
-  return checked(PyArray_Scalar(const_cast<void*>(value), descriptor(dtype), nullptr));
+  if (dtype == DType::boolean) return checked(PyArray_Scalar(const_cast<void*>(value), descriptor(dtype), nullptr));
+  const auto row = static_cast<std::size_t>(dtype);
+  nb::object scalar = checked(scalar_allocators[row](scalar_types[row], 0));
+  const auto size = static_cast<std::size_t>(itemsize(dtype));
+  size == 8 ? std::memcpy(scalar.ptr() + 1, value, 8) : std::memcpy(scalar.ptr() + 1, value, size);
+  return scalar;
 }
 
 }  // namespace fusible::python

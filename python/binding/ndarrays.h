@@ -1,6 +1,6 @@
 #pragma once
 
-#include <fusible/memory.h>
+#include <fusible/detail/sharing.h>
 #include "object.h"
 
 // NumPy's own arrays and scalars. Only ndarrays.cpp sees NumPy's C API.
@@ -42,7 +42,23 @@ bool is_c_ordered(nb::handle ndarray);
 Elements elements_of(nb::handle ndarray);
 
 /// The memory of a plain array, unless it is unaligned or is not strided by whole elements.
-std::optional<Memory> memory_of(nb::handle ndarray);
+std::optional<Memory> memory_of(nb::handle ndarray, bool has_owner = true);
+
+DType dtype_of_plain(nb::handle ndarray);
+
+/// The dtype that an object names, if that is one of ours and finding it runs no Python.
+std::optional<DType> quick_dtype(nb::handle object);
+
+/// Whether this is a plain array in C order, whose memory only the caller can reach.
+bool is_fresh(nb::handle ndarray);
+
+/// Null if it has none.
+nb::handle base_of_numpy_array(nb::handle ndarray);
+
+/// A NumPy array over the memory of a loan. Afterwards it goes to `end_view`, which keeps it for the next call, or
+/// else extends the loan if something still holds it.
+nb::object begin_view(const detail::Loan& loan);
+void end_view(nb::object view, const detail::Loan& loan) noexcept;
 
 /// The NumPy array that `x` borrows from, while other code can reach its memory, or None.
 nb::object lender_of(const Array& x);

@@ -2,7 +2,7 @@
 // Python makes `__pow__`, `__rpow__` and the other methods from them.
 #include "operators.h"
 
-#include <fusible/detail/spare_scalar.h>
+#include <fusible/detail/elements.h>
 #include <fusible/matmul.h>
 #include "callers.h"
 #include "module.h"
@@ -105,7 +105,8 @@ nb::object recorded(Op op, Objects operands) {
 
 // Numbers give NumPy's scalar even under a transform. It has the bits that an element of an array would.
 nb::object of_numbers(Op op, Objects operands) {
-  nb::object result;
+  nb::object result = op != Op::matmul ? quick_numbers(op, operands) : nb::object();
+  if (result.is_valid()) return result;
   detail::run_directly_on_host([&] {
     const nb::object first = own_operand(operands.front());
     if (operands.size() == 1) {
@@ -217,7 +218,9 @@ PyObject* array_ufunc(PyObject* /*self*/, PyObject* const* arguments, Py_ssize_t
 }  // namespace
 
 nb::object numpy_op(Op op, Objects operands) {
-  const auto is_number = [](handle x) { return held_array(x) == nullptr && !is_numpy_array(x) && !is_sequence(x); };
+  const auto is_number = [](handle x) {
+    return PyFloat_CheckExact(x.ptr()) || (held_array(x) == nullptr && !is_numpy_array(x) && !is_sequence(x));
+  };
   return std::ranges::all_of(operands, is_number) ? of_numbers(op, operands) : recorded(op, operands);
 }
 

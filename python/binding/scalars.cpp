@@ -1,6 +1,6 @@
 #include "scalars.h"
 
-#include <fusible/detail/spare_scalar.h>
+#include <fusible/detail/elements.h>
 #include "ndarrays.h"
 
 namespace fusible::python {
@@ -95,6 +95,33 @@ PyObject* quick_binary(Op op, PyObject* left, PyObject* right) {
   std::array<Operand, 2> operands{false, false};
   if (op == Op::matmul || !read_operand(left, operands[0]) || !read_operand(right, operands[1])) return nullptr;
   return in_spare([&](Array& spare) { return detail::overwrite_with_op(spare, op, operands); });
+}
+
+nb::object quick_numbers(Op op, Objects operands) {
+  std::array<Operand, 3> numbers{false, false, false};
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    const std::optional<DType> dtype = is_usual(operands[i]) ? std::nullopt : numpy_scalar_dtype(operands[i]);
+    if (dtype == DType::float64 || dtype == DType::int64) {
+      std::construct_at(&numbers[i], detail::scalar_at(numpy_scalar_value(operands[i]), *dtype));
+    } else if (!read_operand(operands[i], numbers[i]) || numbers[i].array() != nullptr) {
+      return {};
+    }
+  }
+  ElementBytes value;
+  const std::optional<DType> dtype = detail::read_op(op, {numbers.data(), operands.size()}, &value);
+  return dtype ? make_numpy_scalar(&value, *dtype) : nb::object();
+}
+
+bool read_flat(const Array& x, std::int64_t position, ElementBytes& value) {
+  Coordinates index{position};
+  if (x.ndim() > index.size() || x.is_traced()) return false;
+  if (x.ndim() != 1) {
+    const std::int64_t size = x.size();
+    if (position < -size || position >= size) return false;
+    position += position < 0 ? size : 0;
+    for (std::size_t axis = x.ndim(); axis-- > 0; position /= x.shape()[axis]) index[axis] = position % x.shape()[axis];
+  }
+  return detail::read_element(x, {index.data(), x.ndim()}, &value);
 }
 
 PyObject* quick_get(PyObject* self, PyObject* key) {

@@ -2,6 +2,7 @@
 #include <fusible/detail/tracing.h>
 #include "module.h"
 #include "ndarrays.h"
+#include "numpy/exchange.h"
 #include "operators.h"
 #include "scalars.h"
 
@@ -39,10 +40,39 @@ nb::object selected_for_numpy(handle self, handle key) {
   return result;
 }
 
+constinit PyObject* get_function = nullptr;
+constinit PyObject* set_function = nullptr;
+
+// NumPy is quicker with a few indices in arrays, except where one vector of them reads another.
+nb::object by_numpy(Objects operands) {
+  const bool writes = operands.size() == 3;
+  const Array& x = array_in(operands[0]);
+  PyObject* key = operands[1];
+  const bool is_tuple = PyTuple_CheckExact(key);
+  bool has_array = false;
+  std::size_t picked_axes = 0;
+  for (Py_ssize_t i = 0; i < (is_tuple ? Py_SIZE(key) : 1); ++i) {
+    PyObject* part = is_tuple ? PyTuple_GetItem(key, i) : key;
+    if (PySlice_Check(part) || part == Py_None || part == Py_Ellipsis) continue;
+    const Array* array = held_array(part);
+    if (array != nullptr && !writes && !is_tuple && array->ndim() == x.ndim() &&
+        (x.ndim() == 1 || array->dtype() == DType::boolean))
+      return {};
+    has_array |= array != nullptr ? array->ndim() > 0 : PyList_CheckExact(part) || is_numpy_array(part);
+    picked_axes += 1;
+  }
+  if (!has_array) return {};
+  const Routine routine{.tables = picked_axes == x.ndim() ? 1U : 0U, .casts = writes, .writes = writes};
+  return try_routine(writes ? set_function : get_function, routine, {operands});
+}
+
 PyObject* get_item(PyObject* self, PyObject* key) {
   return guarded([&] {
     if (PyObject* element = quick_get(self, key)) return nb::steal(element);
-    const auto attempt = [&] { return selected_for_numpy(self, key); };
+    const auto attempt = [&] {
+      const nb::object few = by_numpy(std::array{self, key});
+      return few.is_valid() ? few : selected_for_numpy(self, key);
+    };
     nb::object result = is_ndarray(self) ? or_numpy("getitem", std::array{self, key}, false, attempt)
                                          : selected(self, key, array_type);
     if (PyLong_CheckExact(key) && held_array(result) != nullptr)
@@ -114,7 +144,7 @@ int set_item(PyObject* self, PyObject* key, PyObject* value) {
     if (held_array(value) == nullptr && !is_operand(value))
       return hand_over_operator("setitem", operands, nb::none());
     const auto attempt = [&]() -> nb::object {
-      if (quick_set(array, key, value)) return nb::none();
+      if (quick_set(array, key, value) || (is_ndarray(self) && by_numpy(operands).is_valid())) return nb::none();
       assign(self, key, value_for_swap(array, key, value));
       return nb::none();
     };
@@ -132,6 +162,9 @@ int set_row(PyObject* self, Py_ssize_t row, PyObject* value) {
 }  // namespace
 
 void add_subscript_slots(std::vector<PyType_Slot>& slots) {
+  const nb::module_ operators = nb::module_::import_("operator");
+  get_function = nb::object(operators.attr("getitem")).release().ptr();
+  set_function = nb::object(operators.attr("setitem")).release().ptr();
   slots.insert(slots.end(), {slot(Py_mp_subscript, get_item), slot(Py_sq_item, get_row),
                              slot(Py_sq_ass_item, set_row), slot(Py_mp_ass_subscript, set_item)});
 }

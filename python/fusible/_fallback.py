@@ -54,8 +54,8 @@ def _checked(setting: str, mode: str) -> Mode:
 
 
 _mode = _checked("FUSIBLE_FALLBACK", os.environ.get("FUSIBLE_FALLBACK") or "silent")
-_count = 0
-watchers: list[Callable[[str, str], None]] = []  # each is told the name and reason of a fallback
+_core.numpy.set_fallback_silent(_mode == "silent")
+watchers: list[Callable[[str, str], None]] = _core.numpy.fallback_watchers  # each is told a name and a reason
 
 
 def get_fallback() -> Mode:
@@ -67,11 +67,12 @@ def set_fallback(mode: Mode) -> None:
     """Overrides FUSIBLE_FALLBACK."""
     global _mode
     _mode = _checked("set_fallback", mode)
+    _core.numpy.set_fallback_silent(mode == "silent")
 
 
 def stats() -> dict[str, Any]:
     """Running totals of kernels, allocations and fallbacks to NumPy, and the bytes that are held now."""
-    return {**_core.stats(), "numpy_fallbacks": _count}
+    return {**_core.stats(), "numpy_fallbacks": _core.numpy.count_fallbacks(0)}
 
 
 def caller() -> tuple[FrameType, int]:
@@ -88,12 +89,11 @@ def warn(message: str, category: type[Warning]) -> None:
 
 def report(name: str, reason: str) -> None:
     """Counts a fallback, and warns or raises if that was asked for."""
-    global _count
     if _mode == "raise":
         raise FallbackError(f"{name}: {reason}, and the fallback to NumPy is set to raise")
     if _mode == "warn":
         warn(f"{name}: {reason}, so NumPy computes it", FallbackWarning)
-    _count += 1
+    _core.numpy.count_fallbacks(1)
     for watcher in watchers:
         watcher(name, reason)
 

@@ -100,19 +100,19 @@ def _add_part(name: str, doc: str) -> None:
     def assign(self: Array, value: Any) -> None:
         numpy_module("._array").set_part(name, self, value)
 
-    setattr(Array, name, property(_core.with_privacy(get), assign, doc=doc))
+    setattr(Array, name, property(_core.part_getter(get, name == "imag"), assign, doc=doc))
 
 
 _add_part("real", "A view of the real parts. `fusible.real` gives a new array instead, which fuses.")
 _add_part("imag", "A view of the imaginary parts. `fusible.imag` gives a new array instead, which fuses.")
 
 
-def flat(self: Array) -> Any:
-    """The elements in C order, to iterate over, index or assign to."""
-    return numpy_module("._flatiter").flatiter(self)
+def _set_flat(self: Array, value: Any) -> None:
+    self.flat[:] = value
 
 
-attribute(flat, lambda self, value: flat(self).__setitem__(slice(None), value))
+_FLAT = "The elements in C order, to iterate over, index or assign to."
+setattr(Array, "flat", property(_core.numpy.flat_of, _set_flat, doc=_FLAT))  # noqa: B010
 
 
 @method
@@ -152,7 +152,7 @@ def item(self: Array, *position: Any) -> Any:
     if not position:
         return _core.item(self)
     x, index = _core.numpy.plain(self), one_or_several(position)
-    return _core.item(x[index] if isinstance(index, tuple) else flat(x)[index])
+    return _core.item(x[index] if isinstance(index, tuple) else x.flat[index])
 
 
 @method
@@ -242,13 +242,6 @@ def conjugate(self: Array) -> Array:
 
 
 # ---- as a sequence
-
-
-@method
-def __iter__(self: Array) -> Iterator[Array]:
-    if self.ndim == 0:
-        raise TypeError("iter: a 0-d array cannot be iterated over")
-    return map(self.__getitem__, range(len(self)))
 
 
 @method

@@ -32,7 +32,7 @@ def __getattr__(name: str) -> Any: ...
 """
 _IMPORTS = {
     *("import os", "import pathlib", "import numpy as np"),
-    *("from collections.abc import Callable, Mapping, Sequence", "from numpy.typing import DTypeLike"),
+    *("from collections.abc import Callable, Iterator, Mapping, Sequence", "from numpy.typing import DTypeLike"),
     *("from typing import Any", "from typing import SupportsIndex", "from typing import TypeAlias"),
 }
 
@@ -46,7 +46,7 @@ _PARAMETERS = {
 # A function that returns a plain object returns an Array, unless it is here.
 _RESULTS = {
     **dict.fromkeys(("Array.dtype", "Spec.dtype", "result_type"), "np.dtype[Any]"),
-    **dict.fromkeys(("item", "Program.__call__", "number", "to_capsule", "with_privacy"), "Any"),
+    **dict.fromkeys(("item", "Program.__call__", "number", "to_capsule", "part_getter"), "Any"),
     "Array.shape": "tuple[int, ...]",
     "Spec.shape": "tuple[int | str | None, ...]",
     "stats": "dict[str, float]",
@@ -60,6 +60,7 @@ _OPERATORS = {
     **dict.fromkeys(("__index__", "__int__", "__len__"), "(self, /) -> int"),
     "__array_ufunc__": "(self, ufunc: np.ufunc, how: str, /, *inputs: Any, **options: Any) -> Any",
     "__bool__": "(self, /) -> bool",
+    "__iter__": "(self, /) -> Iterator[Array]",
     "__float__": "(self, /) -> float",
     "__getitem__": "(self, index: Any, /) -> Array",
     "__setitem__": "(self, index: Any, value: _Operand, /) -> None",

@@ -80,11 +80,19 @@ std::int64_t default_limit() {
 // Eight classes for each power of two, so that at most an eighth is wasted.
 std::int64_t BlockCache::size_class(std::int64_t bytes) {
   const auto step = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(bytes)) / 8);
-  return round_up(std::max(bytes, cache_line), std::max(step, cache_line));
+  const std::int64_t below = std::max(step, cache_line) - 1;  // a mask, since dividing is slow
+  return (std::max(bytes, cache_line) + below) & ~below;
+}
+
+BlockCache::Bin& BlockCache::bin_of(std::int64_t size) {
+  if (size / cache_line >= std::ssize(small_bins_)) return bins_[size];
+  Bin*& known = small_bins_[size / cache_line];
+  if (known == nullptr) known = &bins_[size];
+  return *known;
 }
 
 std::byte* BlockCache::take(std::int64_t size) {
-  Bin& bin = bins_[size];
+  Bin& bin = bin_of(size);
   if (bin.head == nullptr) return make(bin, size);
   bin.last_used = ++clock_;
   bin.is_reused = true;
@@ -110,8 +118,8 @@ std::byte* BlockCache::take_fresh(std::int64_t size) {
 void BlockCache::give(std::byte* block, std::int64_t size) noexcept {
   in_use_ -= size;
   if (size > limit_) return to_system(block, size);
-  shrink_to(limit_ - size);
-  Bin& bin = bins_.find(size)->second;
+  if (cached_ > limit_ - size) shrink_to(limit_ - size);
+  Bin& bin = bin_of(size);
   if (!bin.is_reused) offer_to_system(block, size);
   unpoison(block, sizeof(FreeBlock));
   bin.head = new (block) FreeBlock{bin.head};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -46,12 +47,14 @@ class BlockCache : Immovable {
     bool was_evicted = false;  // whether a block has been given back since the last one was made
   };
 
+  Bin& bin_of(std::int64_t size);
   std::byte* make(Bin& bin, std::int64_t size);
   std::byte* pop(Bin& bin, std::int64_t size);
   void shrink_to(std::int64_t bytes);
   void leave_address_space(std::int64_t freed);
 
   std::map<std::int64_t, Bin> bins_;
+  std::array<Bin*, 257> small_bins_{};  // by cache lines, since the map takes as long as a small op
   std::uint64_t clock_ = 0;
   std::int64_t limit_;
   std::int64_t cached_ = 0;

@@ -44,6 +44,7 @@ Specs infer_all(const Call& call) {
 
 DType dtype_by_trial(const Call& call, Shape (*model)(const Array&)) {
   const TransformScope none(nullptr);
+  const NothingSmall recorded;
   std::vector<Held> models;
   for (const Operand& operand : call.operands) {
     const Array* array = operand.array();

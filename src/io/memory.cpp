@@ -75,9 +75,7 @@ Array copy_from(const Memory& memory) {
     return fixed(Handle::make(record_cast(borrow(memory), memory.dtype, layout.shape)), home_of(memory));
   }
   if (bytes > largest_locked_copy) return Handle::make(copy_on_host(borrow(memory)));
-  Buffer buffer = Buffer::allocate(bytes);
-  std::memcpy(buffer.data(), memory.data, bytes);
-  return Handle::make(Node::data(std::move(buffer), memory.dtype, layout.shape));
+  return copy_of(memory.data, memory.dtype, layout.shape);
 }
 
 Memory share(const Array& array) {
@@ -133,6 +131,63 @@ Array detail::lend(const Memory& memory) {
   Handle::node(x).lent = true;
   Handle::set_writable(x, false);
   return x;
+}
+
+bool Loan::begin(const Array& x, Terms terms) {
+  if (!is_ordinary(x)) return false;
+  const EngineLock lock;
+  Cell& cell = Handle::cell(x);
+  if (cell.node->lent || cell.node->home || !is_on_host(*cell.node)) return false;
+  const bool is_ready = store_small(*cell.node);
+  if (!is_ready || !cell.node->is_exclusive() || Claim::is_taken(&cell)) {
+    if (terms == Terms::at_hand && !(is_ready && is_small(count(cell.node->shape)))) return false;
+    take_buffer(cell);
+    if (!is_at_hand(*cell.node)) return false;
+  }
+  array_.emplace(x);
+  cell.node->exports += 1;
+  data_ = count(x.shape()) > 0 ? Handle::data(x) : cell.node->buffer.data();
+  return true;
+}
+
+// A cell keeps its node for as long as that is shared.
+Loan::~Loan() {
+  if (data_ == nullptr) return;
+  const EngineLock lock;
+  Handle::node(*array_).exports -= 1;
+}
+
+const Dims& Loan::strides() const { return Handle::layout(*array_).strides; }
+
+std::shared_ptr<void> Loan::extended() const {
+  const EngineLock lock;
+  return std::make_shared<Export>(Handle::node(*array_));
+}
+
+bool Loan::holds(const void* address) const {
+  if (data_ == nullptr) return false;
+  const Node& node = Handle::node(*array_);
+  const std::int64_t offset = std::bit_cast<std::int64_t>(address) - std::bit_cast<std::int64_t>(node.buffer.data());
+  return offset >= 0 && offset < node.bytes();
+}
+
+std::optional<Array> Loan::view_of(const Memory& memory) const {
+  if (memory.dtype != array_->dtype() || count(memory.shape) == 0 || !holds(memory.data)) return std::nullopt;
+  const Node& node = Handle::node(*array_);
+  const std::int64_t bytes = static_cast<std::byte*>(memory.data) - node.buffer.data();
+  const Layout layout{memory.shape, memory.strides, bytes / itemsize(memory.dtype)};
+  const Span span = span_of(layout);
+  if (bytes % itemsize(memory.dtype) != 0 || span.first < 0 || span.last >= count(node.shape)) return std::nullopt;
+  return Handle::view(*array_, layout, memory.writable && !is_broadcast(layout));
+}
+
+Array detail::copy_of(const void* data, DType dtype, const Shape& shape) {
+  const EngineLock lock;
+  const std::int64_t bytes = count(shape) * itemsize(dtype);
+  if (bytes == 0) return Handle::make(Node::constant({}, dtype, shape));
+  Buffer buffer = Buffer::allocate(bytes);
+  std::memcpy(buffer.data(), data, bytes);
+  return Handle::make(Node::data(std::move(buffer), dtype, shape));
 }
 
 bool detail::are_views_of_one_array(const Array& a, const Array& b) { return &Handle::cell(a) == &Handle::cell(b); }

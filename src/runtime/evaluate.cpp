@@ -69,7 +69,9 @@ class Evaluator {
   bool run(Request request, Device device, const Array* target) {
     static auto* plans = new BoundedCache<const PreparedPlan>(1 << 20);
     if (is_host(device) && target == nullptr && dry_run == nullptr) {
-      for (Node* root : request.roots) take_fresh_zeros(*root);
+      for (Node* root : request.roots) {
+        if (!store_small(*root)) take_fresh_zeros(*root);
+      }
     }
     for (; !std::ranges::all_of(request.roots, &Node::is_data); target = nullptr, request.target = nullptr) {
       capture(request, device, is_host(device) && dry_run == nullptr && !is_profiling);

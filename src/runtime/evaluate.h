@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/cell.h"
+#include "runtime/small/small.h"
 #include "schedule/plan.h"
 
 // Finds or makes the plan for a request, and runs it. The caller holds the engine lock.
@@ -42,6 +42,9 @@ class DryRun : Immovable {
 
   bool with_ir;
   std::string text;
+
+ private:
+  NothingSmall planned_;
 };
 
 /// The plan that `evaluate` would run.

@@ -3,7 +3,7 @@
 #include "runtime/backlog.h"
 #include "runtime/evaluate.h"
 #include "runtime/profiler.h"
-#include "runtime/single.h"
+#include "runtime/small/small.h"
 
 namespace fusible::detail {
 namespace {
@@ -33,28 +33,6 @@ void connect(Node& node, const Array& array) {
 
 }  // namespace
 
-bool fold_at_once(const Formula& formula, DType dtype, std::span<const Input> inputs, Node& result) {
-  std::array<Single, 3> singles;
-  std::optional<Device> home;
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    const auto& [array, value, value_dtype] = inputs[i];
-    if (array == nullptr) {
-      singles[i] = {value, value_dtype};
-      continue;
-    }
-    const Node& node = Handle::node(*array);
-    if (!is_at_hand(node)) return false;
-    singles[i] = {element_at(node, Handle::layout(*array).offset), node.dtype};
-    if (node.home) home = node.home;
-  }
-  if (Backend::has_other_devices && !home && !is_host(default_device())) return false;
-  const bool is_copy = formula.kind == NodeKind::cast && singles[0].dtype == dtype;
-  result.value = is_copy ? singles[0].value : compute_single(formula, dtype, {singles.data(), inputs.size()});
-  result.dtype = dtype;
-  result.home = home;
-  return true;
-}
-
 bool is_worth_copying(const Array& operand, std::int64_t result_size) {
   return Handle::node(operand).is_shared() && 2 * operand.size() <= result_size;
 }
@@ -62,10 +40,7 @@ bool is_worth_copying(const Array& operand, std::int64_t result_size) {
 NodeRef record_elementwise(const Formula& formula, DType dtype, const Shape& shape, std::span<const Input> inputs) {
   const std::int64_t size = count(shape);
   if (size == 0) return Node::constant({}, dtype, shape);
-  if (shape.empty()) {  // as a constant, it reaches kernels by value
-    NodeRef known = Node::constant({}, dtype, shape);
-    if (fold_at_once(formula, dtype, inputs, *known)) return known;
-  }
+  if (NodeRef computed = map_small(formula, dtype, shape, inputs); computed.get() != nullptr) return computed;
   // A copy may let other threads in, who must not find a node that lacks some inputs.
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const Array* array = inputs[i].array;
@@ -100,6 +75,7 @@ NodeRef record_cast(const Array& x, DType dtype, const Shape& shape) {
 }
 
 NodeRef record_whole(const Formula& formula, DType dtype, const Shape& shape, std::span<const Array> inputs) {
+  if (NodeRef computed = whole_small(formula, dtype, shape, inputs); computed.get() != nullptr) return computed;
   NodeRef node = Node::make(formula, dtype, shape);
   for (const Array& input : inputs)
     node->connect(Handle::node(input), std::make_unique<Layout>(Handle::layout(input)));

@@ -2,7 +2,7 @@
 
 #include "runtime/cell.h"
 
-// Adds nodes to the graph. The operands have been checked, and the caller holds the engine lock.
+// Adds nodes to the graph, which are computed already if the small tier takes them. The operands have been checked, and the caller holds the engine lock.
 namespace fusible::detail {
 
 /// An input of an elementwise node: an array that broadcasts to its shape, or else a value of its operand dtype.
@@ -11,9 +11,6 @@ struct Input {
   Element value = {};
   DType dtype = DType::boolean;  ///< of the value
 };
-
-/// Makes `result`, a 0-d constant, the value of an elementwise node, if all its inputs are at hand.
-bool fold_at_once(const Formula& formula, DType dtype, std::span<const Input> inputs, Node& result);
 
 NodeRef record_elementwise(const Formula& formula, DType dtype, const Shape& shape, std::span<const Input> inputs);
 

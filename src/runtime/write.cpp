@@ -6,7 +6,7 @@
 #include "runtime/backlog.h"
 #include "runtime/devices.h"
 #include "runtime/evaluate.h"
-#include "runtime/record.h"
+#include "runtime/small/small.h"
 
 namespace fusible::detail {
 namespace {
@@ -167,6 +167,10 @@ void write(const Array& target, NodeRef value) {
   for (bool is_first = true;; is_first = false) {
     prepare_for_write(cell, device, reads_harmlessly(*value, *cell.node, layout) ? value.get() : nullptr);
     cell.node->home = home;
+    if (is_small(count(layout.shape)) && is_at_hand(*value)) {
+      const Array values = Handle::make(NodeRef(value.get()), dense(layout.shape));
+      if (write_small(*cell.node, layout, {&values})) return;
+    }
     if (value->is_data()) {
       NodeRef copy = Node::make(Formula::cast(value->dtype), value->dtype, value->shape);
       copy->connect(*value, nullptr);

@@ -13,9 +13,10 @@ def quiet_numpy():
 
 
 @pytest.fixture(autouse=True)
-def default_settings():
+def default_settings(request):
     """Each test starts from the same settings, whatever the environment and earlier tests chose."""
-    with settings(backend=BACKENDS[-1], fusion=True, threads=2):
+    plans = request.config.getoption("--plans") or request.node.get_closest_marker("plans")
+    with settings(backend=BACKENDS[-1], fusion=True, threads=2, small=not plans):
         yield
 
 
@@ -42,5 +43,10 @@ def rng():
     return np.random.default_rng(20)
 
 
+def pytest_addoption(parser):
+    parser.addoption("--plans", action="store_true", help="plan small arrays as large ones are, in every test")
+
+
 def pytest_configure(config):
+    config.addinivalue_line("markers", "plans: runs with the small tier off, since it is about pending work")
     config.addinivalue_line("markers", "cpu: runs with the CPU as the default device, whatever FUSIBLE_DEVICE says")

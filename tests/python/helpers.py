@@ -36,9 +36,11 @@ if _cpu_has("avx512f", "avx512vl", "avx512bw", "avx512dq", "avx512cd"):
 
 
 @contextlib.contextmanager
-def settings(backend=None, fusion=None, threads=None):
+def settings(backend=None, fusion=None, threads=None, small=None):
     before = xp.get_cpu_backend(), xp.get_fusion(), xp.get_num_threads()
+    was_small = xp._core.numpy.set_small_tier(True)
     try:
+        xp._core.numpy.set_small_tier(was_small if small is None else small)
         xp.set_cpu_backend(backend or before[0])
         xp.set_fusion(before[1] if fusion is None else fusion)
         xp.set_num_threads(threads or before[2])
@@ -47,6 +49,7 @@ def settings(backend=None, fusion=None, threads=None):
         xp.set_cpu_backend(before[0])
         xp.set_fusion(before[1])
         xp.set_num_threads(before[2])
+        xp._core.numpy.set_small_tier(was_small)
 
 
 def _differences(got, want, zero_signs):
@@ -76,9 +79,10 @@ def assert_same(result, expected, note="", *, operands=(), zero_signs=True):
 
 
 def same_everywhere(compute, threads=(1, 2, 3, 7)):
-    """What `compute` returns, once it is known that no back end, fusion setting or thread count changes a bit."""
-    choices = [(backend, fusion, threads[0]) for backend in BACKENDS for fusion in (False, True)]
-    choices += [(BACKENDS[-1], True, count) for count in threads[1:]]
+    """What `compute` returns, once it is known that no back end, setting or tier changes a bit."""
+    choices = [(backend, fusion, threads[0], None) for backend in BACKENDS for fusion in (False, True)]
+    choices += [(BACKENDS[-1], True, count, None) for count in threads[1:]]
+    choices += [(BACKENDS[-1], True, threads[0], small) for small in (False, True)]
     first = None
     for choice in choices:
         with settings(*choice):

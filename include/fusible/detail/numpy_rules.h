@@ -58,6 +58,9 @@ bool read_scalar(const Array& x, void* value);
 
 bool is_under_transform();
 
+/// Whether there is no transform, and the default device is the CPU.
+bool is_direct_on_host();
+
 /// Calls `body` with no transform and with the CPU as the default device.
 void run_directly_on_host(const std::function<void()>& body);
 

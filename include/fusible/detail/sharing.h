@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "fusible/detail/immovable.h"
 #include "fusible/memory.h"
 
 // For Fusible's own Python binding, and no part of the API.
@@ -22,6 +23,41 @@ Array lent(const Array& x);
 
 /// A read-only array over `memory`, which is taken as unchanging in the same way.
 Array lend(const Memory& memory);
+
+/// Shares an array on the host for one call of another library, as `share` does, but allocates nothing.
+class Loan : Immovable {
+ public:
+  enum class Terms : std::uint8_t {
+    at_hand,      ///< only if nothing large must be computed or copied
+    unless_lent,  ///< unless it is taken as unchanging
+  };
+
+  Loan() = default;
+  ~Loan();
+
+  /// Returns whether it has begun. The other functions need that, apart from `data`, which is null until then.
+  bool begin(const Array& x, Terms terms);
+
+  void* data() const { return data_; }
+  const Array& array() const { return *array_; }
+  const Dims& strides() const;
+
+  /// An owner that keeps the elements shared for as long as it lives.
+  std::shared_ptr<void> extended() const;
+
+  /// Whether the address lies in the buffer of the array.
+  bool holds(const void* address) const;
+
+  /// The view of the array that has this memory, if there is one.
+  std::optional<Array> view_of(const Memory& memory) const;
+
+ private:
+  std::optional<Array> array_;
+  void* data_ = nullptr;
+};
+
+/// `copy_from`, for a few elements on the host that are in C order.
+Array copy_of(const void* data, DType dtype, const Shape& shape);
 
 bool are_views_of_one_array(const Array& a, const Array& b);
 

@@ -27,8 +27,10 @@ def _add(name: str, implementation: Callable[..., Any] | None, **options: Any) -
         return getattr(x, name)(*arguments, **options)  # NumPy's scalars have these too
 
     theirs.__name__ = theirs.__qualname__ = name
-    options = {"arrange": RULES.get(name), "computes": False, **options}
-    METHODS[name] = make_function(theirs, implementation, always_gives_ndarrays=False, kind=Method, **options)
+    options = {"arrange": RULES.get(name), "computes": False, "direct": getattr(np.ndarray, name), **options}
+    METHODS[name] = make_function(
+        theirs, implementation, always_gives_ndarrays=False, kind=Method, key=f".{name}", **options
+    )
 
 
 def _based(view: Array, x: Array) -> Array:
@@ -198,6 +200,7 @@ _add("astype", astype, arrange=_astype_order, computes=True)
 _add("sort", sort, arrange=None)
 _add("partition", partition, arrange=None)
 _add("view", view)
+_add("item", Array.item)
 _add("byteswap", None, reason=MISSING.replace("function", "method"))
 
 # Moving bytes is no work that Fusible could have done, so those are not fallbacks.

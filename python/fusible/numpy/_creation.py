@@ -79,8 +79,6 @@ def array(
     ndmin: int = 0,
 ) -> Array:
     """A new array from numbers, nested sequences or another array. `copy=None` shares if it can."""
-    if type(object) is list and copy is True and order == "K" and ndmin == 0:
-        return converted(object, dtype)
     require(copy is None or isinstance(copy, bool), "this value of copy")
     require(not subok or is_array(object) or not isinstance(object, np.ndarray), "subclasses")
     dtype = optional_dtype(dtype)
@@ -111,8 +109,6 @@ def asarray(
     a: Any, dtype: DTypeLike = None, order: str | None = None, *, device: Any = None, copy: bool | None = None
 ) -> Array:
     """`array`, but an array of any library is shared if it has the right dtype and order."""
-    if type(a) is Array and dtype is order is device is copy is None and not _core.is_scalar(a):
-        return a
     return _placed(array(a, dtype, copy=copy, order=order or "K"), False, device)
 
 
@@ -354,8 +350,6 @@ def arange(
     start: Any = None, stop: Any = None, step: Any = None, dtype: DTypeLike = None, *, device: Any = None
 ) -> Array:
     """The values from `start` up to, but without, `stop`. With one bound, they start at 0."""
-    if type(start) is int and stop is step is dtype is device is None:
-        return _core.arange(0, start, 1, None)
     start, stop = map(operand, (0, start) if stop is None else (0 if start is None else start, stop))
     step = operand(1 if step is None else step)
     require(xp.result_type(start, stop, step).kind != "c", "complex bounds")

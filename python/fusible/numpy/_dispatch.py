@@ -46,6 +46,7 @@ def implements(function: Function, module: Any = np, name: str | None = None) ->
     original = _NAMES.setdefault(module, {})[name or function.__name__] = getattr(module, name or function.__name__)
     _IMPLEMENTATIONS[original] = {
         "implementation": function,
+        "key": f"{module.__name__}.{name or function.__name__}".removeprefix("numpy."),
         "arrange": RULES.get(function.__name__),
         "op": "matmul" if original is np.dot else None,
         "computes": not function.__module__.endswith(_NO_ARITHMETIC),

@@ -54,7 +54,8 @@ class Flags:
         if value and not self.writeable:
             repeats = any(extent > 1 and not stride for extent, stride in zip(x.shape, x.strides, strict=True))
             is_locked = isinstance(x.base, Array) and not _core.is_writable(x.base)
-            if repeats or is_locked or not _core.numpy.has_writable_memory(x):
+            is_part = isinstance(x.base, Array) and x.base.dtype.kind == "c" != x.dtype.kind
+            if repeats or is_locked or not _core.numpy.has_writable_memory(x.base if is_part else x):
                 raise ValueError("setflags: this array cannot be made writable; use a copy")
         _core.numpy.set_writable(x, bool(value))
 

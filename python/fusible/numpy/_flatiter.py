@@ -1,6 +1,5 @@
 """What `x.flat` gives."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -13,25 +12,12 @@ from . import _shapes
 from ._dispatch import NUMBERS, ArrayLike, DTypeLike, converted, flattened, operand
 
 
-class flatiter:
+class flatiter(_core.numpy.FlatCursor):  # type: ignore[misc, name-defined]
     """What `x.flat` gives: the elements in C order, to iterate over, index or assign to."""
 
     __module__ = "fusible.numpy"
 
-    def __init__(self, base: Array) -> None:
-        self.base, self.index = base, 0
-
-    def __len__(self) -> int:
-        return self.base.size
-
-    def __iter__(self) -> Iterator[Any]:
-        return self
-
-    def __next__(self) -> Any:
-        if self.index >= len(self):
-            raise StopIteration
-        self.index += 1
-        return self[self.index - 1]
+    __slots__ = ()
 
     @property
     def coords(self) -> tuple[int, ...]:
@@ -46,7 +32,8 @@ class flatiter:
             raise IndexError(f"flat: index {key} is out of bounds for size {len(self)}")
         return tuple(map(int, np.unravel_index(key % len(self), self.base.shape)))
 
-    def __getitem__(self, key: Any) -> Any:
+    def _selected(self, key: Any) -> Any:
+        """`self[key]`, where the base class cannot read one element."""
         if type(key) is int or isinstance(key, np.integer):
             return self.base[self._element(key)]
         if not self._is_usual(key):

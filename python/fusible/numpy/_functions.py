@@ -6,6 +6,7 @@ from typing import Any
 
 from .. import _core
 from .._fallback import MISSING
+from ._routines import ROUTINES
 
 Function, Method = _core.numpy.Function, _core.numpy.Method
 
@@ -22,11 +23,31 @@ def make_function(
     label: str | None = None,
     reason: str | None = MISSING,
     kind: Any = Function,
+    key: str = "",
+    direct: Callable[..., Any] | None = None,
+    receiver: str | None = None,
 ) -> Any:
-    """Stands for a function of NumPy's. With no implementation, a call is a fallback for `reason`, if any."""
-    computes = computes and implementation is not None
+    """Stands for a function of NumPy's. With no implementation, a call is a fallback for `reason`, if any.
+
+    `key` is its name among the natives and routines. `direct` is `original`, if that wraps a method of NumPy's, and it
+    takes the attribute `receiver` of the first argument, if that is given.
+    """
+    routine = ROUTINES.get(key)
+    direct = direct or original
+    if implementation is not None:  # the routine needs no search for overrides
+        direct = routine and (routine.function or getattr(direct, "_implementation", direct))
     function = (Method if kind is Method else Function).__new__(
-        kind, implementation, arrange, op, computes, always_gives_ndarrays
+        kind,
+        implementation=implementation,
+        arrange=arrange,
+        direct=direct,
+        receiver=receiver,
+        key=key,
+        routine=routine,
+        op=op,
+        computes=computes and implementation is not None,
+        always_gives_ndarrays=always_gives_ndarrays,
+        is_counted=reason is not None,
     )
     functools.update_wrapper(function, implementation or original, assigned=("__doc__",), updated=())
     function.__name__, function.__qualname__ = original.__name__, label or original.__name__

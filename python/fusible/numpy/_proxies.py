@@ -10,12 +10,12 @@ from typing import Any, cast
 
 import numpy as np
 
-from .. import _core
-from .._fallback import MISSING, call_numpy
-from ._functions import make_function
+from .._fallback import MISSING
+from ._functions import Method, make_function
 from ._ufunc import COUNTERPARTS, ufunc
 
 _PREFIX = "fusible."
+_NO_ARRAYS = "broadcast_shapes", "isdtype", "issubdtype", "promote_types"  # either way, so they need no stand-in
 _PRIVATE = "__all__", "__array_namespace_info__", "__version__", "_NoValue"  # and yet forwarded
 
 
@@ -43,7 +43,7 @@ def forward(module_name: str) -> tuple[Callable[[str], Any], Callable[[], list[s
                 value = _proxy(f"{module_name}.{name}", value)
         elif isinstance(value, np.ufunc):
             value = COUNTERPARTS.get(value) or ufunc(value)
-        elif _takes_arrays(value) and label != "typing":
+        elif _takes_arrays(value) and label != "typing" and name not in _NO_ARRAYS:
             value = make_function(value, module=module_name, label=f"{label}.{name}".lstrip("."), reason=reason)
             value.__qualname__ = name
         namespace[name] = value
@@ -88,6 +88,6 @@ class vectorize(np.vectorize):
 
     __module__ = "fusible.numpy"  # type: ignore[assignment]
 
-    def __call__(self, *arguments: Any, **options: Any) -> Any:
-        reason = "it calls Python for each element"
-        return _core.numpy.as_ndarrays(call_numpy("vectorize", super().__call__, arguments, options, reason))
+    __call__ = make_function(
+        np.vectorize.__call__, kind=Method, label="vectorize", reason="it calls Python for each element"
+    )

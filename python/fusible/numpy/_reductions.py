@@ -72,8 +72,6 @@ def sum(
     where: ArrayLike = True,
 ) -> Array:
     """The sum over the axes."""
-    if type(a) is Array and dtype is None and out is None and initial is ... and where is True:
-        return xp.sum(a, axis=axis, keepdims=keepdims)
     require(not _is_negative_zero(initial), "initial=-0.0")  # our sums start from 0.0
     x = _masked("sum", array_of(a), where, False)
     dtype = _accumulator("sum", x, dtype, out)

@@ -82,19 +82,9 @@ class _Implementation:
         self.__doc__ = compute.__doc__ or f"NumPy's `{original.__name__}`."
 
     def __call__(self, *arguments: Any, **options: Any) -> Any:
-        """The plainest calls, with or without `out`, skip the checks of `general`."""
-        operands, rest = arguments[: self._original.nin], arguments[self._original.nin :]
-        if len(operands) == self._original.nin and _DIRECT.issuperset(map(type, operands)):
-            if not rest and not options:
-                return self._compute(*operands)
-            out: Any = rest[0] if rest else options.get("out")
-            is_plain = len(rest) + len(options) == 1 and type(out) is Array and not _core.is_scalar(out)
-            if is_plain and self._original.nout == 1:
-                result = self._compute(*operands)
-                if result.shape != out.shape or result.dtype is not out.dtype:
-                    return self._finish(result, out, True, "same_kind")
-                out[...] = result
-                return out
+        """The plainest calls skip the checks of `general`."""
+        if len(arguments) == self._original.nin and not options and _DIRECT.issuperset(map(type, arguments)):
+            return self._compute(*arguments)
         return self.general(*arguments, **options)
 
     def general(
@@ -231,11 +221,13 @@ _ORDERS = {
 def _make(original: np.ufunc, how: str, implementation: _Implementation | None, **options: Any) -> Any:
     """What stands for a ufunc, or for one of its methods."""
     is_call = how == "__call__"
+    label = original.__name__ if is_call else f"{original.__name__}.{how}"
     return make_function(
         original if is_call else getattr(original, how),
         implementation if is_call else getattr(implementation, how, None),
         arrange=_ORDERS.get(how) if original.signature is None else None,
-        label=original.__name__ if is_call else f"{original.__name__}.{how}",
+        label=label,
+        key=label,
         **options,
     )
 

@@ -1,36 +1,40 @@
 """NumPy's random numbers, as our arrays. NumPy draws them, so a seed gives NumPy's stream."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as _np
 
-from .. import _core
 from .._core import Array
 from .._fallback import Exchange as _Exchange
-from .._fallback import call_numpy as _call_numpy
+from ._functions import Method as _Method
+from ._functions import make_function as _make_function
 from ._proxies import forward as _forward
 
 
-def _draw(name: str, function: Callable[..., Any], arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
-    if name == "shuffle" and arguments and not isinstance(arguments[0], Array):
-        return function(*arguments, **options)  # a list of arrays is shuffled itself
-    return _core.numpy.as_ndarrays(_call_numpy(f"random.{name}", function, arguments, options, None))
+def _method(original: type, name: str) -> Any:
+    """NumPy's methods call each other, so they run on a plain generator that has the same bits."""
+
+    def theirs(self: Any, *arguments: Any, **options: Any) -> Any:
+        return getattr(self._plain, name)(*arguments, **options)
+
+    direct = getattr(original, name)
+    theirs.__name__, theirs.__doc__ = name, direct.__doc__
+    return _make_function(theirs, kind=_Method, label=f"random.{name}", reason=None, direct=direct, receiver="_plain")
 
 
 def _add_methods(ours: type, original: type) -> None:
-    """NumPy's methods call each other, so they run on a plain generator that has the same bits."""
+    shuffle_array = _method(original, "shuffle")
 
-    def add(name: str) -> None:
-        def method(self: Any, *arguments: Any, **options: Any) -> Any:
-            return _draw(name, getattr(self._plain, name), arguments, options)
-
-        method.__name__, method.__doc__ = name, getattr(original, name).__doc__
-        setattr(ours, name, method)
+    def shuffle(self: Any, x: Any, *arguments: Any, **options: Any) -> None:
+        """Shuffles an array, or a list, in place."""
+        if isinstance(x, Array):
+            shuffle_array(self, x, *arguments, **options)
+        else:  # a list of arrays is shuffled itself
+            self._plain.shuffle(x, *arguments, **options)
 
     for name in dir(original):
         if not name.startswith("_") and name not in ("bit_generator", "spawn"):
-            add(name)
+            setattr(ours, name, shuffle if name == "shuffle" else _method(original, name))
 
 
 class Generator(_np.random.Generator):
@@ -69,9 +73,12 @@ def default_rng(seed: Any = None) -> Generator:
     return Generator(_np.random.default_rng(_Exchange("default_rng").shared(seed)).bit_generator)
 
 
+_shuffle = _make_function(_np.random.shuffle, label="random.shuffle", reason=None)
+
+
 def shuffle(x: Any) -> None:
     """Shuffles an array along its first axis, or a list, in place."""
-    _draw("shuffle", _np.random.shuffle, (x,), {})
+    (_shuffle if isinstance(x, Array) else _np.random.shuffle)(x)
 
 
 __getattr__, __dir__ = _forward(__name__)

@@ -5,7 +5,7 @@
 #include "dispatch/dtype_rules.h"
 #include "dispatch/op.h"
 #include "dispatch/placement.h"
-#include "runtime/record.h"
+#include "runtime/small/small.h"
 
 namespace fusible {
 
@@ -113,7 +113,10 @@ struct FromScalars {
   static constexpr Nature nature{
       .fewest = operands, .most = operands, .first_scalar = 0, .takes_arrays = false, .gives_scalar = false};
 
-  static Spec infer(const Call& call) { return execute(call).spec(); }
+  static Spec infer(const Call& call) {
+    const NothingSmall recorded;
+    return execute(call).spec();
+  }
 };
 
 // As in NumPy, the step that is used is the gap between the first two elements once they have the result's dtype.
@@ -142,6 +145,7 @@ Array make_arange(std::span<const Operand> operands, std::optional<DType> wanted
       fail<OverflowError>("arange: values up to {} are out of bounds for {}", describe(operands[1].scalar()),
                           name(dtype));
     }
+    if (gap == 1 && origin == 0) return astype(positions(shape), dtype);
     return astype(positions(shape) * static_cast<std::int64_t>(gap) + static_cast<std::int64_t>(origin), dtype);
   }
   const double origin = approximate(first).real();

@@ -156,6 +156,13 @@ bool read_scalar(const Array& x, void* value) {
   return true;
 }
 
+bool is_direct_on_host() {
+  if (innermost_transform() != nullptr) return false;
+  if (!Backend::has_other_devices) return true;
+  const EngineLock lock;
+  return is_host(default_device());
+}
+
 void run_directly_on_host(const std::function<void()>& body) {
   const TransformScope none(nullptr);
   const HostScope on_host;

@@ -3,14 +3,14 @@
 
 #include "dispatch/aliasing.h"
 #include "dispatch/dtype_rules.h"
-#include "dispatch/shortcuts.h"
+#include "dispatch/elements.h"
 #include "fusible/detail/numpy_rules.h"
 #include "fusible/detail/sharing.h"
 #include "fusible/matmul.h"
 #include "graph/op_table.h"
 #include "ops/view/views.h"
 #include "runtime/record.h"
-#include "runtime/single.h"
+#include "runtime/small/small.h"
 #include "runtime/write.h"
 
 namespace fusible {
@@ -35,6 +35,8 @@ bool write_one(const Array& target, const Operand& value) {
 
 void assign_array(const Array& target, const Array& given, bool is_last_use) {
   check_cast("assign", given.dtype(), target.dtype());
+  const bool is_part = target.size() < count(Handle::node(target).shape);
+  if (is_last_use && is_part && write_directly(target, Handle::layout(target), given)) return;
   if (is_last_use && given.dtype() == target.dtype() && Handle::is_sole(given) &&
       !Handle::node(given).formula.is_whole() && Handle::node(given).shape == target.shape()) {
     return write(target, NodeRef(&Handle::node(given)));
@@ -47,9 +49,7 @@ void assign_array(const Array& target, const Array& given, bool is_last_use) {
     return;
   if (write_one(target, value)) return;
   // A part is written at once, so shared memory that cannot be the target's is read where it lies.
-  const Node& whole = Handle::node(target);
-  if (Handle::node(value).is_shared() && !whole.is_shared() && target.size() < count(whole.shape))
-    value = lent(value);
+  if (Handle::node(value).is_shared() && !Handle::node(target).is_shared() && is_part) value = lent(value);
   write(target, record_cast(value, target.dtype(), target.shape()));
 }
 

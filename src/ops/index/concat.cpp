@@ -16,6 +16,8 @@ constexpr std::size_t node_inputs = 3;
 constexpr std::size_t most_small_pieces = node_inputs * node_inputs * node_inputs;
 constexpr std::size_t most_large_pieces = 256;  // a longer tree would be cut as any pending work is
 
+Formula joining(std::size_t axis, DType dtype) { return Formula::packed(NodeKind::concat, axis, dtype); }
+
 Array joined_lazily(std::span<const Array> pieces, std::size_t axis, DType dtype) {
   if (pieces.size() == 1) return pieces[0];
   Arrays groups;
@@ -26,8 +28,7 @@ Array joined_lazily(std::span<const Array> pieces, std::size_t axis, DType dtype
     shape[axis] += groups.emplace_back(joined_lazily(pieces.first(size), axis, dtype)).shape()[axis];
     pieces = pieces.subspan(size);
   }
-  return Handle::make(
-      record_whole({NodeKind::concat, static_cast<std::uint8_t>(axis), dtype}, dtype, shape, groups));
+  return Handle::make(record_whole(joining(axis, dtype), dtype, shape, groups));
 }
 
 Array joined_at_once(const Arrays& pieces, std::size_t axis, const Spec& spec) {
@@ -83,6 +84,9 @@ struct Concat {
       if (operand.array()->size() > 0) pieces.push_back(*operand.array());
     }
     if (pieces.size() == 1) return astype(pieces[0], spec.dtype);
+    if (NodeRef joined = whole_small(joining(along, spec.dtype), spec.dtype, spec.shape, pieces);
+        joined.get() != nullptr)
+      return Handle::make(std::move(joined));
     const bool is_lazy =
         pieces.size() <= most_small_pieces || DryRun::is_active() ||
         (pieces.size() <= most_large_pieces && count(spec.shape) / std::ssize(pieces) >= smallest_large_piece);

@@ -2,9 +2,9 @@
 #include "core/claim.h"
 #include "dispatch/aliasing.h"
 #include "dispatch/dtype_rules.h"
-#include "dispatch/shortcuts.h"
 #include "fusible/detail/numpy_rules.h"
 #include "ops/index/index_arrays.h"
+#include "runtime/small/small.h"
 
 namespace fusible {
 
@@ -171,13 +171,20 @@ Array as_element_of(const Array& x, const Operand& value, std::string_view funct
   return full({}, value, x.dtype());
 }
 
+std::optional<Array> few_elements(const Array& x, const Array& indices) {
+  if (x.ndim() != 1 || indices.ndim() != 1 || !is_integer(indices.dtype())) return std::nullopt;
+  const EngineLock lock;
+  NodeRef few = take_small(x, indices);
+  return few.get() != nullptr ? std::optional(Handle::make(std::move(few))) : std::nullopt;
+}
+
 // `x[index]`, where `arrange` makes the result of what a gather gives.
 template <class Arrange>
 Array selected(const Array& x, const Selectors& index, Arrange arrange) {
   if (const auto basic = as_basic(index)) return x[*basic];
   const Array* only = index.size() == 1 ? std::get_if<Array>(index.data()) : nullptr;
   if (only != nullptr && is_ordinary(x) && is_ordinary(*only) && innermost_transform() == nullptr) {
-    if (std::optional<Array> few = get_few(x, *only)) return *std::move(few);
+    if (std::optional<Array> few = few_elements(x, *only)) return *std::move(few);
     if (std::optional<Array> chosen = true_elements(x, *only)) return *std::move(chosen);
   }
   Selection selection("index", x, index);

@@ -1,14 +1,47 @@
 #include "ops/linalg/matmul.h"
 #include "backend/cpu/loops/loops.h"
-#include "dispatch/shortcuts.h"
+#include "core/counters.h"
+#include "core/float_mode.h"
+#include "dispatch/library.h"
+#include "dispatch/transform.h"
+#include "fusible/detail/elements.h"
 #include "fusible/matmul.h"
-#include "runtime/record.h"
+#include "runtime/small/small.h"
 
 namespace fusible {
 
 using namespace detail;
 
 namespace {
+
+constexpr std::int64_t longest_direct_dot = 8192;
+
+std::int64_t step_of(const Array& vector) { return Handle::layout(vector).strides[0]; }
+
+// The product of two short vectors, at once. The choice rests on shapes and dtypes alone, since BLAS sums a dot and
+// a product in different orders.
+std::optional<Element> short_dot(const Array& x, const Array& y) {
+  const DType dtype = x.dtype();
+  const bool is_short = x.ndim() == 1 && x.shape() == y.shape() && x.shape()[0] > 0 &&
+                        x.shape()[0] <= longest_direct_dot && dtype == y.dtype() && is_inexact(dtype) &&
+                        dtype != DType::float16;
+  if (!is_short || DryRun::is_active() || !is_on_host(Handle::node(x)) || !is_on_host(Handle::node(y)))
+    return std::nullopt;
+  const auto is_too_far = [&](const Array& v) { return !cpu::fits_dot(dtype, v.shape()[0], step_of(v)); };
+  if (is_too_far(x)) return short_dot(writable_copy(x, dtype), y);
+  if (is_too_far(y)) return short_dot(x, writable_copy(y, dtype));
+  const auto is_ready = [](const Array& v) { return store_small(Handle::node(v)); };
+  while (!is_ready(x) || !is_ready(y)) {
+    if (!is_on_host(Handle::node(is_ready(x) ? y : x))) return std::nullopt;  // another thread has moved it
+    evaluate(Handle::node(is_ready(x) ? y : x));
+  }
+  const StandardFloatMode mode;
+  Element product;
+  cpu::dot(dtype, x.shape()[0], cpu::address_of(Handle::data(x)), step_of(x), cpu::address_of(Handle::data(y)),
+           step_of(y), cpu::address_of(product.bytes.data()));
+  counters().kernels_launched += 1;
+  return product;
+}
 
 // The operand as a stack of matrices. It is copied only if its dtype differs or BLAS cannot walk it.
 Array as_matrices(const Array& x, bool on_left, DType dtype, const Shape& batch) {
@@ -98,6 +131,14 @@ Array Matmul::batch(const Batched& batched) {
       matmul(batched.mapped[0] ? with_rank(a, rank) : a, batched.mapped[1] ? with_rank(b, rank) : b);
   return product[{ellipsis, left_is_vector ? Index(0) : Index(Slice{}),
                   right_is_vector ? Index(0) : Index(Slice{})}];
+}
+
+bool detail::read_dot(const Array& x, const Array& y, void* value) {
+  if (x.ndim() != 1 || !is_ordinary(x) || !is_ordinary(y) || innermost_transform() != nullptr) return false;
+  const EngineLock lock;
+  const std::optional<Element> product = short_dot(x, y);
+  if (product) copy_element(static_cast<std::byte*>(value), product->bytes.data(), x.dtype());
+  return product.has_value();
 }
 
 Array matmul(const Array& a, const Array& b) { return apply(Matmul{}, {a, b}); }

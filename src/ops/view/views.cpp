@@ -1,7 +1,7 @@
 #include "ops/view/views.h"
 
 #include "dispatch/aliasing.h"
-#include "dispatch/shortcuts.h"
+#include "dispatch/elements.h"
 #include "ops/index/assign.h"
 #include "runtime/write.h"
 

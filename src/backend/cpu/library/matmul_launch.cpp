@@ -69,6 +69,21 @@ bool has_few_rows(const MatrixProduct& product) {
                  : m <= 8 && k * n >= smallest_large_factor && has_avx512();
 }
 
+double items_of(const MatrixProduct& product) {
+  const Shape& left = product.left.layout.shape;
+  return static_cast<double>(count(Shape(std::span(left).first(left.size() - 2))));
+}
+
+double small_cycles(const MatrixProduct& product) {
+  return 2 * (static_cast<double>(count(product.left.layout.shape)) + 10 * items_of(product));
+}
+
+double blas_cycles(const MatrixProduct& product) {
+  const auto columns = static_cast<double>(product.right.layout.shape.back());
+  const auto bytes = static_cast<double>(count(product.left.layout.shape) * itemsize(product.dtype));
+  return bytes * (columns + 8) / 64 + 200 * items_of(product);
+}
+
 class SmallLaunch final : public Launch {
  public:
   SmallLaunch(const MatrixProduct& product, Isa isa)
@@ -78,7 +93,7 @@ class SmallLaunch final : public Launch {
     items_ = count(left) / (left[rank - 2] * left[rank - 1]);
     rows_ = {left[rank - 2], small_piece_rows};
     run_length_ = rank > 2 && rows_.pieces() == 1 ? left[rank - 3] : 1;
-    cycles = 2.0 * static_cast<double>(count(left) + 10 * items_);
+    cycles = small_cycles(product);
   }
 
   void run(const Arguments& arguments) const override {
@@ -136,8 +151,7 @@ class MatmulLaunch final : public Launch {
     const std::int64_t k = left.back();
     const std::int64_t n = product.right.layout.shape.back();
     batch_ = count(left) / (m * k);
-    cycles = static_cast<double>(count(left)) * static_cast<double>(n + 8) * static_cast<double>(size_) / 64 +
-             200.0 * static_cast<double>(batch_);
+    cycles = blas_cycles(product);
 
     // The inner axis is cut by shapes alone, since that cut changes the order of the sum.
     const bool cuts_inner = batch_ * m * n <= small_result;
@@ -232,6 +246,18 @@ class MatmulLaunch final : public Launch {
 std::unique_ptr<Launch> prepare(const MatrixProduct& product, Isa isa, int threads) {
   if (is_small(product)) return std::make_unique<SmallLaunch>(product, isa);
   return std::make_unique<MatmulLaunch>(product, isa, std::min(threads, most_blas_threads()));
+}
+
+bool is_brief(const MatrixProduct& product) {
+  return (is_small(product) ? small_cycles(product) : blas_cycles(product)) < parallel_threshold &&
+         product.left.layout.shape.back() < 2 * shortest_inner_piece;
+}
+
+void multiply_briefly(const MatrixProduct& product, Buffers buffers, Isa isa) {
+  const Arguments arguments{buffers, {}, nullptr};
+  if (is_small(product)) return SmallLaunch(product, isa).run(arguments);
+  check_blas_memory(1);
+  MatmulLaunch(product, isa, 1).run(arguments);
 }
 
 }  // namespace fusible::detail::cpu

@@ -7,6 +7,10 @@
 // NumPy's scalars it takes the bare values.
 namespace fusible::detail {
 
+/// The bound of the small tier. Up to here, ops are about as fast one at a time as fused, since their operands stay
+/// in the nearest cache.
+inline constexpr std::int64_t most_small_elements = 2048;
+
 enum class Overwrite : std::uint8_t {
   done,
   declined,  ///< the call must take the general path
@@ -27,10 +31,16 @@ Overwrite overwrite_with_element(Array& spare, const Array& x, std::span<const s
 /// Copies that element of `x` to `value`, and returns true, unless that must take the general path.
 bool read_element(const Array& x, std::span<const std::int64_t> index, void* value);
 
+/// Likewise for an elementwise op on weak scalars alone, whose dtype it returns.
+std::optional<DType> read_op(Op op, std::span<const Operand> numbers, void* value);
+
 /// Likewise for the product of two short vectors.
 bool read_dot(const Array& x, const Array& y, void* value);
 
 /// Writes that element of `x`, and returns true, unless that must take the general path.
 bool write_element(const Array& x, std::span<const std::int64_t> index, const Operand& value);
+
+/// Turns the small tier off or on, so that tests can reach plans with small arrays.
+void set_small_tier(bool is_on);
 
 }  // namespace fusible::detail

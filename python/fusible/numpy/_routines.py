@@ -1,0 +1,65 @@
+"""The functions whose small calls NumPy's own routine answers sooner than our implementation would.
+
+python/binding/numpy/exchange.cpp makes such a call, on our arrays' memory. It is no fallback, since ours would take it
+too, as it does under a transform, on a GPU, and while fallbacks are to warn or raise.
+"""
+
+import math
+import sys
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from .. import _core
+
+_SMALL: int = _core.numpy.most_small_elements
+_SIDE = math.isqrt(_SMALL)
+_ANY = sys.maxsize // 16
+
+
+class Routine(NamedTuple):
+    """The calls that NumPy takes, and what its routine does."""
+
+    most_elements: int = _SMALL  # in each array
+    largest_integer: int = 0  # if not 0, since the size of the result follows from them
+    tables: tuple[int, ...] = ()  # the positions of arrays that may have any size, since it reads little of them
+    is_exact: bool = True  # else the last bits may differ from ours, so the choice must rest on shapes alone
+    is_quiet: bool = False  # whether its floating-point warnings must be silenced
+    casts: bool = False  # whether values are cast to the dtype of the first array
+    writes: bool = False  # whether it writes to the first array, and then either whole or not at all
+    function: Callable[..., Any] | None = None  # in the place of NumPy's
+
+
+def _put(a: Any, /, ind: Any, v: Any, mode: str = "raise") -> None:
+    a.take(ind, mode=mode)  # `put` would write the values before a bad position
+    a.put(ind, v, mode)
+
+
+# A name that begins with a dot is a method's.
+ROUTINES = {
+    name: routine
+    for routine, names in {
+        Routine(): """append argwhere array array_equal array_split asanyarray asarray bincount block choose
+            column_stack compress .compress concatenate concat delete digitize dstack extract flatnonzero fmax fmin
+            fromiter hstack intersect1d iscomplex isreal lexsort nonzero .nonzero ravel_multi_index stack take
+            .take take_along_axis unique_all unique_counts unique_inverse unravel_index vstack where ix_
+            maximum.accumulate minimum.accumulate""",
+        Routine(_ANY): """can_cast common_type hsplit may_share_memory result_type rollaxis shares_memory split
+            vsplit""",
+        Routine(1 << 18): "argmax .argmax argmin .argmin count_nonzero",
+        Routine(tables=(0,)): "searchsorted .searchsorted",
+        Routine(tables=(1, 2)): "interp",
+        Routine(_SIDE): "diag meshgrid",
+        Routine(largest_integer=_SIDE): "diag_indices eye identity indices tri",
+        Routine(largest_integer=8): "repeat .repeat",
+        Routine(casts=True): "insert",
+        Routine(casts=True, writes=True): "copyto put_along_axis putmask",
+        Routine(casts=True, writes=True, function=_put): "put .put",
+        Routine(casts=True, writes=True, tables=(0,)): "fill_diagonal",
+        Routine(casts=True, writes=True, tables=(0,), is_quiet=True): "add.at subtract.at",
+        Routine(is_quiet=True): "divmod heaviside modf",
+        Routine(is_exact=False): "convolve correlate einsum",
+        Routine(is_exact=False, is_quiet=True): """gradient linalg.lstsq linalg.multi_dot logaddexp2 percentile
+            quantile""",
+    }.items()
+    for name in names.split()
+}
