@@ -1,7 +1,7 @@
 """Times each function of `fusible.numpy` against NumPy's, at three sizes.
 
 A call that leaves work pending is timed with the `eval` that finishes it. The exceptions are `zeros` and `empty`, whose
-memory NumPy does not touch either. The libraries take turns, and each keeps its best round.
+memory NumPy does not touch either. The libraries take turns, and a ratio is the median of those of the turns.
 """
 
 import argparse
@@ -106,6 +106,7 @@ show_config show_runtime test typename
 """
 
 UNTOUCHED = "np.zeros", "np.empty"
+CALL_BLAS = "linalg", "dot", "inner", "matmul", "matvec", "vecmat", "@", "cov", "corrcoef", "polyfit"
 
 
 def _split(table: str) -> list[str]:
@@ -169,21 +170,29 @@ def timer(row: str, names: dict[str, Any]) -> Callable[[int], float]:
     return seconds
 
 
+def _best_alone(run: Callable[[int], float], count: int, turns: int) -> float:
+    time.sleep(0.15)  # until the threads of the other library's OpenBLAS have stopped spinning
+    return min(run(count) for _ in range(turns))
+
+
 def compare(row: str, both: list[dict[str, Any]], seconds: float) -> tuple[float, float]:
-    """The times of NumPy and of Fusible."""
+    """NumPy's time, and its ratio to ours."""
     timers = [timer(row, names) for names in both]
-    first = [run(1) for run in timers]
-    count = max(1, int(seconds / max(first)))
-    rounds = [first, *([run(count) for run in timers] for _ in range(5 if max(first) < 0.05 else 1))]
-    theirs, ours = map(min, zip(*rounds, strict=True))
-    return theirs, ours
+    slowest = max(min(run(1) for _ in range(2)) for run in timers)
+    count = max(1, int(seconds / slowest))
+    turns = 1 if slowest > 0.1 else 3 if slowest > 0.01 else 9
+    if slowest > 5e-5 and any(text in row for text in CALL_BLAS):
+        rounds = [[_best_alone(run, count, turns) for run in timers] for _ in range(1 if turns == 1 else 3)]
+    else:
+        rounds = [[run(count) for run in timers] for _ in range(turns)]
+    return min(theirs for theirs, _ in rounds), statistics.median(theirs / ours for theirs, ours in rounds)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", type=int, nargs="+", default=[3, 1000, 1_000_000])
     parser.add_argument("--only", nargs="+", default=[""], help="the rows that hold one of these texts")
-    parser.add_argument("--seconds", type=float, default=0.004, help="of one round")
+    parser.add_argument("--seconds", type=float, default=0.002, help="of one round")
     parser.add_argument("--under", type=float, default=math.inf, help="print only the rows with a ratio under this")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
@@ -193,9 +202,8 @@ def main() -> None:
     for row in (row for row in ROWS if any(text in row for text in options.only)):
         cells = []
         for n in options.sizes:
-            theirs, ours = compare(row, names[n], options.seconds)
-            ratios[n][row] = theirs / ours
-            cells.append(f"{theirs * 1e6:10.2f} {theirs / ours:6.2f}x")
+            theirs, ratios[n][row] = compare(row, names[n], options.seconds)
+            cells.append(f"{theirs * 1e6:10.2f} {ratios[n][row]:6.2f}x")
         if any(ratios[n][row] < options.under for n in options.sizes):
             print(f"{row:44}", *cells, flush=True)
     for n, by_row in ratios.items():

@@ -67,13 +67,16 @@ Array transposed(const Array& x) {
   Dims axes = x.shape();
   std::iota(axes.begin(), axes.end(), 0);
   std::reverse(axes.begin(), axes.end());
-  return permute_dims(viewable(x), axes);
+  return x.is_scalar() ? permute_dims(viewable(x), axes) : permute_dims(x, axes);
 }
 
 nb::object reversed_axes(handle self) {
   const Array& x = to_self(self);
-  return x.is_scalar() && is_ndarray(self) ? nb::borrow(self)
-                                           : like_arguments(wrap(transposed(x)), std::array{self.ptr()});
+  if (!is_ndarray(self)) return wrap(transposed(x));
+  if (x.is_scalar()) return nb::borrow(self);
+  nb::object view = wrap([&] { return transposed(x); }, ndarray_type);
+  if (detail::are_views_of_one_array(fields_of(view).array, x)) set_base(view, self);
+  return view;
 }
 
 void set_shape(Array& x, handle shape) {

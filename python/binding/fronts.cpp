@@ -2,6 +2,7 @@
 
 #include <nanobind/stl/vector.h>
 
+#include <fusible/detail/elements.h>
 #include "module.h"
 #include "ndarrays.h"
 
@@ -156,6 +157,7 @@ void bind_fronts(nb::module_& inner) {
   inner.def("as_ndarrays", [](handle result) { return as_ndarrays(nb::borrow(result), {}); }, nb::arg().none());
   inner.def("quick_array", quick_array, nb::arg().none());
   inner.def("can_borrow", [](handle object) { return memory_of(object).has_value(); }, nb::arg().none());
+  inner.def("glimpse", detail::glimpse);
   inner.def("plain", [](const Array& x) { return x; });
   inner.def("is_under_transform", detail::is_under_transform);
   inner.def("shorten_scalar_operators", shorten_scalar_operators);

@@ -7,6 +7,7 @@
 #include "callers.h"
 #include "module.h"
 #include "ndarrays.h"
+#include "numpy/exchange.h"
 #include "scalars.h"
 
 namespace fusible::python {
@@ -88,10 +89,21 @@ nb::object standard_op(Op op, handle left, handle right) {
   });
 }
 
+constinit PyObject* numpy_floor_divide = nullptr;
+
+// With an array of floats as the divisor, NumPy's values at infinities take us ten ops.
+nb::object floor_quotient_by_numpy(Objects operands) {
+  const Array* divisor = held_array(operands[1]);
+  if (divisor == nullptr || !detail::is_float(divisor->dtype())) return {};
+  return try_routine(numpy_floor_divide, {.is_quiet = true}, {operands});
+}
+
 nb::object recorded(Op op, Objects operands) {
   if (operands.size() == 1)
     return wrap_for_numpy(
         [&] { return detail::numpy_elementwise(op, {&Argument(name_of(op), operands[0]).operand(), 1}); });
+  if (nb::object few = op == Op::floor_divide ? floor_quotient_by_numpy(operands) : nb::object(); few.is_valid())
+    return few;
   const Beside x(op, operands[0], operands[1]);
   const Beside y(op, operands[1], operands[0]);
   if (op != Op::matmul)
@@ -244,6 +256,7 @@ void bind_operators() {
   nb::dict rows;
   for (std::size_t row = 0; row < binary_operators.size() + comparisons.size(); ++row)
     rows[numpy.attr(name_of(operator_at(row).op))] = row;
+  numpy_floor_divide = nb::object(numpy.attr("floor_divide")).release().ptr();
   operator_ufuncs = rows.release().ptr();
   static PyMethodDef method{"__array_ufunc__",
                             reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(array_ufunc)),

@@ -43,7 +43,7 @@ nb::object selected_for_numpy(handle self, handle key) {
 constinit PyObject* get_function = nullptr;
 constinit PyObject* set_function = nullptr;
 
-// NumPy is quicker with a few indices in arrays, except where one vector of them reads another.
+// NumPy is quicker with a few indices in arrays, unless the small tier takes them.
 nb::object by_numpy(Objects operands) {
   const bool writes = operands.size() == 3;
   const Array& x = array_in(operands[0]);
@@ -55,9 +55,6 @@ nb::object by_numpy(Objects operands) {
     PyObject* part = is_tuple ? PyTuple_GetItem(key, i) : key;
     if (PySlice_Check(part) || part == Py_None || part == Py_Ellipsis) continue;
     const Array* array = held_array(part);
-    if (array != nullptr && !writes && !is_tuple && array->ndim() == x.ndim() &&
-        (x.ndim() == 1 || array->dtype() == DType::boolean))
-      return {};
     has_array |= array != nullptr ? array->ndim() > 0 : PyList_CheckExact(part) || is_numpy_array(part);
     picked_axes += 1;
   }
@@ -70,6 +67,9 @@ PyObject* get_item(PyObject* self, PyObject* key) {
   return guarded([&] {
     if (PyObject* element = quick_get(self, key)) return nb::steal(element);
     const auto attempt = [&] {
+      const Array* index = held_array(key);
+      if (std::optional<Array> few = index != nullptr ? detail::read_few(array_in(self), *index) : std::nullopt)
+        return wrap([&] { return *std::move(few); }, ndarray_type);
       const nb::object few = by_numpy(std::array{self, key});
       return few.is_valid() ? few : selected_for_numpy(self, key);
     };
@@ -131,6 +131,12 @@ void assign(handle self, handle key, handle value) {
   }
 }
 
+bool set_few(const Array& x, handle key, handle value) {
+  const Array* index = held_array(key);
+  return index != nullptr && (is_usual(value) || is_ndarray(value)) &&
+         detail::write_few(x, *index, Argument("assign", value));
+}
+
 bool may_overflow(const Array& x, handle value) {
   if (const Array* array = held_array(value)) return array->dtype() != x.dtype();
   return x.dtype() != DType::float64 && numpy_scalar_dtype(value) != x.dtype();
@@ -144,7 +150,9 @@ int set_item(PyObject* self, PyObject* key, PyObject* value) {
     if (held_array(value) == nullptr && !is_operand(value))
       return hand_over_operator("setitem", operands, nb::none());
     const auto attempt = [&]() -> nb::object {
-      if (quick_set(array, key, value) || (is_ndarray(self) && by_numpy(operands).is_valid())) return nb::none();
+      if (quick_set(array, key, value) || set_few(array, key, value) ||
+          (is_ndarray(self) && by_numpy(operands).is_valid()))
+        return nb::none();
       assign(self, key, value_for_swap(array, key, value));
       return nb::none();
     };

@@ -25,7 +25,7 @@ def _lines(path: str, value: Any, *, is_member: bool = False) -> Iterator[str]:
 def _results() -> dict[str, Any]:
     """A result of each function whose class has no public name, though programs use its members."""
     with fusible.profile() as profile:
-        fusible.eval(x := fusible.ones((2, 2)) + fusible.eye(2))
+        fusible.eval(x := fusible.ones((64, 64)) + fusible.eye(64))
     functions = {
         "fusible": ("unique_all", "unique_counts", "unique_inverse"),
         "fusible.linalg": ("eig", "eigh", "qr", "slogdet", "svd"),

@@ -93,6 +93,9 @@ Element encode(const Scalar& scalar, DType dtype, std::string_view function) {
   if (const auto* small = std::get_if<std::int64_t>(&scalar.value());
       small != nullptr && is_integer(dtype) && range_side(scalar, dtype) == 0)
     return element_of(*small);
+  if (const auto* small = std::get_if<std::int64_t>(&scalar.value());
+      small != nullptr && dtype == DType::float64 && *small == static_cast<std::int32_t>(*small))
+    return element_of(static_cast<double>(*small));
   const StandardFloatMode mode;
   const Complex value = approximate(scalar);
   if (dtype == DType::boolean) return element_of(value != 0.0);

@@ -84,6 +84,18 @@ bool write(const Array& x, std::int64_t position, const Operand& value) {
   return true;
 }
 
+// It throws what a write of the value to this dtype would.
+Input as_input(const Operand& value, DType dtype) {
+  if (value.array() == nullptr) return {nullptr, encode(value.scalar(), dtype, "assign"), dtype};
+  check_cast("assign", value.array()->dtype(), dtype);
+  return {value.array()};
+}
+
+bool are_plain_vectors(const Array& x, const Array& index) {
+  return x.ndim() == 1 && index.ndim() == 1 && is_ordinary(x) && is_ordinary(index) &&
+         innermost_transform() == nullptr;
+}
+
 bool broadcasts_plainly(const Shape& from, const Shape& to) {
   return from.size() <= to.size() && std::ranges::equal(from, std::span(to).last(from.size()), [](auto a, auto b) {
            return a == b || a == 1;
@@ -120,10 +132,7 @@ bool write_directly(const Array& x, const Layout& part, const Operand& value) {
     return Handle::writable(x);
   if (!is_small(size) || (given != nullptr && !broadcasts_plainly(given->shape(), part.shape))) return false;
   const EngineLock lock;
-  if (!is_ready_for_write(x)) return false;
-  if (given != nullptr) check_cast("assign", given->dtype(), x.dtype());
-  return write_small(Handle::node(x), part,
-                     {given, given == nullptr ? encode(value.scalar(), x.dtype(), "assign") : Element(), x.dtype()});
+  return is_ready_for_write(x) && write_small(Handle::node(x), part, as_input(value, x.dtype()));
 }
 
 Array make_spare_scalar() {
@@ -174,6 +183,29 @@ std::optional<DType> read_op(Op op, std::span<const Operand> numbers, void* valu
   const Element result = compute_single(Formula::map(op, operand), dtype, {inputs.data(), numbers.size()});
   copy_element(static_cast<std::byte*>(value), result.bytes.data(), dtype);
   return dtype;
+}
+
+std::optional<Array> read_few(const Array& x, const Array& index) {
+  if (!are_plain_vectors(x, index)) return std::nullopt;
+  const EngineLock lock;
+  NodeRef few = take_small(x, index);
+  return few.get() != nullptr ? std::optional(Handle::make(std::move(few))) : std::nullopt;
+}
+
+bool write_few(const Array& x, const Array& index, const Operand& value) {
+  const Array* given = value.array();
+  if (!are_plain_vectors(x, index) || (given != nullptr && !is_ordinary(*given))) return false;
+  const EngineLock lock;
+  return is_ready_for_write(x) && !Backend::has_other_devices && put_small(x, index, as_input(value, x.dtype()));
+}
+
+Array glimpse(const Array& view) {
+  if (!is_ordinary(view) || innermost_transform() != nullptr) return view;
+  const EngineLock lock;
+  if (std::exchange(Handle::node(view).was_glimpsed, true)) evaluate(Handle::node(view));
+  NodeRef copy = record_cast(view, view.dtype(), view.shape());
+  evaluate({.roots = std::array{copy.get()}, .frugal = true});
+  return Handle::make(std::move(copy));
 }
 
 void set_small_tier(bool is_on) {

@@ -79,6 +79,7 @@ class Node {
   Formula formula;
   DType dtype;
   bool fused_before = false;   ///< whether a kernel has computed it without storing it
+  bool was_glimpsed = false;   ///< whether a few of its elements have been computed by themselves
   bool lent = false;           ///< whether its borrowed memory stays unchanged for as long as anything reads it
   std::optional<Device> home;  ///< the device that it is fixed to, or none if it floats; see runtime/devices.h
   std::int32_t exports = 0;

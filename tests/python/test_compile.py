@@ -84,6 +84,7 @@ COPIED_LAYOUTS = {
 
 @pytest.mark.cpu
 @pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.plans
 def test_numpy_arguments_are_read_in_place_by_one_kernel(layout, rng):
     x = LAYOUTS[layout](rng.standard_normal((60, 70)))
     f = xp.compile(lambda x: (x * 2 + 1) * x - 3)

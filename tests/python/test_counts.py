@@ -24,6 +24,7 @@ def x(rng):
 # ---- fusion
 
 
+@pytest.mark.plans
 def test_recording_runs_and_allocates_nothing(x):
     with counting() as growth:
         y = xp.std(xp.exp(x.T[::2]) @ x + xp.ones(200) * xp.arange(200), axis=0)
@@ -111,6 +112,7 @@ def test_shared_subexpressions_do_not_multiply(x):
 
 
 @pytest.mark.cpu
+@pytest.mark.plans
 def test_new_scalars_and_sizes_compile_nothing():
     def run(size, scalar):
         x, n = computed(np.ones(size, "float32")), computed(np.ones(size, "int32"))
@@ -235,6 +237,7 @@ def test_element_update_never_copies_the_array(x):
     assert growth["bytes_allocated"] <= 100 * 2 * 8
 
 
+@pytest.mark.plans
 def test_write_to_part_of_an_array_goes_straight_into_it(x):
     other = computed(np.ones(200))
     with counting() as growth:

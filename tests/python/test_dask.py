@@ -47,6 +47,7 @@ def test_results_are_those_of_numpy_chunks(expression):
     np.testing.assert_allclose(np.asarray(result), evaluate(expression, VALUES, scheduler="sync"), atol=1e-12)
 
 
+@pytest.mark.plans
 def test_a_chunks_chain_of_ops_is_one_kernel():
     d = da.from_array(computed(VALUES), chunks=(10, 6))
     chain = da.tanh(da.exp(d * 2 + 1) / 3 - d).to_delayed()[1, 0]

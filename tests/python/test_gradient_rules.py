@@ -111,6 +111,7 @@ def test_a_complex_gradient_is_the_direction_of_steepest_ascent():
     assert_close(xp.grad(xp.imag)(z), 1j)
 
 
+@pytest.mark.plans
 def test_the_gradient_of_a_gate_takes_at_most_two_kernels(rng):
     x, y = rng.standard_normal((2, 1000))
     arguments = computed(x), computed(y)

@@ -236,6 +236,7 @@ def test_nonzero_and_masks_match_numpy(shape, density, rng):
 
 
 @pytest.mark.cpu
+@pytest.mark.plans
 def test_take_fuses_into_what_reads_it(rng):
     x, index = xp.asarray(rng.random((500, 300))), xp.asarray(rng.integers(0, 300, 400))
     assert cost_of(lambda: xp.exp(xp.take(x, index, axis=0)) + 1) == (1, 1)
@@ -244,6 +245,7 @@ def test_take_fuses_into_what_reads_it(rng):
     assert cost_of(lambda: x[(xp.arange(500) * 7) % 500] * 2) == (1, 1)
 
 
+@pytest.mark.plans
 def test_writing_a_number_through_a_mask_fuses(rng):
     x = xp.asarray(rng.random(1000))
 

@@ -227,6 +227,7 @@ def test_few_rows_times_a_large_matrix(dtype, m, k, n, rng):
 
 
 @pytest.mark.parametrize("right", [(20, 7), (20,)])
+@pytest.mark.plans
 def test_a_stack_that_meets_one_matrix_is_one_product_if_its_strides_allow(right, rng):
     a, b = whole_values(rng, "float32", (4, 6, 3, 20)), whole_values(rng, "float64", right)
     x, y = computed(a), computed(b)

@@ -140,6 +140,7 @@ def test_load_of_a_file_in_fortran_order_takes_little_more_than_the_file(tmp_pat
 
 
 @pytest.mark.cpu
+@pytest.mark.plans
 def test_a_write_after_thousands_of_pending_reductions_computes_none_of_them():
     values = np.arange(100_000.0)
     x = computed(values)

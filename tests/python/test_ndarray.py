@@ -36,6 +36,7 @@ def test_op_that_mixes_the_two_classes_gives_an_ndarray():
     assert [type(x) for x in mixed + plain] == [fnp.ndarray] * 9 + [xp.Array] * 6
 
 
+@pytest.mark.plans
 def test_standards_front_keeps_its_own_rules_beside_an_ndarray():
     x = fnp.arange(6.0).reshape(2, 3)
     with counting() as growth:
@@ -156,6 +157,7 @@ def test_function_of_an_element_has_the_bits_of_that_of_the_array(name, rng):
 
 @pytest.mark.parametrize("dtype", ["float64", "float32", "complex128", "int64", "uint8"])
 @pytest.mark.parametrize("symbol", "+-*/")
+@pytest.mark.plans
 def test_numpys_scalar_on_the_left_promotes_as_in_numpy_and_stays_lazy(dtype, symbol):
     scalar = np.dtype(dtype).type(3)
     for values in (np.array([1, 2, 4], other) for other in ("float32", "int8", dtype)):
@@ -350,6 +352,7 @@ def test_numpy_is_not_asked_to_make_a_write_that_a_transform_refuses(transform):
     assert captured.tolist() == [0, 0]
 
 
+@pytest.mark.plans
 def test_eval_and_explain_take_all_that_the_module_gives():
     x = fnp.arange(3.0) + 1
     assert "1 kernel" in xp.explain(x, fnp.sqrt(2.0))

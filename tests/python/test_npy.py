@@ -81,6 +81,7 @@ def test_save_adds_the_ending_and_takes_pending_arrays_and_numbers(tmp_path):
         assert_same(np.load(tmp_path / "größe 1.npy"), expected)
 
 
+@pytest.mark.plans
 def test_saved_and_loaded_arrays_are_writable_and_still_fuse(file):
     x = xp.arange(1000.0)
     xp.save(file, x)

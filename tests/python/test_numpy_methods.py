@@ -136,6 +136,7 @@ def test_scalar_stays_a_scalar(duplicate):
 
 
 @pytest.mark.cpu
+@pytest.mark.plans
 def test_protocol_5_passes_the_elements_out_of_band_with_no_copy():
     x, buffers = computed(np.arange(1000.0)), []
     with counting() as growth:

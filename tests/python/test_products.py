@@ -73,6 +73,7 @@ def test_einsum_orders_a_chain_to_keep_intermediates_small(rng):
     assert_same(result, np.asarray(a) @ np.asarray(b) @ np.asarray(v), zero_signs=False)
 
 
+@pytest.mark.plans
 def test_einsum_uses_blas_with_no_copy_or_else_fuses(rng):
     a = computed(whole_values(rng, "float32", (40, 40)))
     assert "matmul" in xp.explain(xp.einsum("ji,jk->ki", a, a))

@@ -28,6 +28,7 @@ def test_each_kernel_has_its_line_bytes_and_time():
 
 
 @pytest.mark.cpu
+@pytest.mark.plans
 def test_evaluations_say_what_forced_them():
     theirs = np.ones(10)
     x, shared = xp.asarray(np.ones(10_000)), xp.asarray(theirs, copy=False)

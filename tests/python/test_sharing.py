@@ -119,6 +119,7 @@ def test_borrowed_buffer_is_never_reused_and_is_let_go(borrow):
 
 @pytest.mark.cpu
 @exporting
+@pytest.mark.plans
 def test_array_fuses_again_when_its_export_ends(export):
     x = computed(np.ones(100))
     export(x)

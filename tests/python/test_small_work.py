@@ -115,6 +115,7 @@ def test_short_dot_products_make_no_plan_at_any_length(dtype, rng):
     assert xp.stats()["plans_made"] == plans
 
 
+@pytest.mark.plans
 def test_a_column_is_written_from_another_with_one_kernel(rng):
     a = rng.random((200, 7))
     x = xp.asarray(a)
@@ -146,6 +147,7 @@ def test_scalars_that_are_kept_never_change():
 @pytest.mark.cpu
 @pytest.mark.parametrize("fusion", [True, False])
 @pytest.mark.parametrize("dtype", ["int8", "float32", "complex128"])
+@pytest.mark.plans
 def test_a_loop_over_ever_longer_vectors_makes_few_plans(dtype, fusion, backend, rng):
     a, b = rng.integers(0, 5, (2, 300, 300)).astype(dtype)
     x, y = xp.asarray(a), xp.asarray(b)

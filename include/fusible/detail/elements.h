@@ -40,6 +40,13 @@ bool read_dot(const Array& x, const Array& y, void* value);
 /// Writes that element of `x`, and returns true, unless that must take the general path.
 bool write_element(const Array& x, std::span<const std::int64_t> index, const Operand& value);
 
+/// `x[index]` and `x[index] = value` for two vectors, if the small tier takes them.
+std::optional<Array> read_few(const Array& x, const Array& index);
+bool write_few(const Array& x, const Array& index, const Operand& value);
+
+/// A computed copy of a small view. The first such of a pending array stores no more than that; a second stores it.
+Array glimpse(const Array& view);
+
 /// Turns the small tier off or on, so that tests can reach plans with small arrays.
 void set_small_tier(bool is_on);
 

@@ -170,6 +170,7 @@ Routine routine_from(handle given) {
   std::uint32_t tables = 0;
   for (const handle position : given.attr("tables")) tables |= 1U << nb::cast<int>(position);
   return {nb::cast<std::int64_t>(given.attr("most_elements")),
+          flag("takes_any_mask"),
           nb::cast<std::int64_t>(given.attr("largest_integer")),
           tables,
           flag("is_exact"),
@@ -183,6 +184,9 @@ PyObject* create(PyTypeObject* type, PyObject* /*arguments*/, PyObject* given) {
   return guarded([&] {
     if (given == nullptr) throw TypeError("this class cannot be instantiated");
     const auto option = [&](const char* name) { return nb::object(handle(given)[name]); };
+#ifndef Py_LIMITED_API  // before 3.12, a class that is written in Python does not inherit this
+    if (type->tp_call == PyVectorcall_Call) type->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL;
+#endif
     nb::object self = checked(PyType_GenericAlloc(type, 0));
     FunctionObject& function = function_of(self);
     function.call = call_function;

@@ -42,6 +42,8 @@ class Survey {
   explicit Survey(const Routine& routine) : routine_(routine) {}
 
   bool admits(const Arguments& call) {
+    const Array* only = routine_.takes_any_mask && call.objects.size() == 1 ? held_array(call.objects[0]) : nullptr;
+    if (only != nullptr && only->dtype() == DType::boolean) return true;
     for (std::size_t i = 0; i < call.objects.size(); ++i) {
       const bool is_positional = i < call.positional();
       is_table_ = is_positional && (routine_.tables >> i & 1U) != 0;
@@ -56,8 +58,9 @@ class Survey {
 
  private:
   bool admits_keyword(handle name, handle value) {
-    if (PyUnicode_CompareWithASCIIString(name.ptr(), "dtype") == 0) note_dtype(value);
-    return value.is_none() || PyUnicode_CompareWithASCIIString(name.ptr(), "out") != 0;
+    const auto is = [&](const char* text) { return PyUnicode_CompareWithASCIIString(name.ptr(), text) == 0; };
+    if (is("dtype")) note_dtype(value);
+    return value.is_none() || !(is("out") || is("device") || is("like"));
   }
 
   void note_dtype(handle dtype) { narrows_ |= !dtype.is_none() && quick_dtype(dtype) != DType::float64; }
@@ -283,7 +286,8 @@ class Exchange : detail::Immovable {
     const handle base = base_of_numpy_array(result);
     for (std::size_t i = 0; i < count_; ++i) {
       const Given& one = given(i);
-      if (one.view.is(result)) return as_ndarrays(one.object, {});
+      const bool is_converted = is_routine_ && one.loan.data() == nullptr && one.view.is(passed_[0]);
+      if (one.view.is(result)) return is_converted ? borrowed(result) : as_ndarrays(one.object, {});
       if (!one.view.is(base) || one.loan.data() == nullptr) continue;
       const std::optional<Memory> memory = memory_of(result, false);
       std::optional<Array> view = memory ? one.loan.view_of(*memory) : std::nullopt;

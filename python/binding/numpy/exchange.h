@@ -11,6 +11,7 @@ namespace fusible::python {
 /// When NumPy's own routine runs in the place of ours. `Routine` in _routines.py describes the fields.
 struct Routine {
   std::int64_t most_elements = detail::most_small_elements;
+  bool takes_any_mask = false;
   std::int64_t largest_integer = 0;
   std::uint32_t tables = 0;  ///< a bit for each position
   bool is_exact = true;

@@ -91,8 +91,24 @@ nb::object reducing(const Bound& given) {
 Array plain_sum(const Array& x, const Axes& axes, bool keepdims) { return sum(x, axes, keepdims); }
 Array plain_prod(const Array& x, const Axes& axes, bool keepdims) { return prod(x, axes, keepdims); }
 
+// NumPy's routine stops at the first element of a long mask that decides.
+template <Array (*reduce)(const Array&, const Axes&, bool)>
+nb::object of_truths(const Bound& given) {
+  const Array* x = ndarray_in(given[0]);
+  const bool is_long_mask = x != nullptr && x->dtype() == DType::boolean && x->size() > detail::most_small_elements;
+  return is_long_mask && is_absent(given[1]) ? nb::object() : reducing<reduce>(given);
+}
+
+template <Array (*reduce)(const Array&, const Axes&, bool)>
+nb::object of_vector(const Bound& given) {
+  const Array* x = ndarray_in(given[0]);
+  return x != nullptr && x->ndim() == 1 ? reducing<reduce>(given) : nb::object();
+}
+
+Array euclidean(const Array& x, const Axes& axes, bool keepdims) { return linalg::vector_norm(x, axes, keepdims); }
+
 // A sum of squares in this range needed no scale, so one pass gives the bits that `vector_norm` would.
-nb::object native_norm(const Bound& given) {
+nb::object norm_of_all(const Bound& given) {
   const Array* x = ndarray_in(given[0]);
   if (x == nullptr || x->dtype() != DType::float64 || !detail::is_direct_on_host()) return {};
   double squares = 0;
@@ -101,13 +117,24 @@ nb::object native_norm(const Bound& given) {
   return numpy_op(Op::sqrt, std::array{nb::float_(squares).ptr()});
 }
 
+nb::object native_norm(const Bound& given) {
+  if (!given[1].is_valid() && !given[2].is_valid()) return norm_of_all(given);
+  const bool is_along_one = given[1].is_valid() && integer_in(given[1]) && has_wide_floats(ndarray_in(given[0]));
+  return is_along_one ? reducing<euclidean>(given) : nb::object();
+}
+
+nb::object norm_of_matrix(const Bound& given) {
+  const Array* x = ndarray_in(given[0]);
+  return x != nullptr && x->ndim() == 2 ? norm_of_all(given) : nb::object();
+}
+
 template <Array (*scan)(const Array&, std::optional<std::int64_t>, std::optional<DType>, bool)>
 nb::object running(const Bound& given) {
   const Array* x = ndarray_in(given[0]);
   return x != nullptr && x->ndim() == 1 ? new_ndarray([&] { return scan(*x, 0, {}, false); }) : nb::object();
 }
 
-// ---- sorting
+// ---- sorting and selecting
 
 template <Array (*order)(const Array&, std::int64_t, bool)>
 nb::object sorting(const Bound& given) {
@@ -127,7 +154,30 @@ nb::object partitioning(const Bound& given) {
   return new_ndarray([&] { return detail::partition(*x, 0, false, {rank, rank + 1}, gives_positions); });
 }
 
+nb::object native_take(const Bound& given) {
+  const Array* x = ndarray_in(given[0]);
+  const Array* index = ndarray_in(given[1]);
+  if (x == nullptr || index == nullptr || index->dtype() != DType::int64) return {};
+  std::optional<Array> few = detail::read_few(*x, *index);
+  return few ? new_ndarray([&] { return *std::move(few); }) : nb::object();
+}
+
+template <bool in_tuple>
+nb::object true_places(const Bound& given) {
+  const Array* x = ndarray_in(given[0]);
+  if (x == nullptr || x->ndim() != 1) return {};
+  nb::object positions = new_ndarray([&] { return std::move(nonzero(*x)[0]); });
+  return in_tuple ? nb::make_tuple(std::move(positions)) : positions;
+}
+
 // ---- products
+
+nb::object native_vecdot(const Bound& given) {
+  const Array* x = ndarray_in(given[0]);
+  const Array* y = ndarray_in(given[1]);
+  if (!has_wide_floats(x) || !has_wide_floats(y) || x->ndim() != 1 || y->ndim() != 1) return {};
+  return wrap_for_numpy([&] { return vecdot(*x, *y); });
+}
 
 nb::object of_real_vectors(const Bound& given) {
   const Array* x = ndarray_in(given[0]);
@@ -178,13 +228,21 @@ constexpr std::array computers{
     Native{"mean .mean", reduction_parameters, 1, reducing<mean>},
     Native{"max amax .max", reduction_parameters, 1, reducing<max>},
     Native{"min amin .min", reduction_parameters, 1, reducing<min>},
-    Native{"linalg.norm", {""}, 1, native_norm},
-    Native{"cumsum .cumsum cumulative_sum", {""}, 1, running<cumulative_sum>},
+    Native{"all .all", reduction_parameters, 1, of_truths<all>},
+    Native{"any .any", reduction_parameters, 1, of_truths<any>},
+    Native{"add.reduce", {""}, 1, of_vector<plain_sum>},
+    Native{"linalg.norm linalg.vector_norm", {"", "*", "axis", "keepdims"}, 1, native_norm},
+    Native{"linalg.matrix_norm", {""}, 1, norm_of_matrix},
+    Native{"cumsum .cumsum cumulative_sum add.accumulate", {""}, 1, running<cumulative_sum>},
     Native{"cumprod .cumprod cumulative_prod", {""}, 1, running<cumulative_prod>},
     Native{"sort", {""}, 1, sorting<sort>},
     Native{"argsort .argsort", {""}, 1, sorting<argsort>},
     Native{"partition", {"", ""}, 2, partitioning<false>},
     Native{"argpartition .argpartition", {"", ""}, 2, partitioning<true>},
+    Native{"take .take", {"", ""}, 2, native_take},
+    Native{"nonzero .nonzero", {""}, 1, true_places<true>},
+    Native{"flatnonzero", {""}, 1, true_places<false>},
+    Native{"vecdot linalg.vecdot", {"", ""}, 2, native_vecdot},
     Native{"vdot inner", {"", ""}, 2, of_real_vectors},
     Native{"linalg.matmul", {"", ""}, 2, of_matrices},
     Native{"linalg.solve", {"", ""}, 2, native_solve},

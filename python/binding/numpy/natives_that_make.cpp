@@ -68,6 +68,12 @@ nb::object native_arange(const Bound& given) {
   return new_ndarray([&] { return arange(bounds[0], bounds[1], bounds[2]); });
 }
 
+nb::object native_diag_indices(const Bound& given) {
+  if (!PyLong_CheckExact(given[0].ptr())) return {};
+  const nb::object positions = native_arange(given);
+  return positions.is_valid() ? nb::make_tuple(positions, positions) : positions;
+}
+
 // ---- copies
 
 // A copy in the order of `x`, which may be C's or Fortran's.
@@ -107,7 +113,9 @@ nb::object native_array(const Bound& given) {
 nb::object native_asarray(const Bound& given) {
   const bool is_itself = Py_TYPE(given[0].ptr()) == ndarray_type &&
                          (is_absent(given[1]) || quick_dtype(given[1]) == array_in(given[0]).dtype());
-  return is_itself ? nb::borrow(given[0]) : native_array(given);
+  if (is_itself) return nb::borrow(given[0]);
+  const std::optional<Memory> theirs = is_absent(given[1]) ? memory_of(given[0]) : std::nullopt;
+  return theirs ? new_ndarray([&] { return borrow(*theirs); }) : native_array(given);
 }
 
 template <bool is_fortran>
@@ -179,6 +187,7 @@ constexpr std::array makers{
     Native{"ones_like", {"", "dtype"}, 1, like_with<1>},
     Native{"full_like", {"", "", "dtype"}, 2, native_full_like},
     Native{"arange", {"", "", ""}, 1, native_arange},
+    Native{"diag_indices", {""}, 1, native_diag_indices},
     Native{"array", {"", "dtype"}, 1, native_array},
     Native{"asarray asanyarray", {"", "dtype"}, 1, native_asarray},
     Native{"ascontiguousarray", {""}, 1, contiguous_in<false>},

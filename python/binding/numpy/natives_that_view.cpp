@@ -37,7 +37,7 @@ nb::object viewing(const Bound& given) {
   return x != nullptr && x->ndim() >= fewest_axes ? view_of(given[0], [&] { return make(*x); }) : nb::object();
 }
 
-Array raveled(const Array& x) { return reshape(detail::is_contiguous(x) ? x : copy(x), {x.size()}); }
+Array raveled(const Array& x) { return detail::is_contiguous(x) ? reshape(x, {-1}) : reshape(copy(x), {-1}); }
 Array upside_down(const Array& x) { return x[Slice{.step = -1}]; }
 Array mirrored(const Array& x) { return x[{Slice{}, Slice{.step = -1}}]; }
 Array all_flipped(const Array& x) { return flip(x); }
@@ -102,6 +102,12 @@ nb::object native_item(const Bound& given) {
   return wrap(detail::scalar_at(&value, x->dtype()));
 }
 
+nb::object native_result_type(const Bound& given) {
+  const Array* x = ndarray_in(given[0]);
+  const Array* y = ndarray_in(given[1]);
+  return x != nullptr && y != nullptr ? wrap(promote_types(x->dtype(), y->dtype())) : nb::object();
+}
+
 template <auto answer>
 nb::object asking(const Bound& given) {
   const Array* x = ndarray_in(given[0]);
@@ -132,6 +138,7 @@ constexpr std::array viewers{
     Native{"real", {""}, 1, native_part<false>},
     Native{"imag", {""}, 1, native_part<true>},
     Native{".item", {"", ""}, 1, native_item},
+    Native{"result_type", {"", ""}, 2, native_result_type},
     Native{"shape", {""}, 1, asking<shape_of>},
     Native{"ndim", {""}, 1, asking<rank_of>},
     Native{"size", {""}, 1, asking<size_of>},

@@ -204,5 +204,5 @@ _add("item", Array.item)
 _add("byteswap", None, reason=MISSING.replace("function", "method"))
 
 # Moving bytes is no work that Fusible could have done, so those are not fallbacks.
-for _name in ("getfield", "setfield", "tobytes", "tofile"):
+for _name in ("getfield", "setfield", "tobytes", "tofile", "tolist"):
     _add(_name, None, reason=None)

@@ -16,6 +16,7 @@ from ._dispatch import (
     axis_of,
     cast_to,
     filled,
+    flattened,
     implements,
     inexact,
     operand,
@@ -27,6 +28,7 @@ from ._shapes import atleast_1d
 __all__ = ["convolve", "correlate", "diff", "gradient", "interp", "polyval", "trapezoid"]
 
 _MOST_TAPS = 64  # each tap is an op, so NumPy's dot products are faster for a longer filter
+_LONG_SIGNAL = 1 << 16  # from here on, padding it takes longer than summing its ends by themselves
 
 
 @implements
@@ -95,16 +97,24 @@ def _interpolated(x: Array, knots: Array, values: Array, left: Array, right: Arr
     result = values[-1]
     if len(knots) > 1:
         below = xp.clip(xp.searchsorted(knots, x, side="right") - 1, 0, len(knots) - 2)
-        slopes = xp.diff(values) / xp.diff(knots)
-        slope, x0, x1, y0, y1 = (
-            xp.take(part, below, mode="clip") for part in (slopes, knots[:-1], knots[1:], values[:-1], values[1:])
+        x0, x1, y0, y1 = (
+            xp.take(part, below, mode="clip") for part in (knots[:-1], knots[1:], values[:-1], values[1:])
         )
+        slope = (y1 - y0) / (x1 - x0)
         # With an infinite value, a line from one end can be NaN where that from the other is not.
         forward, backward = slope * (x - x0) + y0, slope * (x - x1) + y1
         line = xp.where(xp.isnan(forward), backward, forward)
         exact = xp.where((x == x0) | ((y0 == y1) & ~xp.isnan(x)), y0, line)
         result = xp.where(x == knots[-1], result, xp.where(xp.isnan(forward), exact, line))
     return xp.where(x < knots[0], left, xp.where(x > knots[-1], right, result))
+
+
+def _near(x: Array, knots: Array, values: Array) -> tuple[Array, Array]:
+    """The part of a table that `x` needs. For one point that is two rows, so the others may stay pending."""
+    if _core.numpy.is_under_transform() or x.size != 1 or len(knots) < 2 or x.device != "cpu":
+        return knots, values
+    below = min(max(int(xp.searchsorted(knots, flattened(x)[0], side="right")) - 1, 0), len(knots) - 2)
+    return knots[below : below + 2], _core.numpy.glimpse(values[below : below + 2])
 
 
 @implements
@@ -117,8 +127,10 @@ def interp(x: ArrayLike, xp: ArrayLike, fp: ArrayLike, left: Any = None, right: 
     knots, values = read(xp), read(fp)
     if knots.ndim != 1 or knots.shape != values.shape or len(knots) == 0:
         raise ValueError(f"interp: xp and fp must be vectors of one length, not {knots.shape} and {values.shape}")
+    points = read(x)
+    knots, values = _near(points, knots, values)
     ends = values[0] if left is None else read(left), values[-1] if right is None else read(right)
-    return _interpolated(read(x), knots, values, *ends)
+    return _interpolated(points, knots, values, *ends)
 
 
 def _convolved(function: str, x: Array, y: Array, mode: str, leans_right: bool = False) -> Array:
@@ -130,17 +142,23 @@ def _convolved(function: str, x: Array, y: Array, mode: str, leans_right: bool =
     reach = len(taps) - 1
     before = {"full": reach, "same": (reach + 1 - leans_right) // 2, "valid": 0}[mode]
     after = reach - before if mode == "same" else before
-    padded, inside = xp.pad(signal, (before, after)), xp.pad(filled(len(signal), 1, bool), (before, after))
-    count = len(padded) - reach
-    total = filled((), False)
     # An infinite tap times the padding is not part of the sum.
-    is_plain = before == after == 0 or (_core.peek(taps) is not None and bool(xp.all(xp.isfinite(taps))))
-    if not _core.is_traced(padded):
-        xp.eval(padded)
-    for i, tap in enumerate(taps[::-1]):
-        term = padded[i : i + count] * tap
-        total = (term if is_plain else xp.where(inside[i : i + count], term, False)) + total
-    return total
+    is_plain = _core.peek(taps) is not None and bool(xp.all(xp.isfinite(taps))) if before or after else True
+
+    def sums(line: Array, before: int = 0, after: int = 0) -> Array:
+        inside = None if is_plain or not before + after else xp.pad(filled(len(line), 1, bool), (before, after))
+        line = xp.pad(line, (before, after)) if before + after else line
+        count, total = len(line) - reach, filled((), False)
+        if not _core.is_traced(line):
+            xp.eval(line)
+        for i, tap in enumerate(taps[::-1]):
+            term = line[i : i + count] * tap
+            total = (term if inside is None else xp.where(inside[i : i + count], term, False)) + total
+        return total
+
+    if len(signal) < _LONG_SIGNAL or not before + after:
+        return sums(signal, before, after)
+    return xp.concat([sums(signal[:reach], before, 0), sums(signal), sums(signal[len(signal) - reach :], 0, after)])
 
 
 @implements

@@ -4,10 +4,13 @@ python/binding/numpy/exchange.cpp makes such a call, on our arrays' memory. It i
 too, as it does under a transform, on a GPU, and while fallbacks are to warn or raise.
 """
 
+import functools
 import math
 import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from .. import _core
 
@@ -20,6 +23,7 @@ class Routine(NamedTuple):
     """The calls that NumPy takes, and what its routine does."""
 
     most_elements: int = _SMALL  # in each array
+    takes_any_mask: bool = False  # whether a lone array of booleans may have any size
     largest_integer: int = 0  # if not 0, since the size of the result follows from them
     tables: tuple[int, ...] = ()  # the positions of arrays that may have any size, since it reads little of them
     is_exact: bool = True  # else the last bits may differ from ours, so the choice must rest on shapes alone
@@ -38,18 +42,20 @@ def _put(a: Any, /, ind: Any, v: Any, mode: str = "raise") -> None:
 ROUTINES = {
     name: routine
     for routine, names in {
-        Routine(): """append argwhere array array_equal array_split asanyarray asarray bincount block choose
-            column_stack compress .compress concatenate concat delete digitize dstack extract flatnonzero fmax fmin
-            fromiter hstack intersect1d iscomplex isreal lexsort nonzero .nonzero ravel_multi_index stack take
-            .take take_along_axis unique_all unique_counts unique_inverse unravel_index vstack where ix_
-            maximum.accumulate minimum.accumulate""",
-        Routine(_ANY): """can_cast common_type hsplit may_share_memory result_type rollaxis shares_memory split
-            vsplit""",
-        Routine(1 << 18): "argmax .argmax argmin .argmin count_nonzero",
+        Routine(): """append argwhere array asanyarray asarray bincount block choose column_stack compress .compress
+            concatenate concat delete digitize dstack extract fmax fmin hstack intersect1d lexsort
+            maximum.accumulate minimum.accumulate nonzero .nonzero ravel_multi_index stack take .take
+            take_along_axis unique_all unique_counts unique_inverse unravel_index vstack where""",
+        Routine(64): "fromiter union1d unique",
+        Routine(64, function=functools.partial(np.unique, equal_nan=False)): "unique_values",  # which is sorted
+        Routine(takes_any_mask=True): "all .all any .any count_nonzero",
+        Routine(_ANY): """can_cast common_type ix_ may_share_memory result_type shares_memory""",
+        Routine(1 << 18): "argmax .argmax argmin .argmin",
         Routine(tables=(0,)): "searchsorted .searchsorted",
         Routine(tables=(1, 2)): "interp",
         Routine(_SIDE): "diag meshgrid",
-        Routine(largest_integer=_SIDE): "diag_indices eye identity indices tri",
+        Routine(largest_integer=_SIDE): "eye identity indices tri",
+        Routine(largest_integer=_SMALL, is_quiet=True): "fft.fftfreq fft.rfftfreq",
         Routine(largest_integer=8): "repeat .repeat",
         Routine(casts=True): "insert",
         Routine(casts=True, writes=True): "copyto put_along_axis putmask",
@@ -57,9 +63,13 @@ ROUTINES = {
         Routine(casts=True, writes=True, tables=(0,)): "fill_diagonal",
         Routine(casts=True, writes=True, tables=(0,), is_quiet=True): "add.at subtract.at",
         Routine(is_quiet=True): "divmod heaviside modf",
-        Routine(is_exact=False): "convolve correlate einsum",
-        Routine(is_exact=False, is_quiet=True): """gradient linalg.lstsq linalg.multi_dot logaddexp2 percentile
-            quantile""",
+        Routine(_SIDE, is_quiet=True): "add.outer multiply.outer subtract.outer",
+        Routine(is_exact=False): "einsum",
+        Routine(1 << 14, is_exact=False): "convolve correlate",
+        Routine(is_exact=False, is_quiet=True): """gradient histogram histogram_bin_edges linalg.lstsq
+            linalg.multi_dot logaddexp2 median nanpercentile nanquantile percentile quantile""",
+        Routine(1 << 14, is_exact=False, is_quiet=True): """fft.fft fft.fft2 fft.fftn fft.hfft fft.ifft fft.ifft2
+            fft.ifftn fft.ihfft fft.irfft fft.irfft2 fft.irfftn fft.rfft fft.rfft2 fft.rfftn""",
     }.items()
     for name in names.split()
 }

@@ -81,4 +81,10 @@ def shuffle(x: Any) -> None:
     (_shuffle if isinstance(x, Array) else _np.random.shuffle)(x)
 
 
-__getattr__, __dir__ = _forward(__name__)
+__path__: list[str] = []  # so that `mtrand` and its kin can be imported
+
+# Python looks a name up sooner in a module that has no `__getattr__`, and a single draw is short.
+_find, __dir__ = _forward(__name__)
+for _name in ("__all__", *dir(_np.random)):
+    if _name not in globals() and (_name == "__all__" or not _name.startswith("_")):
+        _find(_name)

@@ -30,7 +30,11 @@ Value floor_quotient(Value x, Value y) {
   return bitcast(divide_by_magnitude(as_unsigned(dividend), y), x.type()) ^ is_negative;
 }
 
-Value fmod(Value x, Value y) { return x.builder->call("fmod", {x, y}); }
+// The routine takes longest for a zero divisor, which the idle lanes of a short row have.
+Value fmod(Value x, Value y) {
+  const Value is_zero = y == 0;
+  return select(is_zero, std::numeric_limits<double>::quiet_NaN(), x.builder->call("fmod", {x, select(is_zero, 1, y)}));
+}
 
 // Whether C's remainder has the wrong sign for Python's rule.
 Value needs_correction(Value rest, Value y) { return (rest != 0) & ((rest < 0) ^ (y < 0)); }

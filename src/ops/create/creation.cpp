@@ -5,6 +5,7 @@
 #include "dispatch/dtype_rules.h"
 #include "dispatch/op.h"
 #include "dispatch/placement.h"
+#include "dispatch/transform.h"
 #include "runtime/small/small.h"
 
 namespace fusible {
@@ -19,7 +20,7 @@ Array positions(const Shape& shape) {
 }
 
 Array make_full(const Shape& shape, const Operand& value, std::optional<DType> wanted) {
-  const DType dtype = wanted.value_or(promote(std::span(&value, 1)));
+  const DType dtype = wanted ? *wanted : promote(std::span(&value, 1));
   check_shape("full", shape, dtype);
   if (value.array() == nullptr)
     return Handle::make(Node::constant(encode(value.scalar(), dtype, "full"), dtype, shape));
@@ -212,7 +213,9 @@ struct Eye : FromScalars<1> {
 }  // namespace
 
 Array full(const Shape& shape, const Operand& value, std::optional<DType> dtype) {
-  return apply(Full{shape, dtype}, {value});
+  if (value.array() != nullptr || innermost_transform() != nullptr) return apply(Full{shape, dtype}, {value});
+  const EngineLock lock;
+  return make_full(shape, value, dtype);
 }
 
 // The model is an operand only where its shape cannot be written down.

@@ -9,6 +9,7 @@
 #include "ops/index/index_arrays.h"
 #include "runtime/devices.h"
 #include "runtime/settings.h"
+#include "runtime/small/small.h"
 
 namespace fusible {
 
@@ -105,6 +106,7 @@ Array detail::true_positions(std::string_view function, const Array& mask) {
         function, to_string(mask.spec()));
   }
   const EngineLock lock;
+  if (NodeRef few = positions_small(*known); few.get() != nullptr) return Handle::make(std::move(few));
   const TransformScope none(nullptr);
   return through_host({Described(Gather{}), std::array<Operand, 1>{*known}}, list_positions)[0];
 }

@@ -2,9 +2,9 @@
 #include "core/claim.h"
 #include "dispatch/aliasing.h"
 #include "dispatch/dtype_rules.h"
+#include "fusible/detail/elements.h"
 #include "fusible/detail/numpy_rules.h"
 #include "ops/index/index_arrays.h"
-#include "runtime/small/small.h"
 
 namespace fusible {
 
@@ -171,20 +171,13 @@ Array as_element_of(const Array& x, const Operand& value, std::string_view funct
   return full({}, value, x.dtype());
 }
 
-std::optional<Array> few_elements(const Array& x, const Array& indices) {
-  if (x.ndim() != 1 || indices.ndim() != 1 || !is_integer(indices.dtype())) return std::nullopt;
-  const EngineLock lock;
-  NodeRef few = take_small(x, indices);
-  return few.get() != nullptr ? std::optional(Handle::make(std::move(few))) : std::nullopt;
-}
-
 // `x[index]`, where `arrange` makes the result of what a gather gives.
 template <class Arrange>
 Array selected(const Array& x, const Selectors& index, Arrange arrange) {
   if (const auto basic = as_basic(index)) return x[*basic];
   const Array* only = index.size() == 1 ? std::get_if<Array>(index.data()) : nullptr;
+  if (std::optional<Array> few = only != nullptr ? read_few(x, *only) : std::nullopt) return *std::move(few);
   if (only != nullptr && is_ordinary(x) && is_ordinary(*only) && innermost_transform() == nullptr) {
-    if (std::optional<Array> few = few_elements(x, *only)) return *std::move(few);
     if (std::optional<Array> chosen = true_elements(x, *only)) return *std::move(chosen);
   }
   Selection selection("index", x, index);
@@ -223,6 +216,8 @@ Array detail::numpy_get_at(const Array& x, const Selectors& index) {
 
 void set_at(const Array& x, const Selectors& index, const Operand& value) {
   if (const auto basic = as_basic(index)) return x.set(*basic, value);
+  const Array* only = index.size() == 1 ? std::get_if<Array>(index.data()) : nullptr;
+  if (only != nullptr && write_few(x, *only, value)) return;
   const EngineLock lock;
   const Claim claim(
       &Handle::cell(x));  // so that another thread's write cannot come between a read and a write of the whole

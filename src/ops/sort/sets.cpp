@@ -1,6 +1,9 @@
 // Set functions. In a sorted array, equal elements make runs.
+#include "backend/backend.h"
 #include "core/symbols.h"
+#include "dispatch/transform.h"
 #include "fusible/detail/numpy_rules.h"
+#include "fusible/runtime.h"
 #include "fusible/sorting.h"
 #include "ops/index/index_arrays.h"
 #include "ops/view/along_axis.h"
@@ -15,6 +18,27 @@ namespace {
 // Up to this many comparisons with each element are faster than a search, and they fuse.
 constexpr std::int64_t few_members = 16;
 
+// Integers that lie close together are marked in a table, which has an empty place at each end.
+std::optional<Array> by_table(const Array& x, const Array& members) {
+  constexpr std::int64_t most_places_each = 6;  // bytes, for each element of the operands
+  const auto suits = [](const Array& y) { return is_ordinary(y) && is_integer(y.dtype()) && y.dtype() != DType::uint64; };
+  if (!suits(x) || !suits(members) || innermost_transform() != nullptr || Backend::has_other_devices)
+    return std::nullopt;
+  const Array known = snapshot(members);
+  const Arrays ends{known.min(), known.max()};
+  eval({known, ends[0], ends[1]});
+  const auto [low, high] = std::pair(std::get<std::int64_t>(ends[0].item().value()), std::get<std::int64_t>(ends[1].item().value()));
+  if (__int128_t{high} - low > __int128_t{most_places_each} * (x.size() + known.size()) ||
+      low == lowest(DType::int64) || std::cmp_equal(high, highest(DType::int64)))
+    return std::nullopt;
+  const auto place = [low = low, high = high](const Array& y) {
+    return clip(in_dtype(y, DType::int64), low - 1, high + 1) - (low - 1);
+  };
+  const Array table = zeros({high - low + 3}, DType::boolean);
+  set_at(table, {place(known)}, true);
+  return take(table, place(x), 0, Bounds::clamp);
+}
+
 Array is_member(const Operand& x, const Operand& set) {
   if (set.array() == nullptr || set.array()->is_weak()) return x == set;
   if (x.array() == nullptr || x.array()->is_weak()) return any(x == set);
@@ -24,6 +48,7 @@ Array is_member(const Operand& x, const Operand& set) {
     for (std::int64_t i = 0; i < members.size(); ++i) found = found | (x == members[i]);
     return found;
   }
+  if (std::optional<Array> found = by_table(*x.array(), members)) return *std::move(found);
   // `equal` compares integers by their true values, as a search does, and anything else once it is promoted.
   const DType common = result_type(std::array{x, set});
   const bool promotes = is_inexact(x.array()->dtype()) || is_inexact(members.dtype());

@@ -20,6 +20,15 @@ bool leaves_axes(std::span<const Index> index, std::size_t rank) {
   return rank > taken;
 }
 
+// A view of such an array needs no door, since it reads no node.
+bool is_unseen(const Array& x) { return is_ordinary(x) && innermost_transform() == nullptr; }
+
+Layout dense_like(const Layout& contiguous, const Shape& shape) {
+  Layout layout = dense(shape);
+  layout.offset = contiguous.offset;
+  return layout;
+}
+
 // One that only moves each element.
 struct Rearrangement : View {
   static Derivative backward(const Step& step, std::size_t /*operand*/, const Derivative& cotangent) {
@@ -61,7 +70,7 @@ struct Reshape : Rearrangement {
   }
 
   static std::optional<Layout> layout(const Layout& base, const Shape& whole) {
-    return compose(dense(whole), base);
+    return is_contiguous(base) ? dense_like(base, whole) : compose(dense(whole), base);
   }
   static Array put_back(const Array& operand, const Array& value) { return reshape(value, operand.shape()); }
   static Array batch(const Batched& batched) { return reshape(batched.array(0), batched.result_shape()); }
@@ -148,7 +157,7 @@ Array Subscript::put_back(const Array& operand, const Array& value) const { retu
 Array Subscript::batch(const Batched& batched) const { return batched.array(0)[for_each_item(at)]; }
 
 Array Array::operator[](std::span<const Index> index) const {
-  if (is_ordinary(*this) && innermost_transform() == nullptr) {
+  if (is_unseen(*this)) {
     if (leaves_axes(index, ndim())) return Handle::view(*this, [&] { return indexed(layout_, index); });
     if (std::optional<Array> element = get_element(*this, index)) return *std::move(element);
   }
@@ -156,10 +165,16 @@ Array Array::operator[](std::span<const Index> index) const {
 }
 
 Array reshape(const Array& x, const Shape& shape, std::optional<bool> copy) {
-  return apply(Reshape{{}, shape, copy}, {x});
+  if (copy == true || !is_unseen(x) || !is_contiguous(Handle::layout(x))) return apply(Reshape{{}, shape, copy}, {x});
+  const Shape whole = reshaped_shape(x.shape(), shape);
+  check_shape(Reshape::name, whole, x.dtype());
+  return Handle::view(x, [&] { return dense_like(Handle::layout(x), whole); });
 }
 
-Array permute_dims(const Array& x, const Dims& axes) { return apply(PermuteDims{{}, axes}, {x}); }
+Array permute_dims(const Array& x, const Dims& axes) {
+  if (!is_unseen(x)) return apply(PermuteDims{{}, axes}, {x});
+  return Handle::view(x, [&] { return permute(Handle::layout(x), permutation(axes, x.shape())); });
+}
 
 Array matrix_transpose(const Array& x) {
   if (x.ndim() < 2)

@@ -11,6 +11,23 @@ constexpr std::size_t most_inputs = 3;
 
 // One value, which the kernel takes as a parameter, or else a row of them.
 struct Source {
+  // It is filled in place, since reading a struct that was just written in pieces stalls.
+  void hold(const Input& input) {
+    const Node* node = input.array != nullptr ? &Handle::node(*input.array) : nullptr;
+    dtype = node != nullptr ? node->dtype : input.dtype;
+    value = node != nullptr ? element_at(*node, Handle::layout(*input.array).offset) : input.value;
+  }
+
+  void walk(const Array& x, const Shape& shape, Bench room) {
+    const Node& node = Handle::node(x);
+    const Layout& layout = Handle::layout(x);
+    dtype = node.dtype;
+    row = address_in(node, layout);
+    if (count(layout.shape) == count(shape) && is_contiguous(layout)) return;
+    copy_strided(bench(room), dense(shape), row, broadcast(layout, shape), itemsize(dtype));
+    row = bench(room);
+  }
+
   DType dtype;
   Element value;
   cpu::Address row = 0;
@@ -32,6 +49,7 @@ struct RowKernel {
 };
 
 [[gnu::noinline]] RowKernel make_kernel(std::uint64_t key, const Formula& formula, DType dtype, Sources sources) {
+  const auto start = std::chrono::steady_clock::now();
   const StandardFloatMode mode;
   Builder builder;
   std::vector<cpu::Walk> walks;
@@ -61,6 +79,7 @@ struct RowKernel {
   kernel.uses_floats = std::ranges::any_of(body.instrs, [](const Instr& instr) {
     return is_float(instr.type) || instr.prim == Prim::call || instr.prim == Prim::div;
   });
+  counters().compile_seconds += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   return kernel;
 }
 
@@ -110,36 +129,21 @@ bool has_one_value(const Input& input) {
   return input.array == nullptr || !Handle::node(*input.array).is_data() || count(input.array->shape()) == 1;
 }
 
-Source single_source(const Input& input) {
-  if (input.array == nullptr) return {input.dtype, input.value};
-  const Node& node = Handle::node(*input.array);
-  return {node.dtype, element_at(node, Handle::layout(*input.array).offset)};
-}
-
-Source row_source(const Array& x, const Shape& shape, Bench room) {
-  const Node& node = Handle::node(x);
-  const Layout& layout = Handle::layout(x);
-  if (count(layout.shape) == count(shape) && is_contiguous(layout))
-    return {node.dtype, {}, address_in(node, layout)};
-  copy_strided(bench(room), dense(shape), address_in(node, layout), broadcast(layout, shape), itemsize(node.dtype));
-  return {node.dtype, {}, bench(room)};
-}
-
 }  // namespace
 
 void map_into(cpu::Address to, const Formula& formula, DType dtype, const Shape& shape,
               std::span<const Input> inputs) {
   std::array<Source, most_inputs> sources;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    sources[i] = has_one_value(inputs[i]) ? single_source(inputs[i])
-                                          : row_source(*inputs[i].array, shape, static_cast<Bench>(i));
+    has_one_value(inputs[i]) ? sources[i].hold(inputs[i])
+                             : sources[i].walk(*inputs[i].array, shape, static_cast<Bench>(i));
   }
   run_kernel(to, formula, dtype, {sources.data(), inputs.size()}, count(shape));
 }
 
 Element compute_single(const Formula& formula, DType dtype, std::span<const Input> inputs) {
   std::array<Source, most_inputs> sources;
-  std::ranges::transform(inputs, sources.begin(), single_source);
+  for (std::size_t i = 0; i < inputs.size(); ++i) sources[i].hold(inputs[i]);
   if (formula.kind == NodeKind::cast && sources[0].dtype == dtype) return sources[0].value;
   run_kernel(bench(Bench::values), formula, dtype, {sources.data(), inputs.size()});
   return load_element(cpu::pointer_to(bench(Bench::values)), dtype);

@@ -65,6 +65,14 @@ void copy_strided(cpu::Address to, const Layout& to_layout, cpu::Address from, c
   std::memcpy(cpu::pointer_to(to), cpu::pointer_to(from), count(to_layout.shape) * size);
 }
 
+cpu::Address in_one_row(const Array& x, DType dtype) {
+  const Node& node = Handle::node(x);
+  if (node.is_data() && node.dtype == dtype && is_contiguous(Handle::layout(x)))
+    return address_in(node, Handle::layout(x));
+  map_into(bench(Bench::values), Formula::cast(dtype), dtype, x.shape(), std::array{Input{&x}});
+  return bench(Bench::values);
+}
+
 // Another library's booleans may be any byte, which a kernel reads as 0 or 1.
 void cast_into(const Node& target, const Layout& part, const Input& value) {
   const cpu::Address to = address_in(target, part);
@@ -90,7 +98,7 @@ bool store_small(Node& node) {
   };
   if (node.formula.kind == NodeKind::position) {
     node.dtype == DType::int32 ? number(std::int32_t{0}) : number(std::int64_t{0});
-  } else if (node.value.bytes == Element().bytes) {
+  } else if (std::bit_cast<__uint128_t>(node.value) == 0) {
     std::memset(buffer.data(), 0, node.bytes());
   } else if (size > 0) {
     map_into(cpu::address_of(buffer.data()), Formula::cast(node.dtype), node.dtype, node.shape,

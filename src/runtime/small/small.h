@@ -53,8 +53,14 @@ bool map_single(const Formula& formula, DType dtype, std::span<const Input> inpu
 NodeRef map_small(const Formula& formula, DType dtype, const Shape& shape, std::span<const Input> inputs);
 NodeRef whole_small(const Formula& formula, DType dtype, const Shape& shape, std::span<const Array> inputs);
 
-/// The elements of a vector at some indices, or null. One that is out of range is declined.
-NodeRef take_small(const Array& x, const Array& indices);
+/// `x[index]` of a vector, for integers or a mask, or null. An index that is out of range is declined.
+NodeRef take_small(const Array& x, const Array& index);
+
+/// Where a mask of one axis is true, or null.
+NodeRef positions_small(const Array& mask);
+
+/// `x[index] = value` likewise, for an index of one axis, and a vector that nothing else reads.
+bool put_small(const Array& x, const Array& index, const Input& value);
 
 /// Writes to some elements of a node that nothing else reads. The value broadcasts to them, and may overlap them.
 bool write_small(Node& target, const Layout& part, const Input& value);

@@ -1,4 +1,4 @@
-// The ops that read whole arrays: reductions, matrix products, joins and gathers.
+// The ops that read whole arrays: reductions, matrix products and joins.
 #include "backend/cpu/launch.h"
 #include "backend/cpu/loops/fold.h"
 #include "core/float_mode.h"
@@ -7,15 +7,6 @@
 
 namespace fusible::detail {
 namespace {
-
-// The elements of `x` in C order and in `dtype`.
-cpu::Address in_one_row(const Array& x, DType dtype) {
-  const Node& node = Handle::node(x);
-  if (node.is_data() && node.dtype == dtype && is_contiguous(Handle::layout(x)))
-    return address_in(node, Handle::layout(x));
-  map_into(bench(Bench::values), Formula::cast(dtype), dtype, x.shape(), std::array{Input{&x}});
-  return bench(Bench::values);
-}
 
 // With lanes, the terms of a result must follow each other. Without, the results must.
 cpu::Address terms_of(const Formula& formula, DType dtype, const Array& x) {
@@ -79,39 +70,7 @@ NodeRef join_small(const Formula& formula, DType dtype, const Shape& shape, std:
   return result;
 }
 
-// Each position is read once, since other code may be changing shared memory.
-template <std::int64_t Size>
-bool fetch(std::byte* to, const std::byte* table, const Layout& layout, std::span<const std::int64_t> positions) {
-  const std::int64_t extent = layout.shape[0];
-  const std::int64_t step = layout.strides[0] * Size;
-  for (std::int64_t position : positions) {
-    if (static_cast<std::uint64_t>(position) >= static_cast<std::uint64_t>(extent)) [[unlikely]] {
-      if (position >= 0 || position < -extent) return false;
-      position += extent;
-    }
-    std::memcpy(std::exchange(to, to + Size), table + position * step, Size);
-  }
-  return true;
-}
-
 }  // namespace
-
-NodeRef take_small(const Array& x, const Array& indices) {
-  static constexpr std::array fetchers{fetch<1>, fetch<2>, fetch<4>, fetch<8>, fetch<16>};
-  const std::int64_t length = count(indices.shape());
-  if (length == 0 || !is_small(length) || indices.dtype() == DType::uint64 || !can_read(indices) ||
-      !store_small(Handle::node(x)))
-    return {};
-  NodeRef result = allocated(x.dtype(), indices.shape());
-  result->home = Handle::node(Handle::node(x).home ? x : indices).home;
-  bool is_in_range = false;
-  launch_small({.kind = NodeKind::gather}, result->bytes(), [&] {
-    const std::span positions(cpu::pointer_to<const std::int64_t>(in_one_row(indices, DType::int64)), length);
-    const auto fetcher = fetchers[std::countr_zero(static_cast<std::uint64_t>(itemsize(x.dtype())))];
-    is_in_range = fetcher(result->buffer.data(), Handle::data(x), Handle::layout(x), positions);
-  });
-  return is_in_range ? std::move(result) : NodeRef();
-}
 
 NodeRef whole_small(const Formula& formula, DType dtype, const Shape& shape, std::span<const Array> inputs) {
   if (!is_small(count(shape))) return {};

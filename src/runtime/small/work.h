@@ -27,6 +27,9 @@ inline bool can_read(const Array& x) { return is_at_hand(Handle::node(x)) || sto
 void map_into(cpu::Address to, const Formula& formula, DType dtype, const Shape& shape,
               std::span<const Input> inputs);
 
+/// The elements of `x` in C order and in `dtype`, which may be on the bench for values.
+cpu::Address in_one_row(const Array& x, DType dtype);
+
 /// Casts and broadcasts a value to part of a node with a buffer, which it does not overlap.
 void cast_into(const Node& target, const Layout& part, const Input& value);
 
