@@ -31,10 +31,17 @@ PACKAGE_SOURCES := pyproject.toml CMakeLists.txt python/CMakeLists.txt \
 demo: build/python/installed $(VENV)/group-demo
 	$(VENV)/bin/python examples/kmeans.py $(ARGS)
 
+# The Python tests run again with the small tier off, since most of their arrays would never meet a plan. These
+# choose for themselves, run in other processes, or are about large arrays or other libraries.
+ONLY_ONCE := api array_api_consumers bench cli dask demo docs input_limits interrupts labelled_and_plotted layers \
+  long_runs neighbours process random_programs runner runner_code scarcity small_calls small_tier training_example
+
 test: system-test build/python/installed $(VENV)/group-demo $(VENV)/group-test configure-cpp
 	cmake --build build/cpp
 	ctest --test-dir build/cpp --output-on-failure --no-tests=error --parallel $(JOBS)
 	$(VENV)/bin/python -m pytest --numprocesses $(JOBS) --maxprocesses 4 --dist worksteal
+	$(VENV)/bin/python -m pytest --numprocesses $(JOBS) --maxprocesses 4 --dist worksteal --plans \
+	  $(ONLY_ONCE:%=--ignore=tests/python/test_%.py)
 
 # clang-tidy reads the compile commands of both builds, and mypy reads the demo's imports.
 lint: system-lint build/python/installed $(VENV)/group-demo $(VENV)/group-lint configure-apart
@@ -55,6 +62,7 @@ ifeq ($(filter --only% --libraries% --workloads% --json% --device%,$(ARGS)),)
 	$(BENCH_PYTHON) bench/measure.py --workloads library --libraries numpy,fusible
 	$(BENCH_PYTHON) bench/whole.py
 	$(BENCH_PYTHON) bench/statements.py
+	$(BENCH_PYTHON) bench/functions.py
 	$(BENCH_PYTHON) bench/limits.py
 	$(BENCH_PYTHON) bench/training.py
 	$(BENCH_PYTHON) bench/threads.py

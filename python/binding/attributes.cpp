@@ -90,8 +90,8 @@ void set_shape(Array& x, handle shape) {
   }
 }
 
-// The getter of `real` or `imag`. It tells `get` whether the array is a temporary whose elements nothing else can see. From 3.14
-// on, Python's stack borrows references, so their count no longer says that.
+// The getter of `real` or `imag`. It tells `get` whether the array is a temporary whose elements nothing else can
+// see. From 3.14 on, Python's stack borrows references, so their count no longer says that.
 nb::object part_getter(const nb::object& get, bool is_imaginary) {
   return nb::cpp_function([get, is_imaginary](handle self) {
     const bool is_temporary = Py_REFCNT(self.ptr()) == 1 && Py_Version < 0x030E0000;

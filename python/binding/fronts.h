@@ -74,8 +74,8 @@ bool is_strict();
 /// A function of _handover.py.
 nb::object handover(const char* name);
 
-/// Gives what `attempt` gives, which may be null. If that raises an Exception, it gives what `recover` makes of that, or raises it if
-/// that is the error itself.
+/// Gives what `attempt` gives, which may be null. If that raises an Exception, it gives what `recover` makes of
+/// that, or raises it if that is the error itself.
 template <class Attempt, class Recover>
 nb::object or_else(Attempt attempt, Recover recover) {
   PyObject* given = guarded(attempt);

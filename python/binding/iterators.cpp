@@ -122,7 +122,8 @@ void bind_iterators(nb::module_& inner) {
   static std::array members{PyMemberDef{"base", T_OBJECT, offsetof(CursorObject, base), READONLY, nullptr},
                             PyMemberDef{"index", T_PYSSIZET, offsetof(CursorObject, index), READONLY, nullptr},
                             PyMemberDef{}};
-  rows_type = make_cursor_type("fusible.iterator", {slot(Py_tp_iternext, next_row), slot(Py_tp_methods, methods.data())});
+  rows_type =
+      make_cursor_type("fusible.iterator", {slot(Py_tp_iternext, next_row), slot(Py_tp_methods, methods.data())});
   inner.attr("FlatCursor") = handle(make_cursor_type(
       "fusible._core.FlatCursor", {slot(Py_tp_iternext, next_flat), slot(Py_mp_subscript, flat_item),
                                    slot(Py_mp_length, flat_length), slot(Py_tp_members, members.data())}));

@@ -220,8 +220,8 @@ void end_view(nb::object view, const detail::Loan& loan) noexcept {
     return;
   }
   const auto rank = static_cast<std::size_t>(fields.nd);
-  const bool is_untouched = fields.base == nullptr && fields.weakreflist == nullptr && fields._buffer_info == nullptr &&
-                            (fields.flags & NPY_ARRAY_OWNDATA) == 0;
+  const bool is_untouched = fields.base == nullptr && fields.weakreflist == nullptr &&
+                            fields._buffer_info == nullptr && (fields.flags & NPY_ARRAY_OWNDATA) == 0;
   if (is_untouched && rank < spare_views.size() && spare_views[rank].count < spare_views[rank].views.size())
     spare_views[rank].views[spare_views[rank].count++] = view.release().ptr();
 }
@@ -250,7 +250,8 @@ nb::object give_to_numpy(Memory memory) {
 
 nb::object view_as_numpy(Memory memory) {
   nb::object view = array_over(memory);
-  if (PyArray_SetBaseObject(as_array(view), keeper_of(std::move(memory.owner)).release().ptr()) < 0) throw nb::python_error();
+  if (PyArray_SetBaseObject(as_array(view), keeper_of(std::move(memory.owner)).release().ptr()) < 0)
+    throw nb::python_error();
   // NumPy lets an array be made writable again only if its base is another that is.
   return memory.writable ? checked(PyArray_View(as_array(view), nullptr, nullptr)) : view;
 }

@@ -119,7 +119,8 @@ bool read_flat(const Array& x, std::int64_t position, ElementBytes& value) {
     const std::int64_t size = x.size();
     if (position < -size || position >= size) return false;
     position += position < 0 ? size : 0;
-    for (std::size_t axis = x.ndim(); axis-- > 0; position /= x.shape()[axis]) index[axis] = position % x.shape()[axis];
+    for (std::size_t axis = x.ndim(); axis-- > 0; position /= x.shape()[axis])
+      index[axis] = position % x.shape()[axis];
   }
   return detail::read_element(x, {index.data(), x.ndim()}, &value);
 }

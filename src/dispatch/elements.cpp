@@ -97,9 +97,8 @@ bool are_plain_vectors(const Array& x, const Array& index) {
 }
 
 bool broadcasts_plainly(const Shape& from, const Shape& to) {
-  return from.size() <= to.size() && std::ranges::equal(from, std::span(to).last(from.size()), [](auto a, auto b) {
-           return a == b || a == 1;
-         });
+  return from.size() <= to.size() &&
+         std::ranges::equal(from, std::span(to).last(from.size()), [](auto a, auto b) { return a == b || a == 1; });
 }
 
 template <class Fill>

@@ -167,7 +167,8 @@ std::shared_ptr<void> Loan::extended() const {
 bool Loan::holds(const void* address) const {
   if (data_ == nullptr) return false;
   const Node& node = Handle::node(*array_);
-  const std::int64_t offset = std::bit_cast<std::int64_t>(address) - std::bit_cast<std::int64_t>(node.buffer.data());
+  const std::int64_t offset =
+      std::bit_cast<std::int64_t>(address) - std::bit_cast<std::int64_t>(node.buffer.data());
   return offset >= 0 && offset < node.bytes();
 }
 

@@ -2,7 +2,8 @@
 
 #include "runtime/cell.h"
 
-// Adds nodes to the graph, which are computed already if the small tier takes them. The operands have been checked, and the caller holds the engine lock.
+// Adds nodes to the graph, which are computed already if the small tier takes them. The operands have been checked,
+// and the caller holds the engine lock.
 namespace fusible::detail {
 
 /// An input of an elementwise node: an array that broadcasts to its shape, or else a value of its operand dtype.

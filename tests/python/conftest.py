@@ -15,8 +15,9 @@ def quiet_numpy():
 @pytest.fixture(autouse=True)
 def default_settings(request):
     """Each test starts from the same settings, whatever the environment and earlier tests chose."""
-    plans = request.config.getoption("--plans") or request.node.get_closest_marker("plans")
-    with settings(backend=BACKENDS[-1], fusion=True, threads=2, small=not plans):
+    marker = request.node.get_closest_marker
+    is_small = not marker("plans") and bool(marker("small") or not request.config.getoption("--plans"))
+    with settings(backend=BACKENDS[-1], fusion=True, threads=2, small=is_small):
         yield
 
 
@@ -24,7 +25,7 @@ def default_settings(request):
 def cpu_if_marked(request, monkeypatch):
     """A test marked `cpu` is about the CPU's memory or code, and runs there whatever FUSIBLE_DEVICE says."""
     before = xp.get_default_device()
-    if request.node.get_closest_marker("cpu"):
+    if request.node.get_closest_marker("cpu") or request.node.get_closest_marker("small"):
         monkeypatch.delenv("FUSIBLE_DEVICE", raising=False)
         xp.set_default_device("cpu")
     yield
@@ -48,5 +49,6 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    config.addinivalue_line("markers", "small: runs with the small tier on, and so on the CPU")
     config.addinivalue_line("markers", "plans: runs with the small tier off, since it is about pending work")
     config.addinivalue_line("markers", "cpu: runs with the CPU as the default device, whatever FUSIBLE_DEVICE says")

@@ -74,7 +74,8 @@ def test_a_seed_gives_the_same_program_in_another_process():
 
 
 def test_each_back_end_runs_fused_and_unfused_on_one_thread_and_several():
-    assert sorted(configurations(3)) == [(b, f, t) for b in sorted(BACKENDS) for f in (False, True) for t in (1, 3)]
+    planned = {(b, f, t, False) for b in BACKENDS for f in (False, True) for t in (1, 3)}
+    assert sorted(configurations(3)) == sorted(planned | {(b, True, 3, True) for b in BACKENDS})
 
 
 def test_most_stretches_of_a_program_are_replayed_under_compile():

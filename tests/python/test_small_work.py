@@ -199,7 +199,7 @@ def test_small_parts_are_copied_as_in_numpy_even_where_they_overlap(dtype, backe
         np.testing.assert_array_equal(y, b, strict=True)
 
 
-@pytest.mark.cpu
+@pytest.mark.small
 def test_a_small_copy_makes_no_plan_and_leaves_pending_results_alone():
     x, row = computed(np.zeros((3, 37), "int16")), computed(np.arange(37, dtype="int16"))
     with counting() as growth:
@@ -223,7 +223,7 @@ def test_a_read_only_view_is_not_even_assigned_to_itself():
         x[0] = x[0]
 
 
-@pytest.mark.cpu
+@pytest.mark.small
 @pytest.mark.parametrize("dtype", INTEGERS)
 def test_a_few_elements_are_fetched_at_once(dtype, rng):
     a = whole_values(rng, "complex128", 40, 100)
@@ -232,7 +232,8 @@ def test_a_few_elements_are_fetched_at_once(dtype, rng):
     for length in (0, 1, 15):
         with counting() as growth:
             few = x[::-2][indices[: 2 * length : 2]]
-        assert growth["kernels_launched"] == 0
+            xp.eval(few)
+        assert growth["plans_made"] == 0
         np.testing.assert_array_equal(few, a[::-2][i[: 2 * length : 2]], strict=True)
     for outside in {40, np.iinfo(dtype).max, np.iinfo(dtype).min} - {0}:
         with pytest.raises(IndexError, match=f"{outside} is out of bounds"):

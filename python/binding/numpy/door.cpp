@@ -114,7 +114,8 @@ nb::object op_alone(const FunctionObject& function, const Arguments& call) {
   if (call.objects.size() == arity) return numpy_op(function.op, operands);
   const Array* out = ndarray_in(call.objects.back());
   if (out == nullptr || out->ndim() == 0 || function.op == Op::matmul ||
-      (call.positional() == arity && PyUnicode_CompareWithASCIIString(PyTuple_GetItem(call.keywords, 0), "out") != 0))
+      (call.positional() == arity &&
+       PyUnicode_CompareWithASCIIString(PyTuple_GetItem(call.keywords, 0), "out") != 0))
     return {};
   const nb::object result = numpy_op(function.op, operands);
   const Array* values = held_array(result);
@@ -137,7 +138,8 @@ nb::object fall_back(const FunctionObject& function, const Arguments& call) {
   const nb::object receiver = checked(PyObject_GetAttr(call.objects[0], function.receiver));
   std::ranges::copy(call.objects, objects.begin());
   objects[0] = receiver.ptr();
-  return try_fallback(function.direct, {{objects.data(), call.objects.size()}, call.keywords}, function.is_counted, 1);
+  return try_fallback(function.direct, {{objects.data(), call.objects.size()}, call.keywords}, function.is_counted,
+                      1);
 }
 
 nb::object answer(handle self, const Arguments& call) {

@@ -11,7 +11,8 @@ using nb::handle;
 constexpr std::size_t most_arguments = 8;
 constexpr std::size_t most_arrays = 16;
 constexpr int deepest_list = 3;
-constexpr std::int64_t most_growth = 8;  // of all the arrays together, or of their broadcast, over the limit for one
+constexpr std::int64_t most_growth =
+    8;  // of all the arrays together, or of their broadcast, over the limit for one
 
 // The GIL guards these, and their references are never given up.
 struct {

@@ -36,7 +36,8 @@ nb::object filled_with(const Bound& given) {
 
 nb::object native_full(const Bound& given) {
   const std::optional<Scalar> value = filler_in(given[1]);
-  const std::optional<DType> dtype = dtype_in(given[2], PyFloat_Check(given[1].ptr()) ? DType::float64 : DType::int64);
+  const std::optional<DType> dtype =
+      dtype_in(given[2], PyFloat_Check(given[1].ptr()) ? DType::float64 : DType::int64);
   return value && dtype && fills_plainly(*value, *dtype) ? filled(given[0], *value, dtype) : nb::object();
 }
 

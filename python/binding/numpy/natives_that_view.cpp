@@ -84,7 +84,9 @@ nb::object at_least(const Bound& given) {
   if (x == nullptr || x->ndim() == 0) return {};
   if (x->ndim() >= rank) return nb::borrow(given[0]);
   return view_of(given[0], [&] {
-    return rank == 2 ? (*x)[newaxis] : x->ndim() == 1 ? (*x)[{newaxis, ellipsis, newaxis}] : (*x)[{ellipsis, newaxis}];
+    return rank == 2        ? (*x)[newaxis]
+           : x->ndim() == 1 ? (*x)[{newaxis, ellipsis, newaxis}]
+                            : (*x)[{ellipsis, newaxis}];
   });
 }
 

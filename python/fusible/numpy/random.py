@@ -19,7 +19,9 @@ def _method(original: type, name: str) -> Any:
 
     direct = getattr(original, name)
     theirs.__name__, theirs.__doc__ = name, direct.__doc__
-    return _make_function(theirs, kind=_Method, label=f"random.{name}", reason=None, direct=direct, receiver="_plain")
+    return _make_function(
+        theirs, kind=_Method, label=f"random.{name}", reason=None, direct=direct, receiver="_plain"
+    )
 
 
 def _add_methods(ours: type, original: type) -> None:

@@ -33,7 +33,8 @@ Value floor_quotient(Value x, Value y) {
 // The routine takes longest for a zero divisor, which the idle lanes of a short row have.
 Value fmod(Value x, Value y) {
   const Value is_zero = y == 0;
-  return select(is_zero, std::numeric_limits<double>::quiet_NaN(), x.builder->call("fmod", {x, select(is_zero, 1, y)}));
+  return select(is_zero, std::numeric_limits<double>::quiet_NaN(),
+                x.builder->call("fmod", {x, select(is_zero, 1, y)}));
 }
 
 // Whether C's remainder has the wrong sign for Python's rule.

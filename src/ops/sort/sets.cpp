@@ -21,13 +21,16 @@ constexpr std::int64_t few_members = 16;
 // Integers that lie close together are marked in a table, which has an empty place at each end.
 std::optional<Array> by_table(const Array& x, const Array& members) {
   constexpr std::int64_t most_places_each = 6;  // bytes, for each element of the operands
-  const auto suits = [](const Array& y) { return is_ordinary(y) && is_integer(y.dtype()) && y.dtype() != DType::uint64; };
+  const auto suits = [](const Array& y) {
+    return is_ordinary(y) && is_integer(y.dtype()) && y.dtype() != DType::uint64;
+  };
   if (!suits(x) || !suits(members) || innermost_transform() != nullptr || Backend::has_other_devices)
     return std::nullopt;
   const Array known = snapshot(members);
   const Arrays ends{known.min(), known.max()};
   eval({known, ends[0], ends[1]});
-  const auto [low, high] = std::pair(std::get<std::int64_t>(ends[0].item().value()), std::get<std::int64_t>(ends[1].item().value()));
+  const auto [low, high] =
+      std::pair(std::get<std::int64_t>(ends[0].item().value()), std::get<std::int64_t>(ends[1].item().value()));
   if (__int128_t{high} - low > __int128_t{most_places_each} * (x.size() + known.size()) ||
       low == lowest(DType::int64) || std::cmp_equal(high, highest(DType::int64)))
     return std::nullopt;

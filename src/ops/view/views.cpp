@@ -165,7 +165,8 @@ Array Array::operator[](std::span<const Index> index) const {
 }
 
 Array reshape(const Array& x, const Shape& shape, std::optional<bool> copy) {
-  if (copy == true || !is_unseen(x) || !is_contiguous(Handle::layout(x))) return apply(Reshape{{}, shape, copy}, {x});
+  if (copy == true || !is_unseen(x) || !is_contiguous(Handle::layout(x)))
+    return apply(Reshape{{}, shape, copy}, {x});
   const Shape whole = reshaped_shape(x.shape(), shape);
   check_shape(Reshape::name, whole, x.dtype());
   return Handle::view(x, [&] { return dense_like(Handle::layout(x), whole); });

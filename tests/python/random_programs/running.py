@@ -24,16 +24,19 @@ class Configuration(NamedTuple):
     backend: str
     fusion: bool
     threads: int
+    small: bool = False  # whether the small tier is on
 
     def __str__(self):
-        return 'xp.set_cpu_backend("{}"); xp.set_fusion({}); xp.set_num_threads({})'.format(*self)
+        text = 'xp.set_cpu_backend("{}"); xp.set_fusion({}); xp.set_num_threads({})'.format(*self)
+        return text if self.small else f"xp._core.numpy.set_small_tier(False); {text}"
 
 
 EAGER = Configuration("portable", fusion=False, threads=1)
 
 
 def configurations(several):
-    return [Configuration(*choice) for choice in itertools.product(BACKENDS[::-1], (True, False), (several, 1))]
+    planned = [Configuration(*choice) for choice in itertools.product(BACKENDS[::-1], (True, False), (several, 1))]
+    return [*planned, *(Configuration(backend, True, several, small=True) for backend in BACKENDS)]
 
 
 @functools.lru_cache(4096)
