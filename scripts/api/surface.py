@@ -16,7 +16,7 @@ import fusible
 def modules(package: ModuleType = fusible) -> Iterator[ModuleType]:
     """A package, then its public modules."""
     yield package
-    if hasattr(package, "__path__"):
+    if getattr(package, "__path__", None):
         folder = Path(inspect.getfile(package)).parent
         found = [file.stem for file in sorted(folder.glob("[!_]*.py"))]
         found += [file.parent.name for file in sorted(folder.glob("[!_]*/__init__.py"))]

@@ -11,6 +11,9 @@ if(FUSIBLE_WARNINGS_AS_ERRORS)
   target_compile_options(fusible_tests PRIVATE -Werror)
 endif()
 gtest_discover_tests(fusible_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300)
+# Most arrays here are small, so these run again with the small tier off; see planned.cpp.
+gtest_discover_tests(fusible_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST TEST_PREFIX Planned.
+                     PROPERTIES TIMEOUT 300 ENVIRONMENT FUSIBLE_TEST_PLANS=1)
 
 if(FUSIBLE_BUILD_EXAMPLES)
   add_test(NAME Example.FindsTheClusters COMMAND kmeans)

@@ -43,7 +43,7 @@ TEST(Memory, ABorrowedOwnerLivesAsLongAsAnyView) {
 
 TEST(Memory, ABorrowedArrayFusesOnceItsMemoryIsAbandoned) {
   struct Owner {
-    Doubles values = Doubles(100, 1.0);
+    Doubles values = Doubles(5000, 1.0);
     bool is_abandoned = false;
   };
   Owner* owner = nullptr;
@@ -57,7 +57,7 @@ TEST(Memory, ABorrowedArrayFusesOnceItsMemoryIsAbandoned) {
   }();
   const auto kernels_for_a_chain = [&] {
     const std::int64_t before = stats().kernels_launched;
-    EXPECT_EQ(doubles((x + 1) * 2), Doubles(100, 4.0));
+    EXPECT_EQ(doubles((x + 1) * 2), Doubles(5000, 4.0));
     return stats().kernels_launched - before;
   };
   const std::int64_t while_shared = kernels_for_a_chain();
