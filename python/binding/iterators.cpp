@@ -127,7 +127,7 @@ void bind_iterators(nb::module_& inner) {
   inner.attr("FlatCursor") = handle(make_cursor_type(
       "fusible._core.FlatCursor", {slot(Py_tp_iternext, next_flat), slot(Py_mp_subscript, flat_item),
                                    slot(Py_mp_length, flat_length), slot(Py_tp_members, members.data())}));
-  inner.def("flat_of", flat_of);
+  inner.attr("flat_of") = nb::cpp_function(flat_of, nb::is_method());
 }
 
 }  // namespace fusible::python

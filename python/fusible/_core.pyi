@@ -242,7 +242,7 @@ class Array:
     def flags(self) -> Any:
         """Whether the array is contiguous and writable, under NumPy's names."""
     @property
-    def flat(arg: Any, /) -> Array:
+    def flat(self) -> Any:
         """The elements in C order, to iterate over, index or assign to."""
     @flat.setter
     def flat(self, value: Any) -> None: ...

@@ -46,7 +46,7 @@ _PARAMETERS = {
 # A function that returns a plain object returns an Array, unless it is here.
 _RESULTS = {
     **dict.fromkeys(("Array.dtype", "Spec.dtype", "result_type"), "np.dtype[Any]"),
-    **dict.fromkeys(("item", "Program.__call__", "number", "to_capsule", "part_getter"), "Any"),
+    **dict.fromkeys(("item", "Program.__call__", "Array.flat", "number", "to_capsule", "part_getter"), "Any"),
     "Array.shape": "tuple[int, ...]",
     "Spec.shape": "tuple[int | str | None, ...]",
     "stats": "dict[str, float]",

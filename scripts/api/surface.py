@@ -32,8 +32,10 @@ def names(module: ModuleType) -> dict[str, Any]:
     """The public names that a module defines, without those that it forwards to NumPy."""
     defined = vars(module)
     if mirrors_numpy(module):
-        listed = dir(importlib.import_module(module.__name__.removeprefix("fusible.")))
-        listed = [name for name in listed if name in defined and not name.startswith("_")]
+        theirs = importlib.import_module(module.__name__.removeprefix("fusible."))
+        listed = [name for name in dir(theirs) if name in defined and not name.startswith("_")]
+        if "__getattr__" not in defined:  # it holds the forwarded names too
+            listed = [name for name in listed if inspect.unwrap(defined[name]) is not getattr(theirs, name)]
     else:
         listed = [*defined.get("__all__", ()), *filter(re.compile("__(version|array_.*)__").fullmatch, defined)]
     return {name: defined[name] for name in sorted(listed) if not inspect.ismodule(defined[name])}

@@ -11,6 +11,7 @@ from helpers import DTYPES, assert_same, computed, counting, random_values, run_
 pytestmark = pytest.mark.small
 
 MOST = 2048
+MOST_MAPPED = 1280
 
 # Each has the shape (3, 4, 5) or broadcasts to it, from an array of shape (6, 8, 10).
 VIEWS = [
@@ -75,6 +76,7 @@ def test_a_reduction_keeps_the_planned_order(name, dtype, backend, rng):
 @pytest.mark.parametrize("dtype", ["int32", "float16", "float32", "float64", "complex64"])
 def test_a_matrix_product_has_the_planned_bits(dtype, backend, rng):
     x = computed(random_values(rng, dtype, (4, 300, 300)) / (1 if dtype == "int32" else 300)).astype(dtype)
+    xp.eval(x)
     for m, k, n in [
         (3, 3, 3),
         (1, 7, 1),
@@ -137,15 +139,15 @@ def test_a_loop_over_every_small_length_makes_no_plan_and_soon_compiles_nothing(
     with counting() as first:
         step(9)
     with counting() as growth:
-        for n in range(6, MOST + 1, 7):
+        for n in range(6, MOST_MAPPED + 1, 7):
             step(n)
     assert (first["plans_made"], growth["plans_made"], growth["kernels_compiled"]) == (0, 0, 0)
 
 
 def test_only_small_results_of_computed_operands_run_at_once():
     x = computed(np.ones(MOST + 1))
-    assert not is_pending(x[1:] + 1)
-    assert is_pending(x + 1)
+    assert not any(map(is_pending, [x[:MOST_MAPPED] + 1, x[1:].copy(), xp.sum(x[1:])]))
+    assert all(map(is_pending, [x[: MOST_MAPPED + 1] + 1, x.copy()]))
     assert is_pending((x + 1)[:3] * 2)
     assert is_pending(xp.sum(x) * 2)
     assert is_pending(x[:50, None] * x[:50])

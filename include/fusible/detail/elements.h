@@ -7,8 +7,7 @@
 // NumPy's scalars it takes the bare values.
 namespace fusible::detail {
 
-/// The bound of the small tier. Up to here, ops are about as fast one at a time as fused, since their operands stay
-/// in the nearest cache.
+/// The bound of the small tier.
 inline constexpr std::int64_t most_small_elements = 2048;
 
 enum class Overwrite : std::uint8_t {

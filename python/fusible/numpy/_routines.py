@@ -66,8 +66,9 @@ ROUTINES = {
         Routine(_SIDE, is_quiet=True): "add.outer multiply.outer subtract.outer",
         Routine(is_exact=False): "einsum",
         Routine(1 << 14, is_exact=False): "convolve correlate",
-        Routine(is_exact=False, is_quiet=True): """gradient histogram histogram_bin_edges linalg.lstsq
+        Routine(is_exact=False, is_quiet=True): """gradient histogram histogram_bin_edges
             linalg.multi_dot logaddexp2 median nanpercentile nanquantile percentile quantile""",
+        Routine(_ANY, is_exact=False, is_quiet=True): "linalg.lstsq",  # ours finds the singular vectors
         Routine(1 << 14, is_exact=False, is_quiet=True): """fft.fft fft.fft2 fft.fftn fft.hfft fft.ifft fft.ifft2
             fft.ifftn fft.ihfft fft.irfft fft.irfft2 fft.irfftn fft.rfft fft.rfft2 fft.rfftn""",
     }.items()

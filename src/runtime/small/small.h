@@ -14,6 +14,9 @@
 // the caller holds.
 namespace fusible::detail {
 
+/// Arithmetic has a lower bound. Beyond it, a chain of ops gains more from fusion than a lone op loses to its plan.
+inline constexpr std::int64_t most_mapped_elements = 1280;
+
 /// While one lives, only single elements are small. It needs no lock.
 class NothingSmall : Immovable {
  public:
