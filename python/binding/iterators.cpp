@@ -74,6 +74,14 @@ PyObject* rows_left(PyObject* self, PyObject* /*unused*/) {
   return length < 0 ? nullptr : PyLong_FromSsize_t(std::max<Py_ssize_t>(length - cursor_of(self).index, 0));
 }
 
+PyObject* reduce_rows(PyObject* self, PyObject* /*unused*/) {
+  return guarded([&] {
+    const CursorObject& cursor = cursor_of(self);
+    return nb::make_tuple(nb::module_::import_("itertools").attr("islice"),
+                          nb::make_tuple(handle(cursor.base), cursor.index, nb::none()));
+  });
+}
+
 PyObject* flat_item(PyObject* self, PyObject* key) {
   return guarded([&] {
     const Py_ssize_t position = PyLong_CheckExact(key) ? PyNumber_AsSsize_t(key, nullptr) : PY_SSIZE_T_MAX;
@@ -118,7 +126,8 @@ nb::object flat_of(handle self) {
 void add_iterator_slots(std::vector<PyType_Slot>& slots) { slots.push_back(slot(Py_tp_iter, rows_of)); }
 
 void bind_iterators(nb::module_& inner) {
-  static std::array methods{PyMethodDef{"__length_hint__", rows_left, METH_NOARGS, nullptr}, PyMethodDef{}};
+  static std::array methods{PyMethodDef{"__length_hint__", rows_left, METH_NOARGS, nullptr},
+                            PyMethodDef{"__reduce__", reduce_rows, METH_NOARGS, nullptr}, PyMethodDef{}};
   static std::array members{PyMemberDef{"base", T_OBJECT, offsetof(CursorObject, base), READONLY, nullptr},
                             PyMemberDef{"index", T_PYSSIZET, offsetof(CursorObject, index), READONLY, nullptr},
                             PyMemberDef{}};

@@ -2,6 +2,7 @@
 
 import importlib.util
 import operator
+import pickle
 import re
 import threading
 import tracemalloc
@@ -249,6 +250,7 @@ def test_iterators_see_later_writes_and_know_their_place():
     rows, elements = iter(x[0]), x.T.flat
     assert (next(rows), next(elements), operator.length_hint(rows)) == (0, 0, 2)
     x += 10
+    assert list(pickle.loads(pickle.dumps(rows))) == [11, 12]
     assert (list(rows), next(elements), elements.index, elements.coords, len(elements)) == (
         [11, 12],
         13,

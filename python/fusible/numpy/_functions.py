@@ -65,4 +65,4 @@ Function.__eq__ = _equals
 Function.__hash__ = lambda self: hash(self._original)
 Function.__reduce__ = lambda self: self.__qualname__
 Function.__repr__ = lambda self: f"<function {self.__module__}.{self.__name__}>"
-Method.__repr__ = lambda self: f"<method {self.__name__!r} of 'fusible.numpy.ndarray' objects>"
+Method.__repr__ = lambda self: f"<method {self.__name__!r} of fusible.numpy>"

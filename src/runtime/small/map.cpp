@@ -166,7 +166,8 @@ bool map_single(const Formula& formula, DType dtype, std::span<const Input> inpu
 // One value becomes a constant, which takes no buffer and reaches later kernels as a parameter.
 NodeRef map_small(const Formula& formula, DType dtype, const Shape& shape, std::span<const Input> inputs) {
   const std::int64_t size = count(shape);
-  if (!shape.empty() && (!is_small(size) || (size > most_mapped_elements && formula.kind != NodeKind::cast))) return {};
+  if (!shape.empty() && (!is_small(size) || (size > most_mapped_elements && formula.kind != NodeKind::cast)))
+    return {};
   Home home;
   for (const Input& input : inputs) {
     if (input.array == nullptr) continue;
