@@ -15,8 +15,8 @@ import pytest
 import fusible as xp
 import fusible.numpy as fnp
 from fusible.numpy._routines import ROUTINES
-from helpers import assert_same, counting, settings
-from numpy_oracle import assert_alike, assert_same_kind, check_as_drop_in, each, fallback
+from helpers import assert_same, counting, settings, special_values
+from numpy_oracle import assert_alike, assert_same_kind, check_as_drop_in, each, fallback, run
 
 pytestmark = pytest.mark.small
 
@@ -49,7 +49,7 @@ def test_the_sweep_has_every_function():
 @pytest.mark.parametrize("size", [3, 300])
 @pytest.mark.parametrize("row", [row for row in SWEEP.ROWS if not any(text in row for text in UNSPECIFIED)])
 def test_each_row_of_the_sweep_gives_what_numpy_gives(row, size):
-    def run(module):
+    def outcome(module):
         scope = SWEEP.inputs(module, size)
         module.random.seed(1)
         with warnings.catch_warnings():
@@ -57,7 +57,7 @@ def test_each_row_of_the_sweep_gives_what_numpy_gives(row, size):
             exec(row if "= " in row else f"result = {row}", scope)
         return scope.get("result"), scope["out"], scope["sheet"]
 
-    got, expected = run(fnp), run(np)
+    got, expected = outcome(fnp), outcome(np)
     assert_alike(got, expected)
     assert_same_kind(got, expected)
 
@@ -111,6 +111,25 @@ def test_an_inexact_routine_is_chosen_by_shapes_and_not_by_what_is_pending(rng):
     pending, stored = long * 3, long * 3
     xp.eval(stored)
     assert_same(fnp.convolve(pending[:500], taps), fnp.convolve(stored[:500], taps))
+
+
+@each("""
+np.fmax(x, y) | np.fmin(x, y) | np.heaviside(x, y) | np.divmod(x, y) | x // y | np.modf(x) | np.multiply.outer(x[:40], y[:40])
+np.maximum.accumulate(x[~np.isnan(x)][::-1]) | np.minimum.accumulate(np.where(x == 0, x, 1)) | np.unique(x[:60])
+np.union1d(x[:30], y[:30]) | np.intersect1d(x, y) | np.unique_counts(x) | np.unique_values(x[:60]) | np.lexsort((x, y))
+np.interp(x, np.sort(y[np.isfinite(y)][:30]), x[:30]) | np.bincount(k, np.sin(k + x)) | np.argmax(x) | np.argmin(x * 0)
+np.digitize(x, [-1, 0, 1]) | np.searchsorted(np.sort(x), y) | z = np.zeros(3, x.dtype); np.add.at(z, k % 3, np.sin(k)); z
+""")
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_no_bit_depends_on_whether_the_operands_of_a_routine_are_pending(call, dtype, rng):
+    values = np.tile(rng.choice(special_values(dtype), (2, 1500)), 2)
+    values[:, :8] = [[0, -0.0, 0, -0.0, -0.0, 0, 1, np.nan], [-0.0, 0, 0, -0.0, 1, 1, -0.0, 0]]
+    x, y = fnp.array(values)
+    k = fnp.array(rng.integers(0, 9, 1500))
+    stored = run(call, fnp, {"x": x[:1500], "y": y[:1500], "k": k})
+    pending = run(call, fnp, {"x": (+x)[:1500], "y": (+y)[:1500], "k": (fnp.tile(k, 2) + 0)[:1500]})
+    for one, other in zip(*(r if isinstance(r, tuple) else (r,) for r in (stored, pending)), strict=True):
+        assert_same(one, other)
 
 
 def test_a_routine_is_no_fallback_and_leaves_nothing_shared():

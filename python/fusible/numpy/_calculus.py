@@ -102,7 +102,8 @@ def _interpolated(x: Array, knots: Array, values: Array, left: Array, right: Arr
         )
         slope = (y1 - y0) / (x1 - x0)
         # With an infinite value, a line from one end can be NaN where that from the other is not.
-        forward, backward = slope * (x - x0) + y0, slope * (x - x1) + y1
+        rise, backward = slope * (x - x0), slope * (x - x1) + y1
+        forward = xp.where(x == x0, y0 - (0 - rise), rise + y0)  # the first keeps a -0.0, and has the same slope
         line = xp.where(xp.isnan(forward), backward, forward)
         exact = xp.where((x == x0) | ((y0 == y1) & ~xp.isnan(x)), y0, line)
         result = xp.where(x == knots[-1], result, xp.where(xp.isnan(forward), exact, line))

@@ -1,4 +1,4 @@
-"""The objects that users call. python/binding/numpy_functions.cpp says what a call of one does."""
+"""The objects that users call. python/binding/numpy/door.cpp says what a call of one does."""
 
 import functools
 from collections.abc import Callable

@@ -26,7 +26,7 @@ class Routine(NamedTuple):
     takes_any_mask: bool = False  # whether a lone array of booleans may have any size
     largest_integer: int = 0  # if not 0, since the size of the result follows from them
     tables: tuple[int, ...] = ()  # the positions of arrays that may have any size, since it reads little of them
-    is_exact: bool = True  # else the last bits may differ from ours, so the choice must rest on shapes alone
+    is_exact: bool = True  # else a last bit or the sign of a zero may differ, so shapes alone must decide
     is_quiet: bool = False  # whether its floating-point warnings must be silenced
     casts: bool = False  # whether values are cast to the dtype of the first array
     writes: bool = False  # whether it writes to the first array, and then either whole or not at all
@@ -38,16 +38,18 @@ def _put(a: Any, /, ind: Any, v: Any, mode: str = "raise") -> None:
     a.put(ind, v, mode)
 
 
+_sorted_values = functools.partial(np.unique, equal_nan=False)  # `unique_values` gives them in no order
+
 # A name that begins with a dot is a method's.
 ROUTINES = {
     name: routine
     for routine, names in {
         Routine(): """append argwhere array asanyarray asarray bincount block choose column_stack compress .compress
-            concatenate concat delete digitize dstack extract fmax fmin hstack intersect1d lexsort
-            maximum.accumulate minimum.accumulate nonzero .nonzero ravel_multi_index stack take .take
-            take_along_axis unique_all unique_counts unique_inverse unravel_index vstack where""",
-        Routine(64): "fromiter union1d unique",
-        Routine(64, function=functools.partial(np.unique, equal_nan=False)): "unique_values",  # which is sorted
+            concatenate concat delete digitize dstack extract hstack lexsort maximum.accumulate minimum.accumulate
+            nonzero .nonzero ravel_multi_index stack take .take take_along_axis unravel_index vstack where""",
+        Routine(64): "fromiter",
+        Routine(64, is_exact=False): "union1d unique",
+        Routine(64, is_exact=False, function=_sorted_values): "unique_values",
         Routine(takes_any_mask=True): "all .all any .any count_nonzero",
         Routine(_ANY): """can_cast common_type ix_ may_share_memory result_type shares_memory""",
         Routine(1 << 18): "argmax .argmax argmin .argmin",
@@ -64,7 +66,7 @@ ROUTINES = {
         Routine(casts=True, writes=True, tables=(0,), is_quiet=True): "add.at subtract.at",
         Routine(is_quiet=True): "divmod heaviside modf",
         Routine(_SIDE, is_quiet=True): "add.outer multiply.outer subtract.outer",
-        Routine(is_exact=False): "einsum",
+        Routine(is_exact=False): "einsum fmax fmin intersect1d unique_all unique_counts unique_inverse",
         Routine(1 << 14, is_exact=False): "convolve correlate",
         Routine(is_exact=False, is_quiet=True): """gradient histogram histogram_bin_edges
             linalg.multi_dot logaddexp2 median nanpercentile nanquantile percentile quantile""",
