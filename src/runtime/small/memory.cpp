@@ -91,6 +91,8 @@ bool store_small(Node& node) {
   if (node.is_data()) return is_at_hand(node);
   const std::int64_t size = count(node.shape);
   if (!node.formula.is_generated() || !is_small(size) || !is_on_host(node) || Claim::is_taken(&node)) return false;
+  // A range that is left pending can still be made on another device, with no copy.
+  if (node.formula.kind == NodeKind::position && Backend::has_other_devices) return false;
   Buffer buffer = Buffer::allocate(node.bytes());
   const auto number = [&]<class T>(T zero) {
     T* positions = reinterpret_cast<T*>(buffer.data());
