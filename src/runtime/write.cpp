@@ -47,15 +47,28 @@ bool may_overlap(const Layout& a, const Layout& b) {
   return step == 0 || (a.offset - b.offset) % step == 0;
 }
 
-// Whether the value's own op reads the target only where that cannot matter: at the element that it is about to
-// write, or at one that is not written.
+// Whether the value reads the target only where that cannot matter: at the element that it is about to write, or at
+// one that is not written. That goes for all the pending work behind it, up to the nodes that have handles, which
+// are parted from the target before the write.
 bool reads_harmlessly(const Node& value, const Node& base, const Layout& written) {
-  for (const Edge& edge : value.inputs()) {
-    if (edge.input != &base) continue;
-    if (!edge.view) return false;
-    if (!same_elements(*edge.view, written) && may_overlap(*edge.view, written)) return false;
+  const std::uint64_t walk = Node::new_walk();
+  std::vector<std::pair<const Node*, bool>> stack;  // each with whether its elements line up with those written
+  for (std::pair<const Node*, bool> next{&value, true};; next = stack.back(), stack.pop_back()) {
+    const bool lines_up = next.second && next.first->formula.is_elementwise();
+    for (const Edge& edge : next.first->inputs()) {
+      Node& input = *edge.input;
+      if (&input == &base) {
+        if (!edge.view || (!(lines_up && same_elements(*edge.view, written)) && may_overlap(*edge.view, written)))
+          return false;
+      } else if (input.handle_count() == 0 && !input.inputs().empty()) {
+        const std::int32_t doubt = lines_up && !edge.view ? 1 : 2;
+        if (input.mark.walk == walk && input.mark.visits >= doubt) continue;
+        input.mark = {.walk = walk, .visits = doubt};
+        stack.emplace_back(&input, doubt == 1);
+      }
+    }
+    if (stack.empty()) return true;
   }
-  return true;
 }
 
 void copy_buffer(Cell& cell) {

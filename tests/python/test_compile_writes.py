@@ -5,7 +5,7 @@ import pytest
 
 import fusible as xp
 import fusible.numpy as fnp
-from helpers import assert_same, computed, counting
+from helpers import assert_same, computed, counting, settings
 
 
 def whole(x, y, i):
@@ -214,3 +214,34 @@ def test_a_write_under_another_transform_still_raises():
     with pytest.raises(ValueError, match="cannot write to an argument"):
         xp.grad(f)(xp.ones(2))
     assert xp.grad(lambda x: f(x * 3))(xp.ones(2)).tolist() == [3, 3]
+
+
+@pytest.mark.parametrize("small", [False, True])
+@pytest.mark.parametrize("length", [40, 20_000])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "x[2:] *= x[1:-1] + x[:-2]",
+        "x[1:] = (x[:-1] + 1) * 2",
+        "x[1:] += (x[1:] * 2)[::-1]",
+        "x[1:] = -(x[1:] + 1) * (x[1:] + 1)[::-1]",
+        "x[1:] = np.concatenate([x[-9:], x[1:-9]])",
+        "x[1:] = x[np.arange(len(x) - 1)] + 1",
+        "x[1:] //= x[:-1]",
+        "x[1:] **= x[:-1] % 2",
+    ],
+)
+def test_a_write_reads_the_old_values_however_deep_in_its_expression(line, length, small, rng):
+    def defined_for(module):
+        exec(f"def write(x): {line}", scope := {"np": module})
+        return scope["write"]
+
+    compiled = xp.compile(defined_for(fnp))
+    for write in (defined_for(fnp), compiled, compiled):
+        a = rng.integers(1, 9, length).astype(float)
+        x = fnp.array(a)
+        with settings(small=small):
+            write(x)
+        defined_for(np)(a)
+        assert_same(x, a)
+    assert compiled.compile_info().replays > 0

@@ -166,7 +166,7 @@ class TestWithAFault:
 
         monkeypatch.setattr(xp, "subtract", faulty)
         short = shrunk(first_long_failure())
-        assert (short.kind, short.tried) == ("AssertionError", [("portable", True, 1)])
+        assert (short.kind, short.tried) == ("AssertionError", [("portable", True, 1, False)])
         assert len(short.lines) <= 5
         assert "xp.subtract(" in "".join(short.lines)
         assert output_of(f"{FIND_PACKAGE}np.seterr(all='ignore')\n{short}")

@@ -146,7 +146,7 @@ def test_a_loop_over_every_small_length_makes_no_plan_and_soon_compiles_nothing(
 
 def test_only_small_results_of_computed_operands_run_at_once():
     x = computed(np.ones(MOST + 1))
-    assert not any(map(is_pending, [x[:MOST_MAPPED] + 1, x[1:].copy(), xp.sum(x[1:])]))
+    assert not any(map(is_pending, [x[:MOST_MAPPED] + 1, x[1:].copy(), xp.sum(x[1:].reshape(2, -1), 1)]))
     assert all(map(is_pending, [x[: MOST_MAPPED + 1] + 1, x.copy()]))
     assert is_pending((x + 1)[:3] * 2)
     assert is_pending(xp.sum(x) * 2)

@@ -33,8 +33,9 @@ def _work(pipe, write, choices):
         for configuration in choices:
             pipe.send(("configuration", configuration))
             reference.compare(configuration)
-        if choices:
-            reference.compare_compiled(choices[-1])
+        for configuration in dict.fromkeys([*choices[:1], *choices[-1:]]):  # the first is fused and planned
+            pipe.send(("compiled", configuration))
+            reference.compare_compiled(configuration)
     except Exception as error:
         pipe.send(("failure", (type(error).__name__, str(error))))
 
@@ -56,6 +57,8 @@ def _isolated(write, choices):
                 outcome.lines.append(news)
             elif subject == "accepted":
                 outcome.lines, outcome.specs = news
+            elif subject == "compiled":
+                outcome.tried = [news]
             elif subject == "configuration":
                 outcome.tried.append(news)
             else:
