@@ -116,3 +116,13 @@ def test_partition_raises_what_numpy_does(kth):
         np.partition(np.ones(3), kth)
     with pytest.raises(expected.type):
         fnp.partition(fnp.ones(3), kth)
+
+
+@pytest.mark.parametrize("k", [1, 2])
+@pytest.mark.parametrize("axis", [0, 1])
+def test_the_results_can_be_written(k, axis, rng):
+    x = xp.asarray(a := rng.random((3, 4)))
+    for result in xp.top_k(x, k, axis=axis):
+        result[...] = 7
+        assert np.all(np.asarray(result) == 7)
+    assert_same(x, a)

@@ -33,7 +33,7 @@ struct TopK {
     const Array x = pinned(call.array(0));
     const Array indices =
         writable_copy(partition(x, axis, !smallest, {0, k}, true)[slicing(axis, {.stop = k})], DType::int64);
-    return {contiguous(take_along_axis(x, indices, axis, Bounds::clamp)), indices};
+    return {writable_copy(take_along_axis(x, indices, axis, Bounds::clamp), x.dtype()), indices};
   }
 
   Sparse push(const Step& step, const Sparse& tangents) const {
