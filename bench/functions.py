@@ -1,7 +1,7 @@
 """Times each function of `fusible.numpy` against NumPy's, at three sizes.
 
-A call that leaves work pending is timed with the `eval` that finishes it. The exceptions are `zeros` and `empty`, whose
-memory NumPy does not touch either. The libraries take turns, and a ratio is the median of those of the turns.
+A call that leaves work pending is timed with the `eval` that finishes it. The exceptions are `zeros` and `empty`,
+whose memory NumPy does not touch either. The libraries take turns, and a ratio is the median of those of the turns.
 """
 
 import argparse
@@ -25,28 +25,30 @@ asarray_chkfinite(v) | require(v, float, "C") | copy(v) | from_dlpack(v) | fromb
 zeros(n) | empty(n) | ones(n) | full(n, 2.5) | zeros_like(v) | empty_like(v) | ones_like(v) | full_like(v, 2.5)
 eye(side) | identity(side) | tri(side) | tril(m) | triu(m) | diag(r) | diagflat(r) | vander(r) | arange(n)
 linspace(0, 1, n) | logspace(0, 1, n) | geomspace(1, 9, n) | meshgrid(r, r) | indices((side, side)) | ix_(k, k)
-fromfunction(np.add, (side, side)) | diag_indices(n) | diag_indices_from(m) | tril_indices(side) | triu_indices(side)
-tril_indices_from(m) | triu_indices_from(m) | mask_indices(side, np.triu) | bartlett(n) | blackman(n) | hamming(n)
-hanning(n) | kaiser(n, 5)
+fromfunction(np.add, (side, side)) | diag_indices(n) | diag_indices_from(m) | tril_indices(side)
+triu_indices(side) | tril_indices_from(m) | triu_indices_from(m) | mask_indices(side, np.triu) | bartlett(n)
+blackman(n) | hamming(n) | hanning(n) | kaiser(n, 5)
 
 shape(m) | ndim(m) | size(m) | isscalar(v) | iterable(v) | iscomplexobj(v) | isrealobj(v) | isfortran(m)
 result_type(v, k) | can_cast(k, float) | common_type(v, k) | min_scalar_type(v) | shares_memory(v, w)
-may_share_memory(v, w) | broadcast_shapes((side, 1), (side,)) | promote_types("f4", "i4") | issubdtype(v.dtype, float)
-isdtype(v.dtype, "real floating")
+may_share_memory(v, w) | broadcast_shapes((side, 1), (side,)) | promote_types("f4", "i4")
+issubdtype(v.dtype, float) | isdtype(v.dtype, "real floating")
 
-reshape(m, -1) | ravel(m) | transpose(m) | permute_dims(m) | matrix_transpose(m) | swapaxes(m, 0, 1) | moveaxis(t, 0, 2)
-rollaxis(t, 2) | expand_dims(v, 0) | squeeze(t) | atleast_1d(v) | atleast_2d(v) | atleast_3d(v) | flip(v) | flipud(m)
-fliplr(m) | rot90(m) | diagonal(m) | broadcast_to(v, (2, n)) | broadcast_arrays(m, r) | split(m, 2) | array_split(v, 2)
-hsplit(m, 2) | vsplit(m, 2) | dsplit(t, 2) | unstack(t) | real(z) | imag(z) | trim_zeros(v)
+reshape(m, -1) | ravel(m) | transpose(m) | permute_dims(m) | matrix_transpose(m) | swapaxes(m, 0, 1)
+moveaxis(t, 0, 2) | rollaxis(t, 2) | expand_dims(v, 0) | squeeze(t) | atleast_1d(v) | atleast_2d(v) | atleast_3d(v)
+flip(v) | flipud(m) | fliplr(m) | rot90(m) | diagonal(m) | broadcast_to(v, (2, n)) | broadcast_arrays(m, r)
+split(m, 2) | array_split(v, 2) | hsplit(m, 2) | vsplit(m, 2) | dsplit(t, 2) | unstack(t) | real(z) | imag(z)
+trim_zeros(v)
 
 concatenate([v, w]) | concat([m, m], axis=1) | stack([v, w]) | vstack([v, w]) | hstack([v, w]) | dstack([v, w])
 column_stack([v, w]) | block([[m, m], [m, m]]) | append(v, 1.0) | insert(v, 1, 1.0) | delete(v, 1) | roll(v, 1)
 repeat(v, 2) | tile(v, 2) | resize(v, 2 * n) | pad(v, 1)
 
-where(b, v, w) | select([b], [v]) | nonzero(b) | flatnonzero(b) | argwhere(b) | take(v, k) | take_along_axis(v, k, 0)
-compress(b, v) | extract(b, v) | choose(bits, [v, w]) | unravel_index(k, m.shape) | ravel_multi_index((bits, k), (2, n))
-copyto(out, v) | put(out, k, v) | put_along_axis(out, k, v, 0) | putmask(out, b, v) | place(out, b, v)
-fill_diagonal(sheet, 1.0) | piecewise(v, [b], [0, 1]) | packbits(b) | unpackbits(u)
+where(b, v, w) | select([b], [v]) | nonzero(b) | flatnonzero(b) | argwhere(b) | take(v, k)
+take_along_axis(v, k, 0) | compress(b, v) | extract(b, v) | choose(bits, [v, w]) | unravel_index(k, m.shape)
+ravel_multi_index((bits, k), (2, n)) | copyto(out, v) | put(out, k, v) | put_along_axis(out, k, v, 0)
+putmask(out, b, v) | place(out, b, v) | fill_diagonal(sheet, 1.0) | piecewise(v, [b], [0, 1]) | packbits(b)
+unpackbits(u)
 
 sort(v) | argsort(v) | sort_complex(z) | lexsort((v, j)) | partition(v, n // 2) | argpartition(v, n // 2)
 searchsorted(rising, v) | searchsorted(rising, 0.5) | digitize(v, c) | unique(j) | unique(v) | unique_all(j)
@@ -62,26 +64,26 @@ polysub(v, w) | polymul(v, c) | polyder(v) | polyint(v) | polydiv(r, c) | poly(r
 sum(v) | sum(m, axis=0) | prod(near_one) | max(v) | min(m, axis=1) | amax(v) | amin(v) | ptp(v) | all(b) | any(b)
 argmax(v) | argmin(m, axis=1) | count_nonzero(b) | mean(v) | var(v) | std(m, axis=0) | cumsum(v) | cumprod(near_one)
 cumulative_sum(v) | cumulative_prod(near_one) | nansum(gaps) | nanprod(near_one) | nanmean(gaps) | nanvar(gaps)
-nanstd(gaps) | nanmax(gaps) | nanmin(gaps) | nanargmax(gaps) | nanargmin(gaps) | nancumsum(gaps) | nancumprod(near_one)
-median(v) | nanmedian(gaps) | quantile(v, 0.3) | percentile(v, 30) | nanquantile(gaps, 0.3) | nanpercentile(gaps, 30)
-average(v, weights=w) | cov(v, w) | corrcoef(v, w) | bincount(j) | histogram(v) | histogram_bin_edges(v)
-histogram2d(v, w) | histogramdd(points) | apply_along_axis(np.sum, 1, m) | apply_over_axes(np.sum, m, 0)
-vectorize(math.erf)(v)
+nanstd(gaps) | nanmax(gaps) | nanmin(gaps) | nanargmax(gaps) | nanargmin(gaps) | nancumsum(gaps)
+nancumprod(near_one) | median(v) | nanmedian(gaps) | quantile(v, 0.3) | percentile(v, 30) | nanquantile(gaps, 0.3)
+nanpercentile(gaps, 30) | average(v, weights=w) | cov(v, w) | corrcoef(v, w) | bincount(j) | histogram(v)
+histogram_bin_edges(v) | histogram2d(v, w) | histogramdd(points) | apply_along_axis(np.sum, 1, m)
+apply_over_axes(np.sum, m, 0) | vectorize(math.erf)(v)
 
 dot(v, w) | dot(m, r) | vdot(v, w) | inner(v, w) | outer(r, r) | matmul(m, m) | vecdot(v, w) | matvec(m, r)
 vecmat(r, m) | tensordot(m, m) | einsum("ij,j->i", m, r) | kron(r, r) | cross(points, points) | trace(m)
 
 linalg.cholesky(spd) | linalg.qr(m) | linalg.svd(m) | linalg.svdvals(m) | linalg.eig(m) | linalg.eigvals(m)
-linalg.eigh(spd) | linalg.eigvalsh(spd) | linalg.solve(spd, r) | linalg.inv(spd) | linalg.pinv(m) | linalg.lstsq(m, r)
-linalg.matrix_power(spd, 3) | linalg.det(spd) | linalg.slogdet(spd) | linalg.matrix_rank(m) | linalg.cond(m)
-linalg.norm(v) | linalg.norm(points, axis=1) | linalg.vector_norm(v) | linalg.matrix_norm(m) | linalg.trace(m)
-linalg.diagonal(m) | linalg.multi_dot([m, m, r]) | linalg.matmul(m, r) | linalg.outer(r, r) | linalg.vecdot(v, w)
-linalg.cross(points, points) | linalg.tensordot(m, m) | linalg.matrix_transpose(m) | linalg.tensorinv(spd, 1)
-linalg.tensorsolve(spd, r)
+linalg.eigh(spd) | linalg.eigvalsh(spd) | linalg.solve(spd, r) | linalg.inv(spd) | linalg.pinv(m)
+linalg.lstsq(m, r) | linalg.matrix_power(spd, 3) | linalg.det(spd) | linalg.slogdet(spd) | linalg.matrix_rank(m)
+linalg.cond(m) | linalg.norm(v) | linalg.norm(points, axis=1) | linalg.vector_norm(v) | linalg.matrix_norm(m)
+linalg.trace(m) | linalg.diagonal(m) | linalg.multi_dot([m, m, r]) | linalg.matmul(m, r) | linalg.outer(r, r)
+linalg.vecdot(v, w) | linalg.cross(points, points) | linalg.tensordot(m, m) | linalg.matrix_transpose(m)
+linalg.tensorinv(spd, 1) | linalg.tensorsolve(spd, r)
 
-fft.fft(z) | fft.ifft(z) | fft.rfft(v) | fft.irfft(z, n) | fft.hfft(z, n) | fft.ihfft(v) | fft.fft2(m) | fft.ifft2(m)
-fft.rfft2(m) | fft.irfft2(m) | fft.fftn(m) | fft.ifftn(m) | fft.rfftn(m) | fft.irfftn(m) | fft.fftfreq(n)
-fft.rfftfreq(n) | fft.fftshift(v) | fft.ifftshift(v)
+fft.fft(z) | fft.ifft(z) | fft.rfft(v) | fft.irfft(z, n) | fft.hfft(z, n) | fft.ihfft(v) | fft.fft2(m)
+fft.ifft2(m) | fft.rfft2(m) | fft.irfft2(m) | fft.fftn(m) | fft.ifftn(m) | fft.rfftn(m) | fft.irfftn(m)
+fft.fftfreq(n) | fft.rfftfreq(n) | fft.fftshift(v) | fft.ifftshift(v)
 
 random.rand(n) | random.normal(0, 1, n) | random.randint(0, 9, n) | random.choice(v) | random.shuffle(out)
 add.reduce(v) | add.accumulate(v) | add.outer(r, r) | add.at(out, k, v) | maximum.accumulate(v) | add(v, w, out=out)
@@ -89,11 +91,11 @@ add.reduce(v) | add.accumulate(v) | add.outer(r, r) | add.at(out, k, v) | maximu
 
 STATEMENTS = """
 v + w | v * 2.5 | m + r | m.T * m | v[1:] - v[:-1] | v**2 | m @ r | out += v | out[1:] += v[1:] | out[:] = 0.5
-v[k] | v[b] | m[rows] | m[rows, rows] | m[:, rows] | out[k] = v | out[b] = 0.5 | v[1:] | m[1] | m.T | v.shape | len(v)
-v.copy() | v.astype("f4") | m.reshape(-1) | m.ravel() | m.flatten() | m.transpose() | t.squeeze() | out.fill(0.5)
-v.sum() | v.mean() | v.std() | v.max() | v.argmax() | b.any() | v.cumsum() | v.argsort() | v.dot(w) | v.clip(0.2, 0.8)
-v.round(2) | v.take(k) | v.repeat(2) | b.nonzero() | z.real | z.conj() | v.tolist() | v.item(1) | list(v) | list(m)
-list(m.flat) | m.flat[1] | rng.random(n) | rng.normal(v) | rng.integers(9, size=n)
+v[k] | v[b] | m[rows] | m[rows, rows] | m[:, rows] | out[k] = v | out[b] = 0.5 | v[1:] | m[1] | m.T | v.shape
+len(v) | v.copy() | v.astype("f4") | m.reshape(-1) | m.ravel() | m.flatten() | m.transpose() | t.squeeze()
+out.fill(0.5) | v.sum() | v.mean() | v.std() | v.max() | v.argmax() | b.any() | v.cumsum() | v.argsort() | v.dot(w)
+v.clip(0.2, 0.8) | v.round(2) | v.take(k) | v.repeat(2) | b.nonzero() | z.real | z.conj() | v.tolist() | v.item(1)
+list(v) | list(m) | list(m.flat) | m.flat[1] | rng.random(n) | rng.normal(v) | rng.integers(9, size=n)
 """
 
 # These take and give no arrays of numbers, or spend their time on text, files or classes that stay NumPy's.
@@ -101,8 +103,8 @@ NOT_TIMED = """
 array2string array_repr array_str asmatrix base_repr binary_repr bmat busday_count busday_offset datetime_as_string
 datetime_data einsum_path format_float_positional format_float_scientific fromfile frompyfunc fromregex fromstring
 genfromtxt get_include get_printoptions getbufsize geterr geterrcall info is_busday isnat load loadtxt mintypecode
-nested_iters printoptions row_stack save savetxt savez savez_compressed set_printoptions setbufsize seterr seterrcall
-show_config show_runtime test typename
+nested_iters printoptions row_stack save savetxt savez savez_compressed set_printoptions setbufsize seterr
+seterrcall show_config show_runtime test typename
 """
 
 UNTOUCHED = "np.zeros", "np.empty"

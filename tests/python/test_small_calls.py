@@ -69,26 +69,28 @@ def test_each_routine_is_that_of_a_function_of_ours():
 
 
 @each("""
-np.zeros((2, 0)) | np.zeros(numpy.int64(2), "i1") | np.ones((), bool) | np.full((2,), 3, float) | np.full(2, 2.5, int)
-np.full_like(i, 2) | np.full_like(u, 2.5) | np.zeros_like(t, complex) | np.ones_like(m[:, ::2]) | np.arange(2, 9, 3)
-np.arange(0.5, 2) | np.array([1, 2], float) | np.array([[1, 2.5]], dtype=np.float64) | np.array([v, w], float)
-np.array([o, o]) | np.array((m, m)) | np.asarray(m, float) | np.asarray(m, None) | np.asarray(i, "f8") | m.astype(None)
-np.ascontiguousarray(t[:, ::2]) | np.asfortranarray(v) | m.T.flatten() | m.copy().ravel() | m[:, :1].ravel()
-m.reshape(2, 3, 2) | m.reshape((2, -1)) | m.reshape(k[0], -1) | m.reshape(1, 2, 3, 2) | t.transpose(1, 0, 2)
-t.transpose((2, 1, 0)) | o.transpose() | t.swapaxes(-1, 0) | t[:1, :, :1].squeeze() | v[:1].squeeze() | e.squeeze()
-np.atleast_2d(v) | np.atleast_3d(v) | np.atleast_3d(m) | m.item(5) | m.T.item(-2) | v[:1].item() | b.item(0) | z.item(1)
-np.real(z.T) | np.imag(z[::-1]) | z.imag | m.real | np.concatenate((m, m), axis=-1) | np.vstack([v, w[::-1]])
-np.column_stack([k, k]) | np.hstack([u, u]) | np.stack((v,)) | np.copyto(m, m[0]); m | np.copyto(v, v[::-1]); v
-i.fill(2); i | f.fill(0.1); f | np.fabs(f) | np.rint(-0.5) | np.reciprocal(4.0) | np.degrees(1.0) | np.radians(f)
-np.conj(z) | np.conj(b) | np.float_power(w, v) | np.ldexp(v, k) | np.clip(f, 0, 0.5) | np.clip(s, -1, np.nan)
+np.zeros((2, 0)) | np.zeros(numpy.int64(2), "i1") | np.ones((), bool) | np.full((2,), 3, float)
+np.full(2, 2.5, int) | np.full_like(i, 2) | np.full_like(u, 2.5) | np.zeros_like(t, complex)
+np.ones_like(m[:, ::2]) | np.arange(2, 9, 3) | np.arange(0.5, 2) | np.array([1, 2], float)
+np.array([[1, 2.5]], dtype=np.float64) | np.array([v, w], float) | np.array([o, o]) | np.array((m, m))
+np.asarray(m, float) | np.asarray(m, None) | np.asarray(i, "f8") | m.astype(None) | np.ascontiguousarray(t[:, ::2])
+np.asfortranarray(v) | m.T.flatten() | m.copy().ravel() | m[:, :1].ravel() | m.reshape(2, 3, 2) | m.reshape((2, -1))
+m.reshape(k[0], -1) | m.reshape(1, 2, 3, 2) | t.transpose(1, 0, 2) | t.transpose((2, 1, 0)) | o.transpose()
+t.swapaxes(-1, 0) | t[:1, :, :1].squeeze() | v[:1].squeeze() | e.squeeze() | np.atleast_2d(v) | np.atleast_3d(v)
+np.atleast_3d(m) | m.item(5) | m.T.item(-2) | v[:1].item() | b.item(0) | z.item(1) | np.real(z.T) | np.imag(z[::-1])
+z.imag | m.real | np.concatenate((m, m), axis=-1) | np.vstack([v, w[::-1]]) | np.column_stack([k, k])
+np.hstack([u, u]) | np.stack((v,)) | np.copyto(m, m[0]); m | np.copyto(v, v[::-1]); v | i.fill(2); i
+f.fill(0.1); f | np.fabs(f) | np.rint(-0.5) | np.reciprocal(4.0) | np.degrees(1.0) | np.radians(f) | np.conj(z)
+np.conj(b) | np.float_power(w, v) | np.ldexp(v, k) | np.clip(f, 0, 0.5) | np.clip(s, -1, np.nan)
 np.where(b, f, 0.5) | np.where(i, m, f) | np.sum(t, axis=(0, 2), keepdims=True) | t.mean(-1) | u.max(keepdims=True)
-b.all(1) | np.any(e) | np.add.reduce(u) | np.add.accumulate(b[0]) | np.linalg.norm(0 * v)
-np.linalg.norm(s) | np.linalg.norm(f, axis=0, keepdims=True) | np.linalg.norm(e) | np.linalg.vector_norm(t)
-np.linalg.matrix_norm(m) | np.take(v, k - 3) | v.take(k[:0]) | np.nonzero(s) | np.flatnonzero(0 * k) | np.vdot(v, w)
-np.vecdot(f[0], m[0]) | np.inner(f[0], f[1]) | np.add(v, w, v) | np.multiply(v, 2, out=w) | np.negative(v[::-1], out=v)
+b.all(1) | np.any(e) | np.add.reduce(u) | np.add.accumulate(b[0]) | np.linalg.norm(0 * v) | np.linalg.norm(s)
+np.linalg.norm(f, axis=0, keepdims=True) | np.linalg.norm(e) | np.linalg.vector_norm(t) | np.linalg.matrix_norm(m)
+np.take(v, k - 3) | v.take(k[:0]) | np.nonzero(s) | np.flatnonzero(0 * k) | np.vdot(v, w) | np.vecdot(f[0], m[0])
+np.inner(f[0], f[1]) | np.add(v, w, v) | np.multiply(v, 2, out=w) | np.negative(v[::-1], out=v)
 np.add(k, 1, out=v) | np.sqrt(2) | np.add(v[0], 1) | np.less(k[0], 2.5) | np.arctan2(1, v[0]) | np.negative(k[0])
 s // s[::-1] | m // m[0] | f[0] // h[0] | m[[0, 1], [1, 2]] = [7, 8]; m | t[:, k[:2]] = 0; t | i[k[:2]] = 2.7; i
-m[b] = m[b][::-1]; m | v[k] = v; v | v[k > 0] = w[0]; v | list(m.T.flat) | list(k) | [*t][1] | m.flat[-1] | t.tolist()
+m[b] = m[b][::-1]; m | v[k] = v; v | v[k > 0] = w[0]; v | list(m.T.flat) | list(k) | [*t][1] | m.flat[-1]
+t.tolist()
 """)
 def test_a_short_path_gives_numpys_values_classes_order_and_views(call):
     check_as_drop_in(call)
@@ -114,11 +116,13 @@ def test_an_inexact_routine_is_chosen_by_shapes_and_not_by_what_is_pending(rng):
 
 
 @each("""
-np.fmax(x, y) | np.fmin(x, y) | np.heaviside(x, y) | np.divmod(x, y) | x // y | np.modf(x) | np.multiply.outer(x[:40], y[:40])
-np.maximum.accumulate(x[~np.isnan(x)][::-1]) | np.minimum.accumulate(np.where(x == 0, x, 1)) | np.unique(x[:60])
-np.union1d(x[:30], y[:30]) | np.intersect1d(x, y) | np.unique_counts(x) | np.unique_values(x[:60]) | np.lexsort((x, y))
-np.interp(x, np.sort(y[np.isfinite(y)][:30]), x[:30]) | np.bincount(k, np.sin(k + x)) | np.argmax(x) | np.argmin(x * 0)
-np.digitize(x, [-1, 0, 1]) | np.searchsorted(np.sort(x), y) | z = np.zeros(3, x.dtype); np.add.at(z, k % 3, np.sin(k)); z
+np.fmax(x, y) | np.fmin(x, y) | np.heaviside(x, y) | np.divmod(x, y) | x // y | np.modf(x)
+np.multiply.outer(x[:40], y[:40]) | np.maximum.accumulate(x[~np.isnan(x)][::-1])
+np.minimum.accumulate(np.where(x == 0, x, 1)) | np.unique(x[:60]) | np.union1d(x[:30], y[:30])
+np.intersect1d(x, y) | np.unique_counts(x) | np.unique_values(x[:60]) | np.lexsort((x, y))
+np.interp(x, np.sort(y[np.isfinite(y)][:30]), x[:30]) | np.bincount(k, np.sin(k + x)) | np.argmax(x)
+np.argmin(x * 0) | np.digitize(x, [-1, 0, 1]) | np.searchsorted(np.sort(x), y)
+z = np.zeros(3, x.dtype); np.add.at(z, k % 3, np.sin(k)); z
 """)
 @pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
 def test_no_bit_depends_on_whether_the_operands_of_a_routine_are_pending(call, dtype, rng):

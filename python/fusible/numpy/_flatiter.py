@@ -12,7 +12,7 @@ from . import _shapes
 from ._dispatch import NUMBERS, ArrayLike, DTypeLike, converted, flattened, operand
 
 
-class flatiter(_core.numpy.FlatCursor):  # type: ignore[misc, name-defined]
+class flatiter(_core.numpy.FlatCursor):  # type: ignore[misc]
     """What `x.flat` gives: the elements in C order, to iterate over, index or assign to."""
 
     __module__ = "fusible.numpy"

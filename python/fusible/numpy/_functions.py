@@ -29,8 +29,8 @@ def make_function(
 ) -> Any:
     """Stands for a function of NumPy's. With no implementation, a call is a fallback for `reason`, if any.
 
-    `key` is its name among the natives and routines. `direct` is `original`, if that wraps a method of NumPy's, and it
-    takes the attribute `receiver` of the first argument, if that is given.
+    `key` is its name among the natives and routines. `direct` is the method of NumPy's that `original` wraps, if
+    any. It takes the attribute `receiver` of the first argument, if that is given.
     """
     routine = ROUTINES.get(key)
     direct = direct or original

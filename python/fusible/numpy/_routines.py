@@ -1,7 +1,7 @@
 """The functions whose small calls NumPy's own routine answers sooner than our implementation would.
 
-python/binding/numpy/exchange.cpp makes such a call, on our arrays' memory. It is no fallback, since ours would take it
-too, as it does under a transform, on a GPU, and while fallbacks are to warn or raise.
+python/binding/numpy/exchange.cpp makes such a call, on our arrays' memory. It is no fallback, since ours would take
+it too, as it does under a transform, on a GPU, and while fallbacks are to warn or raise.
 """
 
 import functools
