@@ -213,6 +213,7 @@ nb::object begin_view(const detail::Loan& loan) {
 }
 
 // With no room to extend the loan, the view would dangle, so that ends the process.
+// NOLINTNEXTLINE(bugprone-exception-escape)
 void end_view(nb::object view, const detail::Loan& loan) noexcept {
   PyArrayObject_fields& fields = all_fields(view);
   if (Py_REFCNT(view.ptr()) > 1) {

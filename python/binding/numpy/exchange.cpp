@@ -176,9 +176,9 @@ class Exchange : detail::Immovable {
 
   nb::object adopted(nb::object result, int depth = 0) {
     if (Py_TYPE(result.ptr()) == reinterpret_cast<PyTypeObject*>(numpy_array_type().ptr()))
-      return adopted_array(std::move(result));
+      return adopted_array(result);
     if (Py_TYPE(result.ptr()) == array_type) return as_ndarrays(std::move(result), {});
-    return is_sequence(result) && depth < deepest_list ? adopted_items(std::move(result), depth) : result;
+    return is_sequence(result) && depth < deepest_list ? adopted_items(result, depth) : result;
   }
 
   bool has_crossed = false;
@@ -251,7 +251,7 @@ class Exchange : detail::Immovable {
     return with_items(items, [&](handle item) { return for_numpy(item, depth + 1); });
   }
 
-  nb::object adopted_items(nb::object items, int depth) {
+  nb::object adopted_items(const nb::object& items, int depth) {
     const bool is_private = Py_REFCNT(items.ptr()) == 1;
     nb::object copy = with_items(items, [&](handle item) {
       return is_private && is_numpy_array(item) && is_fresh(item) ? copied(item)
@@ -282,7 +282,7 @@ class Exchange : detail::Immovable {
     return wrap([&] { return borrow(*memory); }, ndarray_type);
   }
 
-  nb::object adopted_array(nb::object result) {
+  nb::object adopted_array(const nb::object& result) {
     if (is_fresh(result)) return copied(result);
     const handle base = base_of_numpy_array(result);
     for (std::size_t i = 0; i < count_; ++i) {
