@@ -15,28 +15,8 @@ namespace {
 
 using HostState = std::optional<void*>;
 
-// Letting go is a plain store. `std::mutex` must look for waiters there, which adds a tenth to a small op. The lock
-// is seldom wanted by two threads, and seldom held for long, so one that must wait polls.
-class PolledMutex {
- public:
-  bool try_lock() { return !is_held_.exchange(true, std::memory_order_acquire); }
-  void unlock() { is_held_.store(false, std::memory_order_release); }
-
-  void lock() {
-    constexpr int yields = 100;
-    constexpr int most_tries = yields + 500;  // each sleep is a microsecond longer than the last
-    for (int tries = 0; is_held_.load(std::memory_order_relaxed) || !try_lock();
-         tries = std::min(tries + 1, most_tries))
-      tries < yields ? std::this_thread::yield()
-                     : std::this_thread::sleep_for(std::chrono::microseconds(tries - yields + 1));
-  }
-
- private:
-  std::atomic<bool> is_held_ = false;
-};
-
-constinit PolledMutex engine_mutex;
-constinit std::condition_variable_any* changed = nullptr;  // made by the first wait, and again in a forked child
+constinit std::mutex engine_mutex;
+constinit std::condition_variable* changed = nullptr;  // made by the first wait, and again in a forked child
 constinit int forks_waiting = 0;
 constinit HostLock host;
 constinit std::atomic<std::string (*)()> locator = nullptr;
@@ -117,7 +97,7 @@ EngineLock::Released::~Released() {
 // Time alone can make a thread stuck, which nobody announces.
 void EngineLock::wait() {
   release_host();
-  if (changed == nullptr) changed = new std::condition_variable_any;
+  if (changed == nullptr) changed = new std::condition_variable;
   const int own_depth = std::exchange(depth, 0);
   Holding own = std::exchange(holding(), {});
   const void* thread = holder.exchange(nullptr);
