@@ -188,7 +188,7 @@ def run_script(source, **variables):
 def output_of(source, **variables):
     """What a script prints. It must succeed and print no error."""
     process = run_script(source, **variables)
-    assert (process.returncode, process.stderr) == (0, "")
+    assert (process.returncode, process.stderr) == (0, ""), f"exit status {process.returncode}\n{process.stderr}"
     return process.stdout.strip()
 
 

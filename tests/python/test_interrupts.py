@@ -117,15 +117,18 @@ DURING = """
         launched = [xp.stats()["kernels_launched"]]
         signal.setitimer(signal.ITIMER_REAL, 0.01)
         work()
-        signal.signal(signal.SIGALRM, signal.SIG_IGN)
+        signal.signal(signal.SIGALRM, lambda *_: None)  # Python complains of one that is ignored as it arrives
+        signal.setitimer(signal.ITIMER_REAL, 0)
         assert calls, "no handler ran"
         return calls
 
-    # An input of `slow(x, 8)`, and a sample of its result from NumPy. The engine looks for signals ten times a
-    # second. A million take a third of a second on one thread, but AVX-512 would finish them before it looks.
+    # An input of `slow(x, 8)` of at least this size, and a sample of its result from NumPy. The engine looks for
+    # signals ten times a second, so the input is made long enough to keep this machine busy for half a second.
+    import timeit
     xp.set_cpu_backend("portable")
     def sample(size):
-        a = np.arange(size)
+        seconds = min(timeit.repeat(lambda: xp.eval(slow(xp.arange(20_000), 8)), number=1, repeat=5))
+        a = np.arange(max(size, int(0.5 / seconds * 20_000)))
         expected = a[::997]
         for _ in range(8):
             expected = np.gcd(expected * 2654435761 + 1, expected * 40503 + 2**61)
