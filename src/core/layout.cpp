@@ -60,6 +60,19 @@ std::optional<Layout> compose_by_axis(const Layout& outer, const Layout& inner) 
   return result;
 }
 
+// Whether no position of one layout has the same remainder as one of the other. Steps that are multiples of the
+// modulus do not change that, and the others cover an interval.
+bool are_apart_modulo(const Layout& a, const Layout& b, std::int64_t modulus) {
+  const auto rest_of = [&](Layout layout) {
+    for (std::int64_t& stride : layout.strides) stride %= modulus;
+    return span_of(layout);
+  };
+  const Span first = rest_of(a);
+  const Span second = rest_of(b);
+  const std::int64_t distance = ((second.first - first.first) % modulus + modulus) % modulus;
+  return distance > first.last - first.first && distance + second.last - second.first < modulus;
+}
+
 }  // namespace
 
 void check_shape(std::string_view function, const Shape& shape, DType dtype) {
@@ -117,6 +130,53 @@ Span span_of(const Layout& layout) {
     (reach < 0 ? span.first : span.last) += reach;
   }
   return span;
+}
+
+// Two columns of a matrix span the same range, as do its red and its black squares.
+bool may_overlap(const Layout& a, const Layout& b) {
+  const Span first = span_of(a);
+  const Span second = span_of(b);
+  if (first.first > second.last || second.first > first.last) return false;
+  std::int64_t common = 0;
+  for (const Layout* layout : {&a, &b}) {
+    for (std::size_t axis = 0; axis < layout->shape.size(); ++axis) {
+      const std::int64_t step = std::abs(layout->strides[axis]);
+      if (layout->shape[axis] == 1 || step == 0) continue;
+      if (step > 1 && are_apart_modulo(a, b, step)) return false;
+      common = std::gcd(common, step);
+    }
+  }
+  return common == 0 || (a.offset - b.offset) % common == 0;
+}
+
+bool is_rising(const Layout& layout) {
+  std::int64_t length = 1;  // of what the later axes span
+  for (std::size_t axis = layout.shape.size(); axis-- > 0;) {
+    if (layout.shape[axis] > 1 && layout.strides[axis] < length) return false;
+    length += layout.strides[axis] * (layout.shape[axis] - 1);
+  }
+  return true;
+}
+
+std::vector<Layout> gaps_of(const Layout& layout, std::int64_t size) {
+  std::vector<Layout> gaps;
+  const auto add = [&](Layout starts, std::int64_t length) {
+    starts.shape.push_back(length);
+    starts.strides.push_back(1);
+    if (length > 0) gaps.push_back(std::move(starts));
+  };
+  add({}, layout.offset);
+  const Layout whole = merged(layout);
+  std::int64_t length = 1;
+  for (std::size_t axis = whole.shape.size(); axis-- > 0;) {
+    Layout ends{Shape(std::span(whole.shape).first(axis + 1)), Dims(std::span(whole.strides).first(axis + 1)),
+                whole.offset + length};
+    ends.shape[axis] -= 1;
+    add(ends, whole.strides[axis] - length);
+    length += whole.strides[axis] * ends.shape[axis];
+  }
+  add({{}, {}, layout.offset + length}, size - layout.offset - length);
+  return gaps;
 }
 
 Layout broadcast(const Layout& layout, const Shape& shape) {

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "fusible/dtype.h"
 #include "fusible/shape.h"
@@ -40,6 +41,16 @@ struct Span {
   std::int64_t last;
 };
 Span span_of(const Layout& layout);
+
+/// Whether two layouts with some elements may have a position in common. If it says not, they have none.
+bool may_overlap(const Layout& a, const Layout& b);
+
+/// Whether the positions of a layout rise in C order.
+bool is_rising(const Layout& layout);
+
+/// The positions below `size` that a rising layout leaves out: those before it, after it, and between the steps of
+/// each axis.
+std::vector<Layout> gaps_of(const Layout& layout, std::int64_t size);
 
 /// The layout repeated to fill `shape`, to which it must broadcast.
 Layout broadcast(const Layout& layout, const Shape& shape);

@@ -27,6 +27,37 @@ bool is_outside(const Array& x, const Transform* transform) {
   return transform != nullptr && Handle::cell(x).birth < transform->start();
 }
 
+// While one lives, the arrays inside a differentiated value are spent, if nothing else can see them. A loop of writes
+// then changes one buffer, and does not copy it each time.
+class Spending : Immovable {
+ public:
+  explicit Spending(const Array& x) {
+    for (const Transform* around = innermost_transform(); around != nullptr; around = around->outer()) {
+      if (around->kind() != Transform::Kind::derivative) return;
+    }
+    if (x.is_traced() && Handle::step(x) == nullptr) spend_inside(Handle::cell(x).tracer);
+  }
+  ~Spending() {
+    for (const Array& x : spent_) Handle::cell(x).is_spent = false;
+  }
+
+ private:
+  void spend_inside(const std::shared_ptr<const Tracer>& tracer) {
+    if (tracer.use_count() > 1) return;
+    for (const std::optional<Array>* inside : {&tracer->inner, &tracer->tangent}) {
+      if (!inside->has_value() || !Handle::is_unaliased(inside->value())) continue;
+      const Array& x = inside->value();
+      if (x.is_traced()) {
+        spend_inside(Handle::cell(x).tracer);
+      } else if (!is_shared(x)) {
+        Handle::cell(spent_.emplace_back(x)).is_spent = true;
+      }
+    }
+  }
+
+  Arrays spent_;
+};
+
 }  // namespace
 
 ViewStep::ViewStep(Array of, AnyOp op, std::optional<Array> known)
@@ -91,11 +122,24 @@ Array computed_view(const Array& x, Array value, const Layout& layout, ViewStep:
   return view;
 }
 
-void replace(Array target, Array value) {
-  while (const std::shared_ptr<ViewStep> step = Handle::step(target)) {
-    target = step->parent;
-    if (!step->op) return step->computed.write(target, value);
-    value = step->op->put_back(target, value);
+void replace_with(const Array& target, const std::function<Array()>& new_value) {
+  const auto spending = [&] {
+    const Spending old(target);
+    return new_value();
+  };
+  replace(target, spending());
+}
+
+void replace(const Array& target, Array value) {
+  if (const std::shared_ptr<ViewStep> step = Handle::step(target)) {
+    Array part = target;
+    for (std::shared_ptr<ViewStep> up = step; up != nullptr; up = Handle::step(part)) {
+      part = up->parent;
+      if (!up->op) return up->computed.write(part, value);
+      const Spending old(part);
+      value = up->op->put_back(part, value);
+    }
+    return replace(part, std::move(value));
   }
   value = snapshot(value);
   Cell& cell = Handle::cell(target);

@@ -40,7 +40,10 @@ Array view_transformed(const Call& call);
 Array computed_view(const Array& x, Array value, const Layout& layout, ViewStep::Computed how);
 
 /// Makes `value` the value of `target`, by undoing each step that led to it from its whole array.
-void replace(Array target, Array value);
+void replace(const Array& target, Array value);
+
+/// Likewise, with an `update` of `target`, which may then overwrite the value that is replaced.
+void replace_with(const Array& target, const std::function<Array()>& new_value);
 
 /// If the first operand is part of an argument that may be written, makes this `update` or scatter in place.
 bool write_to_argument(const Call& call);

@@ -19,6 +19,7 @@ std::string_view name(const Formula& formula) {
     case NodeKind::concat: return "concat";
     case NodeKind::reduce: return name(formula.reduction());
     case NodeKind::matmul: return "matmul";
+    case NodeKind::update: return "update";
   }
   return "";
 }

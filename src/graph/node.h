@@ -94,6 +94,7 @@ class Node {
     std::uint32_t signature = 0;   ///< a hash of the last few ops
     std::uint64_t oldest = 0;      ///< the serial number of the first pending op
     std::int64_t source_size = 0;  ///< the most elements in an array that it is computed from
+    bool has_update = false;
   } backlog;
 
   /// Scratch space for a walk over the graph, valid while `walk` is that walk's number.

@@ -21,12 +21,14 @@ constinit std::int64_t pinned_threshold = pinned_limit;
 void measure(Node& node) {
   Node::Backlog& backlog = node.backlog;
   backlog.oldest = ++serial;
+  backlog.has_update = node.formula.is_update();
   std::uint64_t sum = 1;
   std::uint32_t earlier = 0;
   for (const Edge& edge : node.inputs()) {
     const Node& input = *edge.input;
     const bool is_pending = input.backlog.ops > 0;
     sum += input.backlog.ops;
+    backlog.has_update |= input.backlog.has_update;
     earlier = earlier * 3 + input.backlog.signature;
     if (is_pending) backlog.oldest = std::min(backlog.oldest, input.backlog.oldest);
     backlog.source_size =
@@ -39,11 +41,13 @@ void measure(Node& node) {
   if (!node.formula.is_elementwise()) backlog.source_size = count(node.shape);
 }
 
-// Cutting a steady loop at the same op each time makes its pieces alike, so that it stops compiling.
+// Cutting a steady loop at the same op each time makes its pieces alike, so that it stops compiling. A loop of
+// updates is cut at one of those, which is stored anyway.
 bool should_cut(const Node& node) {
   const Node::Backlog& backlog = node.backlog;
   if (backlog.ops < usual_ops) return false;
   if (backlog.ops < most_ops && count(node.shape) / 2 > backlog.source_size) return false;
+  if (backlog.ops < most_ops && backlog.has_update && !node.formula.is_update()) return false;
   if (std::ranges::count(recent_cuts, backlog.signature) > 0) return true;
   if (backlog.ops < new_cut_ops) return false;
   recent_cuts[next_cut++ % recent_cuts.size()] = backlog.signature;
@@ -60,10 +64,17 @@ void evaluate_if_it_fits(const Request& request) {
 }
 
 // A result that is larger than all it would free stays pending. The threshold then rises, so this is not repeated,
-// not even after an interrupt.
+// not even after an interrupt. So do results that would only take the place of what they free, as the state of a
+// simulation does, which lets its steps be run together.
 void release_pinned() {
   std::vector<Node*> roots = holders(Node::pinned());
   std::erase_if(roots, [](const Node* root) { return root->bytes() > Node::pinned_bytes(); });
+  std::int64_t freed = Node::pinned_bytes();
+  for (const Node* root : roots) freed = std::max<std::int64_t>(freed - root->bytes(), 0);
+  if (freed <= pinned_limit / 2) {
+    pinned_threshold = Node::pinned_bytes() + pinned_limit / 2;
+    return;
+  }
   pinned_threshold = 2 * Node::pinned_bytes();
   evaluate_if_it_fits({.roots = roots, .cause = "pending work held much memory"});
   pinned_threshold = std::max(pinned_limit, 2 * Node::pinned_bytes());

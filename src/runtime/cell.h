@@ -28,6 +28,7 @@ class Cell : Immovable {
   NodeRef node;  ///< needs the engine lock
   std::shared_ptr<const Tracer> tracer;
   std::uint64_t version = 0;  ///< how often the tracer has been replaced
+  bool is_spent = false;      ///< whether its one owner is about to drop it, so that an `update` may overwrite it
   std::uint64_t birth = epoch.load(std::memory_order_relaxed);
 
  private:

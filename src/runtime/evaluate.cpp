@@ -27,6 +27,18 @@ void take_fresh_zeros(Node& node) {
   if (Buffer zeros = Buffer::fresh_zeros(node.bytes()); zeros.data() != nullptr) node.adopt(std::move(zeros));
 }
 
+// Pending results, such as a probe or the energy of each time step, that would each keep a whole version of an array
+// alive, and have the next update copy it.
+std::vector<Node*> small_readers(std::span<Node* const> versions, Device device) {
+  const std::int64_t bytes = std::ranges::max(versions, {}, &Node::bytes)->bytes();
+  std::vector<Node*> readers = holders(versions);
+  std::erase_if(readers, [&](const Node* reader) {
+    return reader->bytes() > bytes / 2 || reader->formula.is_update() || device_of(*reader) != device;
+  });
+  if (std::ssize(readers) > most_roots) readers.resize(most_roots);
+  return readers;
+}
+
 std::shared_ptr<const PreparedPlan> prepare(const Snapshot& snapshot, Device device) {
   const auto start = std::chrono::steady_clock::now();
   auto prepared = std::make_shared<const PreparedPlan>(make_plan(snapshot), device);
@@ -59,9 +71,18 @@ class Evaluator {
   const Snapshot& capture(const Request& request, Device device, bool may_stretch = false) {
     const Settings& now = settings();
     const std::int64_t place = std::bit_cast<std::uint16_t>(device);
-    snapshot_.capture(request,
-                      place << 32 | now.threads << 8 | static_cast<int>(now.isa) << 1 | (now.fusion ? 1 : 0),
-                      may_stretch);
+    const std::int64_t key = place << 32 | now.threads << 8 | static_cast<int>(now.isa) << 2 |
+                             (is_host(device) ? Snapshot::joins_sweeps : 0) | (now.fusion ? Snapshot::fuses : 0);
+    snapshot_.capture(request, key, may_stretch);
+    if (snapshot_.updated().empty() || request.frugal) return snapshot_;
+    std::vector<Node*> roots = small_readers(snapshot_.updated(), device);
+    std::erase_if(roots, [&](const Node* root) { return std::ranges::count(request.roots, root) > 0; });
+    if (roots.empty()) return snapshot_;
+    for (Node* root : roots) roots_.emplace_back(root);
+    roots.insert(roots.end(), request.roots.begin(), request.roots.end());
+    Request wider = request;
+    wider.roots = roots;
+    snapshot_.capture(wider, key, may_stretch);
     return snapshot_;
   }
 

@@ -1,12 +1,11 @@
 #include "runtime/write.h"
 
-#include <numeric>
-
 #include "core/claim.h"
 #include "runtime/backlog.h"
 #include "runtime/devices.h"
 #include "runtime/evaluate.h"
 #include "runtime/small/small.h"
+#include "runtime/update.h"
 
 namespace fusible::detail {
 namespace {
@@ -24,51 +23,6 @@ NodeRef as_whole(const Layout& layout, const Node& node, NodeRef& value) {
   if (!is_contiguous(permute(layout, axes))) return {};
   const Array turned = Handle::make(std::move(value), permute(dense(layout.shape), axes));
   return record_cast(turned, turned.dtype(), turned.shape());
-}
-
-bool same_elements(const Layout& a, const Layout& b) {
-  for (std::size_t axis = 0; axis < a.shape.size(); ++axis) {
-    if (a.shape[axis] > 1 && a.strides[axis] != b.strides[axis]) return false;
-  }
-  return a.offset == b.offset;
-}
-
-// Two columns of a matrix span the same range, but no sum of their steps leads from one to the other.
-bool may_overlap(const Layout& a, const Layout& b) {
-  const Span first = span_of(a);
-  const Span second = span_of(b);
-  if (first.first > second.last || second.first > first.last) return false;
-  std::int64_t step = 0;
-  for (const Layout* layout : {&a, &b}) {
-    for (std::size_t axis = 0; axis < layout->shape.size(); ++axis) {
-      if (layout->shape[axis] > 1) step = std::gcd(step, layout->strides[axis]);
-    }
-  }
-  return step == 0 || (a.offset - b.offset) % step == 0;
-}
-
-// Whether the value reads the target only where that cannot matter: at the element that it is about to write, or at
-// one that is not written. That goes for all the pending work behind it, up to the nodes that have handles, which
-// are parted from the target before the write.
-bool reads_harmlessly(const Node& value, const Node& base, const Layout& written) {
-  const std::uint64_t walk = Node::new_walk();
-  std::vector<std::pair<const Node*, bool>> stack;  // each with whether its elements line up with those written
-  for (std::pair<const Node*, bool> next{&value, true};; next = stack.back(), stack.pop_back()) {
-    const bool lines_up = next.second && next.first->formula.is_elementwise();
-    for (const Edge& edge : next.first->inputs()) {
-      Node& input = *edge.input;
-      if (&input == &base) {
-        if (!edge.view || (!(lines_up && same_elements(*edge.view, written)) && may_overlap(*edge.view, written)))
-          return false;
-      } else if (input.handle_count() == 0 && !input.inputs().empty()) {
-        const std::int32_t doubt = lines_up && !edge.view ? 1 : 2;
-        if (input.mark.walk == walk && input.mark.visits >= doubt) continue;
-        input.mark = {.walk = walk, .visits = doubt};
-        stack.emplace_back(&input, doubt == 1);
-      }
-    }
-    if (stack.empty()) return true;
-  }
 }
 
 void copy_buffer(Cell& cell) {
@@ -171,6 +125,10 @@ void write(const Array& target, NodeRef value) {
     whole->home = home;
     cell.node = std::move(whole);
     return;
+  }
+  if (postpone_write(target, *value)) {
+    value = {};
+    return limit_backlog(*NodeRef(cell.node.get()));
   }
   const Device device = home && !cell.node->is_shared() ? *home : device_of(*cell.node);
   if (home && *home != device) fail_mixed_devices("assign", device, *home);

@@ -66,19 +66,6 @@ std::optional<std::int64_t> joined_rows(const Graph& graph, const Chain& chain, 
 
 }  // namespace
 
-std::vector<std::int32_t> entries_read(const Graph& graph, const Stage& stage) {
-  std::vector<std::int32_t> entries;
-  if (stage.is_matmul) {
-    for (const Graph::Input& input : graph.entries[stage.outputs[0]].inputs) entries.push_back(input.entry);
-  }
-  for (const Pass& pass : stage.passes) {
-    for (const Access& access : pass.accesses) {
-      if (!access.written && access.place.kind == Place::Kind::buffer) entries.push_back(access.place.id);
-    }
-  }
-  return entries;
-}
-
 std::vector<Chain> make_chains(const Graph& graph, std::vector<Stage> stages) {
   std::vector<Chain> chains;
   std::vector<std::int64_t> chain_of(graph.entries.size(), -1);
@@ -86,9 +73,9 @@ std::vector<Chain> make_chains(const Graph& graph, std::vector<Stage> stages) {
     std::int64_t home = -1;
     for (const std::int32_t entry : entries_read(graph, stage)) home = std::max(home, chain_of[entry]);
     std::optional<std::int64_t> rows;
-    if (graph.fusion && home >= 0 && !stage.is_matmul && !chains[home].stages[0].is_matmul) {
+    const auto can_chain = [&](const Stage& one) { return !one.is_matmul && one.update(graph) == nullptr; };
+    if (graph.fusion && home >= 0 && can_chain(stage) && can_chain(chains[home].stages[0]))
       rows = joined_rows(graph, chains[home], stage);
-    }
     if (!rows) {
       home = std::ssize(chains);
       chains.emplace_back();

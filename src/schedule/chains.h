@@ -14,7 +14,4 @@ struct Chain {
 
 std::vector<Chain> make_chains(const Graph& graph, std::vector<Stage> stages);
 
-/// The entries that a stage reads from memory, with repeats.
-std::vector<std::int32_t> entries_read(const Graph& graph, const Stage& stage);
-
 }  // namespace fusible::detail

@@ -1,5 +1,7 @@
 #include "schedule/lowering.h"
 
+#include <ranges>
+
 #include "core/fail.h"
 #include "graph/lower/lower.h"
 
@@ -8,10 +10,11 @@ namespace {
 
 constexpr std::int64_t most_small_boxes = 64;
 
-// Part of a stage's loop nest.
+// Part of a stage's loop nest, or of one of the gaps that its update leaves.
 struct Box {
   Dims start;
   Shape extents;
+  const Layout* gap = nullptr;
 };
 
 // Why a box cannot be one pass: it must be cut before a position along an axis, or else the entry must be stored.
@@ -30,20 +33,15 @@ class Lowerer {
 
   // Fills in `pass` and `ops`, unless there is an obstacle.
   std::optional<Obstacle> run() {
-    const Layout whole = in_box(dense(graph_.entries[stage_.outputs[0]].domain()));
     for (const std::int32_t output : stage_.outputs) {
       const Graph::Entry& entry = graph_.entries[output];
-      const bool reduces = entry.formula.kind == NodeKind::reduce;
-      const Number value =
-          reduces ? value_of(entry.inputs[0].entry, in_box(entry.inputs[0].layout)) : value_of(output, whole);
+      const Route route = route_of(output);
+      const Number value = value_of(route.source, in_box(route.from));
       if (obstacle_) return obstacle_;
-      if (reduces) {
-        ops.push_back(name(entry.formula));
-        write(output, in_box(folded_layout(entry)), cast(value, entry.dtype), entry.formula.reduction());
-      } else {
-        const bool is_target = graph_.target && output == graph_.size() - 1;
-        write(output, is_target ? in_box(*graph_.target) : whole, value, std::nullopt);
-      }
+      if (entry.formula.is_whole() && box_.gap == nullptr) ops.push_back(name(entry.formula));
+      const bool reduces = entry.formula.kind == NodeKind::reduce;
+      write(output, in_box(route.to), cast(value, entry.dtype),
+            reduces ? std::optional(entry.formula.reduction()) : std::nullopt);
     }
     pass.extents = box_.extents;
     pass.parameters = builder_.parameters();
@@ -60,6 +58,23 @@ class Lowerer {
     Layout map;
     std::vector<Number> inputs = {};
   };
+
+  // Where the values of an output come from, and where they go.
+  struct Route {
+    std::int32_t source;
+    Layout from;
+    Layout to;
+  };
+
+  Route route_of(std::int32_t output) const {
+    const Graph::Entry& entry = graph_.entries[output];
+    const std::vector<Graph::Input>& inputs = entry.inputs;
+    if (box_.gap != nullptr) return {inputs[0].entry, *box_.gap, *box_.gap};
+    if (entry.formula.is_update()) return {inputs[1].entry, inputs[1].layout, inputs[0].layout};
+    if (entry.formula.kind == NodeKind::reduce) return {inputs[0].entry, inputs[0].layout, folded_layout(entry)};
+    const bool is_target = graph_.target && output == graph_.size() - 1;
+    return {output, dense(entry.shape), is_target ? *graph_.target : dense(entry.shape)};
+  }
 
   // Strides of axes of extent 1 mean nothing, and would hide that two maps are the same.
   Layout in_box(Layout layout) const {
@@ -310,7 +325,12 @@ void collapse(Pass& pass, const Formula& reduction) {
 std::optional<std::int32_t> lower_stage(const Graph& graph, const std::vector<Storage>& storage, Stage& stage) {
   const Shape& domain = graph.entries[stage.outputs[0]].domain();
   const Formula* reduction = stage.reduction(graph);
-  std::vector<Box> boxes{{Dims::filled(domain.size(), 0), domain}};
+  std::vector<Layout> gaps;
+  if (const Graph::Entry* update = stage.update(graph)) gaps = gaps_of(update->inputs[0].layout, count(update->shape));
+  std::vector<Box> boxes;
+  for (const Layout& gap : std::views::reverse(gaps))
+    boxes.push_back({Dims::filled(gap.shape.size(), 0), gap.shape, &gap});
+  boxes.push_back({Dims::filled(domain.size(), 0), domain});
   while (!boxes.empty()) {
     Lowerer lowerer(graph, storage, stage, boxes.back());
     const std::optional<Obstacle> obstacle = lowerer.run();
@@ -318,6 +338,7 @@ std::optional<std::int32_t> lower_stage(const Graph& graph, const std::vector<St
       collapse(lowerer.pass, reduction != nullptr ? *reduction : Formula{});
       stage.passes.push_back(std::move(lowerer.pass));
       stage.ops.push_back(std::move(lowerer.ops));
+      stage.gaps += boxes.back().gap != nullptr ? 1 : 0;
       boxes.pop_back();
       continue;
     }

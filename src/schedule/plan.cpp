@@ -2,6 +2,7 @@
 
 #include "schedule/lowering.h"
 #include "schedule/slots.h"
+#include "schedule/sweeps.h"
 
 namespace fusible::detail {
 
@@ -16,8 +17,10 @@ Plan make_plan(const Snapshot& snapshot) {
     storage = choose_storage(graph, original, forced);
     stages = make_stages(graph, storage);
   } while (!lower_stages(graph, storage, stages, forced));
-  std::vector<Chain> chains = make_chains(graph, std::move(stages));
-  return assign_slots(graph, storage, std::move(chains));
+  delay_updates(graph, stages);
+  Plan plan = assign_slots(graph, storage, make_chains(graph, std::move(stages)));
+  if (graph.fusion && graph.joins_sweeps) join_sweeps(plan);
+  return plan;
 }
 
 Plan plan_of_call(Work call, std::size_t items) {

@@ -26,6 +26,7 @@ struct Plan {
     std::int32_t last_item = 0;                      ///< the last that it computes, or -1 for a library call
     std::int64_t bytes_read = 0;
     std::int64_t bytes_written = 0;
+    bool is_update = false;
   };
 
   std::vector<Slot> slots;

@@ -75,6 +75,39 @@ class SlotAssigner {
     return true;
   }
 
+  // An update may overwrite what it starts from if each of its reads of that is of the element that it is about to
+  // write, or of one that it does not write at all.
+  bool can_update_in_place(const Stage& stage, const Graph::Entry& update) const {
+    const Place base{Place::Kind::buffer, update.inputs[0].entry};
+    const std::int64_t parts = is_complex(update.dtype) ? 2 : 1;
+    const auto elements_of = [&](const Pass& pass, const Access& access) {
+      Layout layout{pass.extents, access.strides, access.offset / parts};
+      for (std::int64_t& stride : layout.strides) stride /= parts;
+      return layout;
+    };
+    for (const Pass& pass : std::span(stage.passes).first(stage.passes.size() - stage.gaps)) {
+      const Layout written = elements_of(pass, *std::ranges::find(pass.accesses, true, &Access::written));
+      for (const Access& access : pass.accesses) {
+        if (access.place != base) continue;
+        const Layout read = elements_of(pass, access);
+        if (access.table || (read != written && may_overlap(read, update.inputs[0].layout))) return false;
+      }
+    }
+    return true;
+  }
+
+  // Gives an update the buffer that it starts from, if it can, where its gaps are filled already.
+  bool update_in_place(Stage& stage) {
+    const Graph::Entry* update = stage.update(graph_);
+    if (update == nullptr || stage.gaps == 0) return false;
+    const std::int32_t base = update->inputs[0].entry;
+    if (!dies_now(base) || !can_update_in_place(stage, *update)) return false;
+    stage.passes.resize(stage.passes.size() - std::exchange(stage.gaps, 0));
+    stage.ops.resize(stage.passes.size());
+    places_[stage.outputs[0]] = places_[base];
+    return true;
+  }
+
   // `dying` holds the inputs that this step reads last. One that is overwritten is taken out.
   Place place_output(const Chain& chain, const Stage& stage, std::int32_t output, std::vector<std::int32_t>& dying,
                      Kernel& kernel) {
@@ -96,6 +129,9 @@ class SlotAssigner {
     Plan::Step step;
     step.last_item = chain.stages.back().outputs.back();
     Kernel kernel{.rows = chain.rows, .passes = {}, .temporaries = {}};
+    const bool is_in_place = update_in_place(chain.stages[0]);
+    const Graph::Entry* update = chain.stages[0].update(graph_);
+    step.is_update = update != nullptr;
     std::vector<std::int32_t> inputs = reads_of(chain);
     for (const Stage& stage : chain.stages) {
       for (const std::int32_t output : stage.outputs) std::erase(inputs, output);
@@ -103,10 +139,12 @@ class SlotAssigner {
     std::vector<std::int32_t> dying;
     for (const std::int32_t input : inputs) {
       step.bytes_read += bytes_touched(chain, input);
-      if (dies_now(input)) dying.push_back(input);
+      if (dies_now(input) && !(is_in_place && input == update->inputs[0].entry)) dying.push_back(input);
     }
+    if (is_in_place) step.bytes_written = count(update->domain()) * itemsize(update->dtype);
     for (Stage& stage : chain.stages) {
       for (const std::int32_t output : stage.outputs) {
+        if (is_in_place) continue;
         places_[output] = place_output(chain, stage, output, dying, kernel);
         if (places_[output].kind == Place::Kind::buffer) step.bytes_written += graph_.entries[output].bytes();
       }

@@ -9,13 +9,14 @@ constexpr std::int64_t longest_stretched = 1 << 16;  // beyond this, planning co
 
 constexpr int most_linked_offsets = 32;  // a longer list is slower to search than a tree
 
+constexpr std::int64_t has_target = 1;
+constexpr std::int64_t is_stretched = 2;
+
 struct Header {
   std::uint16_t dtype;
   std::uint16_t arity;
   Traits traits;
 };
-
-std::int64_t offset_of(const Edge& edge) { return edge.view ? edge.view->offset : 0; }
 
 class Reader {
  public:
@@ -34,12 +35,11 @@ class Reader {
 }  // namespace
 
 void Snapshot::capture(const Request& request, std::int64_t settings, bool may_stretch) {
-  items_.clear();
-  unlinked_.clear();
   words_.clear();
-  stack_.clear();
-  walk_ = Node::new_walk();
+  updated_data_.clear();
   collect(request.roots);
+  std::ranges::copy_if(updated_, std::back_inserter(updated_data_), &Node::is_data);
+  if (!updated_data_.empty()) collect(request.roots);
   for (const Node* root : request.roots) {
     if (!root->is_data()) items_[root->mark.index].wanted = true;
   }
@@ -49,7 +49,7 @@ void Snapshot::capture(const Request& request, std::int64_t settings, bool may_s
       length_ > 0 ? static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(length_))) : 0;
 
   words_.push_back(settings);
-  words_.push_back((request.target != nullptr ? 1 : 0) + (length_ > 0 ? 2 : 0));
+  words_.push_back((request.target != nullptr ? has_target : 0) | (length_ > 0 ? is_stretched : 0));
   if (request.target != nullptr) write(request.target->strides);
   for (std::size_t index = 0; index < items_.size(); ++index) {
     const Item& item = items_[index];
@@ -69,6 +69,11 @@ void Snapshot::capture(const Request& request, std::int64_t settings, bool may_s
 
 // A depth-first walk that lists each node after its inputs, and counts the edges into it.
 void Snapshot::collect(std::span<Node* const> roots) {
+  items_.clear();
+  unlinked_.clear();
+  updated_.clear();
+  stack_.clear();
+  walk_ = Node::new_walk();
   const auto enter = [&](Node& node) {
     if (node.mark.walk == walk_) return;
     node.mark = {walk_, -1, 0};
@@ -81,15 +86,22 @@ void Snapshot::collect(std::span<Node* const> roots) {
       if (next_input == node->inputs().size()) {
         node->mark.index = static_cast<std::int32_t>(items_.size());
         items_.push_back({node, 0, -1});
+        if (node->formula.is_update()) updated_.push_back(node->inputs()[0].input);
         stack_.pop_back();
         continue;
       }
       const Edge& edge = node->inputs()[next_input++];
       enter(*edge.input);
       edge.input->mark.visits += 1;
-      if (edge.input->is_data()) data_item(*edge.input, offset_of(edge));
+      if (edge.input->is_data()) data_item(*edge.input, bound_offset(edge));
     }
   }
+}
+
+// The part of a view's offset that is left out of the key.
+std::int64_t Snapshot::bound_offset(const Edge& edge) const {
+  const bool is_bound = edge.view && edge.input->is_data() && std::ranges::count(updated_data_, edge.input) == 0;
+  return is_bound ? edge.view->offset : 0;
 }
 
 std::int32_t Snapshot::data_item(Node& node, std::int64_t offset) {
@@ -141,20 +153,23 @@ void Snapshot::write(const Item& item, Traits traits) {
       Header{static_cast<std::uint16_t>(node.dtype), static_cast<std::uint16_t>(node.inputs().size()), traits}));
   write_shape(node.shape);
   for (const Edge& edge : node.inputs()) {
-    const bool is_data = edge.input->is_data();
-    const std::int64_t index = is_data ? data_item(*edge.input, offset_of(edge)) : edge.input->mark.index;
+    const std::int64_t bound = bound_offset(edge);
+    const std::int64_t index = edge.input->is_data() ? data_item(*edge.input, bound) : edge.input->mark.index;
     words_.push_back(edge.view ? ~index : index);
     if (!edge.view) continue;
     write_shape(edge.view->shape);
     write(edge.view->strides);
-    words_.push_back(is_data ? 0 : edge.view->offset);
+    words_.push_back(edge.view->offset - bound);
   }
 }
 
 Graph::Graph(std::span<const std::int64_t> words) {
   Reader reader(words);
-  fusion = (reader.word() & 1) != 0;
-  if ((reader.word() & 1) != 0) target = Layout{{}, reader.dims(), 0};
+  const std::int64_t settings = reader.word();
+  fusion = (settings & Snapshot::fuses) != 0;
+  const std::int64_t form = reader.word();
+  joins_sweeps = (settings & Snapshot::joins_sweeps) != 0 && (form & is_stretched) == 0;
+  if ((form & has_target) != 0) target = Layout{{}, reader.dims(), 0};
   while (!reader.done()) {
     const auto formula = std::bit_cast<Formula>(reader.word());
     const auto header = std::bit_cast<Header>(reader.word());
@@ -166,8 +181,9 @@ Graph::Graph(std::span<const std::int64_t> words) {
       Layout layout = code < 0               ? Layout{reader.dims(), reader.dims(), reader.word()}
                       : shape == entry.shape ? dense(shape)
                                              : broadcast({}, entry.shape);
-      const bool identity = formula.kind != NodeKind::concat && !formula.needs_stored(i) && layout.shape == shape &&
-                            layout.offset == 0 && is_contiguous(layout);
+      const bool is_placed = formula.kind == NodeKind::concat || (formula.is_update() && i == 0);
+      const bool identity = !is_placed && !formula.needs_stored(i) && layout.shape == shape && layout.offset == 0 &&
+                            is_contiguous(layout);
       entry.inputs.push_back({index, std::move(layout), identity});
     }
     entries.push_back(std::move(entry));

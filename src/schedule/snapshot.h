@@ -28,7 +28,8 @@ struct Request {
 ///
 /// The key holds all that a plan may depend on, and plans are made from the key alone. Scalars, addresses and the
 /// offsets of views of data are left out, and are bound when the plan runs. For that, each offset at which a data
-/// node is read is an item of its own.
+/// node is read is an item of its own. The exception is data that an update starts from: to overwrite that, a plan
+/// must know where it is read.
 class Snapshot {
  public:
   struct Item {
@@ -38,7 +39,11 @@ class Snapshot {
     bool wanted = false;
   };
 
-  /// Replaces the contents. `settings` is whatever else distinguishes plans; its lowest bit turns fusion on.
+  /// Bits of `settings`. The second says that the back end gains from having successive sweeps in one kernel.
+  static constexpr std::int64_t fuses = 1;
+  static constexpr std::int64_t joins_sweeps = 2;
+
+  /// Replaces the contents. `settings` is whatever else distinguishes plans.
   /// With `may_stretch`, elementwise work on short vectors has the key of a length that is rounded up, so that a
   /// loop over ever new lengths makes few plans. Each kernel then has a row for each element, and only `length`
   /// must be run.
@@ -49,6 +54,8 @@ class Snapshot {
   std::int64_t stretched_length() const { return stretched_length_; }
 
   std::span<const Item> items() const { return items_; }
+  /// The nodes that its updates start from.
+  std::span<Node* const> updated() const { return updated_; }
   std::span<const std::int64_t> words() const { return words_; }
   std::string_view key() const {
     return {reinterpret_cast<const char*>(words_.data()), words_.size() * sizeof(std::int64_t)};
@@ -56,6 +63,7 @@ class Snapshot {
 
  private:
   void collect(std::span<Node* const> roots);
+  std::int64_t bound_offset(const Edge& edge) const;
   std::int32_t data_item(Node& node, std::int64_t offset);
   std::int64_t common_length() const;
   void write(const Dims& dims);
@@ -64,6 +72,8 @@ class Snapshot {
 
   std::vector<Item> items_;
   std::map<std::pair<const Node*, std::int64_t>, std::int32_t> unlinked_;  // the other items of data nodes
+  std::vector<Node*> updated_;
+  std::vector<const Node*> updated_data_;
   std::vector<std::int64_t> words_;
   std::vector<std::pair<Node*, std::size_t>> stack_;
   std::uint64_t walk_ = 0;
@@ -87,8 +97,10 @@ struct Graph {
     Shape shape;
     std::vector<Input> inputs;
 
-    /// The loop nest that computes it.
-    const Shape& domain() const { return formula.kind == NodeKind::reduce ? inputs[0].layout.shape : shape; }
+    /// The loop nest that computes it, or the part of it that is new.
+    const Shape& domain() const {
+      return formula.kind == NodeKind::reduce || formula.is_update() ? inputs[0].layout.shape : shape;
+    }
     std::int64_t bytes() const { return count(shape) * itemsize(dtype); }
     bool is_data() const { return formula.kind == NodeKind::data; }
   };
@@ -99,6 +111,7 @@ struct Graph {
 
   std::vector<Entry> entries;
   bool fusion;
+  bool joins_sweeps;
   std::optional<Layout> target;  ///< where the last entry goes, if not into a buffer of its own
 };
 

@@ -119,7 +119,8 @@ class Chooser {
       const Graph::Entry& entry = graph_.entries[index];
       const bool is_root = storage_[index].stored;
       const std::int32_t level = is_root ? storage_[index].level : uses[index].level;
-      const std::uint64_t own = is_root ? mix(mix(1, level), entry.domain()) : uses[index].context;
+      const std::int32_t pass = entry.formula.is_update() ? ~index : level;  // an update shares its pass with none
+      const std::uint64_t own = is_root ? mix(mix(1, pass), entry.domain()) : uses[index].context;
       for (const auto& [source, layout, identity] : entry.inputs) {
         if (!graph_.entries[source].formula.is_fusible()) continue;
         Uses& use = uses[source];

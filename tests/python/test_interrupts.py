@@ -55,9 +55,19 @@ def test_ctrl_c_does_not_spoil_an_input_that_the_result_would_overwrite():
     assert output_of(PRELUDE + script, FUSIBLE_NUM_THREADS="2") == "True 0\nTrue"
 
 
+def test_ctrl_c_leaves_a_pending_write_pending():
+    script = """
+    x = xp.asarray(np.arange(15_000_000))
+    x[1:] = slow(x[1:])
+    print(stops(lambda: xp.eval(x)), "gcd" in xp.explain(x))
+    """
+    assert output_of(PRELUDE + script, FUSIBLE_NUM_THREADS="2") == "True True"
+
+
+# A write to NumPy's memory runs at once.
 def test_ctrl_c_leaves_no_write_half_done():
     script = """
-    x = xp.asarray(np.zeros(30_000_001, "int64"))
+    x = xp.asarray(np.zeros(30_000_001, "int64"), copy=False)
     def write():
         x[1:] = slow(xp.arange(30_000_000))
     print(stops(write), bool(xp.any(x)))
@@ -159,7 +169,7 @@ def test_a_handler_may_compute_save_and_write_while_the_work_waits(threads, tmp_
 def test_a_write_lands_whole_though_a_handler_reads_and_writes_its_array(value, size):
     script = f"""
     a, x, expected = sample({size})
-    out = xp.asarray(np.zeros(len(a) + 1, "int64"))
+    out = xp.asarray(np.zeros(9 * len(a), "int64"))[: len(a) + 1]  # so small a part is written at once
     def write():
         out[1:] = {value}
     def count():

@@ -303,14 +303,12 @@ def test_gathered_rows_match_numpy(dtype, row, rng):
         assert_same(got, want, zero_signs=False)
 
 
-@pytest.mark.parametrize(("rows", "kernels"), [(2000, 1), (200, 2)])
-def test_a_small_stencil_of_a_stencil_is_stored_only_if_it_fits_the_cache(rows, kernels, rng):
+@pytest.mark.parametrize(("rows", "passes"), [(2000, 1), (200, 2)])
+def test_a_small_stencil_of_a_stencil_is_stored_only_if_it_fits_the_cache(rows, passes, rng):
     def smooth(v):
         return 0.5 * v[1:-1] + 0.25 * (v[2:] + v[:-2])
 
     a = rng.random((rows, 1000))
     result = smooth(smooth(computed(a)))
-    with counting() as growth:
-        xp.eval(result)
-    assert growth["kernels_launched"] == kernels
+    assert xp.explain(result).count("  for ") == passes
     assert_same(result, smooth(smooth(a)))

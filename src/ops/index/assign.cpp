@@ -8,9 +8,11 @@
 #include "fusible/detail/sharing.h"
 #include "fusible/matmul.h"
 #include "graph/op_table.h"
+#include "ops/index/index_arrays.h"
 #include "ops/view/views.h"
 #include "runtime/record.h"
 #include "runtime/small/small.h"
+#include "runtime/update.h"
 #include "runtime/write.h"
 
 namespace fusible {
@@ -21,7 +23,9 @@ namespace {
 
 // One element needs no kernel once its array is ready.
 bool write_one(const Array& target, const Operand& value) {
-  if (target.size() != 1 || !is_on_host(Handle::node(target))) return false;
+  if (target.size() != 1 || !is_on_host(Handle::node(target)) ||
+      follows_sweep(Handle::node(target), Handle::layout(target)))
+    return false;
   if (value.array() != nullptr && !is_at_hand(Handle::node(*value.array()))) return false;
   const Layout& layout = Handle::layout(value.array() != nullptr ? *value.array() : target);
   const Held element =
@@ -48,7 +52,7 @@ void assign_array(const Array& target, const Array& given, bool is_last_use) {
       (&Handle::cell(value) == &Handle::cell(target) && Handle::layout(value) == Handle::layout(target)))
     return;
   if (write_one(target, value)) return;
-  // A part is written at once, so shared memory that cannot be the target's is read where it lies.
+  // Shared memory that cannot be the target's is read where it lies. A write from lent memory runs at once.
   if (Handle::node(value).is_shared() && !Handle::node(target).is_shared() && is_part) value = lent(value);
   write(target, record_cast(value, target.dtype(), target.shape()));
 }
@@ -85,7 +89,15 @@ void detail::assign(const Array& x, std::span<const Index> index, const Operand&
         x, index, held.array && held.array->is_weak() ? Operand(held.array->item()) : Operand(held), false);
   if (is_shared(x))
     fail<ValueError>("assign: a traced value cannot be written to memory that is shared with another library");
-  replace(x, apply({update, std::array<Operand, 2>{x, held}}));
+  replace_with(x, [&] { return apply({update, std::array<Operand, 2>{x, held}}); });
+}
+
+bool detail::is_write(const Operation& op) { return op.as<Update>() != nullptr || landing_of(op).has_value(); }
+
+bool detail::is_own_whole(const Array& x) {
+  const Layout& layout = Handle::layout(x);
+  return Handle::writable(x) && is_contiguous(permute(layout, axes_by_stride(layout))) &&
+         x.size() == count(Handle::node(x).shape) && !Handle::node(x).lent;
 }
 
 void Array::set(std::span<const Index> index, const Operand& value) const { assign(*this, index, value); }
@@ -107,12 +119,10 @@ Spec Update::infer(const Call& call) const {
 Array Update::record(const Call& call) const {
   const Array& base = call.array(0);
   const Layout& own = Handle::layout(base);
-  const Dims order = axes_by_stride(own);
-  const bool is_whole = Handle::writable(base) && is_contiguous(permute(own, order)) &&
-                        base.size() == count(Handle::node(base).shape) && !Handle::node(base).lent;
-  Array result = !is_whole            ? copy(base)
-                 : is_contiguous(own) ? Handle::view(snapshot(base), dense(base.shape()))
-                                      : snapshot(base);
+  const auto own_cell = [&] { return Handle::cell(base).is_spent ? base : snapshot(base); };
+  Array result = !is_own_whole(base) ? copy(base)
+                 : is_contiguous(own) ? Handle::view(own_cell(), dense(base.shape()))
+                                      : own_cell();
   assign_ordinary(result, at, call.operands[1], false);
   return result;
 }

@@ -22,6 +22,13 @@ struct Update {
 
 Array updated(const Array& base, std::vector<Index> index, const Operand& value);
 
+/// Whether it is an `update` or a scatter.
+bool is_write(const Operation& op);
+
+/// Whether an ordinary array is all of a node, in any order of axes, and can be written to. The caller holds the
+/// engine lock.
+bool is_own_whole(const Array& x);
+
 /// `x[index] = value`, by the one route that every basic write takes. With `is_last_use`, the caller has claimed
 /// the cell, and drops the value straight afterwards.
 void assign(const Array& x, std::span<const Index> index, const Operand& value, bool is_last_use = false);

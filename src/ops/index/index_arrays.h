@@ -52,6 +52,9 @@ Array scatter(Landing landing, const Array& x, const Array& value, const Arrays&
 /// The same, written through `x`, which may be a view.
 void scatter_in_place(Landing landing, const Array& x, const Array& value, const Arrays& indices, Bounds bounds);
 
+/// None unless the op is a scatter.
+std::optional<Landing> landing_of(const Operation& op);
+
 /// Likewise for a call of either scatter.
 void scatter_in_place(const Call& call);
 

@@ -5,6 +5,7 @@
 #include "dispatch/aliasing.h"
 #include "dispatch/dtype_rules.h"
 #include "dispatch/library.h"
+#include "ops/index/assign.h"
 #include "ops/index/index_arrays.h"
 #include "runtime/devices.h"
 #include "runtime/write.h"
@@ -47,7 +48,7 @@ void write_blocks(const Array& target, const Call& call, Landing landing, Bounds
   if (!repeats && !blocks_first)
     value = permute_dims(value, rotation(selected.size(), 0, index_rank, selected.size()));
   value = apart_from(target, value, target.dtype());
-  take_buffer(Handle::cell(target));
+  prepare_for_write(Handle::cell(target), Device());
 
   const Array& outer = blocks_first ? starts : within;
   const Array& inner = blocks_first ? within : starts;
@@ -89,6 +90,10 @@ struct Scatter {
   // The array may be a view that puts the indexed axes first. A write must leave the order of its memory as it is.
   Arrays compute(const Call& call, const Specs& /*results*/) const {
     const Array& x = call.array(0);
+    if (Handle::cell(x).is_spent && is_own_whole(x)) {
+      write_blocks(x, call, landing, bounds_of(clamp));
+      return {x};
+    }
     const Dims order = axes_by_stride(Handle::layout(x));
     const bool is_turned = !is_contiguous(Handle::layout(x)) && is_contiguous(permute(Handle::layout(x), order));
     const Array result = is_turned ? permute_dims(writable_copy(permute_dims(x, order), x.dtype()), inverse(order))
@@ -107,8 +112,6 @@ struct Scatter {
 
   static Sparse push(const Step& step, const Sparse& tangents) { return push_linear(step, tangents, 2); }
 
-  // Of the values that were written to one element, only the last counts. Writing their coordinates shows which it
-  // was.
   Sparse pull(const Step& step, const Active& active, const Sparse& cotangents) const {
     const Array& given = cotangents[0].value();
     const Arrays indices = part(step.arrays(), 2);
@@ -116,18 +119,29 @@ struct Scatter {
     if (landing == Landing::adds) return active[1] ? Sparse{given, gather(given, indices, bounds)} : Sparse{given};
     const Array nothing = zeros({}, given.dtype());
     Sparse gradients(2);
+    if (active[1]) gradients[1] = of_last_writes(gather(given, indices, bounds), given, indices);
     if (active[0]) gradients[0] = scatter(landing, given, nothing, indices, bounds);
-    if (!active[1]) return gradients;
-    Array written = gather(given, indices, bounds);
+    return gradients;
+  }
+
+  // Of the values that were written to one element, only the last counts. Writing their coordinates shows which it
+  // was.
+  Array of_last_writes(Array written, const Array& given, const Arrays& indices) const {
+    const auto is_single = [](const Array& index) { return is_fixed(index.shape()) && index.size() == 1; };
+    if (std::ranges::all_of(indices, is_single)) return written;
+    const Bounds bounds = bounds_of(clamp);
+    const Array nothing = zeros({}, given.dtype());
+    Shape blocks = given.shape();
+    std::fill(blocks.begin() + indices.size(), blocks.end(), 1);
+    const Array blank = is_fixed(blocks) ? zeros(blocks, DType::int64) : full_like(given, 0, DType::int64);
     for (std::int64_t axis = 0;
          axis < std::ssize(written.shape()) + std::ssize(indices) - std::ssize(given.shape()); ++axis) {
       const Array own = coordinates(written, axis);
       const Array last =
-          gather(scatter(landing, full_like(given, 0, DType::int64), own, indices, bounds), indices, bounds);
+          gather(scatter(landing, blank, own, indices, bounds), indices, bounds);
       written = where(last == own, written, nothing);
     }
-    gradients[1] = written;
-    return gradients;
+    return written;
   }
 };
 
@@ -148,6 +162,11 @@ void detail::scatter_in_place(Landing landing, const Array& x, const Array& valu
   scatter_in_place({*scatter_op(landing, bounds), operands_of(joined({x, value}, indices))});
 }
 
+std::optional<Landing> detail::landing_of(const Operation& op) {
+  if (op.as<Scatter<Landing::adds>>() != nullptr) return Landing::adds;
+  return op.as<Scatter<Landing::replaces>>() != nullptr ? std::optional(Landing::replaces) : std::nullopt;
+}
+
 void detail::scatter_in_place(const Call& call) {
   if (write_to_argument(call)) return;
   const Array& x = call.array(0);
@@ -156,11 +175,14 @@ void detail::scatter_in_place(const Call& call) {
   const auto is_plain = [](const Operand& y) {
     return !y.array()->is_traced() && is_on_host(Handle::node(*y.array()));
   };
+  if (x.is_traced()) {
+    check_writable("assign", x);
+    return replace_with(x, [&] { return apply_all(call)[0]; });
+  }
   if (!std::ranges::all_of(call.operands, is_plain)) return x.set({}, apply_all(call)[0]);
   const TransformScope none(nullptr);
   call.op.infer(call);
-  const bool adds = call.op.as<Scatter<Landing::adds>>() != nullptr;
-  write_blocks(x, call, adds ? Landing::adds : Landing::replaces, bounds_of(!call.op.may_fail()));
+  write_blocks(x, call, landing_of(call.op).value(), bounds_of(!call.op.may_fail()));
 }
 
 }  // namespace fusible

@@ -58,15 +58,25 @@ Arrays only_turn(Arrays results, std::size_t carries) {
 }
 
 // The body of a scan. If that is long enough to repay it, what is the same in every turn is computed once.
-Function turn_of(const Bodies& bodies, const Arrays& operands, std::int64_t length) {
-  constexpr std::int64_t fewest_turns = 8;
-  const Code& code = *bodies[0];
-  std::optional<Hoisted> parts = length >= fewest_turns ? hoist_invariants(code) : std::nullopt;
-  if (!parts) return bound_body(bodies, 0, operands);
-  const Arrays captured = part(operands, code.arguments);
-  return [body = std::move(parts->each_turn), shared = joined(captured, run(parts->once, captured))](
-             const Arrays& x) { return run(body, joined(x, shared)); };
-}
+class Turn {
+ public:
+  Turn(const Code& body, const Arrays& operands, std::int64_t length)
+      : body_(body), captured_(part(operands, body.arguments)) {
+    constexpr std::int64_t fewest_turns = 8;
+    if (length >= fewest_turns) parts_ = hoist_invariants(body);
+    if (parts_) captured_ = joined(captured_, run(parts_->once, captured_));
+  }
+
+  // It takes the carry over, so that a write to that need not copy it.
+  Arrays operator()(Arrays arguments) const {
+    return run(parts_ ? parts_->each_turn : body_, joined(std::move(arguments), captured_));
+  }
+
+ private:
+  const Code& body_;
+  Arrays captured_;
+  std::optional<Hoisted> parts_;
+};
 
 }  // namespace
 
@@ -102,7 +112,7 @@ Arrays Scan::run_directly(const Arrays& operands) const {
   const Code& code = *bodies[0];
   const Arrays rows = part(own(operands), carries);
   const std::int64_t turns = common_length(rows, given_length());
-  const Function body = turn_of(bodies, operands, turns);
+  const Turn body(code, operands, turns);
   Arrays carry = part(operands, 0, carries);
   if (turns == 1) {
     for (const Array& source : rows) carry.push_back(source[0]);
@@ -115,7 +125,7 @@ Arrays Scan::run_directly(const Arrays& operands) const {
     check_interrupt();
     const std::int64_t at = reverse ? turns - 1 - turn : turn;
     for (const Array& source : rows) carry.push_back(source[at]);
-    carry = body(carry);
+    carry = body(std::move(carry));
     for (std::size_t i = 0; i < stacks.size(); ++i) stacks[i].set({at}, carry[carries + i]);
     carry = part(carry, 0, carries);
   }

@@ -1,6 +1,8 @@
 // Reverse mode through `scan`.
 
+#include "ops/index/assign.h"
 #include "transforms/control/passage.h"
+#include "transforms/program/passes.h"
 
 namespace fusible::detail {
 namespace {
@@ -33,13 +35,16 @@ class ScanPullback {
     for (std::size_t i = 0; i < operands_.size(); ++i) {
       if (is_carried(i)) append(state, i, i < carries_ ? cotangents_[i] : std::nullopt, operands_[i]);
     }
-    Arrays rows = joined(history(), part(operands_, carries_, own_));
+    const bool is_sparing = may_spare_history();
+    Arrays rows = joined(is_sparing ? blank_history() : history(std::vector(carries_, true)),
+                         part(operands_, carries_, own_));
     for (const auto& cotangent : std::span(cotangents_).subspan(carries_)) {
       if (cotangent) rows.push_back(cotangent->value);
       if (cotangent && cotangent->mask) rows.push_back(mask_rows(*cotangent));
     }
-    const auto each_turn = [&](const Arrays& x) { return turn(x); };
+    Function each_turn = [&](const Arrays& x) { return turn(x); };
     find_live_carries(live_, carries_, each_turn, state, rows);
+    if (is_sparing) each_turn = with_needed_history(each_turn, state, rows);
     const Arrays results = scan(each_turn, state, rows, op_.given_length(), !op_.reverse);
     Reader reader(results);
     Terms terms;
@@ -76,10 +81,47 @@ class ScanPullback {
     }
   }
 
-  Arrays history() const {
-    if (carries_ == 0) return {};
+  // A carry that the body writes to is often large, and not needed on the way back.
+  bool may_spare_history() const {
+    const auto writes = [](const Instruction& step) { return is_write(*step.op); };
+    return length_ >= 0 && std::ranges::any_of(op_.bodies[0]->instructions, writes) &&
+           std::ranges::all_of(part(operands_, 0, carries_), [](const Array& x) { return is_fixed(x.shape()); });
+  }
+
+  Arrays blank_history() const {
+    return each_of(part(operands_, 0, carries_), [&](const Array& carry) {
+      return broadcast_to(zeros({}, carry.dtype()), prepended(length_, carry.shape()));
+    });
+  }
+
+  // The turn without its dead code. The first rows become the history of each carry that it still reads.
+  Function with_needed_history(const Function& each_turn, const Arrays& state, Arrays& rows) const {
+    Specs specs = specs_of(state);
+    std::ranges::transform(rows, std::back_inserter(specs), row_spec);
+    Staged staged = stage(each_turn, specs);
+    staged.code = without_dead_code(std::move(staged.code));
+    const std::vector<bool> used = used_values(staged.code);
+    std::vector<bool> wanted(carries_);
+    for (std::size_t i = 0; i < carries_; ++i) wanted[i] = used[staged.code.inputs[state.size() + i]];
+    const Arrays stacks = history(wanted);
+    Reader reader(stacks);
+    for (std::size_t i = 0; i < carries_; ++i) {
+      if (wanted[i]) rows[i] = reader.next();
+    }
+    return [staged = std::move(staged)](const Arrays& x) { return detail::run(staged.code, joined(x, staged.captured)); };
+  }
+
+  // The values that the wanted carries had at the start of each turn.
+  Arrays history(const std::vector<bool>& wanted) const {
+    if (std::ranges::count(wanted, true) == 0) return {};
     const Function body = bound_body(op_.bodies, 0, operands_);
-    const auto remember = [&](const Arrays& x) { return joined(part(body(x), 0, carries_), part(x, 0, carries_)); };
+    const auto remember = [&](const Arrays& x) {
+      Arrays results = part(body(x), 0, carries_);
+      for (std::size_t i = 0; i < carries_; ++i) {
+        if (wanted[i]) results.push_back(x[i]);
+      }
+      return results;
+    };
     return part(scan(remember, part(operands_, 0, carries_), part(operands_, carries_, own_), op_.given_length(),
                      op_.reverse),
                 carries_);

@@ -33,6 +33,7 @@ class Backward {
   void visit(const Entry& entry) {
     const Operation& op = *entry.step.op;
     if (const auto* update = op.as<Update>()) return visit_update(entry, as_view(update->at));
+    if (landing_of(op) == Landing::replaces) return visit_scatter(entry);
     if (op.is_view() && !op.nature.broadcasts) return visit_view(entry);
     Derivatives cotangents(entry.step.results.size());
     for (Id i = 0; i < std::ssize(cotangents); ++i) cotangents[i] = totals_[entry.first + i].take();
@@ -82,12 +83,31 @@ class Backward {
       const Derivative written = moved(*sum, [&](const Array& x) { return copy(x[index]); });
       totals_[entry.sources[1]].add(fit(written, entry.step.array(1)));
     }
+    pass_on_rest(entry, *sum, [&](const Array& x) { x.set(index, false); });
+  }
+
+  void visit_scatter(const Entry& entry) {
+    const std::optional<Derivative> sum = totals_[entry.first].take_private();
+    if (!sum) return;
+    if (entry.sources[1] != inactive) {
+      Active value_alone(entry.sources.size());
+      value_alone[1] = true;
+      add(entry, pull_back(entry.step, value_alone, {sum}, totals_[entry.sources[1]].needs_mask()));
+    }
+    pass_on_rest(entry, *sum, [&](const Array& x) {
+      scatter_in_place(Landing::replaces, x, zeros({}, x.dtype()), part(entry.step.arrays(), 2),
+                       bounds_of(!entry.step.op->may_fail()));
+    });
+  }
+
+  // What was not overwritten goes on to the array that was written to. `erase` zeros the other elements in place.
+  void pass_on_rest(const Entry& entry, Derivative sum, const std::function<void(const Array&)>& erase) {
     if (entry.sources[0] == inactive) return;
     Total& base = totals_[entry.sources[0]];
-    sum->value.set(index, 0);
-    if (!sum->mask && base.needs_mask()) sum->mask = sum->full_mask();
-    if (sum->mask) sum->mask->set(index, false);
-    base.add_private(*sum);
+    erase(sum.value);
+    if (!sum.mask && base.needs_mask()) sum.mask = sum.full_mask();
+    if (sum.mask) erase(*sum.mask);
+    base.add_private(sum);
   }
 
   void visit_control(const Entry& entry, const Derivatives& cotangents) {

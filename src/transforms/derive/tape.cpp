@@ -1,6 +1,7 @@
 #include "transforms/derive/tape.h"
 
 #include "ops/index/assign.h"
+#include "ops/index/index_arrays.h"
 #include "ops/view/views.h"
 #include "transforms/control/ops.h"
 #include "transforms/derive/overflow.h"
@@ -11,11 +12,17 @@ namespace {
 // Reads and writes need no values on the way back. Keeping them would keep a whole array for each element that a
 // loop writes.
 void forget_values(Step& step) {
-  if (step.op->as<Subscript>() == nullptr && step.op->as<Update>() == nullptr) return;
-  step.results.clear();
-  if (step.array(0).is_traced()) return;
+  const Operation& op = *step.op;
+  const bool is_read = op.as<Subscript>() != nullptr || op.as<Gather>() != nullptr;
+  if (!is_read && !is_write(op)) return;
   const TransformScope none(nullptr);
-  step.operands[0] = zeros(step.array(0).shape(), step.array(0).dtype());
+  const auto forget = [](Array& x) {
+    if (!x.is_traced() && !x.is_weak()) x = zeros(x.shape(), x.dtype());
+  };
+  forget(step.operands[0].array.value());
+  if (!is_read && step.operands[1].array) forget(step.operands[1].array.value());
+  if (op.as<Subscript>() == nullptr && op.as<Update>() == nullptr) return forget(step.results[0]);
+  step.results.clear();
 }
 
 class Recording final : public Transform {
@@ -26,6 +33,7 @@ class Recording final : public Transform {
     const Id id = tape.values();
     const bool may_overflow = !marks.exponentials.empty();
     tape.may_overflow.push_back(may_overflow);
+    if (is_argument) is_written_.push_back(false);
     return wrap(value.spec(),
                 {nullptr, value, {}, id, may_overflow ? std::make_shared<const Marks>(marks) : nullptr},
                 is_argument);
@@ -47,6 +55,7 @@ class Recording final : public Transform {
     } else {
       entry.step.results = apply_all({call.op, operands_of(entry.step.operands)});
     }
+    if (reads_little_of_written(entry)) entry.step.results[0] = copy(entry.step.results[0]);
     const auto varies = [](const Array& result) { return is_inexact(result.dtype()); };
     if (!is_active || std::ranges::none_of(entry.step.results, varies)) return entry.step.results;
     entry.first = tape.values();
@@ -56,12 +65,26 @@ class Recording final : public Transform {
       const Array tracked = track(result, marks);
       results.push_back(varies(result) ? tracked : snapshot(result));
     }
+    is_written_.resize(tape.values(), is_write(call.op));
     forget_values(entry.step);
     tape.entries.push_back(std::move(entry));
     return results;
   }
 
   Tape tape;
+
+ private:
+  // An array that was written will probably be written again. A view on the tape would make that copy all of it.
+  bool reads_little_of_written(const Entry& entry) const {
+    constexpr std::int64_t small_share = 8;
+    if (entry.step.op->as<Subscript>() == nullptr || entry.sources[0] == inactive || !is_written_[entry.sources[0]])
+      return false;
+    const Array& whole = entry.step.array(0);
+    return is_fixed(whole.shape()) && is_contiguous(Handle::layout(whole)) &&
+           entry.step.results[0].size() <= whole.size() / small_share;
+  }
+
+  std::vector<bool> is_written_;  // for each value, whether it is the result of a write
 };
 
 }  // namespace

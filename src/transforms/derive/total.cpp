@@ -203,6 +203,13 @@ void Total::settle() {
 
 void Total::add_lookups(std::span<const Read> reads, const Array& model) {
   const Read all = reads.size() == 1 ? reads[0] : merged(reads, model.shape(), needs_mask_);
+  if (whole_ && (is_private_ || !whole_->mask)) {
+    if (!needs_mask_) whole_->mask.reset();
+    const Derivative& sum = writable();
+    scatter_in_place(Landing::adds, sum.value, all.cotangent.value, all.indices, all.bounds);
+    if (sum.mask) scatter_in_place(Landing::adds, *sum.mask, all.cotangent.full_mask(), all.indices, all.bounds);
+    return;
+  }
   Step gather{any_op(Gather{all.bounds == Bounds::clamp}), {model}};
   gather.operands.insert(gather.operands.end(), all.indices.begin(), all.indices.end());
   std::vector<bool> active(gather.operands.size());

@@ -49,8 +49,9 @@ std::size_t own_operands(const Bodies& bodies, std::size_t operands);
 /// The extent that each symbol has in one run.
 using Bindings = std::map<std::int64_t, std::int64_t>;
 
-/// Replays code through the door. `inputs` includes what it captured.
-Arrays run(const Code& code, const Arrays& inputs, const Bindings& bindings = {});
+/// Replays code through the door. `inputs` includes what it captured. One that nothing else can see is written in
+/// place.
+Arrays run(const Code& code, Arrays inputs, const Bindings& bindings = {});
 
 /// Replays one instruction of `code`, with its operands from `values`, and puts its results there.
 void step(const Code& code, const Instruction& instruction, std::vector<std::optional<Array>>& values,

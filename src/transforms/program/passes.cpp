@@ -144,6 +144,8 @@ void fold(Code& code) {
 
 Code detail::without_dead_code(Code code) { return rewritten(std::move(code), drop_dead_code); }
 
+std::vector<bool> detail::used_values(const Code& code) { return find_used(code, false); }
+
 std::optional<Hoisted> detail::hoist_invariants(const Code& body) {
   std::vector<bool> is_invariant(body.specs.size());
   for (const Id input : std::span(body.inputs).subspan(body.arguments)) is_invariant[input] = true;

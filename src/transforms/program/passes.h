@@ -7,6 +7,9 @@ namespace fusible::detail {
 
 Code without_dead_code(Code code);
 
+/// For each value, whether it is an operand or an output.
+std::vector<bool> used_values(const Code& code);
+
 /// A loop's body in two parts. The first makes, from what the body captured, the values that are the same in every
 /// turn. The second is the body with those after its captures.
 struct Hoisted {

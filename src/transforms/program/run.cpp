@@ -1,9 +1,11 @@
 // The interpreter. It calls the same door as the direct code did, so it makes the same graph and finds the same
 // plan.
 
+#include "ops/elementwise/map.h"
 #include "ops/index/assign.h"
 #include "ops/index/index_arrays.h"
 #include "ops/linalg/matmul.h"
+#include "runtime/evaluate.h"
 #include "runtime/profiler.h"
 #include "transforms/control/control.h"
 
@@ -35,15 +37,20 @@ void check_no_symbol_broadcasts(const Code& code, const Instruction& instruction
   }
 }
 
-// A value that nothing else can see is written in place, so that a loop of writes does not copy it each time.
-bool can_update_in_place(const Instruction& instruction, std::span<const Operand> operands) {
-  if (instruction.op->as<Update>() == nullptr || innermost_transform() != nullptr) return false;
+// Whether nothing else can see the first operand, now or later. A write then changes it in place, and a copy takes it
+// over, so that a loop of writes does not move all of it each time.
+bool can_take_over(const Instruction& instruction, std::span<const Operand> operands) {
+  const auto* cast = instruction.op->as<Astype>();
+  const bool is_copy = cast != nullptr && !cast->dtype;
+  if (!(is_copy || is_write(*instruction.op)) || innermost_transform() != nullptr) return false;
+  if (DryRun::is_active() && landing_of(*instruction.op)) return false;  // it would need memory
   const Array& base = *operands[0].array();
   if (std::ranges::count(instruction.last_uses, std::get<Id>(instruction.operands[0])) == 0 || base.is_traced())
     return false;
   const EngineLock lock;
   return Handle::is_unaliased(base) && Handle::writable(base) && !Handle::node(base).buffer.borrowed() &&
-         !Handle::node(base).is_shared() && is_contiguous(Handle::layout(base)) && !base.is_scalar();
+         !Handle::node(base).is_shared() && is_contiguous(Handle::layout(base)) && !base.is_scalar() &&
+         (!is_copy || is_own_whole(base));
 }
 
 void write_in_place(const Instruction& instruction, std::span<const Operand> operands) {
@@ -89,8 +96,8 @@ void step(const Code& code, const Instruction& instruction, std::vector<std::opt
     operands.push_back(id != nullptr ? Operand(values[*id].value()) : Operand(std::get<Scalar>(operand)));
   }
   const SourceScope written_at(instruction.source);
-  if (instruction.in_place || can_update_in_place(instruction, operands)) {
-    write_in_place(instruction, operands);
+  if (instruction.in_place || can_take_over(instruction, operands)) {
+    if (is_write(*instruction.op)) write_in_place(instruction, operands);
     values[instruction.first] = *operands[0].array();
     if (!instruction.in_place) check_no_symbol_broadcasts(code, instruction, operands, *operands[0].array());
     return;
@@ -114,9 +121,9 @@ void step(const Code& code, const Instruction& instruction, std::vector<std::opt
   }
 }
 
-Arrays run(const Code& code, const Arrays& inputs, const Bindings& bindings) {
+Arrays run(const Code& code, Arrays inputs, const Bindings& bindings) {
   std::vector<std::optional<Array>> values(code.specs.size());
-  for (std::size_t i = 0; i < inputs.size(); ++i) values[code.inputs[i]] = inputs[i];
+  for (std::size_t i = 0; i < inputs.size(); ++i) values[code.inputs[i]] = std::move(inputs[i]);
   for (const Instruction& instruction : code.instructions) {
     step(code, instruction, values, bindings);
     for (const Id id : instruction.last_uses) values[id].reset();

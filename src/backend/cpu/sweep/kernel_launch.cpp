@@ -1,4 +1,6 @@
-// Runs a kernel's passes: a block of rows at a time through all of them, or else each one whole.
+// Runs a kernel's passes: a block of rows at a time through all of them, or in waves, or else each one whole.
+
+#include <set>
 
 #include "backend/cpu/launch.h"
 #include "backend/cpu/sweep/sweep.h"
@@ -29,6 +31,13 @@ std::int64_t choose_block(const Kernel& kernel, int threads) {
   return ceil_div(kernel.rows, block) >= std::max(threads, 2) ? block : kernel.rows;
 }
 
+bool may_have_waves(const Kernel& kernel) {
+  if (kernel.rows > 1 || kernel.passes.size() == 1 || !kernel.temporaries.empty()) return false;
+  double cycles = 0;
+  for (const Pass& pass : kernel.passes) cycles += moving_cycles(pass);
+  return cycles >= 4 * parallel_threshold;
+}
+
 class KernelLaunch final : public Launch {
  public:
   KernelLaunch(const Kernel& given, Isa isa, int threads)
@@ -36,6 +45,7 @@ class KernelLaunch final : public Launch {
         kernel_(unrolled_ ? *unrolled_ : given),
         block_(choose_block(kernel_, threads)) {
     const Kernel& kernel = kernel_;
+    if (may_have_waves(kernel)) waves_ = find_waves(kernel, threads, cache_share(threads));
     ScratchLayout shared;
     ScratchLayout frame;
     std::int64_t sweep_scratch = 0;
@@ -55,13 +65,14 @@ class KernelLaunch final : public Launch {
       if (parallel) sweep_shared = std::max(sweep_shared, sweep->shared_bytes());
       most_streams = std::max(most_streams, pass.accesses.size());
       stages_.push_back({std::move(sweep), shared.take(std::ssize(pass.parameters) * 8), parallel,
-                         choose_traffic(kernel, index, block_)});
+                         choose_traffic(kernel, index, block_), work});
     }
+    for (const Wave& wave : waves_) keep_in_cache(wave);
     bases_ = frame.take(static_cast<std::int64_t>(most_streams * sizeof(Address)));
     for (const std::int64_t bytes : kernel.temporaries) temporaries_.push_back(frame.take(bytes * block_));
     sweep_shared_ = shared.take(sweep_shared);
-    frame_ = is_blocked() ? sweep_scratch : shared.take(frame.size());
-    scratch_bytes = sweep_scratch + (is_blocked() ? frame.size() : 0);
+    frame_ = has_own_frames() ? sweep_scratch : shared.take(frame.size());
+    scratch_bytes = sweep_scratch + (has_own_frames() ? frame.size() : 0);
     shared_bytes = shared.size();
   }
 
@@ -72,6 +83,7 @@ class KernelLaunch final : public Launch {
         *bits++ = parameter_bits(parameter, *arguments.scalars[parameter.scalar]);
       }
     }
+    if (!waves_.empty()) return run_waves(arguments);
     if (!is_blocked()) return run_rows(arguments, 0, 0, arguments.shared + frame_);
     const auto run_blocks = [&](int worker, std::int64_t begin, std::int64_t end) {
       for (std::int64_t block = begin; block < end && !Abandonable::is_abandoned(); ++block)
@@ -90,44 +102,104 @@ class KernelLaunch final : public Launch {
     std::int64_t parameters;  // an offset in shared memory
     bool parallel;
     Traffic traffic;
+    double cycles;
   };
 
   std::int64_t rows_of(const Arguments& arguments) const {
     return arguments.rows > 0 ? arguments.rows : kernel_.rows;
   }
   bool is_blocked() const { return block_ < kernel_.rows; }
+  bool has_own_frames() const { return is_blocked() || !waves_.empty(); }
+
+  // Only the first pass of a wave to read a buffer finds it outside the cache.
+  void keep_in_cache(const Wave& wave) {
+    std::set<std::int32_t> met;
+    for (std::size_t index = wave.first; index < wave.end(); ++index) {
+      bool reads_new = false;
+      for (const Access& access : kernel_.passes[index].accesses)
+        reads_new |= access.place.kind == Place::Kind::buffer && met.insert(access.place.id).second && !access.written;
+      stages_[index].traffic = {0, reads_new ? stages_[index].traffic.ahead : 0};
+    }
+  }
 
   std::uint64_t* parameters(const Arguments& arguments, std::size_t index) const {
     return reinterpret_cast<std::uint64_t*>(arguments.shared + stages_[index].parameters);
   }
 
-  // A frame holds the temporaries of one block, which start at its first row.
-  void run_rows(const Arguments& arguments, std::int64_t first, int worker, std::byte* frame) const {
+  // Runs some steps of a pass's axis 0. A frame holds the temporaries of one block, which start at its first row.
+  void run_pass(const Arguments& arguments, std::size_t index, Rows steps, bool parallel, int worker,
+                std::byte* frame) const {
+    const Pass& pass = kernel_.passes[index];
     auto* bases = reinterpret_cast<Address*>(frame + bases_);
-    const std::int64_t rows = std::min(block_, rows_of(arguments) - first);
+    for (std::size_t stream = 0; stream < pass.accesses.size(); ++stream) {
+      const Access& access = pass.accesses[stream];
+      const auto [kind, id] = access.place;
+      const std::int64_t skipped = kind == Place::Kind::temporary ? 0 : steps.begin * access.strides[0];
+      bases[stream] = (access.offset + skipped) * stride_unit(pass, stream);
+      if (kind == Place::Kind::buffer) bases[stream] += address_of(arguments.buffers[id]);
+      if (kind == Place::Kind::temporary) bases[stream] += address_of(frame + temporaries_[id]);
+    }
+    stages_[index].sweep->run({bases, parameters(arguments, index), steps.size(), parallel, worker,
+                               arguments.shared + sweep_shared_, stages_[index].traffic});
+  }
+
+  void run_rows(const Arguments& arguments, std::int64_t first, int worker, std::byte* frame) const {
+    const std::int64_t end = std::min(first + block_, rows_of(arguments));
     for (std::size_t index = 0; index < stages_.size(); ++index) {
-      const Pass& pass = kernel_.passes[index];
-      const std::int64_t per_row = pass.extents[0] / kernel_.rows;
-      for (std::size_t stream = 0; stream < pass.accesses.size(); ++stream) {
-        const Access& access = pass.accesses[stream];
-        const auto [kind, id] = access.place;
-        const std::int64_t skipped = kind == Place::Kind::temporary ? 0 : first * per_row * access.strides[0];
-        bases[stream] = (access.offset + skipped) * stride_unit(pass, stream);
-        if (kind == Place::Kind::buffer) bases[stream] += address_of(arguments.buffers[id]);
-        if (kind == Place::Kind::temporary) bases[stream] += address_of(frame + temporaries_[id]);
+      const std::int64_t per_row = kernel_.passes[index].extents[0] / kernel_.rows;
+      run_pass(arguments, index, {first * per_row, end * per_row}, stages_[index].parallel, worker, frame);
+    }
+  }
+
+  void run_waves(const Arguments& arguments) const {
+    auto wave = waves_.begin();
+    for (std::size_t index = 0; index < stages_.size(); ++index) {
+      if (wave != waves_.end() && wave->first == index) {
+        run_wave(arguments, *wave);
+        index = (wave++)->end() - 1;
+      } else {
+        run_pass(arguments, index, {0, kernel_.passes[index].extents[0]}, stages_[index].parallel, 0,
+                 worker_scratch(0) + frame_);
       }
-      stages_[index].sweep->run({bases, parameters(arguments, index), rows * per_row, stages_[index].parallel,
-                                 worker, arguments.shared + sweep_shared_, stages_[index].traffic});
+    }
+  }
+
+  void run_wave(const Arguments& arguments, const Wave& wave) const {
+    const auto run_part = [&](std::size_t pass, Rows rows, bool parallel, int worker) {
+      const std::int64_t length = wave.row_length[pass];
+      const Rows steps{rows.begin * length, std::min(rows.end * length, kernel_.passes[wave.first + pass].extents[0])};
+      run_pass(arguments, wave.first + pass, steps, parallel, worker, worker_scratch(worker) + frame_);
+    };
+    parallel_for(std::ssize(wave.bands), [&](int worker, std::int64_t begin, std::int64_t end) {
+      for (std::int64_t band = begin; band < end; ++band)
+        wave.run_band(band, [&](std::size_t pass, Rows rows) { run_part(pass, rows, false, worker); });
+    });
+    for (std::size_t pass = 0; pass < wave.seams.size(); ++pass) {
+      const std::vector<Rows>& seams = wave.seams[pass];
+      const double row_cycles = stages_[wave.first + pass].cycles * static_cast<double>(wave.row_length[pass]) /
+                                static_cast<double>(kernel_.passes[wave.first + pass].extents[0]);
+      const auto cycles_of = [&](Rows rows) { return row_cycles * static_cast<double>(rows.size()); };
+      double total = 0;
+      for (const Rows& seam : seams) total += cycles_of(seam);
+      if (total >= parallel_threshold && std::ssize(seams) >= worker_count()) {
+        parallel_for(std::ssize(seams), [&](int worker, std::int64_t begin, std::int64_t end) {
+          for (std::int64_t seam = begin; seam < end; ++seam) run_part(pass, seams[seam], false, worker);
+        });
+        continue;
+      }
+      for (const Rows& seam : seams)
+        run_part(pass, seam, stages_[wave.first + pass].parallel && cycles_of(seam) >= parallel_threshold, 0);
     }
   }
 
   std::optional<Kernel> unrolled_;
   const Kernel& kernel_;
   std::int64_t block_;
+  std::vector<Wave> waves_;
   std::vector<Stage> stages_;
   std::vector<std::int64_t> temporaries_;  // offsets in a frame
   std::int64_t bases_ = 0;
-  std::int64_t frame_ = 0;  // an offset in each worker's scratch if blocked, and else in shared memory
+  std::int64_t frame_ = 0;  // an offset in each worker's scratch if each has its own, and else in shared memory
   std::int64_t sweep_shared_ = 0;
 };
 

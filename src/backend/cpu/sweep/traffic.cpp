@@ -8,13 +8,16 @@ namespace {
 constexpr double bytes_per_cycle = 24;  // that one core moves through its outer caches
 constexpr std::int64_t columns_ahead = 512;
 
-// The size of the last-level cache. sysconf would add up all of a socket's, though a core can use only one.
+// sysconf would add up all of a socket's caches, though a core can use only one.
+std::int64_t size_of_cache(int level, std::int64_t usual) {
+  std::int64_t kibibytes = 0;
+  std::ifstream("/sys/devices/system/cpu/cpu0/cache/index" + std::to_string(level) + "/size") >> kibibytes;
+  return kibibytes > 0 ? std::clamp(kibibytes << 10, usual / 8, 2 * usual) : usual;
+}
+
+// The size of the last-level cache.
 std::int64_t cache_bytes() {
-  static const std::int64_t bytes = [] {
-    std::int64_t kibibytes = 0;
-    std::ifstream("/sys/devices/system/cpu/cpu0/cache/index3/size") >> kibibytes;
-    return kibibytes > 0 ? std::clamp<std::int64_t>(kibibytes << 10, 4 << 20, 64 << 20) : 32 << 20;
-  }();
+  static const std::int64_t bytes = size_of_cache(3, 32 << 20);
   return bytes;
 }
 
@@ -81,6 +84,11 @@ std::int64_t choose_ahead(const Kernel& kernel, std::size_t index, std::int64_t 
 
 double moving_cycles(const Pass& pass) {
   return (bytes_moved(pass, false) + bytes_moved(pass, true)) / bytes_per_cycle;
+}
+
+CacheShare cache_share(int threads) {
+  static const std::int64_t own = size_of_cache(2, 1 << 20);
+  return {own / 2, std::max(own, cache_bytes() / (2 * std::max(threads, 2)))};
 }
 
 Traffic choose_traffic(const Kernel& kernel, std::size_t index, std::int64_t block) {
