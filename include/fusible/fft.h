@@ -6,7 +6,7 @@
 #include "fusible/memory.h"
 
 // Discrete Fourier transforms. A length `n`, or one in `s`, cuts its axis short or pads it with zeros first.
-// Integers and booleans are computed as float64, and float16 as float32. On a CPU they need a `Provider`.
+// Integers and booleans are computed as float64, and float16 as float32.
 namespace fusible::fft {
 
 /// Which direction is divided by the length. With `ortho`, both are divided by its square root.
@@ -62,8 +62,7 @@ struct Task {
 /// Fills a task's output. It may throw, and several threads may call it at once.
 using Provider = void (*)(const Task& task);
 
-/// Chooses the code that transforms host memory. The Python package registers NumPy's. With none, a transform
-/// throws Error.
+/// Has other code transform host memory, such as a vendor's library. With null, Fusible's own does.
 void set_provider(Provider provider);
 
 }  // namespace fusible::fft

@@ -30,6 +30,7 @@ NB_MODULE(_core, module) {
   bind_exchange(numpy);
   bind_numpy_functions(numpy);
   bind_iterators(numpy);
+  bind_records(numpy);
   bind_operators();
   bind_attributes(module);
   bind_elementwise(module);

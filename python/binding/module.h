@@ -10,6 +10,7 @@ void add_subscript_slots(std::vector<PyType_Slot>& slots);
 void add_number_slots(std::vector<PyType_Slot>& slots);
 void add_iterator_slots(std::vector<PyType_Slot>& slots);
 void bind_iterators(nb::module_& inner);
+void bind_records(nb::module_& inner);
 void bind_exchange(nb::module_& inner);
 void bind_attributes(nb::module_& module);
 void bind_elementwise(nb::module_& module);

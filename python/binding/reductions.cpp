@@ -1,3 +1,5 @@
+#include <fusible/detail/numpy_rules.h>
+
 #include "define.h"
 #include "module.h"
 
@@ -27,6 +29,8 @@ void bind_reductions(nb::module_& module) {
 
   define(module, "cumulative_sum", cumulative_sum);
   define(module, "cumulative_prod", cumulative_prod);
+  define(module, "running_extreme", detail::running_extreme);
+  define(module, "sliding_sums", detail::sliding_sums);
   define(module, "count_nonzero", fused(count_nonzero));
   define(module, "logsumexp", fused(logsumexp));
   define(module, "softmax", fused(softmax));

@@ -7,7 +7,6 @@ divided by the length, and with "ortho" both are divided by its square root.
 from collections.abc import Sequence
 from typing import Any, Literal, TypeAlias
 
-import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _core
@@ -22,16 +21,6 @@ __all__ = [
 
 _Norm: TypeAlias = Literal["backward", "ortho", "forward"]
 _native: Functions = _core.fft
-
-
-def _provide(kind: str, source: Array, target: Array, axis: int, norm: str) -> None:
-    # NumPy imports its fft module when it is first named, which is here.
-    n = (target if kind == "irfft" else source).shape[axis]
-    with np.errstate(all="ignore"):
-        getattr(np.fft, kind)(_core.share(source), n, axis, norm, _core.share(target))
-
-
-_native.set_provider(_provide)
 
 
 def fft(x: Any, /, *, n: int | None = None, axis: int = -1, norm: _Norm = "backward") -> Array:

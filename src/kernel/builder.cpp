@@ -35,11 +35,16 @@ Value Builder::emit(Prim prim, Type type, std::initializer_list<Value> args, std
 Value Builder::parameter(const Parameter& parameter) {
   const Type own = register_type(parameter.dtype);
   const Type type = parameter.part >= Parameter::Part::multiplier ? unsigned_type(own) : own;
-  return emit(Prim::parameter, type, {}, position_or_append(parameters_, parameter));
+  const std::uint64_t number = position_or_append(parameters_, parameter);
+  Value value = emit(Prim::parameter, type, {}, number);
+  if (parameter.part == Parameter::Part::real && is_integer(parameter.dtype)) value = extended(value, parameter.dtype);
+  parameter_values_.resize(parameters_.size(), value.id);
+  return value;
 }
 
 const Parameter* Builder::as_parameter(Value value) const {
-  return instr(value).prim == Prim::parameter ? &parameters_[instr(value).immediate] : nullptr;
+  const auto found = std::ranges::find(parameter_values_, value.id);
+  return found != parameter_values_.end() ? &parameters_[found - parameter_values_.begin()] : nullptr;
 }
 
 std::int32_t Builder::add_stream(DType format) {
@@ -92,6 +97,12 @@ Value bitcast(Value x, Type type) {
   const Instr& source = x.builder->instr(x);
   if (source.prim == Prim::bitcast) x.id = source.args[0];
   return x.type() == type ? x : x.builder->emit(Prim::bitcast, type, {x});
+}
+
+Value extended(Value x, DType format) {
+  const std::int64_t unused = 32 - 8 * itemsize(format);
+  if (unused <= 0) return x;
+  return is_signed(format) ? (x << unused) >> unused : x & (0xffffffff >> unused);
 }
 
 Value convert(Value x, Type type) {

@@ -45,6 +45,7 @@ class Builder {
     return emit(Prim::constant, type, {}, bits);
   }
 
+  /// One of a narrow dtype is extended again, which shows a back end how few bits it has.
   Value parameter(const Parameter& parameter);
 
   /// The parameter that `value` is, or null if it is computed.
@@ -74,6 +75,7 @@ class Builder {
 
   Body body_;
   std::vector<Parameter> parameters_;
+  std::vector<ValueId> parameter_values_;
   std::unordered_map<Instr, ValueId, Hash> known_;
 };
 
@@ -150,6 +152,8 @@ Value operator-(Value x);
 /// Every bit flipped, or the negation of a boolean.
 Value operator~(Value x);
 Value bitcast(Value x, Type type);
+/// The low bits of an integer that a format holds, with their sign if it has one.
+Value extended(Value x, DType format);
 /// `Prim::convert`, and also to and from booleans.
 Value convert(Value x, Type type);
 /// The absolute value of a float.

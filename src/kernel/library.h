@@ -24,6 +24,7 @@ struct HostLoop {
   int blas_threads = 0;     ///< how many may be inside BLAS at once
   bool is_counted = true;   ///< whether `stats` counts it as a kernel
   bool is_foreign = false;  ///< whether it calls the user's code, and so must not hold the lock however short it is
+  std::int64_t scratch_bytes = 0;  ///< for each worker
 };
 
 /// Transforms of dense rows with no scaling, from the first buffer, which may be overwritten, to the second. The

@@ -30,6 +30,9 @@ std::uint64_t derived_bits(const Parameter& parameter, const Element& element) {
   const std::uint64_t divisor = is_signed(parameter.dtype) && static_cast<std::int64_t>(bits) < 0 ? -bits : bits;
   if (divisor <= 1) return 0;  // libdivide refuses these; all zeros divide by 1
   if (parameter.part == first_shift) return 1;
+  const int bits_of_divisor = std::bit_width(divisor - 1);
+  if (parameter.part == short_second_shift) return bits_of_divisor - 1;
+  if (parameter.part == short_multiplier) return (((std::uint64_t{1} << bits_of_divisor) - divisor) << 16) / divisor + 1;
   const auto part_of = [&](auto divider) -> std::uint64_t {
     return parameter.part == multiplier ? divider.magic : divider.more;
   };

@@ -13,6 +13,9 @@ struct Parameter {
     multiplier,
     first_shift,
     second_shift,
+    // These two take the places of theirs for an n of 16 bits, where h is the upper half of a 32-bit product.
+    short_multiplier,
+    short_second_shift,
   };
 
   std::int32_t scalar;  ///< which of the run's scalars

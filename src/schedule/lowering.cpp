@@ -9,12 +9,14 @@ namespace fusible::detail {
 namespace {
 
 constexpr std::int64_t most_small_boxes = 64;
+constexpr std::int64_t most_channels = 4;
 
 // Part of a stage's loop nest, or of one of the gaps that its update leaves.
 struct Box {
   Dims start;
   Shape extents;
   const Layout* gap = nullptr;
+  std::int64_t channels = 1;  // if more, it is one element wide, and one body computes as many such boxes side by side
 };
 
 // Why a box cannot be one pass: it must be cut before a position along an axis, or else the entry must be stored.
@@ -36,12 +38,17 @@ class Lowerer {
     for (const std::int32_t output : stage_.outputs) {
       const Graph::Entry& entry = graph_.entries[output];
       const Route route = route_of(output);
-      const Number value = value_of(route.source, in_box(route.from));
-      if (obstacle_) return obstacle_;
+      std::vector<Number> values;
+      for (std::int64_t channel = 0; channel < box_.channels; ++channel) {
+        values.push_back(value_of(route.source, in_box(route.from, channel)));
+        if (obstacle_) return obstacle_;
+      }
       if (entry.formula.is_whole() && box_.gap == nullptr) ops.push_back(name(entry.formula));
       const bool reduces = entry.formula.kind == NodeKind::reduce;
-      write(output, in_box(route.to), cast(value, entry.dtype),
-            reduces ? std::optional(entry.formula.reduction()) : std::nullopt);
+      for (std::int64_t channel = 0; channel < box_.channels; ++channel) {
+        write(output, in_box(route.to, channel), cast(values[channel], entry.dtype),
+              reduces ? std::optional(entry.formula.reduction()) : std::nullopt);
+      }
     }
     pass.extents = box_.extents;
     pass.parameters = builder_.parameters();
@@ -77,7 +84,8 @@ class Lowerer {
   }
 
   // Strides of axes of extent 1 mean nothing, and would hide that two maps are the same.
-  Layout in_box(Layout layout) const {
+  Layout in_box(Layout layout, std::int64_t channel) const {
+    if (channel > 0) layout.offset += channel * layout.strides.back();
     layout.shape = box_.extents;
     for (std::size_t axis = 0; axis < layout.shape.size(); ++axis) {
       layout.offset += box_.start[axis] * layout.strides[axis];
@@ -347,6 +355,11 @@ std::optional<std::int32_t> lower_stage(const Graph& graph, const std::vector<St
     if (!storage[obstacle->entry].stored && !(obstacle->axis && has_room)) return obstacle->entry;
     if (!obstacle->axis) internal_error("a stored value cannot be lowered");
     Box first = boxes.back();
+    if (*obstacle->axis + 1 == first.extents.size() && first.extents.size() > 1 && first.extents.back() <= most_channels &&
+        reduction == nullptr && stage.outputs.size() == 1) {
+      boxes.back().channels = std::exchange(boxes.back().extents.back(), 1);
+      continue;
+    }
     first.extents[*obstacle->axis] = obstacle->position;
     boxes.back().start[*obstacle->axis] += obstacle->position;
     boxes.back().extents[*obstacle->axis] -= obstacle->position;

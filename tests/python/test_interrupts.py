@@ -67,7 +67,8 @@ def test_ctrl_c_leaves_a_pending_write_pending():
 # A write to NumPy's memory runs at once.
 def test_ctrl_c_leaves_no_write_half_done():
     script = """
-    x = xp.asarray(np.zeros(30_000_001, "int64"), copy=False)
+    theirs = np.zeros(30_000_001, "int64")
+    x = xp.asarray(theirs, copy=False)
     def write():
         x[1:] = slow(xp.arange(30_000_000))
     print(stops(write), bool(xp.any(x)))

@@ -40,6 +40,15 @@ Array numpy_get_at(const Array& x, const Selectors& index);
 /// sides. The order of those depends on nothing but the values.
 Array partition(const Array& x, std::int64_t axis, bool descending, const Dims& ranks, bool gives_positions);
 
+// These two run on the host, and take no traced array.
+
+/// The greatest or least real number so far along an axis. From a NaN on, it is NaN.
+Array running_extreme(const Array& x, std::int64_t axis, bool greatest);
+
+/// The sum of `signal[i + j] * taps[j]` over j, at each place i of the taps in a signal with zeros before and after
+/// it. Both are vectors of float32 or of float64, and the taps are finite.
+Array sliding_sums(const Array& signal, const Array& taps, std::int64_t before, std::int64_t after);
+
 /// `numpy.unique` with no axis: the distinct elements, and then each of the other results that is asked for.
 std::vector<Array> unique(const Array& x, bool gives_indices, bool gives_inverse, bool gives_counts,
                           bool nan_is_equal);

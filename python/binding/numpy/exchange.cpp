@@ -364,6 +364,7 @@ void bind_exchange(nb::module_& inner) {
 
   inner.attr("most_small_elements") = detail::most_small_elements;
   inner.attr("fallback_watchers") = exchange_state.watchers;
+  inner.def("is_direct_on_host", detail::is_direct_on_host);
   inner.def("count_fallbacks", [](std::int64_t more) { return exchange_state.fallbacks += more; });
   inner.def("set_fallback_silent", [](bool is_silent) { exchange_state.is_silent = is_silent; });
   inner.def("set_small_tier", [](bool is_on) {

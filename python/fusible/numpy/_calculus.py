@@ -8,6 +8,7 @@ from .. import _core
 from .. import _standard as xp
 from .._core import Array
 from ._dispatch import (
+    is_plain,
     ArrayLike,
     Axes,
     along,
@@ -27,6 +28,7 @@ from ._shapes import atleast_1d
 
 __all__ = ["convolve", "correlate", "diff", "gradient", "interp", "polyval", "trapezoid"]
 
+_FEW_TAPS = 12  # on a long signal, these are quickest as one fused sum
 _MOST_TAPS = 64  # each tap is an op, so NumPy's dot products are faster for a longer filter
 _LONG_SIGNAL = 1 << 16  # from here on, padding it takes longer than summing its ends by themselves
 
@@ -139,15 +141,19 @@ def _convolved(function: str, x: Array, y: Array, mode: str, leans_right: bool =
         raise ValueError(f"{function}: expected two vectors with elements, but got shapes {x.shape} and {y.shape}")
     signal, taps = (x, y) if len(x) >= len(y) else (y, x)
     require(mode in ("full", "same", "valid") and np.float16 not in (x.dtype, y.dtype), "this mode, or float16")
-    require(len(taps) <= _MOST_TAPS or _core.is_traced(x) or _core.is_traced(y), "a filter this long")
     reach = len(taps) - 1
     before = {"full": reach, "same": (reach + 1 - leans_right) // 2, "valid": 0}[mode]
     after = reach - before if mode == "same" else before
     # An infinite tap times the padding is not part of the sum.
-    is_plain = _core.peek(taps) is not None and bool(xp.all(xp.isfinite(taps))) if before or after else True
+    may_pad = _core.peek(taps) is not None and bool(xp.all(xp.isfinite(taps))) if before or after else True
+    fuses_well = len(taps) <= _FEW_TAPS and len(signal) >= _LONG_SIGNAL
+    dtype = xp.result_type(x, y)
+    if may_pad and not fuses_well and dtype.kind == "f" and is_plain(x) and is_plain(y):
+        return _core.sliding_sums(cast_to(signal, dtype), cast_to(taps, dtype)[::-1], before, after)
+    require(len(taps) <= _MOST_TAPS or _core.is_traced(x) or _core.is_traced(y), "a filter this long")
 
     def sums(line: Array, before: int = 0, after: int = 0) -> Array:
-        inside = None if is_plain or not before + after else xp.pad(filled(len(line), 1, bool), (before, after))
+        inside = None if may_pad or not before + after else xp.pad(filled(len(line), 1, bool), (before, after))
         line = xp.pad(line, (before, after)) if before + after else line
         count, total = len(line) - reach, filled((), False)
         if not _core.is_traced(line):

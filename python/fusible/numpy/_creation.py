@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
@@ -27,6 +27,7 @@ from ._dispatch import (
     optional_dtype,
     require,
 )
+from ._records import records, zero_records
 
 __all__ = [
     "arange", "array", "asanyarray", "asarray", "ascontiguousarray", "asfortranarray", "astype", "copy", "diag",
@@ -164,6 +165,9 @@ _FLOAT64 = np.dtype(np.float64)
 
 
 def _filled(function: str, shape: Any, value: Any, dtype: DTypeLike, order: str | None, device: Any) -> Array:
+    is_blank = function in ("zeros", "empty") and order == "C" and device is None
+    if is_blank and (blank := zero_records(shape, dtype)) is not None:
+        return cast(Array, blank)
     x = _core.full(function, shape, value, _FLOAT64 if dtype is None else dtype_of(dtype))
     return x if order == "C" and device is None else _placed(x, is_fortran(function, order), device)
 
@@ -202,6 +206,9 @@ def full(
 
 
 def _like(function: str, a: Any, value: Any, dtype: DTypeLike, order: str, shape: Any, device: Any) -> Array:
+    is_blank = function in ("zeros_like", "empty_like") and order in ("K", "C") and dtype is shape is device is None
+    if type(a) is records and is_blank and (blank := zero_records(a.shape, a.dtype)) is not None:
+        return cast(Array, blank)
     model = array_of(a)
     dtype = model.dtype if dtype is None else dtype_of(dtype)
     if shape is None and type(a) is not np.ndarray:

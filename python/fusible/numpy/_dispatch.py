@@ -175,6 +175,11 @@ def is_array(x: Any) -> bool:
     return type(x) in _ARRAYS or type(x) is np.ndarray
 
 
+def is_plain(x: Array) -> bool:
+    """Whether an array is on the CPU, and no transform can see what is done with it."""
+    return not _core.is_traced(x) and x.device == "cpu" and _core.numpy.is_direct_on_host()
+
+
 def operand(x: ArrayLike) -> Any:
     """As `array_of`, but a Python number stays as it is, so that it takes the dtype of the arrays beside it."""
     return x if type(x) in NATIVE else array_of(x)

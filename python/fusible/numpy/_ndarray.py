@@ -15,6 +15,7 @@ from .._fallback import call_numpy
 from .._members import one_or_several
 from ._array import METHODS
 from ._dispatch import filled
+from ._records import records
 
 _native = _core.numpy
 
@@ -46,7 +47,7 @@ class _Metaclass(_native.Metaclass, abc.ABCMeta):  # type: ignore[misc, name-def
         return issubclass(type(instance), cls)
 
     def __subclasscheck__(cls, subclass: type) -> bool:
-        return subclass is cls or (cls is ndarray and issubclass(subclass, np.ndarray))
+        return subclass is cls or (cls is ndarray and issubclass(subclass, np.ndarray | records))
 
 
 def _new(cls: type, /, *arguments: Any, **options: Any) -> Any:

@@ -52,7 +52,7 @@ ROUTINES = {
         Routine(64, is_exact=False, function=_sorted_values): "unique_values",
         Routine(takes_any_mask=True): "all .all any .any count_nonzero",
         Routine(_ANY): """can_cast common_type ix_ may_share_memory result_type shares_memory""",
-        Routine(1 << 18): "argmax .argmax argmin .argmin",
+        Routine(1 << 13): "argmax .argmax argmin .argmin",
         Routine(tables=(0,)): "searchsorted .searchsorted",
         Routine(tables=(1, 2)): "interp",
         Routine(_SIDE): "diag meshgrid",
@@ -71,7 +71,7 @@ ROUTINES = {
         Routine(is_exact=False, is_quiet=True): """gradient histogram histogram_bin_edges
             linalg.multi_dot logaddexp2 median nanpercentile nanquantile percentile quantile""",
         Routine(_ANY, is_exact=False, is_quiet=True): "linalg.lstsq",  # ours finds the singular vectors
-        Routine(1 << 14, is_exact=False, is_quiet=True): """fft.fft fft.fft2 fft.fftn fft.hfft fft.ifft fft.ifft2
+        Routine(1 << 12, is_exact=False, is_quiet=True): """fft.fft fft.fft2 fft.fftn fft.hfft fft.ifft fft.ifft2
             fft.ifftn fft.ihfft fft.irfft fft.irfft2 fft.irfftn fft.rfft fft.rfft2 fft.rfftn""",
     }.items()
     for name in names.split()

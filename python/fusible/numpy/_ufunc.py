@@ -13,6 +13,7 @@ from .._core import Array
 from .._fallback import DTYPES
 from . import _reductions
 from ._dispatch import (
+    is_plain,
     NATIVE,
     NUMBERS,
     ArrayLike,
@@ -192,6 +193,8 @@ class _Implementation:
         if name in _SCANS:
             return _SCANS[name](x, axis, dtype, out)
         x, axis = self._foldable(x, dtype), axis_of(name, axis, x.ndim)
+        if name in ("maximum", "minimum") and x.dtype.kind != "c" and is_plain(x):
+            return deliver(name, _core.running_extreme(x, axis, name == "maximum"), out, "unsafe")
         return deliver(name, xp.moveaxis(self._scan(xp.moveaxis(x, axis, 0)), 0, axis).copy(), out, "unsafe")
 
     def outer(self, a: ArrayLike, b: ArrayLike, /, **options: Any) -> Any:

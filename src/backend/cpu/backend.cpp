@@ -10,6 +10,7 @@ class LoopLaunch final : public Launch {
  public:
   explicit LoopLaunch(const HostLoop& loop) : loop_(loop) {
     cycles = loop.cycles;
+    scratch_bytes = loop.scratch_bytes;
     blas_threads = loop.blas_threads;
     is_counted = loop.is_counted;
   }

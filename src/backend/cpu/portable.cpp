@@ -1,6 +1,7 @@
 // The portable evaluator: each primitive is a plain loop over a short run of columns. It is the fallback where code
 // cannot be generated, and the reference that generated code is tested against.
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <utility>
 
@@ -143,6 +144,22 @@ void count_from(std::int64_t first, std::int64_t step, Type type, const Operands
   });
 }
 
+// The result holds the lanes. A NaN on either side wins.
+template <class T>
+void fold(Reduction reduction, const Operands& o) {
+  static_assert(run_length % reduction_lanes == 0);
+  for (std::int64_t first = 0; first < o.count; first += reduction_lanes) {
+    const Operands step{std::min(reduction_lanes, o.count - first), o.result, {o.result, static_cast<const T*>(o.args[0]) + first}};
+    if (reduction == Reduction::sum) {
+      arithmetic<T>(Prim::add, step);
+    } else if (reduction == Reduction::min) {
+      step.each<T, T, T>([](T total, T x) { return x < total || std::isnan(x) ? x : total; });
+    } else {
+      step.each<T, T, T>([](T total, T x) { return x > total || std::isnan(x) ? x : total; });
+    }
+  }
+}
+
 class PortableProgram final : public Program {
  public:
   PortableProgram(Body body, std::vector<Walk> walks) : body_(std::move(body)), walks_(std::move(walks)) {
@@ -192,6 +209,7 @@ class PortableProgram final : public Program {
   }
 
   std::int64_t step(std::size_t stream) const {
+    if (walks_[stream].spacing != 0) return walks_[stream].spacing;
     return itemsize(body_.streams[stream]) * (walks_[stream].part != 0 ? 2 : 1);
   }
 
@@ -199,7 +217,7 @@ class PortableProgram final : public Program {
     const auto slot = [&](ValueId id) { return id == no_value ? nullptr : tile.scratch + slots_[id] * slot_bytes; };
     const auto element = [&](std::size_t stream) {
       const Cursor& cursor = tile.cursors[stream];
-      const std::int64_t along = walks_[stream].repeated ? 0 : column * step(stream);
+      const std::int64_t along = walks_[stream].repeated || walks_[stream].folds ? 0 : column * step(stream);
       return pointer_to(cursor.address + row * cursor.row_stride + along);
     };
     for (ValueId id = 0; id < std::ssize(body_.instrs); ++id) {
@@ -218,6 +236,11 @@ class PortableProgram final : public Program {
             const std::int64_t size = bit_width(instr.type) / 8;
             copy_elements({address_of(slot(id)), 0, size}, {address_of(element(instr.immediate)), 0, 2 * size}, 1,
                           count, size);
+          } else if (walk.spacing != 0) {
+            const std::int64_t size = itemsize(body_.streams[instr.immediate]);
+            copy_elements({address_of(tile.scratch), 0, size}, {address_of(element(instr.immediate)), 0, walk.spacing},
+                          1, count, size);
+            widen(body_.streams[instr.immediate], {count, slot(id), {tile.scratch}});
           } else {
             widen(body_.streams[instr.immediate],
                   {walk.repeated ? 1 : count, slot(id), {element(instr.immediate)}});
@@ -251,7 +274,12 @@ class PortableProgram final : public Program {
     }
     for (const Store& store : body_.stores) {
       const std::int64_t size = itemsize(body_.streams[store.stream]);
-      if (walks_[store.stream].part == 0) {
+      if (const Walk& walk = walks_[store.stream]; walk.folds) {
+        const Type type = body_.instrs[store.value].type;
+        const std::uint64_t identity = identity_bits(walk.reduction, body_.streams[store.stream]);
+        if (column == 0) fill(element(store.stream), reduction_lanes, type, &identity);
+        with_type(type, [&]<class T>(T) { fold<T>(walk.reduction, {count, element(store.stream), {slot(store.value)}}); });
+      } else if (walk.part == 0) {
         shorten(body_.streams[store.stream], {count, element(store.stream), {slot(store.value)}});
       } else {
         copy_elements({address_of(element(store.stream)), 0, 2 * size}, {address_of(slot(store.value)), 0, size}, 1,

@@ -16,6 +16,15 @@ std::unique_ptr<Program> compile(const Body& body, const std::vector<Walk>& walk
 
 }  // namespace
 
+std::uint64_t identity_bits(Reduction reduction, DType format) {
+  if (reduction == Reduction::sum) return 0;
+  const double infinity = std::numeric_limits<double>::infinity() * (reduction == Reduction::min ? 1 : -1);
+  if (format == DType::float64) return std::bit_cast<std::uint64_t>(infinity);
+  if (format == DType::float32) return std::bit_cast<std::uint32_t>(static_cast<float>(infinity));
+  const std::uint64_t least = std::uint64_t{1} << (8 * itemsize(format) - 1);
+  return reduction == Reduction::min ? least - 1 : least;
+}
+
 std::shared_ptr<const Program> get_program(const Body& body, const std::vector<Walk>& walks, Isa isa) {
   static auto* cache = new BoundedCache<const Program>(4 << 20);  // never destroyed: it is used during exit
   std::string key = fingerprint(body);

@@ -4,7 +4,7 @@
 
 #include "backend/cpu/isa.h"
 #include "fusible/detail/immovable.h"
-#include "kernel/body.h"
+#include "kernel/kernel.h"
 
 namespace fusible::detail::cpu {
 
@@ -34,7 +34,22 @@ struct Walk {
   /// 1 and 2 for neighbouring streams of 4- or 8-byte elements that alternate in memory, as a complex number's
   /// parts do. Both are written, or neither.
   std::uint8_t part = 0;
+  /// If not zero, it is an input of narrow integers that lie this many bytes apart, at most 4, as the channels of a
+  /// pixel do. The bytes between them may be read.
+  std::uint8_t spacing = 0;
+  /// Whether what is stored is folded by `reduction`, from its identity and from left to right. Column j goes to lane
+  /// j % `reduction_lanes`, and a row writes only those lanes.
+  bool folds = false;
+  Reduction reduction = Reduction::sum;
 };
+
+/// Whether a Program can fold values of this format.
+inline bool can_fold(Reduction reduction, DType format) {
+  return reduction == Reduction::sum || (reduction != Reduction::product && format != DType::uint64);
+}
+
+/// The bits of the value that such a fold starts from.
+std::uint64_t identity_bits(Reduction reduction, DType format);
 
 /// How to treat data that is too large for the caches.
 struct Traffic {

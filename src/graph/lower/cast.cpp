@@ -33,10 +33,7 @@ Value round_to_odd(Value x) {
 Number narrow(Number x, DType dtype) {
   x.dtype = dtype;
   if (dtype == DType::float16) x.re = unary(Prim::round_half, x.re);
-  if (is_integer(dtype) && itemsize(dtype) < 4) {
-    const std::int64_t unused = 32 - 8 * itemsize(dtype);
-    x.re = is_signed(dtype) ? (x.re << unused) >> unused : x.re & highest(dtype);
-  }
+  if (is_integer(dtype)) x.re = extended(x.re, dtype);
   return x;
 }
 

@@ -10,24 +10,31 @@ Value as_unsigned(Value x) { return bitcast(x, unsigned_type(x.type())); }
 Value magnitude(Value x) { return as_unsigned(is_signed(x.type()) ? max(x, -x) : x); }
 
 // n / abs(y) for an unsigned n, and anything where y is zero. For a scalar y the host works out a multiplier.
-Value divide_by_magnitude(Value n, Value y) {
+Value divide_by_magnitude(Value n, Value y, DType dtype) {
   const Parameter* scalar = y.builder->as_parameter(y);
   if (scalar == nullptr || register_type(scalar->dtype) != y.type()) return n / max(magnitude(y), 1);
   const auto derived = [&, source = *scalar](Parameter::Part part) {
     return y.builder->parameter({source.scalar, source.dtype, part});
   };
+  if (itemsize(dtype) < 4 && itemsize(scalar->dtype) < 4) {
+    // No value here has more than 16 bits, and saying so lets it run in lanes of that width.
+    const auto low = [](Value x) { return extended(x, DType::uint16); };
+    const Value high = (low(n) * low(derived(Parameter::Part::short_multiplier))) >> 16;
+    const Value halved = low(n - high) >> derived(Parameter::Part::first_shift);
+    return low(high + halved) >> derived(Parameter::Part::short_second_shift);
+  }
   const Value high = binary(Prim::mul_high, n, derived(Parameter::Part::multiplier));
   const Value halved = (n - high) >> derived(Parameter::Part::first_shift);
   return (high + halved) >> derived(Parameter::Part::second_shift);
 }
 
 // With the divisor made positive, floor(a / d) is a / d for a >= 0, and ~(~a / d) otherwise.
-Value floor_quotient(Value x, Value y) {
-  if (is_unsigned(x.type())) return divide_by_magnitude(x, y);
+Value floor_quotient(Value x, Value y, DType dtype) {
+  if (is_unsigned(x.type())) return divide_by_magnitude(x, y, dtype);
   const Value flip = select(y < 0, like(y, -1), 0);
   const Value is_negative = select((x ^ flip) < flip, like(x, -1), 0);
   const Value dividend = ((x ^ flip) - flip) ^ is_negative;
-  return bitcast(divide_by_magnitude(as_unsigned(dividend), y), x.type()) ^ is_negative;
+  return bitcast(divide_by_magnitude(as_unsigned(dividend), y, dtype), x.type()) ^ is_negative;
 }
 
 // The routine takes longest for a zero divisor, which the idle lanes of a short row have.
@@ -80,7 +87,7 @@ Number lower_reciprocal(const Number& x) {
 }
 
 Number lower_floor_divide(const Number& x, const Number& y) {
-  if (is_integer(x.dtype)) return select(y.re == 0, 0, floor_quotient(x.re, y.re));
+  if (is_integer(x.dtype)) return select(y.re == 0, 0, floor_quotient(x.re, y.re, x.dtype));
   const Value quotient = x.re / y.re;
   const Value rest = fmod(x.re, y.re);
   const Value truncated = (x.re - rest) / y.re;
@@ -92,7 +99,7 @@ Number lower_floor_divide(const Number& x, const Number& y) {
 }
 
 Number lower_remainder(const Number& x, const Number& y) {
-  if (is_integer(x.dtype)) return select(y.re == 0, 0, x.re - floor_quotient(x.re, y.re) * y.re);
+  if (is_integer(x.dtype)) return select(y.re == 0, 0, x.re - floor_quotient(x.re, y.re, x.dtype) * y.re);
   const Value rest = fmod(x.re, y.re);
   return copysign(select(needs_correction(rest, y.re), rest + y.re, rest), y.re);
 }
@@ -100,7 +107,7 @@ Number lower_remainder(const Number& x, const Number& y) {
 Number lower_fmod(const Number& x, const Number& y) {
   if (is_float(x.dtype)) return fmod(x.re, y.re);
   const Value size = magnitude(x.re);
-  const Value rest = bitcast(size - divide_by_magnitude(size, y.re) * magnitude(y.re), x.re.type());
+  const Value rest = bitcast(size - divide_by_magnitude(size, y.re, x.dtype) * magnitude(y.re), x.re.type());
   return select(y.re == 0, 0, is_signed(x.dtype) ? select(x.re < 0, -rest, rest) : rest);
 }
 

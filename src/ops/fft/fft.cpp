@@ -5,6 +5,7 @@
 #include "dispatch/library.h"
 #include "dispatch/op.h"
 #include "dispatch/transform.h"
+#include "ops/fft/on_host.h"
 #include "ops/linalg/matrices.h"
 #include "ops/view/slabs.h"
 
@@ -58,15 +59,24 @@ struct Fourier {
                      describe(call.array(0).shape()));
   }
 
-  Array by_provider(FftKind kind, const Call& call, const Spec& result) const {
+  double divisor(std::int64_t length) const {
+    return scale == 0 ? 1 : scale == 1 ? std::sqrt(static_cast<double>(length)) : static_cast<double>(length);
+  }
+
+  Array on_host(FftKind kind, const Call& call, const Spec& result) const {
+    using Kind = cpu::Transforms::Kind;
     const Array& x = call.array(0);
-    const fft::Provider provider = registered_provider;
-    if (provider == nullptr)
-      fail<Error>("{}: no provider of Fourier transforms is registered; use Python, or fft::set_provider",
-                  call.op.name());
     if (x.size() == 0) return zeros(result.shape, result.dtype);
-    const Array input =
-        contiguous(snapshot(in_dtype(x, kind == FftKind::rfft ? working(x.dtype()) : complex_dtype(x.dtype()))));
+    const Array input = snapshot(in_dtype(x, kind == FftKind::rfft ? working(x.dtype()) : complex_dtype(x.dtype())));
+    if (const fft::Provider provider = registered_provider) return by_provider(provider, kind, call, contiguous(input), result);
+    const std::size_t along = axis_of(call, axis);
+    const std::int64_t length = (kind == FftKind::rfft ? x.shape() : result.shape)[along];
+    return transform_on_host(input, along,
+                             kind == FftKind::rfft ? Kind::from_real : kind == FftKind::irfft ? Kind::to_real : Kind::complex,
+                             kind == FftKind::ifft || kind == FftKind::irfft, length, 1 / divisor(length));
+  }
+
+  Array by_provider(fft::Provider provider, FftKind kind, const Call& call, const Array& input, const Spec& result) const {
     Array output = uninitialized(result);
     const auto memory = [](const Array& y, std::byte* data, bool writable) {
       return Memory{data, y.dtype(), y.shape(), Handle::layout(y).strides, writable, std::make_shared<Array>(y)};
@@ -101,8 +111,8 @@ struct Fourier {
                  std::array{from, to}, call.device);
     const Array result = moveaxis(to, {-1}, {axis});
     if (scale == 0) return {result};
-    const double divisor = scale == 2 ? static_cast<double>(length) : std::sqrt(static_cast<double>(length));
-    return {is_complex(dtype) ? make_complex(real(result) / divisor, imag(result) / divisor) : result / divisor};
+    const double by = divisor(length);
+    return {is_complex(dtype) ? make_complex(real(result) / by, imag(result) / by) : result / by};
   }
 
   static Sparse push(const Step& step, const Sparse& tangents) { return push_linear(step, tangents); }
@@ -116,7 +126,7 @@ struct Fft : Fourier {
   Fields fields() { return {{"axis", &axis}, {"scale", &scale}, {"inverse", &inverse}}; }
   FftKind kind() const { return inverse ? FftKind::ifft : FftKind::fft; }
   Spec infer(const Call& call) const { return checked(call); }
-  Array compute(const Call& call, const Specs& results) const { return by_provider(kind(), call, results[0]); }
+  Array compute(const Call& call, const Specs& results) const { return on_host(kind(), call, results[0]); }
   Arrays on_device(const DeviceCall& call) const { return by_rows(kind(), call); }
 
   Sparse pull(const Step& /*step*/, const Active& /*active*/, const Sparse& cotangents) const {
@@ -140,7 +150,7 @@ struct Irfft : Fourier {
   }
 
   Array compute(const Call& call, const Specs& results) const {
-    return by_provider(FftKind::irfft, call, results[0]);
+    return on_host(FftKind::irfft, call, results[0]);
   }
   Arrays on_device(const DeviceCall& call) const { return by_rows(FftKind::irfft, call); }
 
@@ -163,7 +173,7 @@ struct Rfft : Fourier {
   }
 
   Array compute(const Call& call, const Specs& results) const {
-    return by_provider(FftKind::rfft, call, results[0]);
+    return on_host(FftKind::rfft, call, results[0]);
   }
   Arrays on_device(const DeviceCall& call) const { return by_rows(FftKind::rfft, call); }
 

@@ -26,10 +26,8 @@ Array extreme(std::string_view function, const Array& sizes, const Axes& axes, b
   return sum(sizes, axes, keepdims);
 }
 
-Array sum_of_squares(const Array& x, const Axes& axes, const std::optional<Array>& scale) {
-  const auto squared = [&](const Array& part) {
-    return square(scale ? part * *scale : in_dtype(part, DType::float64));
-  };
+Array sum_of_squares(const Array& x, const Axes& axes, Array (*term)(const Array& part)) {
+  const auto squared = [&](const Array& part) { return square(term(part)); };
   return sum(is_complex(x.dtype()) ? squared(real(x)) + squared(imag(x)) : squared(x), axes, true);
 }
 
@@ -45,14 +43,17 @@ Array blunt_power(const Array& x, double exponent) {
   return where(is_zero, exponent > 0 ? 0.0 : INFINITY, power);
 }
 
-// The scale is a power of two, so it changes no bit of a norm that would have been in range without it. The square
-// of a float32 is always in range.
+// The square of a float32 is always in range. For float64 one pass also sums the huge and the tiny elements, scaled
+// by powers of two, and where the plain sum is out of range one of those holds all that counts.
 Array euclidean(const Array& x, const Axes& axes) {
-  if (component(x.dtype()) != DType::float64) return blunt_power(sum_of_squares(x, axes, {}), 0.5);
-  const Array values = x.is_traced() ? stop_gradient(x) : x;
-  const Array size = sum(is_complex(x.dtype()) ? abs(real(values)) + abs(imag(values)) : abs(values), axes, true);
-  const Array scale = where(size > 0x1p500, 0x1p-600, where(size < 0x1p-400, 0x1p600, 1.0));
-  return blunt_power(sum_of_squares(x, axes, scale), 0.5) / scale;
+  const Array plain = sum_of_squares(x, axes, [](const Array& part) { return in_dtype(part, DType::float64); });
+  if (component(x.dtype()) != DType::float64) return blunt_power(plain, 0.5);
+  const Array huge = sum_of_squares(x, axes, [](const Array& part) { return where(abs(part) > 0x1p450, part, 0) * 0x1p-600; });
+  const Array tiny = sum_of_squares(x, axes, [](const Array& part) { return where(abs(part) < 0x1p-399, part, 0) * 0x1p600; });
+  const Array is_huge = plain > 0x1p1020;
+  const Array is_tiny = plain < 0x1p-800;
+  return blunt_power(where(is_huge, huge, where(is_tiny, tiny, plain)), 0.5) *
+         where(is_huge, 0x1p600, where(is_tiny, 0x1p-600, 1.0));
 }
 
 // A norm is homogeneous, so the scale may be a constant to every derivative. A low power is in range as it is, and

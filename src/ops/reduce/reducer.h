@@ -11,7 +11,6 @@
 namespace fusible::detail {
 
 inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
-inline constexpr std::int64_t search_block = 1024;
 
 inline DType accumulator(DType dtype, Reduction reduction) {
   if (is_inexact(dtype)) return promote_types(dtype, DType::float32);
@@ -116,34 +115,8 @@ class Reducer {
                                            std::array{Input{&re}, Input{&im}}));
   }
 
-  // Long rows in memory are read once, for the extreme of each block. Only the best block, and what is left after
-  // the last, are then searched.
-  Array position_by_blocks(const Array& x, Reduction reduction) const {
-    const std::int64_t blocks = length_ / search_block;
-    const Array rows = reshape(x, {-1, length_});
-    const Array whole = reshape(rows[{Slice{}, Slice{.stop = blocks * search_block}}], {-1, blocks, search_block});
-    const auto find = reduction == Reduction::min ? argmin : argmax;
-    const Array best = find(reduction == Reduction::min ? min(whole, 2) : max(whole, 2), 1, true);
-    const auto position = [&](const Array& i) {
-      return where(i < search_block, best, blocks - 1) * search_block + i;
-    };
-    const Array candidates = position(arange(search_block + length_ % search_block));
-    return reshape(position(find(take_along_axis(rows, candidates, 1, Bounds::clamp), 1, true)), kept_);
-  }
-
-  Array position_of_extreme(const Array& x, Reduction reduction) const {
-    const Layout& layout = Handle::layout(x);
-    if (length_ >= 16 * search_block && x.size() >= 256 * search_block && Handle::node(x).is_data() &&
-        is_contiguous(layout) && layout.strides[std::bit_width(axes_) - 1] == 1)
-      return position_by_blocks(x, reduction);
-    const Array equals = x == extreme(x, reduction);
-    const Array found = is_inexact(x.dtype()) ? equals | isnan(x) : equals;
-    Shape along = shape_;
-    for (std::size_t axis = 0; axis < along.size(); ++axis) along[axis] = reduces(axis) ? along[axis] : 1;
-    const DType dtype = length_ <= std::numeric_limits<std::int32_t>::max() ? DType::int32 : DType::int64;
-    const Array position = Handle::make(Node::make({.kind = NodeKind::position}, dtype, along));
-    return in_dtype(fold(where(found, position, length_), Reduction::min, dtype), DType::int64);
-  }
+  /// Of one axis, or of all in C order. It reads its operand from memory once.
+  Array position_of_extreme(const Array& x, Reduction reduction) const;
 
   // Whether any element is true. With no elements the fold gives zero, which is false.
   Array any(const Array& truth) const { return fold(truth, Reduction::max, DType::int32) != 0; }
@@ -152,6 +125,12 @@ class Reducer {
 
  private:
   bool reduces(std::size_t axis) const { return (axes_ >> axis & 1U) != 0; }
+
+  Array positions(DType dtype) const;
+  std::optional<Array> position_in_memory(const Array& x, Reduction reduction) const;
+  Array position_by_keys(const Array& x, Reduction reduction) const;
+  Array position_by_blocks(const Array& x, Reduction reduction) const;
+  Array position_of(const Array& x, const Array& best) const;
 
   std::string_view function_;
   Shape shape_;

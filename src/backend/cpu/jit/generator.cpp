@@ -2,7 +2,10 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
+
 #include "backend/cpu/jit/machine.h"
+#include "backend/cpu/narrow.h"
 #include "kernel/verifier.h"
 
 namespace fusible::detail::cpu::jit {
@@ -56,9 +59,10 @@ const Target* target_for(Isa /*isa*/) { return nullptr; }
 std::unique_ptr<Program> generate(const Body& body, const std::vector<Walk>& walks, Isa isa) {
   const Target* target = target_for(isa);
   if (target == nullptr) return nullptr;
-  const Body legal = legalize(body, *target);
+  const int bytes = std::ranges::count(walks, 0, &Walk::spacing) == std::ssize(walks) ? lane_bytes(body) : 4;
+  const Body legal = bytes < 4 ? narrowed(body, bytes) : legalize(body, *target);
   verify(legal);
-  MachineCode code = select_instructions(legal, walks, *target);
+  MachineCode code = select_instructions(legal, walks, *target, bytes);
   const Assembly assembly = target->assemble(code, *target);
   auto program = std::make_unique<GeneratedProgram>(assembly, std::move(code.routines));
   return program->executable() ? std::move(program) : nullptr;

@@ -35,6 +35,9 @@ struct Instruction {
     aim,        ///< likewise for a Run, numbered by `immediate`, from `offset` columns past the current one
     put,        ///< sources[0] into the area for calls, at `offset`
     get,        ///< the reverse
+    recall,     ///< the accumulator numbered by `stream`
+    retain,     ///< sources[0] into it
+    deposit,    ///< sources[0], which was group `immediate` of a fold's lanes, `offset` bytes into its place in a row
     call,       ///< the routine numbered by `stream`, on `offset` lanes; if sources[0] is zero, it is skipped
   };
 
@@ -73,7 +76,14 @@ struct MachineCode {
   Block unrolled;  ///< `unroll` vectors of columns
   Block single;    ///< one vector of columns; it may be empty
   Block partial;   ///< at most one vector of columns, with masks
+  Block row_end;   ///< writes out the folds
   int unroll = 1;
+  int lane_bytes = 4;  ///< see narrow.h
+  int lanes = 0;       ///< the columns in one vector
+
+  /// Folds keep their lanes in accumulators, which last from one block to the next. The first few are the last
+  /// registers, which the allocator leaves alone, and the others are the first homes in the frame.
+  int pinned = 0;
 
   std::vector<Home> homes;              ///< for each virtual register
   std::vector<bool> is_mask;            ///< likewise, whether it needs a mask register
@@ -94,7 +104,8 @@ struct Assembly {
 class Writer;
 
 /// All that the generator knows of an instruction set.
-/// A kernel has one lane count: a 32-bit value takes one register, and a 64-bit value takes two.
+/// A kernel has one lane count: a 32-bit value takes one register, and a 64-bit value takes two. The exception is a
+/// kernel in narrow lanes, where every value takes one.
 struct Target {
   Isa isa;
   int vector_bytes;
@@ -116,6 +127,7 @@ const Target* target_for(Isa isa);
 Body legalize(const Body& body, const Target& target);
 
 /// Chooses instructions, hoists what does not vary, and unrolls.
-MachineCode select_instructions(const Body& body, const std::vector<Walk>& walks, const Target& target);
+MachineCode select_instructions(const Body& body, const std::vector<Walk>& walks, const Target& target,
+                                int lane_bytes);
 
 }  // namespace fusible::detail::cpu::jit

@@ -16,7 +16,7 @@ class Allocator {
       : first_spill_(code.frame_homes),
         next_spill_(code.frame_homes),
         frame_slots_(frame_slots),
-        vectors_((std::uint64_t{1} << target.registers) - 1),
+        vectors_((std::uint64_t{1} << (target.registers - code.pinned)) - 1),
         masks_(((std::uint64_t{1} << target.mask_registers) - 1) << (Allocated::first_mask + 1)),
         free_(vectors_ | masks_) {
     holders_.fill(no_vreg);

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "backend/cpu/jit/writer.h"
+#include "backend/cpu/jit/folds.h"
 
 namespace fusible::detail::cpu::jit {
 namespace {
@@ -54,18 +54,27 @@ std::vector<ValueId> choose_order(const Body& body, const std::vector<Variation>
   return order;
 }
 
+MachineCode empty_code(const Target& target, int lane_bytes) {
+  MachineCode code;
+  code.lane_bytes = lane_bytes;
+  code.lanes = target.vector_bytes / lane_bytes;
+  return code;
+}
+
 class Selector {
  public:
-  Selector(const Body& body, const std::vector<Walk>& walks, const Target& target)
+  Selector(const Body& body, const std::vector<Walk>& walks, const Target& target, int lane_bytes)
       : body_(body),
         target_(target),
+        code_(empty_code(target, lane_bytes)),
         out_(target.make_writer(code_, target)),
         routine_of_(body.instrs.size()),
         ramps_(walks.size(), no_vreg) {
     code_.walks = walks;
-    for (std::size_t stream = 0; stream < walks.size(); ++stream)
-      code_.element_bytes.push_back(static_cast<int>(itemsize(body.streams[stream])) *
-                                    (walks[stream].part != 0 ? 2 : 1));
+    for (std::size_t stream = 0; stream < walks.size(); ++stream) {
+      const int size = static_cast<int>(itemsize(body.streams[stream])) * (walks[stream].part != 0 ? 2 : 1);
+      code_.element_bytes.push_back(walks[stream].spacing != 0 ? walks[stream].spacing : size);
+    }
     for (const Instr& instr : body.instrs) {
       Variation variation = Variation::none;
       if (instr.prim == Prim::load)
@@ -83,6 +92,7 @@ class Selector {
     order_ = choose_order(body, variation_);
     code_.unroll = choose_unroll(body, variation_, target);
     values_.resize(body.instrs.size() * code_.unroll);
+    folds_.emplace(body, code_, target, *out_);
   }
 
   MachineCode run() {
@@ -91,11 +101,14 @@ class Selector {
       if (code_.walks[stream].position && !code_.walks[stream].repeated) ramps_[stream] = keep(select_ramp(stream));
     }
     select_block(code_.each_row, Variation::by_row, 1);
+    folds_->start_row();
     select_block(code_.unrolled, Variation::by_column, code_.unroll);
     // Masks cost a long body next to nothing, so it leaves all its last columns to the partial block.
     constexpr std::size_t long_body = 100;
     if (code_.unroll > 1 && body_.instrs.size() < long_body) select_block(code_.single, Variation::by_column, 1);
     select_block(code_.partial, Variation::by_column, 1);
+    out_->start(code_.row_end);
+    folds_->end_row();
     return std::move(code_);
   }
 
@@ -145,7 +158,13 @@ class Selector {
     }
     if (out_->hoisting()) return;
     for (const Store& store : body_.stores) {
-      for (copy_ = 0; copy_ < copies; ++copy_) select_store(store);
+      if (!code_.walks[store.stream].folds) continue;
+      std::vector<Parts> terms;
+      for (copy_ = 0; copy_ < copies; ++copy_) terms.push_back(value(store.value));
+      folds_->add(store.stream, terms);
+    }
+    for (const Store& store : body_.stores) {
+      for (copy_ = 0; copy_ < copies && !code_.walks[store.stream].folds; ++copy_) select_store(store);
     }
   }
 
@@ -190,12 +209,14 @@ class Selector {
         return {{reg, reg}, wide};
       }
       case Prim::parameter: {
-        const DType format = instr.type == Type::boolean ? DType::boolean : wide ? DType::uint64 : DType::uint32;
-        return select_load(Form::parameter, number, format);
+        constexpr std::array formats{DType::uint8, DType::uint16, DType::uint32, DType::uint64};
+        const DType format = formats[std::countr_zero(wide ? 8U : static_cast<unsigned>(code_.lane_bytes))];
+        return select_load(Form::parameter, number, instr.type == Type::boolean ? DType::boolean : format);
       }
       case Prim::load:
         if (code_.walks[number].position) return select_position(number, instr.type);
         if (code_.walks[number].part != 0) return select_part(number);
+        if (code_.walks[number].spacing != 0) return select_spaced(number);
         return select_load(out_->hoisting() ? Form::repeat : Form::load, number, body_.streams[number]);
       case Prim::gather:
         if (const auto terms = run_terms(instr)) return select_run(number, terms->first, terms->second);
@@ -296,8 +317,8 @@ class Selector {
   Instruction transfer(Form form, std::int32_t stream, int size, int part) {
     Instruction move{.form = form, .immediate = size, .stream = stream, .bytes = size};
     if (out_->hoisting()) return move;
-    move.bytes = std::min(size * target_.lanes(), target_.vector_bytes);
-    move.offset = (stream == located ? 0 : copy_ * size * target_.lanes()) + part * target_.vector_bytes;
+    move.bytes = std::min(size * code_.lanes, target_.vector_bytes);
+    move.offset = (stream == located ? 0 : copy_ * size * code_.lanes) + part * target_.vector_bytes;
     if (out_->partial()) move.sources[2] = out_->existing_lanes(size, part);
     return move;
   }
@@ -308,6 +329,17 @@ class Selector {
       const Vreg packed = out_->add(transfer(form, stream, size, part));
       return size < 4 ? out_->unpack(packed, format) : packed;
     });
+  }
+
+  // A whole vector is read with its gaps, and with what follows up to the size of a register.
+  Parts select_spaced(std::int32_t stream) {
+    const DType format = body_.streams[stream];
+    const int spacing = code_.element_bytes[stream];
+    if (out_->partial()) return select_load(Form::load, stream, format);
+    Instruction move = transfer(Form::load, stream, spacing, 0);
+    move.bytes = static_cast<int>(std::bit_ceil(static_cast<unsigned>(move.bytes)));
+    const Vreg lanes = out_->unpack_spaced(out_->add(move), format, spacing);
+    return {{lanes, lanes}, false};
   }
 
   Parts select_part(std::int32_t stream) {
@@ -386,6 +418,7 @@ class Selector {
   const Target& target_;
   MachineCode code_;
   std::unique_ptr<Writer> out_;
+  std::optional<Folds> folds_;
   std::vector<Variation> variation_;
   std::vector<bool> needed_;
   std::vector<ValueId> order_;
@@ -398,8 +431,8 @@ class Selector {
 
 }  // namespace
 
-MachineCode select_instructions(const Body& body, const std::vector<Walk>& walks, const Target& target) {
-  return Selector(body, walks, target).run();
+MachineCode select_instructions(const Body& body, const std::vector<Walk>& walks, const Target& target, int lane_bytes) {
+  return Selector(body, walks, target, lane_bytes).run();
 }
 
 }  // namespace fusible::detail::cpu::jit

@@ -99,6 +99,9 @@ class Writer : Immovable {
   virtual Vreg unpack(Vreg packed, DType format) = 0;
   virtual Vreg pack(Vreg lanes, DType format) = 0;
 
+  /// Elements of a format that lie `spacing` bytes apart in a register, in its lanes.
+  virtual Vreg unpack_spaced(Vreg packed, DType format, int spacing) = 0;
+
   /// In a partial block, the mask for moving one part of elements of this size, or `no_vreg` if there is none.
   virtual Vreg existing_lanes(int size, int part) = 0;
 
@@ -115,6 +118,7 @@ class Writer : Immovable {
 
   bool is_in_memory(Vreg reg) const { return code_.homes[reg].kind != Home::Kind::none; }
   int lanes() const { return target_.lanes(); }
+  int lane_bytes() const { return code_.lane_bytes; }
 
  private:
   using Words = std::array<std::uint32_t, lanes_of(Isa::avx512)>;

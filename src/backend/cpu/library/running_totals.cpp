@@ -1,5 +1,7 @@
 #include "backend/cpu/library/running_totals.h"
 
+#include <cmath>
+
 #include "backend/cpu/share_out.h"
 #include "core/layout.h"
 
@@ -83,7 +85,7 @@ void run_with(const RunningTotals& job, Next next) {
 template <class T>
 void run_as(const RunningTotals& job) {
   const T* x = static_cast<const T*>(job.from);
-  if (job.multiplies) return run_with<T>(job, [x](T total, std::int64_t i) { return times(total, x[i]); });
+  if (job.reduction == Reduction::product) return run_with<T>(job, [x](T total, std::int64_t i) { return times(total, x[i]); });
   if constexpr (!std::is_integral_v<T>) {
     if (const T* factors = static_cast<const T*>(job.factors))
       return run_with<T>(job, [x, factors](T total, std::int64_t i) { return times(total, factors[i]) + x[i]; });
@@ -91,9 +93,33 @@ void run_as(const RunningTotals& job) {
   run_with<T>(job, [x](T total, std::int64_t i) { return total + x[i]; });
 }
 
+template <class T>
+void run_extremes(const RunningTotals& job) {
+  const T* x = static_cast<const T*>(job.from);
+  const auto with = [&](auto is_better) {
+    run_with<T>(job, [x, is_better](T total, std::int64_t i) {
+      const T best = is_better(x[i], total) ? x[i] : total;
+      return __builtin_expect(std::isnan(x[i]), false) ? x[i] : best;
+    });
+  };
+  job.reduction == Reduction::min ? with(std::less()) : with(std::greater());
+}
+
+auto extremes_for(DType dtype) {
+  switch (dtype) {
+    case DType::float32: return run_extremes<float>;
+    case DType::float64: return run_extremes<double>;
+    case DType::int32: return run_extremes<std::int32_t>;
+    case DType::int64: return run_extremes<std::int64_t>;
+    case DType::uint32: return run_extremes<std::uint32_t>;
+    default: return run_extremes<std::uint64_t>;
+  }
+}
+
 }  // namespace
 
 void run(const RunningTotals& job) {
+  if (job.reduction == Reduction::min || job.reduction == Reduction::max) return extremes_for(job.dtype)(job);
   switch (job.dtype) {
     case DType::float32: return run_as<float>(job);
     case DType::float64: return run_as<double>(job);

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "fusible/dtype.h"
+#include "kernel/kernel.h"
 
 namespace fusible::detail::cpu {
 
-/// Running sums or products along the middle axis of C-ordered arrays of shape (outer, length, inner), none of
+/// Running sums, products or extremes along the middle axis of C-ordered arrays of shape (outer, length, inner), none of
 /// which is zero. Each total comes from the one before, so no bit depends on vectors or threads.
 struct RunningTotals {
   DType dtype;  ///< of 32 bits or more
@@ -14,7 +14,7 @@ struct RunningTotals {
   std::int64_t outer;
   std::int64_t length;
   std::int64_t inner;
-  bool multiplies = false;
+  Reduction reduction = Reduction::sum;  ///< an extreme is of real numbers, and a NaN stays
   bool reverse = false;
   bool only_last = false;  ///< whether `to` has the shape (outer, inner), and gets just the final totals
 };

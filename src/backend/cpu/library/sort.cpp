@@ -226,10 +226,10 @@ class PositionSort {
   int position_bits_;
 };
 
-// Writes `item(i)` for each element of a row, in three parts that each keep the row's order, and gives the middle
+// Writes the position of each element of a row, in three parts that each keep the row's order, and gives the middle
 // one, which has the wanted ranks. A sample says where to cut. If it misleads, that part reaches the row's end.
-template <class T, class Item>
-auto cut_around(std::span<const T> row, const Rows& wanted, KeyOf<T> flip, auto* to, Item item) {
+template <class T>
+auto cut_around(std::span<const T> row, const Rows& wanted, KeyOf<T> flip, std::int64_t* to) {
   const std::int64_t n = std::ssize(row);
   const std::int64_t stride = std::max<std::int64_t>(31, n >> 13 | 1);
   std::array<KeyOf<T>, 1 << 14> room;
@@ -255,7 +255,7 @@ auto cut_around(std::span<const T> row, const Rows& wanted, KeyOf<T> flip, auto*
     const KeyOf<T> key = key_of(row[i]) ^ flip;
     const std::int64_t is_low = -std::int64_t{key < least};  // masks, since a branch would be mispredicted
     const std::int64_t is_high = -std::int64_t{key > greatest};
-    to[middle + ((low - middle) & is_low) + ((high - middle) & is_high)] = item(i);
+    to[middle + ((low - middle) & is_low) + ((high - middle) & is_high)] = i;
     std::tie(low, middle, high) = std::tuple(low - is_low, middle + 1 + is_low + is_high, high - is_high);
   }
   return std::span(to + below, to + n - above);
@@ -267,14 +267,13 @@ void sort_ranks(std::span<const T> row, const Rows& wanted, bool descending, voi
   using Key = KeyOf<T>;
   const Coding<T> coding{descending ? -1 : 0};
   if (gives_positions) {
-    const auto middle = cut_around(row, wanted, coding.flip, static_cast<std::int64_t*>(to), std::identity());
+    const auto middle = cut_around(row, wanted, coding.flip, static_cast<std::int64_t*>(to));
     return PositionSort(row, descending).sort_listed(middle, team);
   }
-  const auto keys = cut_around(row, wanted, coding.flip, static_cast<Key*>(to),
-                               [=](std::int64_t i) { return std::bit_cast<Key>(row[i]); });
-  team.each(std::ssize(keys), [=](std::int64_t i) { keys[i] = coding.encode(keys[i]); });
-  team.sort(keys, std::ssize(keys));
-  team.each(std::ssize(keys), [=](std::int64_t i) { keys[i] = coding.decode(keys[i]); });
+  const std::span keys(static_cast<Key*>(to), row.size());
+  team.each(std::ssize(keys), [=](std::int64_t i) { keys[i] = coding.encode(std::bit_cast<Key>(row[i])); });
+  select_keys(keys, wanted.first_rank, wanted.end_rank);
+  if (descending || !std::is_same_v<T, Key>) team.each(std::ssize(keys), [=](std::int64_t i) { keys[i] = coding.decode(keys[i]); });
 }
 
 // Calls `task(first, count, team)` on groups of rows that fit the cache, or on one long row at a time.

@@ -125,6 +125,19 @@ struct FoldSteps {
       tree<reduction_lanes / width>(to, from, step, length / reduction_lanes, ahead, length % reduction_lanes);
   }
 
+  static void blocks(Address to, Address from, std::int64_t count) {
+    constexpr std::int64_t step = reduction_lanes * size;
+    for (std::int64_t distance = 1; distance < count; distance *= 2) {
+      for (std::int64_t left = 0; left + distance < count; left += 2 * distance) {
+        for (Address at = from + left * step; at < from + (left + 1) * step; at += vector_bytes) {
+          const V total = combine(load(at), load(at + distance * step));
+          std::memcpy(pointer_to(at), &total, vector_bytes);
+        }
+      }
+    }
+    std::memcpy(pointer_to(to), pointer_to(from), step);
+  }
+
   static void across_lanes(Address to, Address from, std::int64_t rows) {
     std::int64_t row = 0;
     for (; row + width <= rows; row += width, from += width * reduction_lanes * size) {
@@ -172,7 +185,7 @@ struct FoldSteps {
     }
   }
 
-  static constexpr Fold fold{columns, into_lanes, across_lanes};
+  static constexpr Fold fold{columns, into_lanes, blocks, across_lanes};
 };
 
 template <Reduction R>

@@ -20,6 +20,10 @@ HWY_BEFORE_NAMESPACE();
 #endif
 #include "backend/cpu/loops/simd.h"
 #include "backend/cpu/loops/folds.h"
+#include "backend/cpu/loops/extremes.h"
+#include "backend/cpu/loops/butterflies.h"
+#include "backend/cpu/loops/fourier.h"
+#include "backend/cpu/loops/sliding.h"
 #include "backend/cpu/loops/masks.h"
 #include "backend/cpu/loops/products.h"
 #if FUSIBLE_WIDE_VECTORS
@@ -32,8 +36,12 @@ namespace fusible::detail::cpu::HWY_NAMESPACE {
 
 constexpr Loops loops{
     .fold = fold_of,
+    .narrow_fold = narrow_fold_of,
+    .extreme_finder = finder_of,
     .small_products = {small_products<float>, small_products<double>},
     .few_rows_product = {FewRowsProduct<float>::run, FewRowsProduct<double>::run},
+    .fourier = {FourierTask<float>::loop, FourierTask<double>::loop},
+    .sliding_sums = {sliding_sums<float>, sliding_sums<double>},
     .count_true = MaskLoops::count,
     .list_true = MaskLoops::list,
 #if FUSIBLE_WIDE_VECTORS
@@ -80,6 +88,8 @@ const Loops& loops_for(Isa isa) {
 }
 
 Fold find_fold(Reduction reduction, DType format, Isa isa) { return loops_for(isa).fold(reduction, format); }
+
+Fold find_narrow_fold(Reduction reduction, DType format, Isa isa) { return loops_for(isa).narrow_fold(reduction, format); }
 
 std::int64_t count_true(std::span<const std::uint8_t> mask, Isa isa) { return loops_for(isa).count_true(mask); }
 

@@ -4,13 +4,19 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
 #include <cstdlib>
 #include <cstring>
 #include <limits>
+#include <numbers>
 #include <span>
+#include <tuple>
 #include <utility>
 
 #include "backend/cpu/library/blas.h"
+#include "backend/cpu/library/extremes.h"
+#include "backend/cpu/library/fourier.h"
+#include "backend/cpu/library/sliding.h"
 #include "backend/cpu/loops/fold.h"
 #include "backend/cpu/loops/gather.h"
 #include "backend/cpu/math/routines.h"
@@ -47,9 +53,13 @@ struct Loops {
   using Run = decltype(Routine::run);
 
   Fold (*fold)(Reduction reduction, DType format);
+  Fold (*narrow_fold)(Reduction reduction, DType format);
+  FindExtreme (*extreme_finder)(Reduction reduction, DType format);
   std::array<void (*)(const SmallProducts&), 2> small_products;  ///< for float32 and float64
   /// A product with few rows, likewise. The right factor and the result have contiguous rows.
   std::array<void (*)(const Matrix& left, const Matrix& right, const Matrix& result), 2> few_rows_product;
+  std::array<FourierLoop, 2> fourier;
+  std::array<void (*)(const SlidingSums& job, std::int64_t begin, std::int64_t end), 2> sliding_sums;
   std::int64_t (*count_true)(std::span<const std::uint8_t> mask);
   void (*list_true)(std::span<const std::uint8_t> mask, std::int64_t first, std::span<std::int64_t> positions);
   void (*copy)(Grid to, Grid from, std::int64_t rows, std::int64_t columns, std::int64_t size) = copy_elements;

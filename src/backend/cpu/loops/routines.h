@@ -20,7 +20,7 @@ struct Routines {
       } else {
         result = reinterpret_cast<V (*)(V, V)>(self->fast)(x[i], y[i]);
       }
-      if (any((result * 0 != 0) | (x[i] < lowest) | (x[i] > highest))) [[unlikely]] {
+      if (has_true((result * 0 != 0) | (x[i] < lowest) | (x[i] > highest))) [[unlikely]] {
         for (int lane = 0; lane < width; ++lane)
           result[lane] = checked<T, Arity>(*self, result[lane], x[i][lane], y[i][lane]);
       }
@@ -32,7 +32,7 @@ struct Routines {
     V* x = static_cast<V*>(lanes);
     for (std::int64_t i = 0; i < count / width; ++i) {
       V product = V{} + 1;
-      for (V square = x[i], exponent = x[count / width + i]; any(exponent); square *= square, exponent >>= 1)
+      for (V square = x[i], exponent = x[count / width + i]; has_true(exponent); square *= square, exponent >>= 1)
         product = (exponent & 1) != 0 ? product * square : product;
       x[i] = product;
     }
@@ -50,7 +50,7 @@ struct Routines {
       b[i] = second >> trailing_zeros(second);
     }
     // Both stay odd, and a lane is done when they are equal.
-    for (V pending = ~V{}; any(pending);) {
+    for (V pending = ~V{}; has_true(pending);) {
       pending = V{};
       for (int i = 0; i < Group; ++i) {
         const V low = a[i] < b[i] ? a[i] : b[i];

@@ -50,7 +50,7 @@ HWY_INLINE V larger(V a, V b) {
 }
 
 /// Whether any bit is set.
-HWY_INLINE bool any(auto x) { return !hn::AllTrue(as_words, to_highway(as_words, x) == hn::Zero(as_words)); }
+HWY_INLINE bool has_true(auto x) { return !hn::AllTrue(as_words, to_highway(as_words, x) == hn::Zero(as_words)); }
 
 /// For each unsigned lane; for zero, any count below the width. Highway 1.0 does not have it.
 template <class V>
@@ -95,6 +95,11 @@ inline std::uint64_t nonzero_bytes(const std::uint8_t* bytes) {
     bits |= tops * 0x0002040810204081 >> 56 << i;  // the product brings the top bit of each byte into the last
   }
   return bits;
+}
+
+bool has_true(auto x) {
+  const auto words = std::bit_cast<std::array<std::uint64_t, 2>>(x);
+  return (words[0] | words[1]) != 0;
 }
 
 template <class T>

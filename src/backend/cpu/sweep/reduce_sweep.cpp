@@ -1,114 +1,20 @@
-// A pass with reductions. The body writes a chunk of the values to be reduced into scratch memory, and a Fold
-// combines them in the order that kernel.h lays down. The order therefore does not depend on what was fused, on
-// which axis the body runs along, or on how the work is shared out.
+// A pass with reductions. Generated code folds each block of the order that kernel.h lays down in its registers, or
+// else writes a chunk of the terms into scratch memory for a Fold. The tree above the blocks is built here. So the order
+// does not depend on what was fused, on which axis the body runs along, or on how the work is shared out.
+
+#include <atomic>
 
 #include "backend/cpu/loops/fold.h"
 #include "backend/cpu/loops/gather.h"
-#include "backend/cpu/sweep/sweep.h"
+#include "backend/cpu/sweep/chunking.h"
 #include "backend/cpu/threads.h"
 #include "core/interrupt.h"
 
 namespace fusible::detail::cpu {
 namespace {
 
-constexpr std::int64_t widest_chunk = 1024;  // results that are folded side by side, without lanes
-constexpr std::int64_t largest_transposing_chunk = 1 << 17;
 constexpr std::int64_t most_parts = 256;  // tasks that a long reduction is split into, over all its results
 constexpr std::uint64_t chunks_between_polls = 8;
-
-std::int64_t block_length(const Pass& pass) { return reduction_steps * (pass.laned ? reduction_lanes : 1); }
-std::size_t kept_axes(const Pass& pass) { return pass.extents.size() - pass.reduced; }
-
-// A chunk holds `length` reduced elements of each of `results` results, which are neighbours along `batch_axis`.
-// With lanes each result's elements are contiguous in it, and without them each element's results are.
-// It is filled in boxes that span `outer_axis` and the last axis.
-struct Chunking {
-  std::size_t batch_axis;
-  std::size_t outer_axis;
-  std::int64_t results;
-  std::int64_t length;
-  bool along_outer;  // whether the vector axis is the outer one
-  Box box;
-  double cycles;
-};
-
-void choose_sizes(const Pass& pass, std::int64_t batch, Chunking& chunking) {
-  std::int64_t bytes = 0;
-  bool interleaved = false;
-  bool transposes = false;  // between two reduced axes, which takes several lines in each chunk
-  for (std::size_t stream = 0; stream < pass.accesses.size(); ++stream) {
-    const Access& access = pass.accesses[stream];
-    const std::int64_t across = std::abs(access.strides[chunking.batch_axis]);
-    const std::int64_t down = std::abs(access.strides[chunking.outer_axis]);
-    transposes |= chunking.outer_axis != chunking.batch_axis && down != 0 && down < std::abs(access.strides.back());
-    if (access.reduction) bytes += itemsize(pass.body.streams[stream]);
-    interleaved |= !access.reduction && across != 0 && across < std::abs(access.strides.back());
-  }
-  std::int64_t capacity = box_capacity(bytes);
-  if (transposes) capacity = std::clamp(32 * pass.extents.back(), capacity, largest_transposing_chunk);
-  const std::int64_t total = reduced_length(pass);
-  const std::int64_t block = block_length(pass);
-  std::int64_t results = std::max(capacity / total / 32 * 32, widest_chunk / (interleaved ? 1 : 8));
-  if (pass.laned) results = std::max<std::int64_t>(capacity / total, interleaved ? 16 : 1);
-  chunking.results = chunking.outer_axis == chunking.batch_axis ? std::min(batch, results) : 1;
-  // Chunks are whole branches of the tree: a power of two of blocks, unless one holds everything.
-  const auto blocks = static_cast<std::uint64_t>(std::max<std::int64_t>(capacity / chunking.results / block, 1));
-  const std::int64_t branch = block * static_cast<std::int64_t>(std::bit_floor(blocks));
-  chunking.length = total * chunking.results <= capacity ? total : std::min(total, branch);
-}
-
-Chunking evaluate(const Pass& pass, const Shape& extents, std::size_t batch_axis, Isa isa) {
-  const std::size_t last = extents.size() - 1;
-  Chunking chunking{};
-  chunking.batch_axis = batch_axis;
-  chunking.outer_axis = pass.laned && pass.reduced > 1 ? last - 1 : batch_axis;
-  choose_sizes(pass, extents[batch_axis], chunking);
-
-  const bool batched = chunking.outer_axis == batch_axis;
-  const std::int64_t columns = std::min(extents[last], chunking.length);
-  Box box{batched ? chunking.results : std::min(extents[last - 1], chunking.length / columns), columns, {}};
-  const Box::Strides in_chunk =
-      pass.laned ? Box::Strides{batched ? chunking.length : extents[last], 1} : Box::Strides{1, chunking.results};
-  for (const Access& access : pass.accesses) {
-    box.strides.push_back(
-        access.reduction ? in_chunk : Box::Strides{access.strides[chunking.outer_axis], access.strides[last]});
-  }
-  if (chunking.length == reduced_length(pass)) box.reuse = box_reuse(pass, batch_axis + 1, kept_axes(pass));
-
-  Box other = box.transposed();
-  const double bias = pass.laned ? 0.8 : 1.25;  // toward the axis along which the chunk is contiguous
-  chunking.along_outer = other.cycles(pass, isa) < bias * box.cycles(pass, isa);
-  chunking.box = chunking.along_outer ? std::move(other) : std::move(box);
-  chunking.cycles =
-      chunking.box.cycles(pass, isa) + 0.1 + 100.0 / static_cast<double>(chunking.results * chunking.length);
-  return chunking;
-}
-
-Chunking choose_chunking(const Pass& pass, const Shape& extents, Isa isa) {
-  Chunking best = evaluate(pass, extents, kept_axes(pass) - 1, isa);
-  for (std::size_t axis = kept_axes(pass) - 1; axis-- > 0;) {
-    Chunking other = evaluate(pass, extents, axis, isa);
-    if (other.cycles < 0.8 * best.cycles) best = std::move(other);
-  }
-  return best;
-}
-
-// The stream that each store copies, if the body does nothing else and they lie in memory as they would in a chunk.
-// Folds then read them where they are.
-std::vector<std::size_t> direct_sources(const Pass& pass, const Chunking& chunking) {
-  std::vector<std::size_t> sources(pass.accesses.size());
-  for (const Store& store : pass.body.stores) {
-    const Instr& value = pass.body.instrs[store.value];
-    if (pass.reduced > 1 || value.prim != Prim::load || !pass.accesses[store.stream].reduction) return {};
-    const Access& source = pass.accesses[value.immediate];
-    const bool is_contiguous = (pass.laned ? source.strides.back() : source.strides[chunking.batch_axis]) == 1;
-    if (!is_contiguous || source.place.kind == Place::Kind::position ||
-        pass.body.streams[value.immediate] != pass.body.streams[store.stream])
-      return {};
-    sources[store.stream] = value.immediate;
-  }
-  return sources;
-}
 
 Dims steps_of(const Pass& pass, const Chunking& chunking) {
   Dims steps = Dims::filled(kept_axes(pass), 1);
@@ -124,7 +30,7 @@ class ReduceSweep final : public Sweep {
         isa_(isa),
         total_(reduced_length(pass)),
         lanes_(pass.laned ? reduction_lanes : 1),
-        sources_(direct_sources(pass, chunking_)),
+        stops_early_(pass.laned && chunking_.results == 1 && only_seeks_truth(pass)),
         grid_(pass, extents, steps_of(pass, chunking_)),
         tiler_(pass, chunking_.box, isa, scratch),
         corners_(scratch.take(std::ssize(pass.accesses) * std::int64_t{sizeof(Address)})) {
@@ -138,8 +44,13 @@ class ReduceSweep final : public Sweep {
       const DType format = pass.body.streams[stream];
       const std::int64_t size = itemsize(format);
       const std::int64_t partial = round_up(chunking_.results * lanes_ * size, 64);
-      outputs_.push_back({stream, find_fold(*reduction, format, isa), size, partial,
-                          scratch.take(chunking_.results * chunking_.length * size), scratch.take(depth * partial),
+      const Fold fold = find_fold(*reduction, format, isa);
+      const DType read = chunking_.sources.empty() ? format : pass.body.streams[chunking_.sources[stream]];
+      const std::int64_t stored = chunking_.box.folds         ? chunking_.box.rows * lanes_
+                                  : chunking_.sources.empty() ? chunking_.results * chunking_.length
+                                                              : 0;
+      outputs_.push_back({stream, fold, read == format ? fold : find_narrow_fold(*reduction, read, isa), size, partial,
+                          scratch.take(stored * size), scratch.take(depth * partial),
                           part.take(partial)});
     }
     part_bytes_ = part.size();
@@ -178,6 +89,7 @@ class ReduceSweep final : public Sweep {
   struct Output {
     std::size_t stream;
     Fold fold;
+    Fold of_terms;
     std::int64_t size;
     std::int64_t partial_bytes;  // the lanes of every result in a chunk
     std::int64_t chunk;          // offsets in scratch
@@ -225,12 +137,44 @@ class ReduceSweep final : public Sweep {
   void reduce(Task& task, std::int64_t begin, std::int64_t end) const {
     for (std::int64_t first = begin; first < end; first += chunking_.length) {
       const std::int64_t length = std::min(chunking_.length, end - first);
-      if (sources_.empty()) fill_chunk(task, first, length);
-      for (const Output& output : outputs_) fold_chunk(task, output, first, length);
+      if (chunking_.box.folds) {
+        fold_in_registers(task, first, length);
+      } else {
+        if (chunking_.sources.empty()) fill_chunk(task, first, length);
+        for (const Output& output : outputs_) fold_chunk(task, output, first, length);
+      }
+      const bool is_decided = stops_early_ && has_found(task, task.height);
       push(task);
+      if (is_decided) break;
       if (task.leaves % chunks_between_polls == 0 && Abandonable::is_abandoned()) break;
     }
     while (task.height > 1) merge_top(task);
+  }
+
+  bool has_found(const Task& task, std::int64_t height) const {
+    const std::span lanes(pointer_to<std::int32_t>(partial(task, outputs_[0], height)), reduction_lanes);
+    return std::ranges::count(lanes, 0) < reduction_lanes;
+  }
+
+  // Folds the chunk that starts at element `first`, with no terms stored.
+  void fold_in_registers(const Task& task, std::int64_t first, std::int64_t length) const {
+    const std::int64_t block = block_length(pass_);
+    const bool has_one_block = length <= block;
+    const auto run_rows = [&](std::int64_t done, std::int64_t rows, std::int64_t columns) {
+      Address* origins = tiler_.origins(task.scratch);
+      for (std::size_t stream = 0; stream < pass_.accesses.size(); ++stream)
+        origins[stream] = corners(task)[stream] + (first + done) * grid_.stride(pass_.extents.size() - 1, stream);
+      for (const Output& output : outputs_) {
+        origins[output.stream] =
+            has_one_block ? partial(task, output, task.height) : in_chunk(task, output, done / reduction_steps);
+      }
+      tiler_.run(rows, columns, task.invocation.parameters, {0, task.invocation.traffic.ahead}, task.scratch);
+    };
+    if (has_one_block) return run_rows(0, task.results, length);
+    run_rows(0, length / block, block);
+    if (length % block != 0) run_rows(length - length % block, 1, length % block);
+    for (const Output& output : outputs_)
+      output.fold.blocks(partial(task, output, task.height), in_chunk(task, output, 0), ceil_div(length, block));
   }
 
   Address in_chunk(const Task& task, const Output& output, std::int64_t element) const {
@@ -242,8 +186,8 @@ class ReduceSweep final : public Sweep {
     Address from = in_chunk(task, output, 0);
     std::int64_t stride = (pass_.laned ? chunking_.length : chunking_.results) * output.size;
     std::int64_t ahead = 0;
-    if (!sources_.empty()) {
-      const std::size_t source = sources_[output.stream];
+    if (!chunking_.sources.empty()) {
+      const std::size_t source = chunking_.sources[output.stream];
       const std::size_t last = pass_.extents.size() - 1;
       from = corners(task)[source] + first * grid_.stride(last, source);
       stride = grid_.stride(pass_.laned ? chunking_.batch_axis : last, source);
@@ -252,9 +196,9 @@ class ReduceSweep final : public Sweep {
     }
     const Address to = partial(task, output, task.height);
     if (pass_.laned) {
-      output.fold.into_lanes(to, from, stride, task.results, length, ahead);
+      output.of_terms.into_lanes(to, from, stride, task.results, length, ahead);
     } else {
-      output.fold.columns(to, from, stride, length, task.results, ahead);
+      output.of_terms.columns(to, from, stride, length, task.results, ahead);
     }
   }
 
@@ -298,13 +242,19 @@ class ReduceSweep final : public Sweep {
     const auto saved = [&](std::int64_t part, const Output& output) {
       return invocation.shared + part * part_bytes_ + output.in_part;
     };
+    std::atomic<std::int64_t> decided = -1;  // a box in which some part has found a true element
     parallel_for(boxes * parts(), [&](int worker, std::int64_t begin, std::int64_t end) {
       Task task{invocation, worker_scratch(worker)};
       tiler_.begin(task.scratch);
       for (std::int64_t part = begin; part < end && !Abandonable::is_abandoned(); ++part) {
         const std::int64_t first = part % parts() * part_length_;
+        if (stops_early_ && decided.load(std::memory_order_relaxed) == part / parts()) {
+          std::memset(saved(part, outputs_[0]), 0, outputs_[0].partial_bytes);
+          continue;
+        }
         start(task, part / parts());
         reduce(task, first, std::min(first + part_length_, total_));
+        if (stops_early_ && has_found(task, 0)) decided.store(part / parts(), std::memory_order_relaxed);
         for (const Output& output : outputs_)
           std::memcpy(saved(part, output), pointer_to(partial(task, output, 0)), output.partial_bytes);
       }
@@ -327,7 +277,7 @@ class ReduceSweep final : public Sweep {
   Isa isa_;
   std::int64_t total_;
   std::int64_t lanes_;
-  std::vector<std::size_t> sources_;  // empty unless the folds read their input directly
+  bool stops_early_;
   BoxGrid grid_;
   Tiler tiler_;
   std::int64_t corners_;  // the offset in scratch of each stream's address at the start of the current box
@@ -338,8 +288,6 @@ class ReduceSweep final : public Sweep {
 };
 
 }  // namespace
-
-double reduce_cycles(const Pass& pass, Isa isa) { return choose_chunking(pass, pass.extents, isa).cycles; }
 
 std::unique_ptr<Sweep> make_reduce_sweep(const Pass& pass, const Shape& extents, Isa isa, ScratchLayout& scratch) {
   return std::make_unique<ReduceSweep>(pass, extents, choose_chunking(pass, extents, isa), isa, scratch);

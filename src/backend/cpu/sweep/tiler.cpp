@@ -3,12 +3,14 @@
 #include <cstdlib>
 
 #include "backend/cpu/loops/gather.h"
+#include "backend/cpu/narrow.h"
 
 namespace fusible::detail::cpu {
 namespace {
 
 constexpr std::size_t most_channels = 16;
 constexpr std::int64_t shortest_split = 32;
+constexpr std::int64_t shortest_spaced_row = 256;  // the last few columns are read one at a time
 
 bool is_position(const Pass& pass, std::size_t stream) {
   return pass.accesses[stream].place.kind == Place::Kind::position;
@@ -22,6 +24,16 @@ bool follows(const Pass& pass, std::size_t stream) {
   return first.offset + 1 == second.offset && first.place == second.place && first.written == second.written &&
          !first.reduction && first.strides == second.strides &&
          pass.body.streams[stream - 1] == pass.body.streams[stream];
+}
+
+// If this output and those after it are all the channels of an array, how many they are. Otherwise 1.
+std::int64_t channels_written(const Pass& pass, const Box& box, std::size_t first) {
+  const std::int64_t channels = box.strides[first].column;
+  if (!pass.accesses[first].written || channels < 2 || channels > 4 || box.columns < shortest_split) return 1;
+  for (std::int64_t channel = 1; channel < channels; ++channel) {
+    if (!follows(pass, first + channel)) return 1;
+  }
+  return channels;
 }
 
 // Whether the indices of a body's gathers seem to count up along a row, so that each is a plain load.
@@ -73,14 +85,23 @@ std::uint8_t Box::part(const Pass& pass, std::size_t stream) const {
   return (stream - first) % 2 == 1 ? 2 : follows(pass, stream + 1) ? 1 : 0;
 }
 
+// Narrow lanes gain more, and need their channels staged.
+std::uint8_t Box::spacing(const Pass& pass, std::size_t stream) const {
+  const DType format = pass.body.streams[stream];
+  const std::int64_t bytes = strides[stream].column * itemsize(format);
+  const bool is_spaced = strides[stream].column > 1 && bytes <= 4 && !flat && columns >= shortest_spaced_row &&
+                         is_integer(format) && !pass.accesses[stream].written && lane_bytes(pass.body) == 4;
+  return is_spaced ? static_cast<std::uint8_t>(bytes) : 0;
+}
+
 bool Box::is_staged(const Pass& pass, std::size_t stream) const {
   const auto [row, column] = strides[stream];
-  if (is_position(pass, stream) || part(pass, stream) != 0) return false;
+  if (is_position(pass, stream) || part(pass, stream) != 0 || spacing(pass, stream) != 0) return false;
   return (columns > 1 && column != 0 && column != 1) || (flat && row != column * columns);
 }
 
 double Box::cycles(const Pass& pass, Isa isa) const {
-  const std::int64_t lanes = lanes_of(isa);
+  const std::int64_t lanes = lanes_of(isa) * (isa == Isa::portable ? 1 : 4 / lane_bytes(pass.body));
   const auto streams = static_cast<double>(strides.size());
   bool is_one_row = true;
   double staging = 0;
@@ -107,13 +128,14 @@ double Box::cycles(const Pass& pass, Isa isa) const {
          staging;
 }
 
-Tiler::Tiler(const Pass& pass, const Box& box, Isa isa, ScratchLayout& scratch) : isa_(isa) {
+Tiler::Tiler(const Pass& pass, const Box& box, Isa isa, ScratchLayout& scratch) : isa_(isa), folds_(box.folds) {
   const auto count = std::ssize(box.strides);
   origins_ = scratch.take(count * std::int64_t{sizeof(Address)});
   cursors_ = scratch.take(count * std::int64_t{sizeof(Cursor)});
   staged_ = scratch.take(count * std::int64_t{sizeof(Staged)});
   const bool has_table = std::ranges::any_of(pass.accesses, &Access::table);
   std::vector<Walk> walks;
+  std::size_t joined_until = 0;
   for (std::size_t index = 0; index < box.strides.size(); ++index) {
     const Access& access = pass.accesses[index];
     const auto [row, column] = box.strides[index];
@@ -121,12 +143,15 @@ Tiler::Tiler(const Pass& pass, const Box& box, Isa isa, ScratchLayout& scratch) 
     const std::int64_t size = itemsize(pass.body.streams[index]);
     const bool staged = box.is_staged(pass, index);
     const bool expanded = staged && box.flat;
+    const std::int64_t joins = index < joined_until ? 0 : staged ? channels_written(pass, box, index) : 1;
+    joined_until = std::max(joined_until, index + joins);
     streams_.push_back({row * unit, column * unit, size, staged ? scratch.take(box.rows * box.columns * size) : -1,
-                        access.written, expanded});
+                        access.written, joins, expanded});
     const bool repeated = column == 0 && box.columns > 1 && !expanded;
     walks.push_back({repeated, is_position(pass, index), is_position(pass, index) && column == 1 && has_table,
                      !repeated && !staged && !access.written && access.place.kind == Place::Kind::buffer,
-                     box.part(pass, index)});
+                     box.part(pass, index), box.spacing(pass, index), box.folds && access.reduction,
+                     access.reduction.value_or(Reduction::sum)});
     scatters_ |= staged && access.written;
     if (staged && !access.written && !expanded && column >= 2 && column <= 4 && (row != 0 || box.rows == 1))
       channels_.push_back(index);
@@ -178,7 +203,7 @@ void Tiler::run(std::int64_t rows, std::int64_t columns, const std::uint64_t* pa
   auto* cursors = reinterpret_cast<Cursor*>(scratch + cursors_);
   auto* staged = reinterpret_cast<Staged*>(scratch + staged_);
   if (!channels_.empty()) stage_channels(rows, columns, scratch);
-  bool is_one_row = columns > 1;
+  bool is_one_row = columns > 1 && !folds_;
   for (std::size_t index = 0; index < streams_.size(); ++index) {
     const Stream& stream = streams_[index];
     Cursor& cursor = cursors[index];
@@ -203,13 +228,22 @@ void Tiler::run(std::int64_t rows, std::int64_t columns, const std::uint64_t* pa
                  is_one_row ? rows * columns : columns,
                  {scatters_ ? 0 : traffic.streaming, traffic.ahead},
                  scratch + program_scratch_});
+  if (scatters_) scatter(rows, columns, scratch);
+}
 
-  for (std::size_t index = 0; scatters_ && index < streams_.size(); ++index) {
+// The stages of an array's channels are equally far apart, so they are the rows of a grid.
+void Tiler::scatter(std::int64_t rows, std::int64_t columns, std::byte* scratch) const {
+  for (std::size_t index = 0; index < streams_.size(); ++index) {
     const Stream& stream = streams_[index];
-    if (stream.stage < 0 || !stream.written) continue;
-    copy_grid({origin[index], stream.row_stride, stream.column_stride},
-              {address_of(scratch + stream.stage), columns * stream.size, stream.size}, rows, columns, stream.size,
-              isa_);
+    if (stream.stage < 0 || !stream.written || stream.joins == 0) continue;
+    const Grid to{origins(scratch)[index], stream.row_stride, stream.column_stride};
+    const Grid from{address_of(scratch + stream.stage), columns * stream.size, stream.size};
+    if (stream.joins == 1) copy_grid(to, from, rows, columns, stream.size, isa_);
+    for (std::int64_t row = 0; row < rows && stream.joins > 1; ++row) {
+      copy_grid({to.from(row, 0).address, stream.size, stream.column_stride},
+                {from.from(row, 0).address, streams_[index + 1].stage - stream.stage, stream.size}, stream.joins,
+                columns, stream.size, isa_);
+    }
   }
 }
 

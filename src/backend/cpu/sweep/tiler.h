@@ -29,11 +29,15 @@ struct Box {
   std::vector<Strides> strides;          ///< for each stream, in elements
   std::vector<std::int64_t> reuse = {};  ///< for each stream, how many boxes in a row read the same elements
   bool flat = false;  ///< whether streams are staged so that the whole box is one row, which suits short rows
+  bool folds = false;  ///< whether the Program folds each row of a reduction's stream into its lanes
 
   Box transposed() const;
 
   /// The stream's `Walk::part`, if a Program can walk it as one of a pair.
   std::uint8_t part(const Pass& pass, std::size_t stream) const;
+
+  /// Likewise its `Walk::spacing`.
+  std::uint8_t spacing(const Pass& pass, std::size_t stream) const;
 
   /// Whether a stream must pass through scratch memory, since a Program cannot walk it.
   bool is_staged(const Pass& pass, std::size_t stream) const;
@@ -64,6 +68,7 @@ class Tiler {
     std::int64_t size;
     std::int64_t stage;  // its offset in scratch, or -1 if it is not staged
     bool written;
+    std::int64_t joins;  // how many outputs, from this one on, are all the channels of an array; 0 for the later ones
     bool expanded;  // whether its stage repeats the elements that a stride of zero shares
   };
   // What a stage holds, so that an input which several boxes share is gathered once.
@@ -75,12 +80,14 @@ class Tiler {
   };
 
   void stage_channels(std::int64_t rows, std::int64_t columns, std::byte* scratch) const;
+  void scatter(std::int64_t rows, std::int64_t columns, std::byte* scratch) const;
 
   std::vector<Stream> streams_;
   std::vector<std::size_t> channels_;  // staged inputs that step as interleaved channels do, if there are several
   std::shared_ptr<const Program> program_;
   Isa isa_;
   bool scatters_ = false;
+  bool folds_;
   std::int64_t origins_;
   std::int64_t cursors_;
   std::int64_t staged_;

@@ -15,13 +15,15 @@ using Steps = std::span<const Allocated>;
 constexpr int shortest_streamed_row = 128;
 constexpr int shortest_aligned_row = 512;
 constexpr int scouted_rows = 16;
+constexpr int columns_read_beyond = 6;  // by the load of a stream with a spacing
 
 class LoopEncoder {
  public:
   LoopEncoder(Assembler& assembler, const MachineCode& code, const Target& target)
       : x_(assembler), code_(code), target_(target), steps_(assembler, code, target) {}
 
-  void emit_function(std::int32_t slots, Steps once, Steps each_row, Steps unrolled, Steps single, Steps partial) {
+  void emit_function(std::int32_t slots, Steps once, Steps each_row, Steps unrolled, Steps single, Steps partial,
+                     Steps row_end) {
     constexpr std::array saved{rbp, cursors, column, columns, tile, streaming};
     for (const Reg64& reg : saved) x_.push(reg);
     x_.mov(rbp, rsp);
@@ -43,6 +45,7 @@ class LoopEncoder {
     steps_.emit(each_row, Mode::whole);
     steps_.load_row_registers();
     emit_columns(unrolled, single, partial);
+    steps_.emit(row_end, Mode::whole);
     emit_next_row();
     x_.dec(StepEncoder::rows_left());
     x_.jnz(row, far);
@@ -98,12 +101,12 @@ class LoopEncoder {
     x_.xor_(column, column);
     emit_alignment(top, few);
     x_.L(top);
-    emit_loop(unrolled, code_.unroll * target_.lanes());
-    if (!single.empty()) emit_loop(single, target_.lanes());
+    emit_loop(unrolled, code_.unroll * code_.lanes);
+    if (!single.empty()) emit_loop(single, code_.lanes);
     x_.mov(rcx, columns);
     x_.sub(rcx, column);
     x_.jz(done, far);
-    x_.mov(eax, target_.lanes());
+    x_.mov(eax, code_.lanes);
     x_.cmp(rcx, rax);
     x_.cmova(ecx, eax);
     x_.L(few);
@@ -116,7 +119,7 @@ class LoopEncoder {
   }
 
   // A long row starts with the few columns that align its first output, which are left in rcx. It can stream if
-  // they align every output.
+  // they align every output. A row that folds must keep each column in its lane.
   void emit_alignment(const Label& top, const Label& few) {
     std::vector<std::int32_t> outputs;
     for (const Instruction& instruction : code_.unrolled) {
@@ -126,6 +129,7 @@ class LoopEncoder {
     Label aligns;
     Label chosen;
     x_.xor_(streaming, streaming);
+    if (!code_.row_end.empty()) return;
     x_.cmp(columns, shortest_streamed_row);
     x_.jb(top, far);
     x_.mov(rdx, ptr[tile + offsetof(Tile, traffic) + offsetof(Traffic, streaming)]);
@@ -163,8 +167,10 @@ class LoopEncoder {
       return step.instruction != nullptr && is_streamable(*step.instruction);
     };
     const Steps stores(std::ranges::find_if(steps, is_store), steps.end());
+    const auto is_spaced = [](const Walk& walk) { return walk.spacing != 0; };
+    const int margin = std::ranges::any_of(code_.walks, is_spaced) ? columns_read_beyond : 0;
     const auto fits = [&] {
-      x_.lea(rax, ptr[column + width]);
+      x_.lea(rax, ptr[column + width + margin]);
       x_.cmp(rax, columns);
     };
     const auto finish = [&](Mode mode) {
@@ -202,7 +208,7 @@ Assembly assemble(const MachineCode& code, const Target& target) {
   std::int32_t slots = code.frame_homes;
   const auto allocate = [&](const Block& block) { return allocate_registers(block, code, target, slots); };
   const std::array blocks{allocate(code.once), allocate(code.each_row), allocate(code.unrolled),
-                          allocate(code.single), allocate(code.partial)};
+                          allocate(code.single), allocate(code.partial), allocate(code.row_end)};
   std::size_t most_bytes = code.constants.size() + 1024 + 512 * (code.walks.size() + code.runs.size());
   for (const Allocated& step : blocks[1]) most_bytes += StepEncoder::most_bytes(step);  // scouting repeats these
   for (const auto& block : blocks) {
@@ -211,7 +217,7 @@ Assembly assemble(const MachineCode& code, const Target& target) {
   Assembly assembly{std::vector<std::uint8_t>(most_bytes), std::ssize(code.constants)};
   Assembler assembler(assembly.bytes);
   assembler.db(code.constants.data(), code.constants.size());
-  LoopEncoder(assembler, code, target).emit_function(slots, blocks[0], blocks[1], blocks[2], blocks[3], blocks[4]);
+  LoopEncoder(assembler, code, target).emit_function(slots, blocks[0], blocks[1], blocks[2], blocks[3], blocks[4], blocks[5]);
   assembly.bytes.resize(assembler.getSize());
   return assembly;
 }

@@ -64,4 +64,24 @@ void narrowing(Assembler& x, const Operands& o) {
   (x.*Mnemonic)(low_half(o.d), o.a);
 }
 
+// Those that need mask registers.
+
+template <auto Mnemonic>
+void on_masks(Assembler& x, const Operands& o) {
+  (x.*Mnemonic)(as_mask(o.d), as_mask(o.a), as_mask(o.c));
+}
+
+using Comparison = void (Xbyak::CodeGenerator::*)(const Xbyak::Opmask&, const Xbyak::Xmm&, const Xbyak::Operand&, std::uint8_t);
+
+template <Comparison Mnemonic>
+void into_mask(Assembler& x, const Operands& o) {
+  (x.*Mnemonic)(as_mask(o.d), o.a, o.b, o.immediate);
+}
+
+// c ? b : a
+template <auto Mnemonic>
+void masked_blend(Assembler& x, const Operands& o) {
+  (x.*Mnemonic)(o.d | as_mask(o.c), o.a, o.b);
+}
+
 }  // namespace fusible::detail::cpu::jit

@@ -77,10 +77,10 @@ class Avx2Writer final : public X86Writer {
     if (format == DType::float16) return compute(pack_half, lanes);
     if (format == DType::boolean) lanes = apply(Prim::bit_and, Type::u32, lanes, constant(1), no_vreg);
     if (itemsize(format) == 2) {
-      const Vreg pairs = compute(binary<&A::vpshufb>, lanes, constant(0x0d0c090805040100, true));
+      const Vreg pairs = compute(pick_bytes, lanes, constant(0x0d0c090805040100, true));
       return compute(pick_quads, pairs, no_vreg, no_vreg, 0x08);
     }
-    const Vreg quads = compute(binary<&A::vpshufb>, lanes, constant(0x0c080400));
+    const Vreg quads = compute(pick_bytes, lanes, constant(0x0c080400));
     return compute(pick_words, constant(0x0000000400000000, true), quads);
   }
 
@@ -90,6 +90,7 @@ class Avx2Writer final : public X86Writer {
 }  // namespace
 
 std::unique_ptr<Writer> make_avx2_writer(MachineCode& code, const Target& target) {
+  if (code.lane_bytes < 4) return make_narrow_writer(code, target);
   return std::make_unique<Avx2Writer>(code, target);
 }
 

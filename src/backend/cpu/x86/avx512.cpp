@@ -11,24 +11,6 @@ using A = Xbyak::CodeGenerator;
 using O = const Operands&;
 using Xbyak::util::T_z;
 
-template <auto Mnemonic>
-void on_masks(Assembler& x, O o) {
-  (x.*Mnemonic)(as_mask(o.d), as_mask(o.a), as_mask(o.c));
-}
-
-using Comparison = void (A::*)(const Xbyak::Opmask&, const Xbyak::Xmm&, const Xbyak::Operand&, std::uint8_t);
-
-template <Comparison Mnemonic>
-void compare(Assembler& x, O o) {
-  (x.*Mnemonic)(as_mask(o.d), o.a, o.b, o.immediate);
-}
-
-// c ? b : a
-template <auto Mnemonic>
-void blend(Assembler& x, O o) {
-  (x.*Mnemonic)(o.d | as_mask(o.c), o.a, o.b);
-}
-
 void high_bits(Assembler& x, O o) { x.kshiftrw(as_mask(o.d), as_mask(o.a), 8); }
 void nonzero_bytes(Assembler& x, O o) { x.vptestmb(as_mask(o.d), low_bytes(o.a, 16), low_bytes(o.a, 16)); }
 void bytes_or_zero(Assembler& x, O o) { x.vmovdqu8(low_bytes(o.d, 16) | as_mask(o.c) | T_z, low_bytes(o.a, 16)); }
@@ -38,11 +20,11 @@ void pack_bytes(Assembler& x, O o) { x.vpmovdb(low_bytes(o.d, 16), o.a); }
 
 // The predicates for integers have the low bits of those for floats.
 Opcode comparison(Prim prim, Type type) {
-  const Opcode for_floats{type == Type::f32 ? compare<&A::vcmpps> : compare<&A::vcmppd>, float_immediate(prim),
+  const Opcode for_floats{type == Type::f32 ? into_mask<&A::vcmpps> : into_mask<&A::vcmppd>, float_immediate(prim),
                           prim == Prim::eq || prim == Prim::ne};
   if (is_float(type)) return for_floats;
-  const Encoder with_sign = is_wide(type) ? compare<&A::vpcmpq> : compare<&A::vpcmpd>;
-  const Encoder without = is_wide(type) ? compare<&A::vpcmpuq> : compare<&A::vpcmpud>;
+  const Encoder with_sign = is_wide(type) ? into_mask<&A::vpcmpq> : into_mask<&A::vpcmpd>;
+  const Encoder without = is_wide(type) ? into_mask<&A::vpcmpuq> : into_mask<&A::vpcmpud>;
   return {is_signed(type) ? with_sign : without, for_floats.immediate & 7, for_floats.commutes};
 }
 
@@ -72,7 +54,7 @@ class Avx512Writer final : public X86Writer {
 
   Vreg choose(Vreg condition, const Arm& yes, const Arm& no, bool wide) override {
     if (no.bits == 0) return compute(wide ? quads_or_zero : words_or_zero, yes.reg, no_vreg, condition);
-    return compute(wide ? blend<&A::vpblendmq> : blend<&A::vpblendmd>, no.reg, yes.reg, condition);
+    return compute(wide ? masked_blend<&A::vpblendmq> : masked_blend<&A::vpblendmd>, no.reg, yes.reg, condition);
   }
 
   Parts resize_mask(const Parts& mask) override {
@@ -99,16 +81,13 @@ class Avx512Writer final : public X86Writer {
   }
 
  private:
-  Vreg make_mask(Encoder encode, Vreg a, Vreg c = no_vreg) {
-    return add({.sources = {a, no_vreg, c}, .encode = encode}, true);
-  }
-
   std::array<Vreg, 2> existing_{no_vreg, no_vreg};
 };
 
 }  // namespace
 
 std::unique_ptr<Writer> make_avx512_writer(MachineCode& code, const Target& target) {
+  if (code.lane_bytes < 4) return make_narrow_writer(code, target);
   return std::make_unique<Avx512Writer>(code, target);
 }
 

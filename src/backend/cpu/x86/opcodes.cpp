@@ -130,6 +130,7 @@ Encoder interleaving(int size, int half) {
 }
 
 const Encoder pick_words = [](Assembler& x, O o) { x.vpermd(o.d, o.a, o.b); };
+const Encoder pick_bytes = binary<&A::vpshufb>;
 const Encoder high_half = [](Assembler& x, O o) {
   if (!o.a.isZMM()) return x.vextractf128(low_half(o.d), o.a, 1);
   x.vextractf64x4(low_half(o.d), Xbyak::Zmm(o.a.getIdx()), 1);

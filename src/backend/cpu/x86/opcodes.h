@@ -37,6 +37,7 @@ extern const Encoder high_half;    ///< the high half of a, as the low half
 extern const Encoder join_halves;  ///< the low halves of a and of c
 extern const Encoder first_quad;   ///< the first 64-bit word of a, in every lane
 extern const Encoder pick_words;   ///< the 32-bit words of b that a picks
+extern const Encoder pick_bytes;   ///< within each 128-bit lane, the bytes of a that b picks
 extern const Encoder pack_half;    ///< a, rounded to float16
 
 }  // namespace fusible::detail::cpu::jit

@@ -64,14 +64,14 @@ Xbyak::Reg64 StepEncoder::row_of(std::int32_t stream) {
 }
 
 RegExp StepEncoder::indexed(const Xbyak::Reg64& row, const Xbyak::Reg64& index, int size) {
-  if (size <= 8) return row + index * size;
-  x_.lea(rax, ptr[row + index * 8]);
-  return rax + index * 8;
+  if (size <= 8 && size != 3) return row + index * size;
+  x_.lea(rax, ptr[row + index * (size - size / 2)]);
+  return rax + index * (size / 2);
 }
 
 RegExp StepEncoder::element(const Instruction& move) {
   if (move.stream == located) return found + move.offset;
-  return indexed(row_of(move.stream), column, move.immediate) + move.offset;
+  return indexed(row_of(move.stream), column, code_.element_bytes[move.stream]) + move.offset;
 }
 
 void StepEncoder::emit_prefetches(int width) {
@@ -99,7 +99,7 @@ void StepEncoder::emit(std::span<const Allocated> steps, Mode mode) {
     const Xbyak::Address home = address(step.memory);
     const bool reloads = step.kind == Allocated::Kind::reload;
     if (step.result >= Allocated::first_mask) {
-      reloads ? x_.kmovw(as_mask(reg), home) : x_.kmovw(home, as_mask(reg));
+      reloads ? x_.kmovq(as_mask(reg), home) : x_.kmovq(home, as_mask(reg));
     } else {
       reloads ? x_.vmovaps(reg, home) : x_.vmovaps(home, reg);
     }
@@ -132,16 +132,30 @@ void StepEncoder::emit(const Instruction& instruction, const Allocated& step, Mo
     case Form::count: return emit_broadcast(result, ptr[partial_count().getRegExp()], 4);
     case Form::existing:
       x_.mov(rcx, partial_count());
-      x_.mov(eax, 1);
-      x_.shl(eax, cl);
-      x_.dec(eax);
-      return x_.kmovw(as_mask(result), eax);
+      x_.mov(rax, -1);
+      x_.bzhi(rax, rax, rcx);
+      return x_.kmovq(as_mask(result), rax);
     case Form::locate: return emit_locate(instruction, first, mode);
     case Form::aim: x_.lea(rax, ptr[column + instruction.offset]); return aim(code_.runs[instruction.immediate]);
     case Form::put: return x_.vmovaps(ptr[rsp + call_area() + instruction.offset], first);
     case Form::get: return x_.vmovaps(result, ptr[rsp + call_area() + instruction.offset]);
+    case Form::recall:
+      return instruction.stream < code_.pinned ? x_.vmovaps(result, pinned(instruction.stream))
+                                               : x_.vmovaps(result, ptr[rsp + slot(instruction.stream - code_.pinned)]);
+    case Form::retain:
+      return instruction.stream < code_.pinned ? x_.vmovaps(pinned(instruction.stream), first)
+                                               : x_.vmovaps(ptr[rsp + slot(instruction.stream - code_.pinned)], first);
+    case Form::deposit: return emit_deposit(instruction, first);
     case Form::call: return emit_call(instruction, first);
   }
+}
+
+// The groups of lanes have moved round by one for each vector of columns.
+void StepEncoder::emit_deposit(const Instruction& instruction, const Ymm& lanes) {
+  x_.lea(eax, ptr[columns + (instruction.immediate + 1) * code_.lanes - 1]);
+  x_.and_(eax, static_cast<int>(reduction_lanes) - code_.lanes);
+  x_.mov(rcx, cursor(instruction.stream));
+  x_.vmovups(ptr[rcx + rax * code_.element_bytes[instruction.stream] + instruction.offset], lanes);
 }
 
 void StepEncoder::emit_broadcast(const Ymm& result, const Xbyak::Operand& source, int bytes) {
@@ -268,12 +282,14 @@ void StepEncoder::emit_load(const Instruction& move, const Ymm& result, const Ym
   RegExp source = element(move);
   const Xbyak::Xmm packed = low_bytes(result, move.bytes);
   if (mode == Mode::partial) {
-    if (target_.isa == Isa::avx512) return move_elements(packed | as_mask(mask) | T_z, ptr[source], move.immediate);
+    const int spacing = move.stream == located ? 0 : code_.walks[move.stream].spacing;
+    if (target_.isa == Isa::avx512 && spacing == 0)
+      return move_elements(packed | as_mask(mask) | T_z, ptr[source], move.immediate);
     if (move.immediate >= 4) return x_.vmaskmovps(result, mask, ptr[source]);
-    x_.vpxor(packed, packed, packed);
+    x_.vxorps(packed, packed, packed);
     x_.vmovaps(ptr[rsp + bounce()], packed);
     x_.lea(rax, ptr[source]);
-    copy_partial(rsp + bounce(), rax, move.immediate);
+    copy_partial(rsp + bounce(), rax, move.immediate, spacing);
     source = rsp + bounce();
   }
   return move.bytes == 8 ? x_.vmovq(packed, ptr[source]) : x_.vmovups(packed, ptr[source]);
@@ -292,14 +308,16 @@ void StepEncoder::emit_store(const Instruction& move, const Ymm& value, const Ym
   copy_partial(rax, rsp + bounce(), move.immediate);
 }
 
-// AVX2 has no masks for elements narrower than 32 bits, so they are moved one at a time.
-void StepEncoder::copy_partial(const RegExp& to, const RegExp& from, int size) {
+// AVX2 has no masks for elements narrower than 32 bits, so they are moved one at a time. So are those that are read
+// with a spacing.
+void StepEncoder::copy_partial(const RegExp& to, const RegExp& from, int size, int spacing) {
   const Xbyak::Reg part = edx.changeBit(8 * size);
   Label loop;
   x_.mov(rcx, partial_count());
   x_.L(loop);
   x_.dec(rcx);
-  x_.mov(part, ptr[from + rcx * size]);
+  x_.imul(rdx, rcx, std::max(size, spacing));
+  x_.mov(part, ptr[from + rdx]);
   x_.mov(ptr[to + rcx * size], part);
   x_.jnz(loop);
 }

@@ -53,11 +53,13 @@ class StepEncoder {
   int call_area() const { return 2 * target_.vector_bytes; }
   Xbyak::Address address(const Home& home) const;
   Xbyak::Ymm vector(int number) const;
+  Xbyak::Ymm pinned(int accumulator) const { return vector(target_.registers - 1 - accumulator); }
   Xbyak::Reg64 row_of(std::int32_t stream);
   Xbyak::RegExp element(const Instruction& move);
 
   void emit(const Instruction& instruction, const Allocated& step, Mode mode);
   void emit_broadcast(const Xbyak::Ymm& result, const Xbyak::Operand& source, int bytes);
+  void emit_deposit(const Instruction& instruction, const Xbyak::Ymm& lanes);
   void emit_position(const Instruction& instruction, const Xbyak::Ymm& result);
   void emit_locate(const Instruction& instruction, const Xbyak::Ymm& strays, Mode mode);
   void aim(const Run& run);
@@ -67,7 +69,7 @@ class StepEncoder {
   void emit_store(const Instruction& move, const Xbyak::Ymm& value, const Xbyak::Ymm& mask, Mode mode);
   template <class To, class From>
   void move_elements(const To& to, const From& from, int size);
-  void copy_partial(const Xbyak::RegExp& to, const Xbyak::RegExp& from, int size);
+  void copy_partial(const Xbyak::RegExp& to, const Xbyak::RegExp& from, int size, int spacing = 0);
 
   Assembler& x_;
   const MachineCode& code_;

@@ -8,6 +8,7 @@ namespace fusible::detail::cpu::jit {
 Value legalize_avx2(Builder& builder, const Instr& instr);
 Value legalize_avx512(Builder& builder, const Instr& instr);
 std::unique_ptr<Writer> make_avx2_writer(MachineCode& code, const Target& target);
+std::unique_ptr<Writer> make_narrow_writer(MachineCode& code, const Target& target);
 std::unique_ptr<Writer> make_avx512_writer(MachineCode& code, const Target& target);
 
 }  // namespace fusible::detail::cpu::jit

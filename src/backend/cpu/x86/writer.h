@@ -42,6 +42,23 @@ class X86Writer : public Writer {
     return {compute(interleaving(size, 0), a, b), compute(interleaving(size, 1), a, b)};
   }
 
+  // With three bytes to an element, each 128-bit lane first gets the twelve that it needs.
+  Vreg unpack_spaced(Vreg packed, DType format, int spacing) override {
+    const auto unused = static_cast<std::uint64_t>(32 - 8 * itemsize(format));
+    Vreg words = spacing == 2 ? unpack(packed, DType::uint16) : packed;
+    if (spacing == 3) {
+      words = compute(pick_words, pattern([](int i) { return i / 4 * 3 + i % 4; }), words);
+      words = compute(pick_bytes, words, pattern([](int i) { return 0x80808000 + i % 4 * 3; }));
+    }
+    if (is_signed(format)) return shift(Prim::shr, Type::i32, shift(Prim::shl, Type::i32, words, unused), unused);
+    return spacing == 3 ? words : apply(Prim::bit_and, Type::u32, words, constant(0xffffffff >> unused));
+  }
+
+ protected:
+  Vreg make_mask(Encoder encode, Vreg a, Vreg c = no_vreg) {
+    return add({.sources = {a, no_vreg, c}, .encode = encode}, true);
+  }
+
  private:
   // Shuffles within 128-bit lanes leave the 64-bit words of two registers in turn. This sorts them, or the reverse.
   Vreg move_quads(Vreg x, bool sorts) {
