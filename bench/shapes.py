@@ -1,10 +1,10 @@
-"""Ten workloads with the awkward shapes that real programs have. Run them with `measure.py --workloads shapes`."""
+"""Workloads with the awkward shapes that real programs have. Run them with `measure.py --workloads shapes`."""
 
 from typing import Any
 
 import numpy as np
 
-from workloads import N, Results, Workload, collector, uniform
+from workloads import N, Results, Workload, collector, put, repeat, uniform
 
 WORKLOADS: dict[str, Workload] = {}
 workload = collector(WORKLOADS)
@@ -90,3 +90,56 @@ def damped_spring(xp: Any, x: Any, v: Any) -> Results:
         v = v - 0.01 * (x * 0.5 + 0.2 * v)
         x = x + 0.01 * v
     return x, v
+
+
+def picture(rng: np.random.Generator, *shape: int) -> list[Any]:
+    return [rng.integers(0, 256, shape, dtype=np.uint8)]
+
+
+@workload(lambda rng, s: picture(rng, 3000 * s, 4000))
+def sharpen(xp: Any, grey: Any) -> Results:
+    """A stencil on bytes, in 16 bits."""
+    g = xp.astype(grey, xp.int16)
+    sharp = 5 * g[1:-1, 1:-1] - g[2:, 1:-1] - g[:-2, 1:-1] - g[1:-1, 2:] - g[1:-1, :-2]
+    return (xp.astype(xp.clip(sharp, 0, 255), xp.uint8),)
+
+
+@workload(lambda rng, s: picture(rng, 2048 * s, 2048, 3))
+def luma_chroma(xp: Any, image: Any) -> Results:
+    """Channels that are split, mixed and joined again."""
+    r, g, b = (xp.astype(image[..., channel], xp.int32) for channel in range(3))
+    planes = 77 * r + 150 * g + 29 * b, 128 * b - 43 * r - 85 * g + 32768, 128 * r - 107 * g - 21 * b + 32768
+    return (xp.stack([xp.astype(plane >> 8, xp.uint8) for plane in planes], axis=-1),)
+
+
+@workload(lambda rng, s: picture(rng, 4096 * s, 4096))
+def thumbnail(xp: Any, grey: Any) -> Results:
+    """Subsampling, and a quarter turn."""
+    g = xp.astype(grey, xp.int16)
+    half = (g[::2, ::2] + g[::2, 1::2] + g[1::2, ::2] + g[1::2, 1::2] + 2) >> 2
+    return (xp.asarray(xp.flip(xp.astype(half, xp.uint8).T, axis=0), copy=True),)
+
+
+@workload(lambda rng, s: [uniform(rng, (2048 * s, 2048), np.float32) for _ in range(2)], 1e-4)
+def wave_steps(xp: Any, before: Any, now: Any) -> Results:
+    """Twelve time steps that each write the inside of a grid, and then its edge."""
+
+    def step(state: Results) -> Results:
+        before, now = state
+        bend = now[2:, 1:-1] + now[:-2, 1:-1] + now[1:-1, 2:] + now[1:-1, :-2] - 4 * now[1:-1, 1:-1]
+        after = put(xp.zeros_like(now), np.s_[1:-1, 1:-1], 2 * now[1:-1, 1:-1] - before[1:-1, 1:-1] + 0.2 * bend)
+        return now, put(after, np.s_[:, 0], now[:, 1])
+
+    return tuple(repeat(step, (before, now), 12))
+
+
+@workload(lambda rng, s: [rng.integers(0, 2, (4096 * s, 4096), dtype=np.uint8)])
+def game_of_life(xp: Any, cells: Any) -> Results:
+    """Eight periodic time steps on bytes."""
+
+    def step(cells: Any) -> Any:
+        rows = cells + xp.roll(cells, 1, axis=0) + xp.roll(cells, -1, axis=0)
+        around = rows + xp.roll(rows, 1, axis=1) + xp.roll(rows, -1, axis=1) - cells
+        return xp.astype((around == 3) | ((around == 2) & (cells == 1)), xp.uint8)
+
+    return (repeat(step, cells, 8),)

@@ -42,7 +42,7 @@ void measure(Node& node) {
 }
 
 // Cutting a steady loop at the same op each time makes its pieces alike, so that it stops compiling. A loop of
-// updates is cut at one of those, which is stored anyway.
+// updates is cut at one of those, which is stored anyway, and is all the state that must be.
 bool should_cut(const Node& node) {
   const Node::Backlog& backlog = node.backlog;
   if (backlog.ops < usual_ops) return false;
@@ -102,7 +102,7 @@ void compute_small_holders() {
 void limit_backlog(Node& node) {
   measure(node);
   if (should_cut(node))
-    evaluate({.roots = std::array{&node}, .store_held = true, .cause = "many ops were pending"});
+    evaluate({.roots = std::array{&node}, .store_held = !node.formula.is_update(), .cause = "many ops were pending"});
   if (Node::pinned_bytes() > pinned_threshold && !DryRun::is_active()) release_pinned();
   pinned_threshold = std::min(pinned_threshold, std::max(pinned_limit, 2 * Node::pinned_bytes()));
 }

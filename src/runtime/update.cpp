@@ -1,6 +1,7 @@
 #include "runtime/update.h"
 
 #include "runtime/backlog.h"
+#include "runtime/evaluate.h"
 #include "runtime/profiler.h"
 #include "runtime/settings.h"
 #include "runtime/small/small.h"
@@ -27,7 +28,7 @@ bool is_sweep(const Node& node, const Shape& part) { return count(part) >= ceil_
 // An update's plan is for one offset, where a write that runs at once has a plan for all. So a part that moves each
 // time, as a sliding window does, is written at once unless planning costs little beside that.
 bool repays_planning(const Node& node, const Layout& part) {
-  if (count(node.shape) >= elements_worth_a_plan) return true;
+  if (count(node.shape) >= elements_worth_a_plan || DryRun::is_active()) return true;
   auto hash = static_cast<std::uint64_t>(part.offset + 1);
   for (const Dims* dims : {&node.shape, &part.shape, &part.strides}) {
     for (const std::int64_t value : *dims)
@@ -93,17 +94,24 @@ bool follows_sweep(const Node& node, const Layout& part) {
   return !earlier->inputs().empty() && !is_expansion && !is_small(count(node.shape));
 }
 
+bool may_postpone(const Node& node, const Layout& part) {
+  if (node.is_shared() || !(begins_sweep(node, part) || follows_sweep(node, part))) return false;
+  Layout ordered = part;
+  Layout unused = part;
+  put_in_order(ordered, unused);
+  return settings().fusion && is_on_host(node) && is_rising(ordered);
+}
+
 bool postpone_write(const Array& target, Node& value) {
   Cell& cell = Handle::cell(target);
   Node& base = *cell.node;
   Layout part = Handle::layout(target);
-  if (base.is_shared() || !(begins_sweep(base, part) || follows_sweep(base, part))) return false;
   const auto is_lent = [](const Edge& edge) { return edge.input->lent; };
-  if (!settings().fusion || !is_on_host(base) || !is_on_host(value) || std::ranges::any_of(value.inputs(), is_lent))
+  if (!may_postpone(base, part) || !is_on_host(value) || std::ranges::any_of(value.inputs(), is_lent) ||
+      !repays_planning(base, part))
     return false;
   Layout values = dense(part.shape);
   put_in_order(part, values);
-  if (!is_rising(part) || !repays_planning(base, part)) return false;
 
   const Updating updating = count(part.shape) > count(base.shape) / 2                ? Updating::most
                             : reads_harmlessly(value, base, Handle::layout(target)) ? Updating::part

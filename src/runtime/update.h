@@ -13,6 +13,9 @@ bool reads_harmlessly(const Node& value, const Node& base, const Layout& written
 /// Whether a write to this part of a node would be that of a boundary condition, between two sweeps.
 bool follows_sweep(const Node& node, const Layout& part);
 
+/// Whether a write to this part of a node may be left pending. In a dry run it then is.
+bool may_postpone(const Node& node, const Layout& part);
+
 /// Records a write, as `write` takes it, if it gains from waiting. If not, nothing has changed.
 bool postpone_write(const Array& target, Node& value);
 

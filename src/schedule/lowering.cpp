@@ -329,6 +329,20 @@ void collapse(Pass& pass, const Formula& reduction) {
   for (std::size_t i = 0; i < strides.size(); ++i) pass.accesses[i].strides = std::move(strides[i]);
 }
 
+// Walks the axes of a map in the direction in which most of its streams go forwards. One with a single axis may be
+// cut short, and so must start at its beginning.
+void face_forwards(Pass& pass) {
+  for (std::size_t axis = 0; pass.reduced == 0 && pass.extents.size() > 1 && axis < pass.extents.size(); ++axis) {
+    std::int64_t lead = 0;
+    for (const Access& access : pass.accesses) lead += access.strides[axis] < 0 ? -1 : access.strides[axis] > 0 ? 1 : 0;
+    if (lead >= 0) continue;
+    for (Access& access : pass.accesses) {
+      access.offset += access.strides[axis] * (pass.extents[axis] - 1);
+      access.strides[axis] = -access.strides[axis];
+    }
+  }
+}
+
 // Gives a stage its passes, or else names an entry that must be stored first.
 std::optional<std::int32_t> lower_stage(const Graph& graph, const std::vector<Storage>& storage, Stage& stage) {
   const Shape& domain = graph.entries[stage.outputs[0]].domain();
@@ -344,6 +358,7 @@ std::optional<std::int32_t> lower_stage(const Graph& graph, const std::vector<St
     const std::optional<Obstacle> obstacle = lowerer.run();
     if (!obstacle) {
       collapse(lowerer.pass, reduction != nullptr ? *reduction : Formula{});
+      face_forwards(lowerer.pass);
       stage.passes.push_back(std::move(lowerer.pass));
       stage.ops.push_back(std::move(lowerer.ops));
       stage.gaps += boxes.back().gap != nullptr ? 1 : 0;

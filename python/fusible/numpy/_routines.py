@@ -67,7 +67,7 @@ ROUTINES = {
         Routine(is_quiet=True): "divmod heaviside modf",
         Routine(_SIDE, is_quiet=True): "add.outer multiply.outer subtract.outer",
         Routine(is_exact=False): "einsum fmax fmin intersect1d unique_all unique_counts unique_inverse",
-        Routine(1 << 14, is_exact=False): "convolve correlate",
+        Routine(1 << 13, is_exact=False): "convolve correlate",
         Routine(is_exact=False, is_quiet=True): """gradient histogram histogram_bin_edges
             linalg.multi_dot logaddexp2 median nanpercentile nanquantile percentile quantile""",
         Routine(_ANY, is_exact=False, is_quiet=True): "linalg.lstsq",  # ours finds the singular vectors

@@ -3,13 +3,19 @@
 #include <bit>
 #include <system_error>
 
+#include "backend/cpu/cores.h"
 #include "core/float_mode.h"
 #include "core/layout.h"
 
 namespace fusible::detail::cpu {
 namespace {
 
+using Clock = std::chrono::steady_clock;
+
 constexpr std::chrono::microseconds spin_time{400};
+constexpr std::chrono::microseconds glance_time{20};
+constexpr std::chrono::microseconds turn_time{500};  // under the least time that Linux lets a thread run
+constexpr std::int64_t first_claim_share = 16;
 constexpr std::chrono::milliseconds poll_time{50};
 
 void relax() {
@@ -18,22 +24,26 @@ void relax() {
 #endif
 }
 
-}  // namespace
-
-// Yielding between spins gives the core to a thread that has work, which may be the one that is awaited.
+// Waking takes longer than a small job, so a thread spins for a while before it sleeps. Returns whether it holds.
 template <class Condition>
-bool Pool::Waiters::wait_until(Condition holds, std::optional<std::chrono::milliseconds> longest_sleep) {
-  const auto deadline = std::chrono::steady_clock::now() + spin_time;
+bool spin_until(Condition holds, Clock::duration longest) {
+  const auto deadline = Clock::now() + longest;
   do {
-    for (int spin = 0; spin < 256; ++spin, relax()) {
+    for (int spin = 0; spin < 64; ++spin, relax()) {
       if (holds()) return true;
     }
-    std::this_thread::yield();
-  } while (std::chrono::steady_clock::now() < deadline);
+  } while (Clock::now() < deadline);
+  return false;
+}
+
+}  // namespace
+
+template <class Condition>
+bool Pool::Waiters::sleep_until(Condition holds, std::optional<std::chrono::milliseconds> longest) {
   std::unique_lock lock(mutex);
   asleep += 1;
-  if (longest_sleep) {
-    changed.wait_for(lock, *longest_sleep, holds);
+  if (longest) {
+    changed.wait_for(lock, *longest, holds);
   } else {
     changed.wait(lock, holds);
   }
@@ -74,6 +84,7 @@ void Pool::run(std::int64_t count, RangeTask task, const void* context, const Wo
   Job& job = jobs_[std::countr_zero(bit)];
   if (job.shares.empty()) job.shares = std::vector<Share>(size);
   job.sharers = std::min(most_workers, size);
+  job.core = current_core();
   job.task = task;
   job.context = context;
   job.workers = &workers;
@@ -86,11 +97,7 @@ void Pool::run(std::int64_t count, RangeTask task, const void* context, const Wo
   job.state.store(open, std::memory_order_release);
   announce(taken | bit);
   work(job, 0);
-  // Only the caller can notice an interrupt, which the helpers then hear of.
-  const auto is_over = [&] { return job.state == 0 || stopping_; };
-  if (job.state.fetch_sub(open) != open) {
-    while (!stopping_ && !callers_.wait_until(is_over, poll_time)) Abandonable::is_abandoned();
-  }
+  if (job.state.fetch_sub(open) != open) await_helpers(job);
   announce(taken_ &= ~bit);
 }
 
@@ -103,7 +110,13 @@ void Pool::announce(std::uint64_t taken) {
 void Pool::serve(int worker) {
   const StandardFloatMode mode;
   for (std::uint64_t seen = 0;;) {
-    helpers_.wait_until([&] { return stopping_ || news_ != seen; });
+    // Yielding between spins gives the core to a thread that has work.
+    const auto has_news = [&] { return stopping_ || news_ != seen; };
+    const auto deadline = Clock::now() + spin_time;
+    while (!spin_until(has_news, spin_time / 4)) {
+      std::this_thread::yield();
+      if (Clock::now() > deadline) helpers_.sleep_until(has_news);
+    }
     if (stopping_) return;
     seen = news_;
     std::uint64_t taken = taken_;
@@ -118,31 +131,68 @@ void Pool::serve(int worker) {
   }
 }
 
+// A helper on its caller's core would only take turns with it.
 void Pool::help(Job& job, int worker) {
-  std::uint32_t state = job.state;
-  while ((state & open) != 0 && !job.state.compare_exchange_weak(state, state + 1)) relax();
-  if ((state & open) == 0) return;
-  if (worker < job.sharers) {
-    Workers::current = job.workers;
-    Abandonable::help(job.watch);
-    work(job, worker);
-    Abandonable::help(nullptr);
+  for (bool has_moved = false, is_more = true; is_more;) {
+    std::uint32_t state = job.state;
+    while ((state & open) != 0 && !job.state.compare_exchange_weak(state, state + 1)) relax();
+    if ((state & open) == 0) return;
+    is_more = worker < job.sharers;
+    const bool moves = is_more && job.core == current_core() && !std::exchange(has_moved, true);
+    if (is_more && !moves) {
+      job.shares[worker].is_worker_in.store(true, std::memory_order_relaxed);
+      Workers::current = job.workers;
+      Abandonable::help(job.watch);
+      is_more = work(job, worker);
+      Abandonable::help(nullptr);
+      job.shares[worker].is_worker_in.store(false, std::memory_order_relaxed);
+    }
+    if (--job.state == 0) callers_.wake();
+    if (moves) leave_core();
+    if (is_more && !moves) std::this_thread::yield();
   }
-  if (--job.state == 0) callers_.wake();
 }
 
-// Each claim takes a part of what is left, so ranges are long at first and the workers finish together.
-void Pool::work(Job& job, int worker) {
+// Each claim takes a part of what is left, so ranges are long at first and the workers finish together. A helper
+// starts with a short one, to learn how much it can do in a turn. Returns whether it left because that was over.
+bool Pool::work(Job& job, int worker) {
+  const Clock::time_point start = worker > 0 ? Clock::now() : Clock::time_point();
+  std::int64_t most = worker > 0 ? ceil_div(job.shares[0].end, first_claim_share) : job.shares[0].end;
+  std::int64_t done = 0;
   for (int i = 0; i < job.sharers; ++i) {
     Share& share = job.shares[(worker + i) % job.sharers];
     std::int64_t begin = share.next.load(std::memory_order_relaxed);
     while (begin < share.end) {
-      const std::int64_t end = begin + ceil_div(share.end - begin, 3);
+      const std::int64_t end = begin + std::min(ceil_div(share.end - begin, 3), most);
       if (!share.next.compare_exchange_weak(begin, end, std::memory_order_relaxed)) continue;
       job.task(job.context, worker, begin, end);
+      done += end - begin;
       begin = end;
+      if (worker == 0) continue;
+      const Clock::duration spent = Clock::now() - start + Clock::duration(1);
+      if (spent >= turn_time) return true;
+      most = done * (turn_time - spent) / spent + 1;
     }
   }
+  return false;
+}
+
+// Only the caller can notice an interrupt, which the helpers then hear of.
+void Pool::await_helpers(Job& job) {
+  const auto is_over = [&] { return job.state == 0 || stopping_; };
+  bool is_stalled = false;
+  for (auto spun = glance_time; !is_stalled && spun < spin_time; spun += glance_time) {
+    if (spin_until(is_over, glance_time)) return;
+    for (int worker = 1; worker < job.sharers && !is_stalled; ++worker) {
+      if (!job.shares[worker].is_worker_in.load(std::memory_order_relaxed)) continue;
+      const pthread_t helper = threads_[worker - 1].native_handle();
+      const auto before = time_on_core(helper);
+      if (spin_until(is_over, glance_time / 4)) return;
+      is_stalled = time_on_core(helper) == before;
+      if (is_stalled) bring_to_this_core(helper);
+    }
+  }
+  while (!stopping_ && !callers_.sleep_until(is_over, poll_time)) Abandonable::is_abandoned();
 }
 
 }  // namespace fusible::detail::cpu

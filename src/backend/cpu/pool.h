@@ -13,6 +13,9 @@ namespace fusible::detail::cpu {
 /// Threads that help their callers with jobs. A helper joins a job only while some of it is unclaimed, so a caller
 /// never waits for one that is asleep or has no core. Pools such as pthreadpool wait for every thread.
 ///
+/// On a busy machine, a helper could still lose its core with work in hand. So it takes little at a time, and offers
+/// its core to others between two pieces, before the system would take it. If that fails, the caller gives it its own.
+///
 /// Each caller takes a core, so one helper fewer joins for each further job.
 class Pool : Immovable {
  public:
@@ -34,11 +37,13 @@ class Pool : Immovable {
   struct alignas(64) Share {
     std::atomic<std::int64_t> next;
     std::int64_t end;
+    std::atomic<bool> is_worker_in = false;
   };
 
   struct alignas(64) Job {
     std::atomic<std::uint32_t> state = 0;  // how many helpers are in it, and `open`
     int sharers = 0;
+    int core = -1;  // the caller's
     RangeTask task = nullptr;
     const void* context = nullptr;
     const Workers* workers = nullptr;
@@ -52,9 +57,9 @@ class Pool : Immovable {
   void announce(std::uint64_t taken);
   void serve(int worker);
   void help(Job& job, int worker);
-  static void work(Job& job, int worker);
+  static bool work(Job& job, int worker);
+  void await_helpers(Job& job);
 
-  // Spins for a while, since waking takes longer than a small job, and then sleeps.
   struct Waiters {
     std::atomic<int> asleep = 0;
     std::mutex mutex;
@@ -62,7 +67,7 @@ class Pool : Immovable {
 
     // Returns whether it holds.
     template <class Condition>
-    bool wait_until(Condition holds, std::optional<std::chrono::milliseconds> longest_sleep = {});
+    bool sleep_until(Condition holds, std::optional<std::chrono::milliseconds> longest = {});
     void wake();
   };
 

@@ -1,5 +1,6 @@
 #include "ops/index/index_arrays.h"
 
+#include "backend/cpu/vectorised.h"
 #include "dispatch/library.h"
 #include "fusible/runtime.h"
 #include "graph/ranges.h"
@@ -22,13 +23,17 @@ template <class T>
 void inspect(const Array& values, std::uint64_t extent, Findings& findings) {
   const std::int64_t count = values.size();
   const auto run = [&](const T* indices, std::int64_t begin, std::int64_t end) {
-    std::uint64_t negative = 0;
-    std::uint64_t outside = 0;
-    for (std::int64_t i = begin; i < end; ++i) {
-      const auto index = static_cast<std::uint64_t>(std::int64_t{indices[i]});
-      negative |= index;
-      outside |= (index + extent) | (extent - 1 - index);
-    }
+    const auto [negative, outside] = cpu::vectorised([=] {
+      std::uint64_t all = 0;
+      std::uint64_t beyond = 0;
+#pragma GCC unroll 4
+      for (std::int64_t i = begin; i < end; ++i) {
+        const auto index = static_cast<std::uint64_t>(std::int64_t{indices[i]});
+        all |= index;
+        beyond |= (index + extent) | (extent - 1 - index);
+      }
+      return std::pair(all, beyond);
+    });
     findings.negative |= negative;
     findings.outside |= outside;
   };

@@ -3,9 +3,11 @@
 #include "fusible/runtime.h"
 
 #include "ops/create/constant.h"
+#include "fusible/detail/elements.h"
 #include "ops/index/assign.h"
 #include "ops/view/views.h"
 #include "runtime/evaluate.h"
+#include "runtime/update.h"
 #include "transforms/control/ops.h"
 
 namespace fusible {
@@ -26,7 +28,7 @@ class Explainer {
     std::vector<std::optional<Array>> values(code.specs.size());
     for (const Id input : code.inputs) values[input] = placeholder(code.specs[input]);
     for (const Instruction& instruction : code.instructions) {
-      if (needs_memory(code, instruction)) {
+      if (needs_memory(code, instruction) && !stays_pending(instruction, values)) {
         explain_barrier(code, instruction, values);
       } else if (instruction.op->as<Constant>() != nullptr) {
         values[instruction.first] = placeholder(code.specs[instruction.first]);
@@ -48,6 +50,17 @@ class Explainer {
     return instruction.op->as<Update>() != nullptr ||
            (result.weak && instruction.op->nature.kind == Nature::Kind::pointwise) ||
            (instruction.op->as<Subscript>() != nullptr && result.shape.empty());
+  }
+
+  // As a large write does in a loop.
+  static bool stays_pending(const Instruction& instruction, const std::vector<std::optional<Array>>& values) {
+    const auto* update = instruction.op->as<Update>();
+    const Id* value = update != nullptr ? std::get_if<Id>(&instruction.operands[1]) : nullptr;
+    if (update == nullptr || (value != nullptr && values[*value].value().is_weak())) return false;
+    const Array& base = values[std::get<Id>(instruction.operands[0])].value();
+    if (base.size() <= most_small_elements) return false;
+    const Layout part = indexed(Handle::layout(base), update->at);
+    return count(part.shape) == base.size() || (is_own_whole(base) && may_postpone(Handle::node(base), part));
   }
 
   void explain_barrier(const Code& code, const Instruction& instruction,

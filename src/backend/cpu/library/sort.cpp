@@ -5,10 +5,10 @@
 #include <cstring>
 #include <numeric>
 
-#include "backend/cpu/isa.h"
 #include "backend/cpu/library/order.h"
 #include "backend/cpu/library/vqsort.h"
 #include "backend/cpu/share_out.h"
+#include "backend/cpu/vectorised.h"
 #include "core/fail.h"
 
 namespace fusible::detail::cpu {
@@ -18,17 +18,6 @@ namespace {
 constexpr std::int64_t shortest_split = 1 << 14;
 // A shorter row is sorted whole, whatever ranks are wanted. One this long is a group by itself.
 constexpr std::int64_t shortest_cut = 2048;
-
-template <class Work>
-[[gnu::flatten]] FUSIBLE_TARGET_AVX2 auto with_avx2(Work work) {
-  return work();
-}
-
-// Runs loops that the compiler can vectorise. They capture by value, so that no store can seem to change a bound.
-template <class Work>
-auto vectorised(Work work) {
-  return has_avx2() ? with_avx2(work) : work();
-}
 
 // The threads that work on a group of rows: the caller alone, or all of them.
 struct Team {

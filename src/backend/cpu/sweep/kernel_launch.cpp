@@ -111,14 +111,18 @@ class KernelLaunch final : public Launch {
   bool is_blocked() const { return block_ < kernel_.rows; }
   bool has_own_frames() const { return is_blocked() || !waves_.empty(); }
 
-  // Only the first pass of a wave to read a buffer finds it outside the cache.
+  // Only the first pass of a wave to touch a buffer finds it outside the cache.
   void keep_in_cache(const Wave& wave) {
     std::set<std::int32_t> met;
     for (std::size_t index = wave.first; index < wave.end(); ++index) {
       bool reads_new = false;
-      for (const Access& access : kernel_.passes[index].accesses)
-        reads_new |= access.place.kind == Place::Kind::buffer && met.insert(access.place.id).second && !access.written;
-      stages_[index].traffic = {0, reads_new ? stages_[index].traffic.ahead : 0};
+      Traffic& traffic = stages_[index].traffic;
+      for (const Access& access : kernel_.passes[index].accesses) {
+        const bool is_new = access.place.kind == Place::Kind::buffer && met.insert(access.place.id).second;
+        reads_new |= is_new && !access.written;
+        if (access.written && !is_new) traffic.streaming = 0;
+      }
+      if (!reads_new) traffic.ahead = 0;
     }
   }
 
