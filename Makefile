@@ -59,7 +59,7 @@ bench: $(if $(filter file,$(origin BENCH_PYTHON)),build/python/installed $(VENV)
 	$(BENCH_PYTHON) bench/measure.py $(ARGS)
 ifeq ($(filter --only% --libraries% --workloads% --json% --device%,$(ARGS)),)
 	$(BENCH_PYTHON) bench/measure.py $(ARGS) --workloads shapes
-	$(BENCH_PYTHON) bench/measure.py $(ARGS) --workloads steps
+	$(BENCH_PYTHON) bench/measure.py --workloads steps --libraries jax.jit,fusible
 	$(BENCH_PYTHON) bench/measure.py --workloads library --libraries numpy,fusible
 	$(BENCH_PYTHON) bench/whole.py
 	$(BENCH_PYTHON) bench/statements.py

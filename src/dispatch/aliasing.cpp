@@ -27,8 +27,8 @@ bool is_outside(const Array& x, const Transform* transform) {
   return transform != nullptr && Handle::cell(x).birth < transform->start();
 }
 
-// While one lives, the arrays inside a differentiated value are spent, if nothing else can see them. A loop of writes
-// then changes one buffer, and does not copy it each time.
+// While one lives, the arrays inside a differentiated value are spent, if nothing else can see them. A loop of
+// writes then changes one buffer, and does not copy it each time.
 class Spending : Immovable {
  public:
   explicit Spending(const Array& x) {

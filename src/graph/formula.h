@@ -31,7 +31,7 @@ enum class Updating : std::uint8_t {
 /// What a node computes from its inputs. It is one word, which goes into a plan's key as it is.
 struct Formula {
   NodeKind kind = NodeKind::data;
-  std::uint8_t code = 0;           ///< the Op, the Reduction, the exponent, the axis, the Updating, or 1 for `x @ x.T`
+  std::uint8_t code = 0;  ///< the Op, the Reduction, the exponent, the axis, the Updating, or 1 for `x @ x.T`
   DType operand = DType::boolean;  ///< the inputs are cast to this first, apart from a condition
   bool laned = false;              ///< whether a reduction has lanes
   std::uint32_t axes = 0;          ///< a bit for each reduced axis

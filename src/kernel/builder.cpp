@@ -37,7 +37,8 @@ Value Builder::parameter(const Parameter& parameter) {
   const Type type = parameter.part >= Parameter::Part::multiplier ? unsigned_type(own) : own;
   const std::uint64_t number = position_or_append(parameters_, parameter);
   Value value = emit(Prim::parameter, type, {}, number);
-  if (parameter.part == Parameter::Part::real && is_integer(parameter.dtype)) value = extended(value, parameter.dtype);
+  if (parameter.part == Parameter::Part::real && is_integer(parameter.dtype))
+    value = extended(value, parameter.dtype);
   parameter_values_.resize(parameters_.size(), value.id);
   return value;
 }

@@ -32,7 +32,8 @@ std::uint64_t derived_bits(const Parameter& parameter, const Element& element) {
   if (parameter.part == first_shift) return 1;
   const int bits_of_divisor = std::bit_width(divisor - 1);
   if (parameter.part == short_second_shift) return bits_of_divisor - 1;
-  if (parameter.part == short_multiplier) return (((std::uint64_t{1} << bits_of_divisor) - divisor) << 16) / divisor + 1;
+  if (parameter.part == short_multiplier)
+    return (((std::uint64_t{1} << bits_of_divisor) - divisor) << 16) / divisor + 1;
   const auto part_of = [&](auto divider) -> std::uint64_t {
     return parameter.part == multiplier ? divider.magic : divider.more;
   };

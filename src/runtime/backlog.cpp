@@ -102,7 +102,8 @@ void compute_small_holders() {
 void limit_backlog(Node& node) {
   measure(node);
   if (should_cut(node))
-    evaluate({.roots = std::array{&node}, .store_held = !node.formula.is_update(), .cause = "many ops were pending"});
+    evaluate(
+        {.roots = std::array{&node}, .store_held = !node.formula.is_update(), .cause = "many ops were pending"});
   if (Node::pinned_bytes() > pinned_threshold && !DryRun::is_active()) release_pinned();
   pinned_threshold = std::min(pinned_threshold, std::max(pinned_limit, 2 * Node::pinned_bytes()));
 }

@@ -27,8 +27,8 @@ void take_fresh_zeros(Node& node) {
   if (Buffer zeros = Buffer::fresh_zeros(node.bytes()); zeros.data() != nullptr) node.adopt(std::move(zeros));
 }
 
-// Pending results, such as a probe or the energy of each time step, that would each keep a whole version of an array
-// alive, and have the next update copy it.
+// Pending results, such as a probe or the energy of each time step, that would each keep a whole version of an
+// array alive, and have the next update copy it.
 std::vector<Node*> small_readers(std::span<Node* const> versions, Device device) {
   const std::int64_t bytes = std::ranges::max(versions, {}, &Node::bytes)->bytes();
   std::vector<Node*> readers = holders(versions);

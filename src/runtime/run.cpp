@@ -77,7 +77,8 @@ bool Runner::run(const PreparedPlan& prepared, const Bound& bound) {
 void Runner::run_briefly(const HostLoop& loop, std::span<const Array> arrays) {
   const std::unique_ptr<Runner, void (*)(Runner*)> cleared(this, [](Runner* self) { self->clear(); });
   for (const Array& x : arrays) buffers_.push_back(Handle::data(x));
-  cpu_backend().reserve(space_, {.scratch_bytes = loop.scratch_bytes, .blas_threads = loop.blas_threads}, Device(), settings());
+  cpu_backend().reserve(space_, {.scratch_bytes = loop.scratch_bytes, .blas_threads = loop.blas_threads}, Device(),
+                        settings());
   loop.run(buffers_);
   counters().kernels_launched += loop.is_counted ? 1 : 0;
 }

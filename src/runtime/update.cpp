@@ -23,7 +23,9 @@ bool same_elements(const Layout& a, const Layout& b) {
   return a.offset == b.offset;
 }
 
-bool is_sweep(const Node& node, const Shape& part) { return count(part) >= ceil_div(count(node.shape), sweep_share); }
+bool is_sweep(const Node& node, const Shape& part) {
+  return count(part) >= ceil_div(count(node.shape), sweep_share);
+}
 
 // An update's plan is for one offset, where a write that runs at once has a plan for all. So a part that moves each
 // time, as a sliding window does, is written at once unless planning costs little beside that.
@@ -70,8 +72,7 @@ bool reads_harmlessly(const Node& value, const Node& base, const Layout& written
       Node& input = *edge.input;
       if (&input == &base) {
         if (!edge.view || (next.first->formula.is_update() && &edge == next.first->inputs().data())) return false;
-        if (!(lines_up && same_elements(*edge.view, written)) && may_overlap(*edge.view, written))
-          return false;
+        if (!(lines_up && same_elements(*edge.view, written)) && may_overlap(*edge.view, written)) return false;
       } else if (input.handle_count() == 0 && !input.inputs().empty()) {
         const std::int32_t doubt = lines_up && !edge.view ? 1 : 2;
         if (input.mark.walk == walk && input.mark.visits >= doubt) continue;
@@ -113,11 +114,11 @@ bool postpone_write(const Array& target, Node& value) {
   Layout values = dense(part.shape);
   put_in_order(part, values);
 
-  const Updating updating = count(part.shape) > count(base.shape) / 2                ? Updating::most
+  const Updating updating = count(part.shape) > count(base.shape) / 2               ? Updating::most
                             : reads_harmlessly(value, base, Handle::layout(target)) ? Updating::part
                                                                                     : Updating::from_copy;
-  NodeRef update =
-      Node::make(Formula::packed(NodeKind::update, static_cast<std::uint8_t>(updating), base.dtype), base.dtype, base.shape);
+  NodeRef update = Node::make(Formula::packed(NodeKind::update, static_cast<std::uint8_t>(updating), base.dtype),
+                              base.dtype, base.shape);
   update->connect(base, std::make_unique<Layout>(std::move(part)));
   update->connect(value, std::make_unique<Layout>(std::move(values)));
   if (is_profiling) update->source = current_source();

@@ -49,7 +49,9 @@ bool fits_in_blocks(const Stage& stage, std::int64_t rows) {
 }
 
 // The number of rows that the chain would have with the stage at its end, or nothing if they should stay apart.
-std::optional<std::int64_t> joined_rows(const Graph& graph, const Chain& chain, const Stage& next) {
+// A chain is awaited if a large reduction that is still to come reads it.
+std::optional<std::int64_t> joined_rows(const Graph& graph, const Chain& chain, const Stage& next,
+                                        bool is_awaited) {
   for (const std::int64_t rows : {std::gcd(chain.rows, rows_of(next)), std::int64_t{1}}) {
     const auto fits = [&](const Stage& stage) { return fits_in_blocks(stage, rows); };
     if (fits(next) && std::ranges::all_of(chain.stages, fits) && shares_rows(graph, chain, next.passes[0], rows))
@@ -57,7 +59,7 @@ std::optional<std::int64_t> joined_rows(const Graph& graph, const Chain& chain, 
   }
   // Finishing a reduction must not cost the chain its blocks, nor make scratch memory of something large.
   const auto is_small = [&](std::int32_t entry) { return count(graph.entries[entry].shape) <= largest_epilogue; };
-  const bool follows_whole = chain.rows == 1 || chain.stages.size() == 1;
+  const bool follows_whole = chain.rows == 1 || (chain.stages.size() == 1 && !is_awaited);
   if (follows_whole && elements_of(next) <= largest_epilogue &&
       std::ranges::all_of(chain.stages.back().outputs, is_small))
     return 1;
@@ -69,13 +71,20 @@ std::optional<std::int64_t> joined_rows(const Graph& graph, const Chain& chain, 
 std::vector<Chain> make_chains(const Graph& graph, std::vector<Stage> stages) {
   std::vector<Chain> chains;
   std::vector<std::int64_t> chain_of(graph.entries.size(), -1);
+  std::vector<const Stage*> last_large_reader(graph.entries.size(), stages.data());
+  for (const Stage& stage : stages) {
+    if (stage.reduction(graph) == nullptr || elements_of(stage) <= largest_epilogue) continue;
+    for (const std::int32_t entry : entries_read(graph, stage)) last_large_reader[entry] = &stage;
+  }
   for (Stage& stage : stages) {
+    const auto is_awaited = [&](std::int32_t entry) { return last_large_reader[entry] > &stage; };
     std::int64_t home = -1;
     for (const std::int32_t entry : entries_read(graph, stage)) home = std::max(home, chain_of[entry]);
     std::optional<std::int64_t> rows;
     const auto can_chain = [&](const Stage& one) { return !one.is_matmul && one.update(graph) == nullptr; };
     if (graph.fusion && home >= 0 && can_chain(stage) && can_chain(chains[home].stages[0]))
-      rows = joined_rows(graph, chains[home], stage);
+      rows =
+          joined_rows(graph, chains[home], stage, std::ranges::any_of(chains[home].stages[0].outputs, is_awaited));
     if (!rows) {
       home = std::ssize(chains);
       chains.emplace_back();

@@ -16,7 +16,8 @@ struct Box {
   Dims start;
   Shape extents;
   const Layout* gap = nullptr;
-  std::int64_t channels = 1;  // if more, it is one element wide, and one body computes as many such boxes side by side
+  std::int64_t channels =
+      1;  // if more, it is one element wide, and one body computes as many such boxes side by side
 };
 
 // Why a box cannot be one pass: it must be cut before a position along an axis, or else the entry must be stored.
@@ -334,7 +335,8 @@ void collapse(Pass& pass, const Formula& reduction) {
 void face_forwards(Pass& pass) {
   for (std::size_t axis = 0; pass.reduced == 0 && pass.extents.size() > 1 && axis < pass.extents.size(); ++axis) {
     std::int64_t lead = 0;
-    for (const Access& access : pass.accesses) lead += access.strides[axis] < 0 ? -1 : access.strides[axis] > 0 ? 1 : 0;
+    for (const Access& access : pass.accesses)
+      lead += access.strides[axis] < 0 ? -1 : access.strides[axis] > 0 ? 1 : 0;
     if (lead >= 0) continue;
     for (Access& access : pass.accesses) {
       access.offset += access.strides[axis] * (pass.extents[axis] - 1);
@@ -348,7 +350,8 @@ std::optional<std::int32_t> lower_stage(const Graph& graph, const std::vector<St
   const Shape& domain = graph.entries[stage.outputs[0]].domain();
   const Formula* reduction = stage.reduction(graph);
   std::vector<Layout> gaps;
-  if (const Graph::Entry* update = stage.update(graph)) gaps = gaps_of(update->inputs[0].layout, count(update->shape));
+  if (const Graph::Entry* update = stage.update(graph))
+    gaps = gaps_of(update->inputs[0].layout, count(update->shape));
   std::vector<Box> boxes;
   for (const Layout& gap : std::views::reverse(gaps))
     boxes.push_back({Dims::filled(gap.shape.size(), 0), gap.shape, &gap});
@@ -370,8 +373,8 @@ std::optional<std::int32_t> lower_stage(const Graph& graph, const std::vector<St
     if (!storage[obstacle->entry].stored && !(obstacle->axis && has_room)) return obstacle->entry;
     if (!obstacle->axis) internal_error("a stored value cannot be lowered");
     Box first = boxes.back();
-    if (*obstacle->axis + 1 == first.extents.size() && first.extents.size() > 1 && first.extents.back() <= most_channels &&
-        reduction == nullptr && stage.outputs.size() == 1) {
+    if (*obstacle->axis + 1 == first.extents.size() && first.extents.size() > 1 &&
+        first.extents.back() <= most_channels && reduction == nullptr && stage.outputs.size() == 1) {
       boxes.back().channels = std::exchange(boxes.back().extents.back(), 1);
       continue;
     }

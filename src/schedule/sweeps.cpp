@@ -38,9 +38,9 @@ void count_bytes(Plan::Step& step) {
         const Access& access = pass.accesses[stream];
         if (access.written != written || access.place.kind != Place::Kind::buffer) continue;
         const Span span = span_of({pass.extents, access.strides});
-        const std::int64_t bytes = std::min(access.table ? count(pass.extents) : span.last - span.first + 1,
-                                            count(pass.extents)) *
-                                   itemsize(pass.body.streams[stream]);
+        const std::int64_t bytes =
+            std::min(access.table ? count(pass.extents) : span.last - span.first + 1, count(pass.extents)) *
+            itemsize(pass.body.streams[stream]);
         Moved& moved = buffers[access.place.id];
         if (written) moved.written = std::max(moved.written, bytes);
         if (bytes > moved.written) moved.read = std::max(moved.read, bytes);

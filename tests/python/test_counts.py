@@ -120,8 +120,8 @@ def test_new_scalars_and_sizes_compile_nothing():
         xp.eval(n // scalar + n % (scalar + 2))
         xp.eval(xp.var(x * scalar, correction=scalar))
 
-    run(1, 5)  # a fold of one element is a layout class of its own, and so is one of a few
-    run(2, 5)
+    run(2, 5)  # folds of a few elements are layout classes of their own
+    run(5, 5)
     run(100, 5)
     with counting() as growth:
         for scalar, size in enumerate([1, 3, 7, 33, 64, 1000, 4097, 100_001, 1_000_000], 6):

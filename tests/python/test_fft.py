@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import fusible as xp
-from helpers import DTYPES, assert_same, computed, output_of, whole_values
+from helpers import DTYPES, assert_same, computed, output_of, same_everywhere, whole_values
 
 NORMS = ["backward", "ortho", "forward"]
 REAL = ["rfft", "ihfft", "rfftn"]
@@ -100,3 +100,54 @@ def test_threads_may_transform_while_others_compute():
     with ThreadPoolExecutor(4) as pool:
         totals = pool.map(lambda k: xp.fft.rfft(x * k)[0].item(), range(100))
     assert list(totals) == [4096 * k for k in range(100)]
+
+
+# Each radix; the limits of one sweep, for complex and real signals; two sweeps; and lengths with a large prime.
+LENGTHS = [
+    *range(1, 34),
+    49,
+    121,
+    251,
+    257,
+    360,
+    502,
+    1024,
+    2048,
+    2050,
+    2187,
+    4096,
+    4100,
+    5000,
+    8194,
+    10_007,
+    16_384,
+]
+
+
+@pytest.mark.parametrize("precision", ["float32", "float64"])
+@pytest.mark.parametrize("length", LENGTHS)
+def test_every_kind_of_length_is_as_accurate_as_numpy_in_long_double(length, precision, rng):
+    for shape, axis in [((length,), 0), ((19, length), 1), ((2, length, 19), 1), ((length, 3), 0)]:
+        signal = rng.standard_normal(shape).astype(precision)
+        spectrum = signal + 1j * rng.standard_normal(shape).astype(precision)
+        for name, x in [("fft", spectrum), ("ifft", spectrum), ("rfft", signal), ("irfft", spectrum)]:
+            expected = getattr(np.fft, name)(x.astype(np.result_type(x, np.longdouble)), length, axis)
+            got = np.asarray(getattr(xp.fft, name)(x, n=length, axis=axis))
+            error = np.linalg.norm(got - expected) / np.linalg.norm(expected)
+            assert (got.shape, got.real.dtype) == (expected.shape, precision)
+            assert error < 5 * np.finfo(precision).eps, (name, shape)
+
+
+@pytest.mark.cpu
+@pytest.mark.parametrize("length", [60, 257, 1000, 6000])
+def test_no_bit_depends_on_the_back_end_the_threads_or_the_other_rows(length, rng):
+    a = rng.standard_normal((21, length)).astype("float32")
+    spectra, columns = same_everywhere(lambda: (xp.fft.rfft(a), xp.fft.ifft(a.T.astype(complex), axis=0)))
+    assert_same(xp.fft.rfft(a[20]), spectra[20])
+    np.testing.assert_allclose(columns, np.fft.ifft(a.T.astype(complex), axis=0), atol=1e-14)
+
+
+def test_a_nan_stays_in_its_own_row(rng):
+    a = rng.random((9, 48))
+    a[4, 7] = np.nan
+    assert np.isnan(xp.fft.rfft(a)).any(axis=1).tolist() == [row == 4 for row in range(9)]

@@ -125,7 +125,9 @@ def test_each_function_of_the_table_is_taken_and_gives_numpys_value(name):
     row = FUNCTIONS[name]
     operands = ["i * 3 + 1", "i % 7"] if row.refuses == "floats" else ["x * y", "y", "z"]
     call = CALLS.get(name) or CALLS.get(row.form) or f"{{f}}({', '.join(operands[: row.operands])})"
-    source = "r = " + call.format(f="np.linalg.norm" if name == "norm" else f"np.{name}")
+    module = "np.linalg" if name == "norm" else "np.fft" if "fft" in name else "np"
+    call = "{f}((x * y).reshape(4, -1)) + 1e3" if "fft" in name else call  # errors follow the largest term
+    source = "r = " + call.format(f=f"{module}.{name}")
     source += "\nif isinstance(r, tuple):\n    r, s = r[0], r[-1]"
     make = functools.partial(dict, arrays(), i=np.arange(N))
     assert kernels_of(source, make, rtol=0 if row.is_exact else 1e-9, runs=4) >= 1
@@ -136,6 +138,16 @@ def test_each_function_of_the_table_is_taken_and_gives_numpys_value(name):
 )
 def test_an_array_as_a_subscript_is_taken(source):
     assert kernels_of(f"r = {source}") >= 1
+
+
+@pytest.mark.parametrize(
+    "expression",
+    ["np.where(a > b, a - b, b - a) // 3 + (a & 15) * b", "((a.astype(np.uint16) + b + 1) >> 1).astype(np.uint8) + a",
+     "(a > 9) & (b < 99) | ~(a == b)", "np.sqrt(a) + np.clip(b, 3, 200) * 0.5 - np.maximum(a, b) / 3"],
+)  # fmt: skip
+def test_an_expression_on_bytes_is_taken(expression):
+    a, b = np.random.default_rng(1).integers(0, 256, (2, 1 << 21), np.uint8)
+    assert kernels_of(f"r = {expression}", lambda: {"a": a, "b": b}, runs=4) >= 1
 
 
 def test_complex_math_is_fused():

@@ -153,7 +153,8 @@ class Judge {
     if (operation_.gives == Values::booleans) all.is_whole = all.is_mask = true;
     if (operation_.complex == Complex::real) all.is_complex = false;
     if (const char* reason = form_ == Form::cast ? cast() : nullptr) return reason;
-    return all.width < 4 && !operation_.takes_narrow ? "NumPy is faster on narrow elements" : nullptr;
+    const bool has_narrow_lanes = operation_.takes_narrow || form_ == Form::pointwise || form_ == Form::cast;
+    return all.width < 4 && !has_narrow_lanes ? "NumPy is faster on narrow elements" : nullptr;
   }
 
   // Which library computes an inexact op must not depend on what is around it, or `exp(x) == exp(x) * 1` could
@@ -209,7 +210,9 @@ class Judge {
   double weight() const {
     if (form_ == Form::reduced || form_ == Form::rows) return has_short_rows() ? 24 : 1;
     if (form_ == Form::selected) return last_.is_mask ? 8 : 1;
-    if (takes_complex_ && !operation_.is_exact) return 8;
+    if (takes_complex_ && !operation_.is_exact) return form_ == Form::other ? 2 : 8;
+    if (estimate_.contents.width < 4 && !operation_.takes_narrow)
+      return static_cast<double>(estimate_.contents.width) / 8;
     return form_ == Form::power && PyLong_CheckExact(arguments_.objects.back()) ? 4 : 1;
   }
 

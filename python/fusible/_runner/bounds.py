@@ -32,6 +32,10 @@ def _allowed(op: Op, values: list[Any], expected: Any) -> Any:
     if row is None or (row.is_exact and not is_complex) or expected.dtype.kind not in "fc":
         return 0
     eps = np.finfo(expected.dtype).eps
+    if "fft" in op.name:  # every term has the error of the largest
+        return (
+            _ULPS * eps * np.log2(2 + expected.size) * np.max(abs(expected), initial=0, where=np.isfinite(expected))
+        )
     if is_complex:
         return _ULPS * (eps * abs(expected) + np.finfo(expected.dtype).smallest_subnormal)
     if op.name == "logaddexp":

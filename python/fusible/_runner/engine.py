@@ -29,6 +29,8 @@ def _our_numpy() -> ModuleType:
 
 
 def _named(numpy: ModuleType, name: str) -> Any:
+    if name.endswith(("fft", "fft2", "fftn")):
+        return getattr(numpy.fft, name)
     return getattr(numpy if hasattr(np, name) else numpy.linalg, name)
 
 

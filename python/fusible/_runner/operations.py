@@ -85,6 +85,10 @@ FUNCTIONS = {
     **_rows("nonzero flatnonzero", "other", 1, 32768, overhead=2, takes_narrow=True),
     **_rows("diff repeat unique histogram", "other", 1, 32768, overhead=2),
     **_rows("cumsum cumprod pad trapezoid", "other", 1, 16384, is_exact=False),
+    **_rows(
+        "fft ifft fft2 ifft2 fftn ifftn irfft irfft2 irfftn", "other", 1, 8192, is_exact=False, complex="inexact"
+    ),
+    **_rows("rfft rfft2 rfftn", "other", 1, 16384, is_exact=False),
     **_rows("gradient", "other", 1, 65536, is_exact=False),
     **_rows("cross", "other", 2, 16384, is_exact=False),
     **_rows("interp", "other", 3, 8192, is_exact=False),

@@ -8,7 +8,6 @@ from .. import _core
 from .. import _standard as xp
 from .._core import Array
 from ._dispatch import (
-    is_plain,
     ArrayLike,
     Axes,
     along,
@@ -20,6 +19,7 @@ from ._dispatch import (
     flattened,
     implements,
     inexact,
+    is_plain,
     operand,
     real_array_of,
     require,

@@ -16,7 +16,7 @@ import numpy as np
 
 from .. import _core
 from .._core import Array
-from .._fallback import DTYPES, MAX_RANK, call_numpy, replaced
+from .._fallback import DTYPES, MAX_RANK, call_numpy, replaced, report
 
 _native = _core.numpy
 _EXACT = DTYPES - {np.dtype(bool), np.dtype(np.float16)}  # a copy of these keeps any bits
@@ -31,8 +31,10 @@ def _fields(dtype: np.dtype[Any]) -> dict[str, tuple[np.dtype[Any], int]]:
 def _main_dtype(dtype: np.dtype[Any]) -> np.dtype[Any] | None:
     """The dtype of ours that covers most of a record in whole steps."""
     try:  # NumPy reads the dtype back from the buffer protocol
-        is_portable = not dtype.hasobject and np.asarray(np.zeros(1, dtype).data).dtype == dtype
-    except (ValueError, NotImplementedError):
+        is_portable = not dtype.hasobject and all(
+            np.asarray(np.zeros(n, dtype).data).dtype == dtype for n in (1, 2)
+        )
+    except (ValueError, RuntimeError):
         return None
     covered: Counter[np.dtype[Any]] = Counter()
     for field, offset in _fields(dtype).values():
@@ -184,7 +186,9 @@ def zero_records(shape: Any, dtype: Any) -> Any:
     if dtype is None or (dtype := np.dtype(dtype)).names is None or not _native.is_direct_on_host():
         return None
     extents = np.empty(shape, "V0").shape
-    main = _main_dtype(dtype)
-    if main is None or math.prod(extents) <= _native.most_small_elements or len(extents) >= MAX_RANK // 2:
+    if math.prod(extents) <= _native.most_small_elements or len(extents) >= MAX_RANK // 2:
+        return None
+    if (main := _main_dtype(dtype)) is None:
+        report("zeros", "these records hold objects, dates or no aligned numbers")
         return None
     return records(_core.full("zeros", (*extents, dtype.itemsize // main.itemsize), 0, main), dtype)

@@ -13,7 +13,6 @@ from .._core import Array
 from .._fallback import DTYPES
 from . import _reductions
 from ._dispatch import (
-    is_plain,
     NATIVE,
     NUMBERS,
     ArrayLike,
@@ -28,6 +27,7 @@ from ._dispatch import (
     check_cast,
     deliver,
     dtype_of,
+    is_plain,
     mask_of,
     operand,
     require,

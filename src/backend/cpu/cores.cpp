@@ -13,12 +13,14 @@ void move(pthread_t thread, bool comes_here) {
   const std::unique_lock lock(moving, std::try_to_lock);
   const int core = current_core();
   cpu_set_t allowed;
-  if (!lock || core < 0 || pthread_getaffinity_np(thread, sizeof allowed, &allowed) != 0 || !CPU_ISSET(core, &allowed))
+  if (!lock || core < 0 || pthread_getaffinity_np(thread, sizeof allowed, &allowed) != 0 ||
+      !CPU_ISSET(core, &allowed))
     return;
   cpu_set_t wanted = allowed;
   if (comes_here) CPU_ZERO(&wanted);
   comes_here ? CPU_SET(core, &wanted) : CPU_CLR(core, &wanted);
-  if (pthread_setaffinity_np(thread, sizeof wanted, &wanted) == 0) pthread_setaffinity_np(thread, sizeof allowed, &allowed);
+  if (pthread_setaffinity_np(thread, sizeof wanted, &wanted) == 0)
+    pthread_setaffinity_np(thread, sizeof allowed, &allowed);
 }
 
 }  // namespace

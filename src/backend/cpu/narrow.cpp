@@ -113,7 +113,8 @@ class Narrower {
         if (instr.type == Type::i32 || a.low >= 0) return hull(a, {0, 0});
         return b.low > 0 && b.low < 32 ? Range::of_bits(32 - b.low, false) : Range{};
       case Prim::bit_and:
-        if (a.low >= 0 || b.low >= 0) return {0, std::min(a.low >= 0 ? a.high : b.high, b.low >= 0 ? b.high : a.high)};
+        if (a.low >= 0 || b.low >= 0)
+          return {0, std::min(a.low >= 0 ? a.high : b.high, b.low >= 0 ? b.high : a.high)};
         [[fallthrough]];
       case Prim::bit_or:
       case Prim::bit_xor: {
@@ -162,7 +163,9 @@ class Narrower {
   Value in_lanes(Builder& builder, const Instr& instr, const Instr& old, std::span<const Value> values,
                  int bits) const {
     const std::uint64_t all = (std::uint64_t{1} << bits) - 1;
-    const auto repeated = [&](std::uint64_t value) { return builder.constant(instr.type, (value & all) * (0xffffffff / all)); };
+    const auto repeated = [&](std::uint64_t value) {
+      return builder.constant(instr.type, (value & all) * (0xffffffff / all));
+    };
     const Value a{&builder, instr.args[0]};
     const Value b{&builder, instr.args[1]};
     if (instr.prim == Prim::constant && instr.type != Type::boolean) return repeated(instr.immediate);
@@ -173,11 +176,13 @@ class Narrower {
       const Value x = values[operand(old, 0).args[0]];
       return kept >= bits ? x : (x << repeated(8)) >> repeated(8);
     }
-    if (instr.prim == Prim::select && instr.type == Type::boolean) return (a & b) | (~a & Value{&builder, instr.args[2]});
+    if (instr.prim == Prim::select && instr.type == Type::boolean)
+      return (a & b) | (~a & Value{&builder, instr.args[2]});
     if (is_high_product(old, bits))
       return binary(Prim::mul_high, values[operand(old, 0).args[0]], values[operand(old, 0).args[1]]);
     const bool compares = instr.prim >= Prim::eq && instr.prim <= Prim::le;
-    const bool reads_sign = compares || instr.prim == Prim::shr || instr.prim == Prim::min || instr.prim == Prim::max;
+    const bool reads_sign =
+        compares || instr.prim == Prim::shr || instr.prim == Prim::min || instr.prim == Prim::max;
     const std::optional<Type> type = lane_type(old, bits);
     if (!reads_sign || !type) return builder.emit(instr);
     const Value result = binary(instr.prim, bitcast(a, *type), bitcast(b, *type));

@@ -13,8 +13,9 @@ namespace fusible::detail::cpu {
 /// Threads that help their callers with jobs. A helper joins a job only while some of it is unclaimed, so a caller
 /// never waits for one that is asleep or has no core. Pools such as pthreadpool wait for every thread.
 ///
-/// On a busy machine, a helper could still lose its core with work in hand. So it takes little at a time, and offers
-/// its core to others between two pieces, before the system would take it. If that fails, the caller gives it its own.
+/// On a busy machine, a helper could still lose its core with work in hand. So it takes little at a time, and
+/// offers its core to others between two pieces, before the system would take it. If that fails, the caller gives
+/// it its own.
 ///
 /// Each caller takes a core, so one helper fewer joins for each further job.
 class Pool : Immovable {

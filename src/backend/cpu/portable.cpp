@@ -149,7 +149,8 @@ template <class T>
 void fold(Reduction reduction, const Operands& o) {
   static_assert(run_length % reduction_lanes == 0);
   for (std::int64_t first = 0; first < o.count; first += reduction_lanes) {
-    const Operands step{std::min(reduction_lanes, o.count - first), o.result, {o.result, static_cast<const T*>(o.args[0]) + first}};
+    const Operands step{
+        std::min(reduction_lanes, o.count - first), o.result, {o.result, static_cast<const T*>(o.args[0]) + first}};
     if (reduction == Reduction::sum) {
       arithmetic<T>(Prim::add, step);
     } else if (reduction == Reduction::min) {
@@ -238,8 +239,8 @@ class PortableProgram final : public Program {
                           count, size);
           } else if (walk.spacing != 0) {
             const std::int64_t size = itemsize(body_.streams[instr.immediate]);
-            copy_elements({address_of(tile.scratch), 0, size}, {address_of(element(instr.immediate)), 0, walk.spacing},
-                          1, count, size);
+            copy_elements({address_of(tile.scratch), 0, size},
+                          {address_of(element(instr.immediate)), 0, walk.spacing}, 1, count, size);
             widen(body_.streams[instr.immediate], {count, slot(id), {tile.scratch}});
           } else {
             widen(body_.streams[instr.immediate],
@@ -278,7 +279,9 @@ class PortableProgram final : public Program {
         const Type type = body_.instrs[store.value].type;
         const std::uint64_t identity = identity_bits(walk.reduction, body_.streams[store.stream]);
         if (column == 0) fill(element(store.stream), reduction_lanes, type, &identity);
-        with_type(type, [&]<class T>(T) { fold<T>(walk.reduction, {count, element(store.stream), {slot(store.value)}}); });
+        with_type(type, [&]<class T>(T) {
+          fold<T>(walk.reduction, {count, element(store.stream), {slot(store.value)}});
+        });
       } else if (walk.part == 0) {
         shorten(body_.streams[store.stream], {count, element(store.stream), {slot(store.value)}});
       } else {

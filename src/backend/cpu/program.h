@@ -37,8 +37,8 @@ struct Walk {
   /// If not zero, it is an input of narrow integers that lie this many bytes apart, at most 4, as the channels of a
   /// pixel do. The bytes between them may be read.
   std::uint8_t spacing = 0;
-  /// Whether what is stored is folded by `reduction`, from its identity and from left to right. Column j goes to lane
-  /// j % `reduction_lanes`, and a row writes only those lanes.
+  /// Whether what is stored is folded by `reduction`, from its identity and from left to right. Column j goes to
+  /// lane j % `reduction_lanes`, and a row writes only those lanes.
   bool folds = false;
   Reduction reduction = Reduction::sum;
 };

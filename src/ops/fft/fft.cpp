@@ -67,16 +67,21 @@ struct Fourier {
     using Kind = cpu::Transforms::Kind;
     const Array& x = call.array(0);
     if (x.size() == 0) return zeros(result.shape, result.dtype);
-    const Array input = snapshot(in_dtype(x, kind == FftKind::rfft ? working(x.dtype()) : complex_dtype(x.dtype())));
-    if (const fft::Provider provider = registered_provider) return by_provider(provider, kind, call, contiguous(input), result);
+    const Array input =
+        snapshot(in_dtype(x, kind == FftKind::rfft ? working(x.dtype()) : complex_dtype(x.dtype())));
+    if (const fft::Provider provider = registered_provider)
+      return by_provider(provider, kind, call, contiguous(input), result);
     const std::size_t along = axis_of(call, axis);
     const std::int64_t length = (kind == FftKind::rfft ? x.shape() : result.shape)[along];
     return transform_on_host(input, along,
-                             kind == FftKind::rfft ? Kind::from_real : kind == FftKind::irfft ? Kind::to_real : Kind::complex,
+                             kind == FftKind::rfft    ? Kind::from_real
+                             : kind == FftKind::irfft ? Kind::to_real
+                                                      : Kind::complex,
                              kind == FftKind::ifft || kind == FftKind::irfft, length, 1 / divisor(length));
   }
 
-  Array by_provider(fft::Provider provider, FftKind kind, const Call& call, const Array& input, const Spec& result) const {
+  Array by_provider(fft::Provider provider, FftKind kind, const Call& call, const Array& input,
+                    const Spec& result) const {
     Array output = uninitialized(result);
     const auto memory = [](const Array& y, std::byte* data, bool writable) {
       return Memory{data, y.dtype(), y.shape(), Handle::layout(y).strides, writable, std::make_shared<Array>(y)};
@@ -149,9 +154,7 @@ struct Irfft : Fourier {
     return {result.shape, component(result.dtype)};
   }
 
-  Array compute(const Call& call, const Specs& results) const {
-    return on_host(FftKind::irfft, call, results[0]);
-  }
+  Array compute(const Call& call, const Specs& results) const { return on_host(FftKind::irfft, call, results[0]); }
   Arrays on_device(const DeviceCall& call) const { return by_rows(FftKind::irfft, call); }
 
   Sparse pull(const Step& step, const Active& /*active*/, const Sparse& cotangents) const {
@@ -172,9 +175,7 @@ struct Rfft : Fourier {
     return result;
   }
 
-  Array compute(const Call& call, const Specs& results) const {
-    return on_host(FftKind::rfft, call, results[0]);
-  }
+  Array compute(const Call& call, const Specs& results) const { return on_host(FftKind::rfft, call, results[0]); }
   Arrays on_device(const DeviceCall& call) const { return by_rows(FftKind::rfft, call); }
 
   // `n` cannot be a symbol, so there the whole spectrum is transformed.

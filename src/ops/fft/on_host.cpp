@@ -45,11 +45,13 @@ Array by_convolution(const Array& x, bool inverse, double scale) {
   const std::int64_t padded = cpu::next_quick_length(2 * n - 1);
   const Array k = arange(n);
   const Array chirp = contiguous(roots(k * k % (2 * n), 2 * n, inverse, x.dtype()));
-  const Array filter = conj(concat({chirp, zeros({padded - 2 * n + 1}, x.dtype()), last_axis(chirp, {n - 1, 0, -1})}, 0));
+  const Array filter =
+      conj(concat({chirp, zeros({padded - 2 * n + 1}, x.dtype()), last_axis(chirp, {n - 1, 0, -1})}, 0));
   Shape rest = x.shape();
   rest.back() = padded - n;
   const Array response = of_rows(filter, false, scale / static_cast<double>(padded));
-  const Array sums = of_rows(of_rows(concat({x * chirp, zeros(rest, x.dtype())}, -1), false, 1) * response, true, 1);
+  const Array sums =
+      of_rows(of_rows(concat({x * chirp, zeros(rest, x.dtype())}, -1), false, 1) * response, true, 1);
   return last_axis(sums, {0, n}) * chirp;
 }
 
@@ -77,10 +79,12 @@ Array to_long_reals(const Array& x, double scale) {
   const Array a = last_axis(x, {1, half});
   const Array b = conj(last_axis(x, {half - 1, 0, -1}));
   const Array odd = (a - b) * roots(arange(1, half), 2 * half, true, x.dtype());
-  const Array pairs = concat({make_complex(first + last, first - last), a + b + make_complex(-imag(odd), real(odd))}, -1);
+  const Array pairs =
+      concat({make_complex(first + last, first - last), a + b + make_complex(-imag(odd), real(odd))}, -1);
   Shape shape = x.shape();
   shape.back() = 2 * half;
-  return by_loops(pairs, {shape, first.dtype()}, {Sides::complex, true, first.dtype(), pairs.size() / half, half, 1, scale});
+  return by_loops(pairs, {shape, first.dtype()},
+                  {Sides::complex, true, first.dtype(), pairs.size() / half, half, 1, scale});
 }
 
 // Any real signal, through the whole of its spectrum.
@@ -100,10 +104,12 @@ Array as_complex(const Array& x, Sides kind, std::int64_t length, double scale) 
 
 }  // namespace
 
-Array transform_on_host(const Array& x, std::size_t axis, Sides kind, bool inverse, std::int64_t length, double scale) {
+Array transform_on_host(const Array& x, std::size_t axis, Sides kind, bool inverse, std::int64_t length,
+                        double scale) {
   const std::int64_t inner = dense(x.shape()).strides[axis];
   const DType precision = component(x.dtype());
-  const cpu::Transforms transforms{kind, inverse, precision, x.size() / (x.shape()[axis] * inner), length, inner, scale};
+  const cpu::Transforms transforms{kind,   inverse, precision, x.size() / (x.shape()[axis] * inner),
+                                   length, inner,   scale};
   const bool is_smooth = cpu::is_smooth(transforms.complex_length());
   const bool is_direct = is_smooth && transforms.complex_length() <= cpu::longest_direct(inner == 1);
   if (inner == 1 ? is_direct || (is_smooth && kind == Sides::complex) : is_direct && inner >= fewest_columns) {

@@ -120,7 +120,7 @@ Array Update::record(const Call& call) const {
   const Array& base = call.array(0);
   const Layout& own = Handle::layout(base);
   const auto own_cell = [&] { return Handle::cell(base).is_spent ? base : snapshot(base); };
-  Array result = !is_own_whole(base) ? copy(base)
+  Array result = !is_own_whole(base)  ? copy(base)
                  : is_contiguous(own) ? Handle::view(own_cell(), dense(base.shape()))
                                       : own_cell();
   assign_ordinary(result, at, call.operands[1], false);

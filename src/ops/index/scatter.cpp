@@ -137,8 +137,7 @@ struct Scatter {
     for (std::int64_t axis = 0;
          axis < std::ssize(written.shape()) + std::ssize(indices) - std::ssize(given.shape()); ++axis) {
       const Array own = coordinates(written, axis);
-      const Array last =
-          gather(scatter(landing, blank, own, indices, bounds), indices, bounds);
+      const Array last = gather(scatter(landing, blank, own, indices, bounds), indices, bounds);
       written = where(last == own, written, nothing);
     }
     return written;

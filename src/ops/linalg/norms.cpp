@@ -48,8 +48,10 @@ Array blunt_power(const Array& x, double exponent) {
 Array euclidean(const Array& x, const Axes& axes) {
   const Array plain = sum_of_squares(x, axes, [](const Array& part) { return in_dtype(part, DType::float64); });
   if (component(x.dtype()) != DType::float64) return blunt_power(plain, 0.5);
-  const Array huge = sum_of_squares(x, axes, [](const Array& part) { return where(abs(part) > 0x1p450, part, 0) * 0x1p-600; });
-  const Array tiny = sum_of_squares(x, axes, [](const Array& part) { return where(abs(part) < 0x1p-399, part, 0) * 0x1p600; });
+  const Array huge =
+      sum_of_squares(x, axes, [](const Array& part) { return where(abs(part) > 0x1p450, part, 0) * 0x1p-600; });
+  const Array tiny =
+      sum_of_squares(x, axes, [](const Array& part) { return where(abs(part) < 0x1p-399, part, 0) * 0x1p600; });
   const Array is_huge = plain > 0x1p1020;
   const Array is_tiny = plain < 0x1p-800;
   return blunt_power(where(is_huge, huge, where(is_tiny, tiny, plain)), 0.5) *

@@ -34,30 +34,30 @@ void accumulate(const Array& terms, std::int64_t axis) {
 }
 
 Array run_along(const Call& call, std::size_t along, Reduction reduction, bool reverse) {
-    const Array& x = call.array(0);
-    if (x.size() == 0) return uninitialized(x.spec());
-    const DType dtype = working_dtype(x.dtype());
-    // Terms that must be computed or copied first go straight into the result.
-    const bool is_ready = dtype == x.dtype() && Handle::node(x).is_data() && is_contiguous(Handle::layout(x));
-    const Array terms = is_ready ? contiguous(x) : writable_copy(x, dtype);
-    const Array totals = is_ready ? uninitialized(x.spec()) : terms;
-    const bool has_factors = call.operands.size() > 1;
-    const Array factors = has_factors ? contiguous(in_dtype(call.array(1), dtype)) : terms;
-    const std::int64_t inner = dense(x.shape()).strides[along];
-    const std::int64_t length = x.shape()[along];
-    run_on_host({totals, terms, factors}, cycles_per_element * static_cast<double>(x.size()), [&](Buffers at) {
-      cpu::run({.dtype = dtype,
-                .to = at[0],
-                .from = at[1],
-                .factors = has_factors ? at[2] : nullptr,
-                .outer = x.size() / (length * inner),
-                .length = length,
-                .inner = inner,
-                .reduction = reduction,
-                .reverse = reverse});
-    });
-    return in_dtype(totals, x.dtype());
-  }
+  const Array& x = call.array(0);
+  if (x.size() == 0) return uninitialized(x.spec());
+  const DType dtype = working_dtype(x.dtype());
+  // Terms that must be computed or copied first go straight into the result.
+  const bool is_ready = dtype == x.dtype() && Handle::node(x).is_data() && is_contiguous(Handle::layout(x));
+  const Array terms = is_ready ? contiguous(x) : writable_copy(x, dtype);
+  const Array totals = is_ready ? uninitialized(x.spec()) : terms;
+  const bool has_factors = call.operands.size() > 1;
+  const Array factors = has_factors ? contiguous(in_dtype(call.array(1), dtype)) : terms;
+  const std::int64_t inner = dense(x.shape()).strides[along];
+  const std::int64_t length = x.shape()[along];
+  run_on_host({totals, terms, factors}, cycles_per_element * static_cast<double>(x.size()), [&](Buffers at) {
+    cpu::run({.dtype = dtype,
+              .to = at[0],
+              .from = at[1],
+              .factors = has_factors ? at[2] : nullptr,
+              .outer = x.size() / (length * inner),
+              .length = length,
+              .inner = inner,
+              .reduction = reduction,
+              .reverse = reverse});
+  });
+  return in_dtype(totals, x.dtype());
+}
 
 // A sum may have factors as its second operand, and is then y[i] = factors[i] * y[i - 1] + x[i]. In a product the
 // elements are the factors. A change in any total therefore travels on as a sum with those factors, which needs no
@@ -167,7 +167,9 @@ struct RunningExtreme {
   Reduction reduction;
 
   static Spec infer(const Call& call) { return call.array(0).spec(); }
-  Array compute(const Call& call, const Specs& /*results*/) const { return run_along(call, axis, reduction, false); }
+  Array compute(const Call& call, const Specs& /*results*/) const {
+    return run_along(call, axis, reduction, false);
+  }
 };
 
 template <bool multiplies>
@@ -206,7 +208,8 @@ Array detail::product_in_order(const Array& x) {
 
 Array detail::running_extreme(const Array& x, std::int64_t axis, bool greatest) {
   if (is_complex(x.dtype())) fail<TypeError>("accumulate: it takes real numbers, not {}", name(x.dtype()));
-  const RunningExtreme op{normalize_axis("accumulate", axis, x.shape()), greatest ? Reduction::max : Reduction::min};
+  const RunningExtreme op{normalize_axis("accumulate", axis, x.shape()),
+                          greatest ? Reduction::max : Reduction::min};
   return execute_all({Described(op), std::array<Operand, 1>{ordinary("accumulate", x)}})[0];
 }
 

@@ -75,7 +75,8 @@ Array Reducer::position_of_extreme(const Array& x, Reduction reduction) const {
   const bool has_rows =
       length_ >= shortest_searched_row && is_contiguous(layout) && layout.strides[std::bit_width(axes_) - 1] == 1;
   if (const std::optional<Array> found = has_rows ? position_in_memory(x, reduction) : std::nullopt) return *found;
-  if (has_rows && length_ >= 16 * search_block && x.size() >= fewest_uncached) return position_by_blocks(x, reduction);
+  if (has_rows && length_ >= 16 * search_block && x.size() >= fewest_uncached)
+    return position_by_blocks(x, reduction);
   const bool fits_keys = !is_inexact(x.dtype()) && itemsize(x.dtype()) <= 4 && length_ < std::int64_t{1} << 31;
   if (fits_keys && x.size() >= fewest_uncached) return position_by_keys(x, reduction);
   return position_of(x, extreme(x, reduction));

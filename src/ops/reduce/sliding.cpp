@@ -20,7 +20,8 @@ struct Sliding {
     const Array& signal = call.array(0);
     const Array& taps = call.array(1);
     if (signal.ndim() != 1 || taps.ndim() != 1 || taps.size() == 0 || taps.size() > signal.size() || before < 0 ||
-        after < 0 || signal.dtype() != taps.dtype() || !is_float(signal.dtype()) || signal.dtype() == DType::float16)
+        after < 0 || signal.dtype() != taps.dtype() || !is_float(signal.dtype()) ||
+        signal.dtype() == DType::float16)
       fail<ValueError>("{}: {} cannot slide over {}", name, to_string(taps.spec()), to_string(signal.spec()));
     return {{before + signal.size() + after - taps.size() + 1}, signal.dtype()};
   }
@@ -28,13 +29,15 @@ struct Sliding {
   Array compute(const Call& call, const Specs& results) const {
     const Array& signal = call.array(0);
     const DType dtype = signal.dtype();
-    const Array line = contiguous(concat({zeros({before}, dtype), signal, zeros({after + cpu::SlidingSums::slack}, dtype)}, 0));
+    const Array line =
+        contiguous(concat({zeros({before}, dtype), signal, zeros({after + cpu::SlidingSums::slack}, dtype)}, 0));
     const Array taps = contiguous(call.array(1));
     Array sums = uninitialized(results[0]);
     const cpu::Isa isa = settings().isa;
-    run_on_host({line, taps, sums}, static_cast<double>(sums.size()) * static_cast<double>(taps.size()) / 8, [&](Buffers at) {
-      cpu::run({dtype, at[0], before, signal.size(), at[1], taps.size(), at[2], sums.size()}, isa);
-    });
+    run_on_host({line, taps, sums}, static_cast<double>(sums.size()) * static_cast<double>(taps.size()) / 8,
+                [&](Buffers at) {
+                  cpu::run({dtype, at[0], before, signal.size(), at[1], taps.size(), at[2], sums.size()}, isa);
+                });
     return sums;
   }
 };

@@ -108,7 +108,9 @@ class ScanPullback {
     for (std::size_t i = 0; i < carries_; ++i) {
       if (wanted[i]) rows[i] = reader.next();
     }
-    return [staged = std::move(staged)](const Arrays& x) { return detail::run(staged.code, joined(x, staged.captured)); };
+    return [staged = std::move(staged)](const Arrays& x) {
+      return detail::run(staged.code, joined(x, staged.captured));
+    };
   }
 
   // The values that the wanted carries had at the start of each turn.

@@ -2,8 +2,8 @@
 
 #include "fusible/runtime.h"
 
-#include "ops/create/constant.h"
 #include "fusible/detail/elements.h"
+#include "ops/create/constant.h"
 #include "ops/index/assign.h"
 #include "ops/view/views.h"
 #include "runtime/evaluate.h"

@@ -37,8 +37,8 @@ void check_no_symbol_broadcasts(const Code& code, const Instruction& instruction
   }
 }
 
-// Whether nothing else can see the first operand, now or later. A write then changes it in place, and a copy takes it
-// over, so that a loop of writes does not move all of it each time.
+// Whether nothing else can see the first operand, now or later. A write then changes it in place, and a copy takes
+// it over, so that a loop of writes does not move all of it each time.
 bool can_take_over(const Instruction& instruction, std::span<const Operand> operands) {
   const auto* cast = instruction.op->as<Astype>();
   const bool is_copy = cast != nullptr && !cast->dtype;

@@ -121,5 +121,58 @@ TEST(Layout, ShapesPrintAsPythonTuples) {
   EXPECT_EQ(describe(Shape{2, 3}), "(2, 3)");
 }
 
+std::set<std::int64_t> places_of(const Layout& layout) {
+  std::set<std::int64_t> places;
+  for (std::int64_t element = 0; element < count(layout.shape); ++element) {
+    std::int64_t place = layout.offset;
+    for (std::int64_t axis = std::ssize(layout.shape) - 1, rest = element; axis >= 0; rest /= layout.shape[axis--])
+      place += rest % layout.shape[axis] * layout.strides[axis];
+    places.insert(place);
+  }
+  return places;
+}
+
+Layout random_part(std::minstd_rand& random, const Shape& shape) {
+  Layout part = dense(shape);
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    const auto start = static_cast<std::int64_t>(random() % shape[axis]);
+    const auto step = static_cast<std::int64_t>(1 + random() % 3);
+    part.offset += start * part.strides[axis];
+    part.shape[axis] = static_cast<std::int64_t>(1 + random() % ceil_div(shape[axis] - start, step));
+    part.strides[axis] *= step;
+  }
+  return part;
+}
+
+TEST(Layout, APartAndItsGapsCoverTheArrayOnce) {
+  std::minstd_rand random(3);
+  for (int round = 0; round < 300; ++round) {
+    const Layout part = random_part(random, {4, 5, 6});
+    ASSERT_TRUE(is_rising(part));
+    std::set<std::int64_t> places = places_of(part);
+    std::int64_t elements = count(part.shape);
+    for (const Layout& gap : gaps_of(part, 120)) {
+      places.merge(places_of(gap));
+      elements += count(gap.shape);
+    }
+    ASSERT_EQ(places, places_of(dense({120})));
+    ASSERT_EQ(elements, 120);
+  }
+}
+
+TEST(Layout, PartsThatAreSaidNotToOverlapDoNot) {
+  std::minstd_rand random(4);
+  int apart = 0;
+  for (int round = 0; round < 3000; ++round) {
+    const Layout a = random_part(random, {6, 8});
+    Layout b = random_part(random, round % 4 == 0 ? Shape{8, 6} : Shape{6, 8});
+    if (round % 3 == 0) b = {b.shape, {b.strides[0], -b.strides[1]}, b.offset + b.strides[1] * (b.shape[1] - 1)};
+    if (may_overlap(a, b)) continue;
+    apart += 1;
+    for (const std::int64_t place : places_of(a)) ASSERT_FALSE(places_of(b).contains(place)) << round;
+  }
+  EXPECT_GT(apart, 2000);
+}
+
 }  // namespace
 }  // namespace fusible::detail

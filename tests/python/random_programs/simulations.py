@@ -99,7 +99,9 @@ class Simulation:
         target, source, axis = self.field(), self.field(), int(np.argmax(self.shape))
 
         def statement(xp, fields, kept, turn):
-            fields[target][self.along(axis, slice(-2, 0, -1))] = fields[source][self.along(axis, slice(2, None))] + 1
+            fields[target][self.along(axis, slice(-2, 0, -1))] = (
+                fields[source][self.along(axis, slice(2, None))] + 1
+            )
 
         return statement
 

@@ -31,9 +31,11 @@ Vreg Folds::combine(const Fold& fold, Vreg total, Vreg x) {
   const bool is_min = fold.reduction == Reduction::min;
   if (fold.reduction == Reduction::sum) return out_.apply(Prim::add, type, total, x);
   if (type == Type::i64 && target_.mask_registers == 0)
-    return out_.choose(out_.apply(Prim::lt, type, is_min ? x : total, is_min ? total : x), {x, {}}, {total, {}}, true);
+    return out_.choose(out_.apply(Prim::lt, type, is_min ? x : total, is_min ? total : x), {x, {}}, {total, {}},
+                       true);
   const Vreg extreme = out_.apply(is_min ? Prim::min : Prim::max, type, x, total);
-  return is_float(type) ? out_.choose(out_.apply(Prim::ne, type, x, x), {x, {}}, {extreme, {}}, is_wide(type)) : extreme;
+  return is_float(type) ? out_.choose(out_.apply(Prim::ne, type, x, x), {x, {}}, {extreme, {}}, is_wide(type))
+                        : extreme;
 }
 
 void Folds::start_row() {

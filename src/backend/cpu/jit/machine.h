@@ -37,8 +37,8 @@ struct Instruction {
     get,        ///< the reverse
     recall,     ///< the accumulator numbered by `stream`
     retain,     ///< sources[0] into it
-    deposit,    ///< sources[0], which was group `immediate` of a fold's lanes, `offset` bytes into its place in a row
-    call,       ///< the routine numbered by `stream`, on `offset` lanes; if sources[0] is zero, it is skipped
+    deposit,  ///< sources[0], which was group `immediate` of a fold's lanes, `offset` bytes into its place in a row
+    call,     ///< the routine numbered by `stream`, on `offset` lanes; if sources[0] is zero, it is skipped
   };
 
   Form form = Form::compute;

@@ -431,7 +431,8 @@ class Selector {
 
 }  // namespace
 
-MachineCode select_instructions(const Body& body, const std::vector<Walk>& walks, const Target& target, int lane_bytes) {
+MachineCode select_instructions(const Body& body, const std::vector<Walk>& walks, const Target& target,
+                                int lane_bytes) {
   return Selector(body, walks, target, lane_bytes).run();
 }
 

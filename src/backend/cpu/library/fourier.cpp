@@ -39,7 +39,8 @@ std::complex<double> root(std::int64_t k, std::int64_t n) {
 
 template <class Table, class Make>
 std::shared_ptr<const Table> cached(std::int64_t length, Make make) {
-  static auto* cache = new BoundedCache<const Table>(cached_tables * 512);  // never destroyed: it is used during exit
+  static auto* cache =
+      new BoundedCache<const Table>(cached_tables * 512);  // never destroyed: it is used during exit
   return cache->get({reinterpret_cast<const char*>(&length), sizeof length},
                     [&] { return std::make_shared<const Table>(make()); });
 }
@@ -123,8 +124,17 @@ std::vector<FourierSweep> FourierPlan::sweeps(Address from, Address to) const {
     const std::int64_t rows = std::ssize(first_->powers);
     const std::int64_t columns = length / rows;
     const FourierSweep::Side result{to, rows * pair, pair, length * pair};
-    return {{kind, inverse, rows, columns, 1, {from, columns * pair, pair, length * pair},
-             {to, pair, rows * pair, length * pair}, first_.get(), nullptr, twiddles_.get(), isa_},
+    return {{kind,
+             inverse,
+             rows,
+             columns,
+             1,
+             {from, columns * pair, pair, length * pair},
+             {to, pair, rows * pair, length * pair},
+             first_.get(),
+             nullptr,
+             twiddles_.get(),
+             isa_},
             {kind, inverse, columns, rows, scale, result, result, second_.get(), nullptr, nullptr, isa_}};
   }
   const auto side = [&, &all = transforms_](Address address, bool is_real) -> FourierSweep::Side {
@@ -156,8 +166,9 @@ void FourierPlan::run(const std::byte* from, std::byte* to) const {
     });
   }
   for (const FourierSweep& sweep : all) {
-    share(outer * ceil_div(sweep.lanes, loop.width),
-          [&](int worker, std::int64_t begin, std::int64_t end) { loop.run(sweep, begin, end, worker_scratch(worker)); });
+    share(outer * ceil_div(sweep.lanes, loop.width), [&](int worker, std::int64_t begin, std::int64_t end) {
+      loop.run(sweep, begin, end, worker_scratch(worker));
+    });
   }
 }
 

@@ -18,8 +18,8 @@ bool is_smooth(std::int64_t length);
 /// The least length from this one on whose only factors are 2, 3 and 5.
 std::int64_t next_quick_length(std::int64_t length);
 
-/// The longest complex transform that runs whole in a worker's scratch memory. A longer one takes two sweeps, and must
-/// be of contiguous complex rows.
+/// The longest complex transform that runs whole in a worker's scratch memory. A longer one takes two sweeps, and
+/// must be of contiguous complex rows.
 inline std::int64_t longest_direct(bool along_rows) { return along_rows ? 2048 : 8192; }
 
 /// Transforms along the middle axis of C-ordered arrays.

@@ -85,7 +85,8 @@ void run_with(const RunningTotals& job, Next next) {
 template <class T>
 void run_as(const RunningTotals& job) {
   const T* x = static_cast<const T*>(job.from);
-  if (job.reduction == Reduction::product) return run_with<T>(job, [x](T total, std::int64_t i) { return times(total, x[i]); });
+  if (job.reduction == Reduction::product)
+    return run_with<T>(job, [x](T total, std::int64_t i) { return times(total, x[i]); });
   if constexpr (!std::is_integral_v<T>) {
     if (const T* factors = static_cast<const T*>(job.factors))
       return run_with<T>(job, [x, factors](T total, std::int64_t i) { return times(total, factors[i]) + x[i]; });

@@ -4,8 +4,8 @@
 
 namespace fusible::detail::cpu {
 
-/// Running sums, products or extremes along the middle axis of C-ordered arrays of shape (outer, length, inner), none of
-/// which is zero. Each total comes from the one before, so no bit depends on vectors or threads.
+/// Running sums, products or extremes along the middle axis of C-ordered arrays of shape (outer, length, inner),
+/// none of which is zero. Each total comes from the one before, so no bit depends on vectors or threads.
 struct RunningTotals {
   DType dtype;  ///< of 32 bits or more
   void* to;     ///< may be `from`

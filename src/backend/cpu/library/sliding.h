@@ -5,8 +5,8 @@
 
 namespace fusible::detail::cpu {
 
-/// results[i] = line[i] * taps[0] + line[i + 1] * taps[1] + ..., for float32 or float64 and finite taps. The line is a
-/// signal between zeros, and goes on for `slack` elements more than the sums need.
+/// results[i] = line[i] * taps[0] + line[i + 1] * taps[1] + ..., for float32 or float64 and finite taps. The line
+/// is a signal between zeros, and goes on for `slack` elements more than the sums need.
 struct SlidingSums {
   static constexpr std::int64_t slack = 128;
 

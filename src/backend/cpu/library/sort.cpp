@@ -262,7 +262,8 @@ void sort_ranks(std::span<const T> row, const Rows& wanted, bool descending, voi
   const std::span keys(static_cast<Key*>(to), row.size());
   team.each(std::ssize(keys), [=](std::int64_t i) { keys[i] = coding.encode(std::bit_cast<Key>(row[i])); });
   select_keys(keys, wanted.first_rank, wanted.end_rank);
-  if (descending || !std::is_same_v<T, Key>) team.each(std::ssize(keys), [=](std::int64_t i) { keys[i] = coding.decode(keys[i]); });
+  if (descending || !std::is_same_v<T, Key>)
+    team.each(std::ssize(keys), [=](std::int64_t i) { keys[i] = coding.decode(keys[i]); });
 }
 
 // Calls `task(first, count, team)` on groups of rows that fit the cache, or on one long row at a time.

@@ -85,8 +85,8 @@ std::size_t split(std::span<T> keys) {
                                  simd::Set(tag, sample[sample.size() / 2]), workspace.data());
 }
 
-// Each round cuts off one end, at a key that a sample puts just outside the wanted ranks. Returns the keys that still
-// have to be sorted.
+// Each round cuts off one end, at a key that a sample puts just outside the wanted ranks. Returns the keys that
+// still have to be sorted.
 template <class T>
 std::span<T> narrow_down(std::span<T> keys, std::size_t first, std::size_t end) {
   constexpr std::size_t fewest = 1024;
@@ -103,8 +103,8 @@ std::span<T> narrow_down(std::span<T> keys, std::size_t first, std::size_t end) 
     const std::size_t place = (cuts_front ? first : end) * sample.size() / keys.size();
     T pivot = sample[cuts_front ? std::max(place, margin) - margin : std::min(place + margin, sample.size() - 1)];
     if (misses % 2 == 1 && pivot > hwy::LimitsMin<T>()) pivot -= 1;  // many keys may equal it
-    const std::size_t lesser =
-        simd::detail::Partition(tag, Ascending<T>(), keys.data(), keys.size(), simd::Set(tag, pivot), workspace.data());
+    const std::size_t lesser = simd::detail::Partition(tag, Ascending<T>(), keys.data(), keys.size(),
+                                                       simd::Set(tag, pivot), workspace.data());
     const std::size_t before = keys.size();
     if (lesser >= end) {
       keys = keys.first(lesser);

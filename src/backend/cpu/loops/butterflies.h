@@ -24,7 +24,9 @@ struct Butterflies {
     T im;
   };
 
-  static Root rounded(std::complex<double> root) { return {static_cast<T>(root.real()), static_cast<T>(root.imag())}; }
+  static Root rounded(std::complex<double> root) {
+    return {static_cast<T>(root.real()), static_cast<T>(root.imag())};
+  }
 
   [[gnu::always_inline]] static void four(Term& a, Term& b, Term& c, Term& d) {
     const Term even_sum = a + c;

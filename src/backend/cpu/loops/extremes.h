@@ -25,7 +25,8 @@ struct Extremes {
     if constexpr (Distance == 0) {
       return lanes[0];
     } else {
-      return of_lanes<Distance / 2>(better<V>(lanes, __builtin_shufflevector(lanes, lanes, (I ^ Distance)...)), all);
+      return of_lanes<Distance / 2>(better<V>(lanes, __builtin_shufflevector(lanes, lanes, (I ^ Distance)...)),
+                                    all);
     }
   }
 
@@ -68,7 +69,8 @@ struct Extremes {
     for (std::int64_t first = block; first < count; first += block) {
       if (std::is_integral_v<T> ? best == limit : std::isnan(best)) break;
       const T own = of(x + first, std::min(block, count - first));
-      if (std::isnan(own) || (R == Reduction::min ? own < best : own > best)) std::tie(best, i) = std::pair(own, first);
+      if (std::isnan(own) || (R == Reduction::min ? own < best : own > best))
+        std::tie(best, i) = std::pair(own, first);
     }
     while (!std::isnan(best) && i + width <= count && !has_true(load(x + i) == best)) i += width;
     while (i + 1 < count && x[i] != best && !std::isnan(x[i])) i += 1;
@@ -93,7 +95,9 @@ struct Extremes {
   template <bool Boolean>
   static void columns(Address to, Address from, std::int64_t stride, std::int64_t count, std::int64_t length,
                       std::int64_t /*ahead*/) {
-    const auto at = [&](std::int64_t row, std::int64_t column) { return pointer_to<T>(from + row * stride) + column; };
+    const auto at = [&](std::int64_t row, std::int64_t column) {
+      return pointer_to<T>(from + row * stride) + column;
+    };
     auto* results = pointer_to<std::int32_t>(to);
     for (std::int64_t next = 0; next < length; next += length < width ? 1 : width) {
       if (length < width) {

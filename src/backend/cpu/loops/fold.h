@@ -26,8 +26,8 @@ struct Fold {
 /// Sums and products take float32, float64 and 64-bit integers; the others take int32 as well.
 Fold find_fold(Reduction reduction, DType format, Isa isa);
 
-/// A Fold for the extremes of booleans or of integers of 8 or 16 bits, whose order cannot matter. It has only `columns`
-/// and `into_lanes`, which read that format and write int32.
+/// A Fold for the extremes of booleans or of integers of 8 or 16 bits, whose order cannot matter. It has only
+/// `columns` and `into_lanes`, which read that format and write int32.
 Fold find_narrow_fold(Reduction reduction, DType format, Isa isa);
 
 }  // namespace fusible::detail::cpu

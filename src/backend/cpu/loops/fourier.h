@@ -86,9 +86,11 @@ class FourierTask {
       if constexpr (Out) {
         halves[0] = __builtin_shufflevector(term.re, term.im, (I / 2 + I % 2 * width)...);
         halves[1] = __builtin_shufflevector(term.re, term.im, ((I + width) / 2 + I % 2 * width)...);
-        for (int half = 0; half < 2; ++half) std::memcpy(pointer_to(at + half * vector_bytes), &halves[half], sizeof(V));
+        for (int half = 0; half < 2; ++half)
+          std::memcpy(pointer_to(at + half * vector_bytes), &halves[half], sizeof(V));
       } else {
-        for (int half = 0; half < 2; ++half) std::memcpy(&halves[half], pointer_to(at + half * vector_bytes), sizeof(V));
+        for (int half = 0; half < 2; ++half)
+          std::memcpy(&halves[half], pointer_to(at + half * vector_bytes), sizeof(V));
         term = {__builtin_shufflevector(halves[0], halves[1], (2 * I)...),
                 __builtin_shufflevector(halves[0], halves[1], (2 * I + 1)...)};
       }

@@ -89,7 +89,9 @@ const Loops& loops_for(Isa isa) {
 
 Fold find_fold(Reduction reduction, DType format, Isa isa) { return loops_for(isa).fold(reduction, format); }
 
-Fold find_narrow_fold(Reduction reduction, DType format, Isa isa) { return loops_for(isa).narrow_fold(reduction, format); }
+Fold find_narrow_fold(Reduction reduction, DType format, Isa isa) {
+  return loops_for(isa).narrow_fold(reduction, format);
+}
 
 std::int64_t count_true(std::span<const std::uint8_t> mask, Isa isa) { return loops_for(isa).count_true(mask); }
 

@@ -10,7 +10,8 @@ void sliding_sums(const SlidingSums& job, std::int64_t begin, std::int64_t end) 
   constexpr std::int64_t run = 256;
   const T* taps = static_cast<const T*>(job.taps);
   for (std::int64_t first = begin; first < end; first += vectors * width) {
-    const std::int64_t first_tap = std::max<std::int64_t>(job.zeros_before - first - vectors * width, 0) / run * run;
+    const std::int64_t first_tap =
+        std::max<std::int64_t>(job.zeros_before - first - vectors * width, 0) / run * run;
     const std::int64_t end_tap = std::min(job.tap_count, job.zeros_before + job.signal_count - first);
     V totals[vectors]{};
     for (std::int64_t start = first_tap; start < end_tap; start += run) {

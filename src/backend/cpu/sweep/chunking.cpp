@@ -78,7 +78,7 @@ const Instr* truth_in(const Body& body, const Instr& value) {
     return instr.prim == Prim::constant && instr.immediate == bits;
   };
   return value.prim == Prim::select && value.type == Type::i32 && is(1, 1) && is(2, 0) ? &body.instrs[value.args[0]]
-                                                                                      : nullptr;
+                                                                                       : nullptr;
 }
 
 // The stream that a reduction takes its terms from unchanged, if there is a Fold that reads it.
@@ -90,7 +90,8 @@ std::optional<std::size_t> source_of(const Pass& pass, const Store& store) {
   if (format != DType::int32) return std::nullopt;  // which only extremes have
   if (const Instr* truth = truth_in(body, *value)) value = truth;
   if (value->prim == Prim::bitcast) value = &body.instrs[value->args[0]];
-  const bool is_narrow = value->prim == Prim::load && !is_float(value->type) && itemsize(body.streams[value->immediate]) < 4;
+  const bool is_narrow =
+      value->prim == Prim::load && !is_float(value->type) && itemsize(body.streams[value->immediate]) < 4;
   return is_narrow ? std::optional(value->immediate) : std::nullopt;
 }
 
@@ -125,13 +126,15 @@ void fold_in_registers(const Pass& pass, std::int64_t batch, Chunking& chunking,
   const bool is_batched = total <= block || (batch > 1 && (total <= longest_batched_row || chunking.results > 4));
   const std::int64_t columns = std::min(total, block);
   chunking.results = is_batched ? std::min({batch, most_folded_results, capacity / columns}) : 1;
-  if (is_batched && staged_bytes > 0) chunking.results = std::max(chunking.results, std::min<std::int64_t>(batch, 16));
+  if (is_batched && staged_bytes > 0)
+    chunking.results = std::max(chunking.results, std::min<std::int64_t>(batch, 16));
   chunking.length = is_batched ? columns : std::min(total, capacity);
   Box box{is_batched ? chunking.results : ceil_div(chunking.length, block), columns, {}};
   for (const Access& access : pass.accesses) {
     const std::int64_t step = access.strides.back();
-    box.strides.push_back(access.reduction ? Box::Strides{reduction_lanes, 1}
-                                           : Box::Strides{is_batched ? access.strides[chunking.batch_axis] : block * step, step});
+    box.strides.push_back(
+        access.reduction ? Box::Strides{reduction_lanes, 1}
+                         : Box::Strides{is_batched ? access.strides[chunking.batch_axis] : block * step, step});
   }
   box.folds = true;
   chunking.box = std::move(box);

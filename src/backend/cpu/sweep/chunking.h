@@ -13,7 +13,8 @@ inline std::size_t kept_axes(const Pass& pass) { return pass.extents.size() - pa
 /// With lanes each result's elements are contiguous in it, and without them each element's results are.
 /// It is filled in boxes that span `outer_axis` and the last axis.
 ///
-/// If the box folds, no terms are stored. Its rows are then one block of each result, or the blocks of the only one.
+/// If the box folds, no terms are stored. Its rows are then one block of each result, or the blocks of the only
+/// one.
 struct Chunking {
   std::size_t batch_axis;
   std::size_t outer_axis;

@@ -171,7 +171,8 @@ class KernelLaunch final : public Launch {
   void run_wave(const Arguments& arguments, const Wave& wave) const {
     const auto run_part = [&](std::size_t pass, Rows rows, bool parallel, int worker) {
       const std::int64_t length = wave.row_length[pass];
-      const Rows steps{rows.begin * length, std::min(rows.end * length, kernel_.passes[wave.first + pass].extents[0])};
+      const Rows steps{rows.begin * length,
+                       std::min(rows.end * length, kernel_.passes[wave.first + pass].extents[0])};
       run_pass(arguments, wave.first + pass, steps, parallel, worker, worker_scratch(worker) + frame_);
     };
     parallel_for(std::ssize(wave.bands), [&](int worker, std::int64_t begin, std::int64_t end) {

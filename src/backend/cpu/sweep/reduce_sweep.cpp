@@ -1,6 +1,6 @@
 // A pass with reductions. Generated code folds each block of the order that kernel.h lays down in its registers, or
-// else writes a chunk of the terms into scratch memory for a Fold. The tree above the blocks is built here. So the order
-// does not depend on what was fused, on which axis the body runs along, or on how the work is shared out.
+// else writes a chunk of the terms into scratch memory for a Fold. The tree above the blocks is built here. So the
+// order does not depend on what was fused, on which axis the body runs along, or on how the work is shared out.
 
 #include <atomic>
 
@@ -49,9 +49,8 @@ class ReduceSweep final : public Sweep {
       const std::int64_t stored = chunking_.box.folds         ? chunking_.box.rows * lanes_
                                   : chunking_.sources.empty() ? chunking_.results * chunking_.length
                                                               : 0;
-      outputs_.push_back({stream, fold, read == format ? fold : find_narrow_fold(*reduction, read, isa), size, partial,
-                          scratch.take(stored * size), scratch.take(depth * partial),
-                          part.take(partial)});
+      outputs_.push_back({stream, fold, read == format ? fold : find_narrow_fold(*reduction, read, isa), size,
+                          partial, scratch.take(stored * size), scratch.take(depth * partial), part.take(partial)});
     }
     part_bytes_ = part.size();
     // A part is a power of two of blocks, so that it is a whole branch of the tree.

@@ -28,7 +28,7 @@ struct Box {
   std::int64_t columns;                  ///< along the vector axis
   std::vector<Strides> strides;          ///< for each stream, in elements
   std::vector<std::int64_t> reuse = {};  ///< for each stream, how many boxes in a row read the same elements
-  bool flat = false;  ///< whether streams are staged so that the whole box is one row, which suits short rows
+  bool flat = false;   ///< whether streams are staged so that the whole box is one row, which suits short rows
   bool folds = false;  ///< whether the Program folds each row of a reduction's stream into its lanes
 
   Box transposed() const;
@@ -68,7 +68,8 @@ class Tiler {
     std::int64_t size;
     std::int64_t stage;  // its offset in scratch, or -1 if it is not staged
     bool written;
-    std::int64_t joins;  // how many outputs, from this one on, are all the channels of an array; 0 for the later ones
+    std::int64_t
+        joins;      // how many outputs, from this one on, are all the channels of an array; 0 for the later ones
     bool expanded;  // whether its stage repeats the elements that a stride of zero shares
   };
   // What a stage holds, so that an input which several boxes share is gathered once.

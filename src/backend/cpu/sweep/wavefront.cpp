@@ -69,7 +69,8 @@ class WaveMaker {
       const Touch& output = output_of(later);
       Grid& grid = grids_[output.buffer];
       grid.bytes = std::max(grid.bytes, output.last + output.step * (passes[later].rows - 1) + 1);
-      if (passes[later].rows > grid.tallest && output.step > 0) grid = {grid.bytes, passes[later].rows, output.step};
+      if (passes[later].rows > grid.tallest && output.step > 0)
+        grid = {grid.bytes, passes[later].rows, output.step};
     }
   }
 
@@ -163,7 +164,8 @@ std::optional<Wave> make_wave(const Kernel& kernel, std::span<const Footprint> p
 }
 
 // How many of the passes fit in one wave, and what they ask.
-std::pair<std::size_t, Demand> longest_run(std::span<const Footprint> passes, std::int64_t bands, CacheShare cache) {
+std::pair<std::size_t, Demand> longest_run(std::span<const Footprint> passes, std::int64_t bands,
+                                           CacheShare cache) {
   Demand demand;
   std::size_t length = 0;
   for (const Footprint& pass : passes) {
@@ -187,11 +189,13 @@ std::vector<Wave> find_waves(const Kernel& kernel, int threads, CacheShare cache
   for (std::size_t first = 0; first < footprints.size();) {
     const auto rest = std::span(footprints).subspan(first);
     // Waves of equal length leave no short one at the end.
-    const std::size_t even = ceil_div(std::ssize(rest), ceil_div(std::ssize(rest), static_cast<std::int64_t>(limit)));
+    const std::size_t even =
+        ceil_div(std::ssize(rest), ceil_div(std::ssize(rest), static_cast<std::int64_t>(limit)));
     const auto [length, demand] = longest_run(rest.first(even), fewest_bands, cache);
     std::optional<Wave> wave;
     if (demand.sweeps >= 2) {
-      const std::int64_t roomy = demand.rows / (4 * rows_per_lag * fewest_bands * std::max<std::int64_t>(demand.lag, 1));
+      const std::int64_t roomy =
+          demand.rows / (4 * rows_per_lag * fewest_bands * std::max<std::int64_t>(demand.lag, 1));
       const std::int64_t each = threads > 1 ? std::clamp<std::int64_t>(roomy, 1, most_bands_each) : 1;
       const std::int64_t step = std::max<std::int64_t>(cache.near / demand.pass_bytes - 1, 1);
       wave = make_wave(kernel, rest.first(length), first, fewest_bands * each, step);

@@ -2,8 +2,8 @@
 
 #include "kernel/kernel.h"
 
-// Time tiling. Successive passes over a grid run a few rows at a time, each just behind those that it depends on, so
-// that what one writes is still in the cache when the next reads it. Only the order changes: nothing is computed
+// Time tiling. Successive passes over a grid run a few rows at a time, each just behind those that it depends on,
+// so that what one writes is still in the cache when the next reads it. Only the order changes: nothing is computed
 // twice, and every element is read and written where it would have been.
 namespace fusible::detail::cpu {
 
@@ -24,8 +24,8 @@ struct Strip {
 /// Passes that run together. First each band, which depends on no other, moves its front down by `step` rows at a
 /// time. The seams between the bands then run, one pass after another.
 struct Wave {
-  std::size_t first;                      ///< its first pass
-  std::vector<std::int64_t> row_length;   ///< for each pass, the steps along axis 0 in one row
+  std::size_t first;                     ///< its first pass
+  std::vector<std::int64_t> row_length;  ///< for each pass, the steps along axis 0 in one row
   std::int64_t step;
   std::vector<std::vector<Strip>> bands;  ///< for each band, each pass
   std::vector<std::vector<Rows>> seams;   ///< for each pass
@@ -38,7 +38,8 @@ struct Wave {
     const std::vector<Strip>& strips = bands[band];
     Rows fronts{std::numeric_limits<std::int64_t>::max(), std::numeric_limits<std::int64_t>::min()};
     for (const auto& [rows, lag] : strips) {
-      if (rows.size() > 0) fronts = {std::min(fronts.begin, rows.begin + lag), std::max(fronts.end, rows.end + lag)};
+      if (rows.size() > 0)
+        fronts = {std::min(fronts.begin, rows.begin + lag), std::max(fronts.end, rows.end + lag)};
     }
     for (std::int64_t front = fronts.begin; front < fronts.end; front += step) {
       for (std::size_t pass = 0; pass < strips.size(); ++pass) {

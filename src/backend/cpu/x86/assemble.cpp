@@ -207,8 +207,8 @@ class LoopEncoder {
 Assembly assemble(const MachineCode& code, const Target& target) {
   std::int32_t slots = code.frame_homes;
   const auto allocate = [&](const Block& block) { return allocate_registers(block, code, target, slots); };
-  const std::array blocks{allocate(code.once), allocate(code.each_row), allocate(code.unrolled),
-                          allocate(code.single), allocate(code.partial), allocate(code.row_end)};
+  const std::array blocks{allocate(code.once),   allocate(code.each_row), allocate(code.unrolled),
+                          allocate(code.single), allocate(code.partial),  allocate(code.row_end)};
   std::size_t most_bytes = code.constants.size() + 1024 + 512 * (code.walks.size() + code.runs.size());
   for (const Allocated& step : blocks[1]) most_bytes += StepEncoder::most_bytes(step);  // scouting repeats these
   for (const auto& block : blocks) {
@@ -217,7 +217,8 @@ Assembly assemble(const MachineCode& code, const Target& target) {
   Assembly assembly{std::vector<std::uint8_t>(most_bytes), std::ssize(code.constants)};
   Assembler assembler(assembly.bytes);
   assembler.db(code.constants.data(), code.constants.size());
-  LoopEncoder(assembler, code, target).emit_function(slots, blocks[0], blocks[1], blocks[2], blocks[3], blocks[4], blocks[5]);
+  LoopEncoder(assembler, code, target)
+      .emit_function(slots, blocks[0], blocks[1], blocks[2], blocks[3], blocks[4], blocks[5]);
   assembly.bytes.resize(assembler.getSize());
   return assembly;
 }

@@ -71,7 +71,8 @@ void on_masks(Assembler& x, const Operands& o) {
   (x.*Mnemonic)(as_mask(o.d), as_mask(o.a), as_mask(o.c));
 }
 
-using Comparison = void (Xbyak::CodeGenerator::*)(const Xbyak::Opmask&, const Xbyak::Xmm&, const Xbyak::Operand&, std::uint8_t);
+using Comparison = void (Xbyak::CodeGenerator::*)(const Xbyak::Opmask&, const Xbyak::Xmm&, const Xbyak::Operand&,
+                                                  std::uint8_t);
 
 template <Comparison Mnemonic>
 void into_mask(Assembler& x, const Operands& o) {

@@ -143,8 +143,8 @@ class NarrowAvx512Writer final : public NarrowWriter {
 
   Vreg pack(Vreg lanes, DType format) override {
     if (format == DType::boolean)
-      return compute([](Assembler& x, O o) { x.vmovdqu8(o.d | as_mask(o.c) | T_z, o.a); }, constant(0x01010101), no_vreg,
-                     lanes);
+      return compute([](Assembler& x, O o) { x.vmovdqu8(o.d | as_mask(o.c) | T_z, o.a); }, constant(0x01010101),
+                     no_vreg, lanes);
     return itemsize(format) == lane_bytes() ? lanes : compute(narrowing<&A::vpmovwb>, lanes);
   }
 

@@ -140,11 +140,13 @@ void StepEncoder::emit(const Instruction& instruction, const Allocated& step, Mo
     case Form::put: return x_.vmovaps(ptr[rsp + call_area() + instruction.offset], first);
     case Form::get: return x_.vmovaps(result, ptr[rsp + call_area() + instruction.offset]);
     case Form::recall:
-      return instruction.stream < code_.pinned ? x_.vmovaps(result, pinned(instruction.stream))
-                                               : x_.vmovaps(result, ptr[rsp + slot(instruction.stream - code_.pinned)]);
+      return instruction.stream < code_.pinned
+                 ? x_.vmovaps(result, pinned(instruction.stream))
+                 : x_.vmovaps(result, ptr[rsp + slot(instruction.stream - code_.pinned)]);
     case Form::retain:
-      return instruction.stream < code_.pinned ? x_.vmovaps(pinned(instruction.stream), first)
-                                               : x_.vmovaps(ptr[rsp + slot(instruction.stream - code_.pinned)], first);
+      return instruction.stream < code_.pinned
+                 ? x_.vmovaps(pinned(instruction.stream), first)
+                 : x_.vmovaps(ptr[rsp + slot(instruction.stream - code_.pinned)], first);
     case Form::deposit: return emit_deposit(instruction, first);
     case Form::call: return emit_call(instruction, first);
   }

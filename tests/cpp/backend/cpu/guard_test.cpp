@@ -87,6 +87,33 @@ TEST_P(Guards, GathersReadOnlyTheElementsThatAreIndexed) {
   }
 }
 
+TEST_P(Guards, AStreamWithASpacingReadsNothingPastItsLastElement) {
+  for (const auto& [format, spacing] : {std::pair(DType::uint8, 2),
+                                        {DType::uint8, 3},
+                                        {DType::int8, 3},
+                                        {DType::int8, 4},
+                                        {DType::uint16, 4},
+                                        {DType::int16, 4}}) {
+    Builder b;
+    const Value x = b.load(b.add_stream(format));
+    b.store(b.add_stream(DType::int32), bitcast(x, Type::i32));
+    const EngineLock lock;
+    const auto program = get_program(b.finish(), {{.spacing = static_cast<std::uint8_t>(spacing)}, {}}, GetParam());
+    const GuardedPages scratch(program->scratch_bytes());
+    for (std::int64_t columns = 1; columns < 170; ++columns) {
+      const Guarded source((columns - 1) * spacing + itemsize(format), false);
+      const Guarded result(columns * 4, false);
+      std::array<Cursor, 2> cursors{{{source.address(), 0}, {result.address(), 0}}};
+      program->run({cursors.data(), nullptr, 1, columns, {}, scratch.begin()});
+      for (std::int64_t i = 0; i < columns; ++i) {
+        ASSERT_EQ(pointer_to<std::int32_t>(result.address())[i],
+                  approximate(decode(source.data() + i * spacing, format)).real())
+            << name(format) << ", element " << i << " of " << columns;
+      }
+    }
+  }
+}
+
 // Each row is a run of the table, from a start that is the same along the row plus positions that count from 5.
 void check_runs(Isa isa, DType format, std::int64_t rows, std::int64_t columns, bool at_start) {
   Builder b;
