@@ -46,6 +46,15 @@ def test_it_is_a_native_program_without_python():
     assert b"libpython" not in content
 
 
+@pytest.mark.parametrize("length", [48, 263])
+def test_it_runs_fourier_transforms(fusible, tmp_path, length):
+    samples = np.random.default_rng(0).standard_normal((6, length))
+    np.save(tmp_path / "signal.npy", samples)
+    xp.trace(lambda x: xp.fft.rfftn(x), xp.spec(samples.shape, xp.float64)).save(tmp_path / "spectrum.fus")
+    fusible("run spectrum.fus --input x=signal.npy --output out/")
+    np.testing.assert_allclose(np.load(tmp_path / "out/result0.npy"), np.fft.rfftn(samples), rtol=0, atol=1e-12)
+
+
 def test_run_writes_each_result(fusible, tmp_path):
     output = fusible("run model.fus --input x=x.npy --input gain=0.3 --output out/deep/")
     assert output == "out/deep/result0.npy: float32[4, 2]\nout/deep/result1.npy: float32[2]\n"

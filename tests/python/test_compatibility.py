@@ -173,7 +173,7 @@ def test_saved_top_k_gives_numpys_values():
 def test_every_op_and_keyword_is_in_a_saved_program():
     saved = "\n".join(file.read_text() for file in DATA.rglob("*.fus"))
     ops = {*xp._core.elementwise_names, *struct_ops()}
-    assert ops - set(re.findall(r"= (\w+)\(", saved)) == {"assign", "recip"}  # neither is ever written
+    assert ops - set(re.findall(r"= (\w+)\(", saved)) == {"recip"}  # it is never written
     rows = re.findall(
         r"^\| (`.*`) \|.*\| ?(.*)\|$",
         (ROOT / "docs/programs.md").read_text().partition("### Ops")[2].partition("### Bodies")[0]

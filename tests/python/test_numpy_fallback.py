@@ -21,7 +21,7 @@ np.vectorize(lambda x: max(x, 0.0))(m) | np.polynomial.polynomial.polyval(v, [1,
 np.linalg.eigh(q, "U") | np.pad(v, 2, "mean") | np.pad(v, 2, "reflect", reflect_type="odd") | np.unique(i, axis=0)
 np.cov(m, aweights=[1, 2, 3, 4]) | np.sort(z) | np.interp(v, w, v, period=1) | np.quantile(v, 0.3, method="hazen")
 np.histogram(v, "auto") | np.insert(v, [1, 3], 0) | np.median(e, 1) | np.einsum(m, [0, 1], [1])
-np.convolve(np.tile(v, 10), np.tile(w, 10)) | np.r_["0,2", v, w] | np.mean(i, dtype=int)
+np.convolve(np.tile(v, 10) * 1j, np.tile(w, 10)) | np.r_["0,2", v, w] | np.mean(i, dtype=int)
 np.max(m, where=b, initial=0, axis=0, out=numpy.ma.zeros(4)).data + q[0] | np.where(b, "yes", "no")
 np.array([k, k], dtype=object) | np.zeros_like(k, dtype="U1") | np.concatenate([k, ["a"]])
 np.take(["a", "b", "c"], k) | np.sum(numpy.ma.array([1, 2, 3], mask=[0, 1, 0]) , out=o)

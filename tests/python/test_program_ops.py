@@ -129,7 +129,7 @@ def assert_faithful(f, values, specs):
 
 def test_the_cases_name_every_op():
     assert set(ARITY) == set(xp._core.elementwise_names) - {"recip"}
-    assert struct_ops() - {"assign"} == set(CASES)
+    assert struct_ops() == set(CASES)
 
 
 @pytest.mark.parametrize("rows", [5, "n"])

@@ -53,7 +53,7 @@ def test_random_programs_match_numpy_in_every_configuration(first):
 
 
 def test_those_programs_have_every_op_and_dtype_in_up_to_200_steps():
-    others = struct_ops()
+    others = {*struct_ops(), "assign"}
     missing = {op: SPELLINGS.get(op, rf"xp\.(\w+\.)?{op}\(") for op in [*xp._core.elementwise_names, *others]}
     missing |= {dtype: rf'sample\(\d+, "\w+", "{dtype}"' for dtype in DTYPES}
     lengths = []

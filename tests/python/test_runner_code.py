@@ -147,7 +147,7 @@ def test_an_array_as_a_subscript_is_taken(source):
 )  # fmt: skip
 def test_an_expression_on_bytes_is_taken(expression):
     a, b = np.random.default_rng(1).integers(0, 256, (2, 1 << 21), np.uint8)
-    assert kernels_of(f"r = {expression}", lambda: {"a": a, "b": b}, runs=4) >= 1
+    assert kernels_of(f"r = {expression}", lambda: {"np": np, "a": a, "b": b}, runs=4) >= 1
 
 
 def test_complex_math_is_fused():

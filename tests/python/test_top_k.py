@@ -1,5 +1,6 @@
 """top_k against NumPy's stable sort, and partition against its definition."""
 
+import itertools
 import pickle
 
 import numpy as np
@@ -7,7 +8,7 @@ import pytest
 
 import fusible as xp
 import fusible.numpy as fnp
-from helpers import DTYPES, assert_same, computed, mixed_values, settings
+from helpers import BACKENDS, DTYPES, assert_same, computed, mixed_values, settings
 from numpy_oracle import fallback
 from test_sorting import stable_order
 
@@ -89,6 +90,20 @@ def test_partitions_do_not_fall_back(dtype, kth, shape, axis, rng):
         assert_partitioned(got, values, kth, axis)
     assert (np.sort(np.moveaxis(np.asarray(positions), axis, -1)) == np.arange(shape[axis])).all()
     assert (parted.strides, positions.strides) == (values.strides, np.argpartition(values, kth, axis).strides)
+
+
+@pytest.mark.parametrize("dtype", ["int32", "uint32", "float32", "int64", "uint64", "float64"])
+@pytest.mark.parametrize("length", [2049, 70_001])
+def test_the_order_of_a_partition_depends_on_the_values_alone(dtype, length, rng):
+    values = rng.integers(1, 5000, length).astype(dtype)
+    orders = []
+    for backend, threads in itertools.product(BACKENDS, (1, 3)):
+        with settings(backend, threads=threads):
+            orders.append(np.asarray(fnp.partition(values, length // 3)))
+            orders.append(values[np.asarray(fnp.argpartition(values, length // 3))])
+    assert_partitioned(orders[0], values, length // 3, 0)
+    for order in orders:
+        assert_same(order, orders[0])
 
 
 @pytest.mark.parametrize("sign", [1, -1])

@@ -4,6 +4,7 @@
 #include "dispatch/op.h"
 #include "fusible/detail/numpy_rules.h"
 #include "ops/sort/rows.h"
+#include "runtime/settings.h"
 
 namespace fusible {
 
@@ -35,8 +36,10 @@ struct Sort {
     if (x.size() == 0) return uninitialized(results[0]);
     const Array source = as_rows(x, axis);
     const Array sorted = uninitialized({source.shape(), gives_positions ? DType::int64 : source.dtype()});
+    const cpu::Isa isa = settings().isa;
     run_on_host({source, sorted}, cpu::sort_cycles * static_cast<double>(x.size()), [&](Buffers at) {
       cpu::Rows rows{source.dtype(), at[0], x.size() / source.shape().back(), source.shape().back()};
+      rows.isa = isa;
       if (ranks) std::tie(rows.first_rank, rows.end_rank) = std::pair((*ranks)[0], (*ranks)[1]);
       gives_positions ? cpu::argsort_rows(rows, descending, at.as<std::int64_t>(1))
                       : cpu::sort_rows(rows, descending, at[1]);

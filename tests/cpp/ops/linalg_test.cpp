@@ -13,7 +13,7 @@ TEST(Linalg, SolvesAndFactors) {
   EXPECT_EQ(doubles(linalg::solve(a, asarray({8.0, 12.0}))), (Doubles{1, 2}));
   EXPECT_EQ(doubles(linalg::cholesky(a)), (Doubles{2, 0, 1, 2}));
   EXPECT_EQ(doubles(linalg::det(a)), Doubles{16});
-  EXPECT_EQ(doubles(linalg::svdvals(matrix({0, -2, 4, 0}))), (Doubles{3, 2}));
+  EXPECT_EQ(doubles(linalg::svdvals(matrix({0, -2, 4, 0}))), (Doubles{4, 2}));
   EXPECT_EQ(doubles(einsum("ij,ij", {a, a})), Doubles{49});
 }
 

@@ -7,6 +7,9 @@
 #include <limits>
 #include <tuple>
 
+#include "core/fail.h"
+#include "fusible/dtype.h"
+
 // NumPy's order of elements, as keys that compare with `<`.
 namespace fusible::detail::cpu {
 
@@ -34,6 +37,20 @@ template <class T>
 template <class T>
 auto key_of(std::complex<T> x) {
   return std::tuple(std::isnan(x.real()), std::isnan(x.imag()), key_of(x.real()), key_of(x.imag()));
+}
+
+/// Calls `work` with a zero of a real dtype that rows are sorted in.
+template <class Work>
+auto for_sorted_real(DType dtype, const Work& work) {
+  switch (dtype) {
+    case DType::int32: return work(std::int32_t{});
+    case DType::int64: return work(std::int64_t{});
+    case DType::uint32: return work(std::uint32_t{});
+    case DType::uint64: return work(std::uint64_t{});
+    case DType::float32: return work(float{});
+    case DType::float64: return work(double{});
+    default: internal_error("a sort has an unsupported dtype");
+  }
 }
 
 }  // namespace fusible::detail::cpu

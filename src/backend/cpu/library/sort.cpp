@@ -5,11 +5,11 @@
 #include <cstring>
 #include <numeric>
 
+#include "backend/cpu/library/cut.h"
 #include "backend/cpu/library/order.h"
 #include "backend/cpu/library/vqsort.h"
 #include "backend/cpu/share_out.h"
 #include "backend/cpu/vectorised.h"
-#include "core/fail.h"
 
 namespace fusible::detail::cpu {
 namespace {
@@ -215,55 +215,17 @@ class PositionSort {
   int position_bits_;
 };
 
-// Writes the position of each element of a row, in three parts that each keep the row's order, and gives the middle
-// one, which has the wanted ranks. A sample says where to cut. If it misleads, that part reaches the row's end.
-template <class T>
-auto cut_around(std::span<const T> row, const Rows& wanted, KeyOf<T> flip, std::int64_t* to) {
-  const std::int64_t n = std::ssize(row);
-  const std::int64_t stride = std::max<std::int64_t>(31, n >> 13 | 1);
-  std::array<KeyOf<T>, 1 << 14> room;
-  const std::span sample = std::span(room).first(n / stride);
-  for (std::int64_t i = 0; i < std::ssize(sample); ++i) sample[i] = key_of(row[i * stride]) ^ flip;
-  sort_keys(sample, sample.size());
-  const auto bound = [&](std::int64_t rank, int side) {
-    const double spread = std::sqrt(static_cast<double>(rank) * static_cast<double>(n - rank) / n / stride);
-    return sample[std::clamp<std::int64_t>(rank / stride + side * std::lround(3 * spread + 4), 0,
-                                           std::ssize(sample) - 1)];
-  };
-  KeyOf<T> least = bound(wanted.first_rank, -1);
-  KeyOf<T> greatest = bound(wanted.end_rank, 1);
-  auto [below, above] = vectorised([=] {
-    std::pair<std::int64_t, std::int64_t> counts;
-    for (const T x : row)
-      counts = {counts.first + ((key_of(x) ^ flip) < least), counts.second + ((key_of(x) ^ flip) > greatest)};
-    return counts;
-  });
-  if (below > wanted.first_rank) std::tie(least, below) = std::pair(std::numeric_limits<KeyOf<T>>::min(), 0);
-  if (n - above < wanted.end_rank) std::tie(greatest, above) = std::pair(std::numeric_limits<KeyOf<T>>::max(), 0);
-  for (std::int64_t i = 0, low = 0, middle = below, high = n - above; i < n; ++i) {
-    const KeyOf<T> key = key_of(row[i]) ^ flip;
-    const std::int64_t is_low = -std::int64_t{key < least};  // masks, since a branch would be mispredicted
-    const std::int64_t is_high = -std::int64_t{key > greatest};
-    to[middle + ((low - middle) & is_low) + ((high - middle) & is_high)] = i;
-    std::tie(low, middle, high) = std::tuple(low - is_low, middle + 1 + is_low + is_high, high - is_high);
-  }
-  return std::span(to + below, to + n - above);
-}
-
 template <class T>
 void sort_ranks(std::span<const T> row, const Rows& wanted, bool descending, void* to, bool gives_positions,
                 Team team) {
-  using Key = KeyOf<T>;
   const Coding<T> coding{descending ? -1 : 0};
-  if (gives_positions) {
-    const auto middle = cut_around(row, wanted, coding.flip, static_cast<std::int64_t*>(to));
-    return PositionSort(row, descending).sort_listed(middle, team);
-  }
-  const std::span keys(static_cast<Key*>(to), row.size());
-  team.each(std::ssize(keys), [=](std::int64_t i) { keys[i] = coding.encode(std::bit_cast<Key>(row[i])); });
-  select_keys(keys, wanted.first_rank, wanted.end_rank);
-  if (descending || !std::is_same_v<T, Key>)
-    team.each(std::ssize(keys), [=](std::int64_t i) { keys[i] = coding.decode(keys[i]); });
+  const auto [lesser, middle, greater] = cut_around(wanted, row.data(), descending, to, gives_positions, team.is_everyone);
+  if (gives_positions)
+    return PositionSort(row, descending).sort_listed(std::span(static_cast<std::int64_t*>(to) + lesser, middle), team);
+  const std::span keys(static_cast<KeyOf<T>*>(to) + lesser, middle);
+  team.each(std::ssize(keys), [=](std::int64_t i) { keys[i] = coding.encode(keys[i]); });
+  team.sort(keys, std::ssize(keys));
+  team.each(std::ssize(keys), [=](std::int64_t i) { keys[i] = coding.decode(keys[i]); });
 }
 
 // Calls `task(first, count, team)` on groups of rows that fit the cache, or on one long row at a time.
@@ -313,17 +275,9 @@ void sort_complex(const Rows& rows, bool descending, void* to, bool gives_positi
 }
 
 auto sorter_for(DType dtype) {
-  switch (dtype) {
-    case DType::int32: return sort_reals<std::int32_t>;
-    case DType::int64: return sort_reals<std::int64_t>;
-    case DType::uint32: return sort_reals<std::uint32_t>;
-    case DType::uint64: return sort_reals<std::uint64_t>;
-    case DType::float32: return sort_reals<float>;
-    case DType::float64: return sort_reals<double>;
-    case DType::complex64: return sort_complex<std::complex<float>>;
-    case DType::complex128: return sort_complex<std::complex<double>>;
-    default: internal_error("a sort has an unsupported dtype");
-  }
+  if (dtype == DType::complex64) return sort_complex<std::complex<float>>;
+  if (dtype == DType::complex128) return sort_complex<std::complex<double>>;
+  return for_sorted_real(dtype, []<class T>(T /*zero*/) { return sort_reals<T>; });
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backend/cpu/isa.h"
 #include "fusible/dtype.h"
 
 // Stable sorts of the rows of a C-ordered matrix. The workers must have been reserved.
@@ -13,6 +14,7 @@ struct Rows {
   /// A sort need only put these ranks in their places, with nothing greater before them and nothing less after.
   std::int64_t first_rank = 0;
   std::int64_t end_rank = length;
+  Isa isa = Isa::portable;  ///< whose loops find those ranks
 };
 
 /// The rough cycles that each element takes.

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <array>
-#include <tuple>
 #include <utility>
 
 // CPUs without AVX2 take the library's own build.
@@ -85,45 +84,7 @@ std::size_t split(std::span<T> keys) {
                                  simd::Set(tag, sample[sample.size() / 2]), workspace.data());
 }
 
-// Each round cuts off one end, at a key that a sample puts just outside the wanted ranks. Returns the keys that
-// still have to be sorted.
-template <class T>
-std::span<T> narrow_down(std::span<T> keys, std::size_t first, std::size_t end) {
-  constexpr std::size_t fewest = 1024;
-  HWY_ALIGN Workspace<T> workspace;
-  const simd::SortTag<T> tag;
-  simd::detail::Generator random(keys.size());
-  std::array<T, 512> room;
-  for (int misses = 0; keys.size() > std::max(fewest, 2 * (end - first)) && misses < 4;) {
-    const std::span sample(room.data(), std::clamp<std::size_t>(keys.size() / 512, 32, room.size()));
-    for (T& key : sample) key = keys[random() % keys.size()];
-    sort<T>(sample, sample.size());
-    const bool cuts_front = first > keys.size() - end;
-    const std::size_t margin = sample.size() / 16;
-    const std::size_t place = (cuts_front ? first : end) * sample.size() / keys.size();
-    T pivot = sample[cuts_front ? std::max(place, margin) - margin : std::min(place + margin, sample.size() - 1)];
-    if (misses % 2 == 1 && pivot > hwy::LimitsMin<T>()) pivot -= 1;  // many keys may equal it
-    const std::size_t lesser = simd::detail::Partition(tag, Ascending<T>(), keys.data(), keys.size(),
-                                                       simd::Set(tag, pivot), workspace.data());
-    const std::size_t before = keys.size();
-    if (lesser >= end) {
-      keys = keys.first(lesser);
-    } else if (lesser <= first) {
-      std::tie(keys, first, end) = std::tuple(keys.subspan(lesser), first - lesser, end - lesser);
-    }
-    misses += keys.size() > before - before / 8 ? 1 : 0;
-  }
-  return keys;
-}
-
 #else
-
-template <class T>
-std::span<T> narrow_down(std::span<T> keys, std::size_t first, std::size_t end) {
-  std::nth_element(keys.begin(), keys.begin() + first, keys.end());
-  std::nth_element(keys.begin() + first, keys.begin() + end, keys.end());
-  return keys.subspan(first, end - first);
-}
 
 template <class T>
 void sort(std::span<T> keys, std::size_t length) {
@@ -139,14 +100,6 @@ std::size_t split(std::span<T> /*keys*/) {
 
 #endif
 
-template <class T>
-void select(std::span<T> keys, std::size_t first, std::size_t end) {
-  const std::span<T> rest = narrow_down(keys, first, end);
-  if (rest.size() > 1) sort(rest, rest.size());
-}
-
-void select32(std::span<std::int32_t> keys, std::size_t first, std::size_t end) { select(keys, first, end); }
-void select64(std::span<std::int64_t> keys, std::size_t first, std::size_t end) { select(keys, first, end); }
 void sort32(std::span<std::int32_t> keys, std::size_t length) { sort(keys, length); }
 void sort64(std::span<std::int64_t> keys, std::size_t length) { sort(keys, length); }
 std::size_t split32(std::span<std::int32_t> keys) { return split(keys); }
@@ -159,8 +112,6 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace fusible::detail::cpu {
 
-HWY_EXPORT(select32);
-HWY_EXPORT(select64);
 HWY_EXPORT(sort32);
 HWY_EXPORT(sort64);
 HWY_EXPORT(split32);
@@ -171,12 +122,6 @@ void sort_keys(std::span<std::int32_t> keys, std::size_t length) {
 }
 void sort_keys(std::span<std::int64_t> keys, std::size_t length) {
   if (length > 1) HWY_DYNAMIC_DISPATCH(sort64)(keys, length);
-}
-void select_keys(std::span<std::int32_t> keys, std::size_t first, std::size_t end) {
-  HWY_DYNAMIC_DISPATCH(select32)(keys, first, end);
-}
-void select_keys(std::span<std::int64_t> keys, std::size_t first, std::size_t end) {
-  HWY_DYNAMIC_DISPATCH(select64)(keys, first, end);
 }
 std::size_t split_keys(std::span<std::int32_t> keys) { return HWY_DYNAMIC_DISPATCH(split32)(keys); }
 std::size_t split_keys(std::span<std::int64_t> keys) { return HWY_DYNAMIC_DISPATCH(split64)(keys); }

@@ -15,9 +15,4 @@ void sort_keys(std::span<std::int64_t> keys, std::size_t length);
 std::size_t split_keys(std::span<std::int32_t> keys);
 std::size_t split_keys(std::span<std::int64_t> keys);
 
-/// Puts the keys of ranks [first, end) in their places and in order, with nothing greater before them and nothing
-/// less after, on the calling thread.
-void select_keys(std::span<std::int32_t> keys, std::size_t first, std::size_t end);
-void select_keys(std::span<std::int64_t> keys, std::size_t first, std::size_t end);
-
 }  // namespace fusible::detail::cpu

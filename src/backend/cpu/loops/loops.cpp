@@ -21,6 +21,7 @@ HWY_BEFORE_NAMESPACE();
 #include "backend/cpu/loops/simd.h"
 #include "backend/cpu/loops/folds.h"
 #include "backend/cpu/loops/extremes.h"
+#include "backend/cpu/loops/cuts.h"
 #include "backend/cpu/loops/butterflies.h"
 #include "backend/cpu/loops/fourier.h"
 #include "backend/cpu/loops/sliding.h"
@@ -38,6 +39,7 @@ constexpr Loops loops{
     .fold = fold_of,
     .narrow_fold = narrow_fold_of,
     .extreme_finder = finder_of,
+    .cuts = cuts_of,
     .small_products = {small_products<float>, small_products<double>},
     .few_rows_product = {FewRowsProduct<float>::run, FewRowsProduct<double>::run},
     .fourier = {FourierTask<float>::loop, FourierTask<double>::loop},

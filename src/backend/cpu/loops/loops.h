@@ -14,8 +14,10 @@
 #include <utility>
 
 #include "backend/cpu/library/blas.h"
+#include "backend/cpu/library/cut.h"
 #include "backend/cpu/library/extremes.h"
 #include "backend/cpu/library/fourier.h"
+#include "backend/cpu/library/order.h"
 #include "backend/cpu/library/sliding.h"
 #include "backend/cpu/loops/fold.h"
 #include "backend/cpu/loops/gather.h"
@@ -55,6 +57,7 @@ struct Loops {
   Fold (*fold)(Reduction reduction, DType format);
   Fold (*narrow_fold)(Reduction reduction, DType format);
   FindExtreme (*extreme_finder)(Reduction reduction, DType format);
+  CutLoops (*cuts)(DType dtype);
   std::array<void (*)(const SmallProducts&), 2> small_products;  ///< for float32 and float64
   /// A product with few rows, likewise. The right factor and the result have contiguous rows.
   std::array<void (*)(const Matrix& left, const Matrix& right, const Matrix& result), 2> few_rows_product;

@@ -52,6 +52,25 @@ HWY_INLINE V larger(V a, V b) {
 /// Whether any bit is set.
 HWY_INLINE bool has_true(auto x) { return !hn::AllTrue(as_words, to_highway(as_words, x) == hn::Zero(as_words)); }
 
+/// The lanes of 32 or 64 bits that a mask chooses, in order, and then any. Highway 1.0's `Compress` copies a table
+/// to the stack at each call.
+template <class Tag>
+HWY_INLINE hn::Vec<Tag> compressed(Tag tag, hn::Vec<Tag> x, hn::Mask<Tag> mask) {
+#if HWY_TARGET == HWY_AVX3
+  (void)tag;
+  if constexpr (sizeof(hn::TFromD<Tag>) == 4) return {_mm512_maskz_compress_epi32(mask.raw, x.raw)};
+  else return {_mm512_maskz_compress_epi64(mask.raw, x.raw)};
+#else
+  static constexpr auto words_for = [] {
+    std::array<std::array<std::uint8_t, 8>, set_bits.size()> table{};
+    for (std::size_t i = 0; i < table.size(); ++i) std::ranges::copy(set_bits[i], table[i].begin());
+    return table;
+  }();
+  const int chosen = _mm256_movemask_ps(_mm256_castsi256_ps(hn::VecFromMask(tag, mask).raw));
+  return {_mm256_permutevar8x32_epi32(x.raw, _mm256_cvtepu8_epi32(_mm_loadu_si64(words_for[chosen].data())))};
+#endif
+}
+
 /// For each unsigned lane; for zero, any count below the width. Highway 1.0 does not have it.
 template <class V>
 HWY_INLINE V trailing_zeros(V x) {

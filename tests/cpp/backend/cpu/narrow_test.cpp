@@ -4,6 +4,7 @@
 
 #include "backend/cpu/harness.h"
 #include "graph/lower/lower.h"
+#include "graph/op_table.h"
 
 namespace fusible::detail::cpu {
 namespace {
@@ -32,11 +33,13 @@ TEST(Narrow, LanesAreAsNarrowAsTheOpAllows) {
   for (const DType dtype : {DType::int8, DType::uint8, DType::int16, DType::uint16}) {
     for (const bool with_scalar : {false, true}) {
       for (const Op op : {Op::add, Op::subtract, Op::maximum, Op::bitwise_xor, Op::abs})
-        EXPECT_EQ(lanes_of_op(op, dtype, with_scalar), itemsize(dtype)) << name(op) << " " << name(dtype);
+        EXPECT_EQ(lanes_of_op(op, dtype, with_scalar), itemsize(dtype))
+            << info(op).name << " " << fusible::name(dtype);
       EXPECT_EQ(lanes_of_op(Op::less, dtype, with_scalar, DType::boolean), itemsize(dtype));
       EXPECT_EQ(lanes_of_op(Op::multiply, dtype, with_scalar), 2);
       for (const Op op : {Op::floor_divide, Op::remainder, Op::bitwise_right_shift})
-        EXPECT_EQ(lanes_of_op(op, dtype, with_scalar), with_scalar ? 2 : 4) << name(op) << " " << name(dtype);
+        EXPECT_EQ(lanes_of_op(op, dtype, with_scalar), with_scalar ? 2 : 4)
+            << info(op).name << " " << fusible::name(dtype);
     }
   }
   EXPECT_EQ(lanes_of_op(Op::logical_and, DType::boolean, false), 1);
