@@ -1,4 +1,4 @@
-"""Time steps on a grid far larger than any cache. Run `measure.py --workloads steps --libraries jax.jit,fusible`."""
+"""Time steps on a grid far larger than a cache. Run `measure.py --workloads steps --libraries jax.jit,fusible`."""
 
 from typing import Any
 

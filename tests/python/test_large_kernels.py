@@ -13,7 +13,6 @@ from helpers import (
     DTYPES,
     assert_same,
     computed,
-    counting,
     mixed_values,
     output_of,
     random_values,

@@ -142,8 +142,9 @@ def test_an_array_as_a_subscript_is_taken(source):
 
 @pytest.mark.parametrize(
     "expression",
-    ["np.where(a > b, a - b, b - a) // 3 + (a & 15) * b", "((a.astype(np.uint16) + b + 1) >> 1).astype(np.uint8) + a",
-     "(a > 9) & (b < 99) | ~(a == b)", "np.sqrt(a) + np.clip(b, 3, 200) * 0.5 - np.maximum(a, b) / 3"],
+    ["np.where(a > b, a - b, b - a) // 3 + (a & 15) * b", "(a > 9) & (b < 99) | ~(a == b)",
+     "((a.astype(np.uint16) + b + 1) >> 1).astype(np.uint8) + a",
+     "np.sqrt(a) + np.clip(b, 3, 200) * 0.5 - np.maximum(a, b) / 3"],
 )  # fmt: skip
 def test_an_expression_on_bytes_is_taken(expression):
     a, b = np.random.default_rng(1).integers(0, 256, (2, 1 << 21), np.uint8)

@@ -211,6 +211,21 @@ def test_so_do_the_loop_itself_and_its_tangent(f):
     assert grew["bytes_allocated"] <= 20 * HISTORY_BYTES
 
 
+def test_so_does_a_traced_while_loop_which_leaves_its_argument_alone():
+    def turn(state):
+        t, history = state[0], state[1].copy()
+        history[t] = t
+        return t + 1, history
+
+    start = computed(np.full((STEPS, WIDTH), -1.0))
+    program = xp.trace(lambda history: xp.while_loop(lambda state: state[0] < STEPS, turn, (0, history))[1], start)
+    with counting() as grew:
+        result = np.asarray(program(start))
+    assert_same(result, np.arange(float(STEPS)).repeat(WIDTH).reshape(STEPS, WIDTH))
+    assert_same(start, np.full((STEPS, WIDTH), -1.0))
+    assert grew["bytes_allocated"] <= 5 * HISTORY_BYTES
+
+
 def test_a_write_under_grad_does_not_change_what_the_tape_needs():
     def f(x):
         u = x.copy()

@@ -1,7 +1,7 @@
 """Large arrays of records, whose fields are strided views of one array of ours, and so fuse.
 
-That array has the dtype that most of a record has, and one more axis. For all but reading and writing its fields, and
-slicing, NumPy gets an array of its own over the same memory.
+That array has the dtype that most of a record has, and one more axis. For all but reading and writing its fields,
+and slicing, NumPy gets an array of its own over the same memory.
 """
 
 import functools
@@ -148,7 +148,7 @@ class records(_native.Exporter):  # type: ignore[misc, name-defined]
             theirs = self.to_numpy().reshape(value, copy=False)
             self.__init__(_core.reshape(self._values, (*theirs.shape, self._values.shape[-1])), self._dtype)  # type: ignore[misc]
         elif name == "flat":
-            self.to_numpy().flat = value
+            self.to_numpy().flat[...] = value
         else:
             raise AttributeError(f"{name} of these records cannot be set; set that of numpy.asarray(records)")
 

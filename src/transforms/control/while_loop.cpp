@@ -7,17 +7,22 @@ using namespace detail;
 
 namespace {
 
-Arrays loop_directly(const Function& condition, const Function& body, Arrays state) {
+// The body is handed the state, so that a write to that need not copy it.
+template <class Body>
+Arrays loop_directly(const Function& condition, const Body& body, Arrays state) {
   while (true) {
     check_interrupt();
     const Arrays predicate = condition(snapshot(state));
     check_predicate("while_loop", specs_of(predicate));
     if (!is_true(predicate[0])) return each_of(state, released);
-    Arrays next = body(snapshot(state));
-    check_same("while_loop", "the state before and after the body", specs_of(settled(state, specs_of(next))),
-               specs_of(settled(next, specs_of(state))));
+    const Specs before = specs_of(state);
+    Arrays given = snapshot(state);
+    if (std::ranges::none_of(before, &Spec::weak)) state.clear();
+    Arrays next = body(std::move(given));
+    check_same("while_loop", "the state before and after the body",
+               state.empty() ? before : specs_of(settled(state, specs_of(next))), specs_of(settled(next, before)));
     for (std::size_t i = 0; i < next.size(); ++i) {
-      if (!state[i].is_weak()) next[i] = settled({next[i]}, {state[i].spec()})[0];
+      if (!before[i].weak) next[i] = settled({next[i]}, {before[i]})[0];
     }
     state = std::move(next);
   }
@@ -39,8 +44,14 @@ void While::check(const Arrays& operands, const std::vector<Staged>& staged) {
 }
 
 Arrays While::run(const Arrays& operands, const Bindings& bindings) const {
-  return (innermost_transform() != nullptr ? loop_traced : loop_directly)(
-      bound_body(bodies, 0, operands, bindings), bound_body(bodies, 1, operands, bindings), own(operands));
+  const Function condition = bound_body(bodies, 0, operands, bindings);
+  if (innermost_transform() != nullptr)
+    return loop_traced(condition, bound_body(bodies, 1, operands, bindings), own(operands));
+  const Arrays captured = part(operands, operands.size() - bodies[1]->captures());
+  const auto turn = [&](Arrays state) {
+    return detail::run(*bodies[1], joined(std::move(state), captured), bindings);
+  };
+  return loop_directly(condition, turn, own(operands));
 }
 
 // It runs until every item is done. One that is absent from the body can neither raise nor loop there.

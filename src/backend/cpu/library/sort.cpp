@@ -219,9 +219,11 @@ template <class T>
 void sort_ranks(std::span<const T> row, const Rows& wanted, bool descending, void* to, bool gives_positions,
                 Team team) {
   const Coding<T> coding{descending ? -1 : 0};
-  const auto [lesser, middle, greater] = cut_around(wanted, row.data(), descending, to, gives_positions, team.is_everyone);
+  const auto [lesser, middle, greater] =
+      cut_around(wanted, row.data(), descending, to, gives_positions, team.is_everyone);
   if (gives_positions)
-    return PositionSort(row, descending).sort_listed(std::span(static_cast<std::int64_t*>(to) + lesser, middle), team);
+    return PositionSort(row, descending)
+        .sort_listed(std::span(static_cast<std::int64_t*>(to) + lesser, middle), team);
   const std::span keys(static_cast<KeyOf<T>*>(to) + lesser, middle);
   team.each(std::ssize(keys), [=](std::int64_t i) { keys[i] = coding.encode(keys[i]); });
   team.sort(keys, std::ssize(keys));

@@ -90,7 +90,8 @@ class Cutting {
 };
 
 inline CutLoops cuts_of(DType dtype) {
-  return for_sorted_real(dtype, []<class T>(T /*zero*/) { return CutLoops{Cutting<T>::measure, Cutting<T>::place}; });
+  return for_sorted_real(dtype,
+                         []<class T>(T /*zero*/) { return CutLoops{Cutting<T>::measure, Cutting<T>::place}; });
 }
 
 }  // namespace fusible::detail::cpu::HWY_NAMESPACE

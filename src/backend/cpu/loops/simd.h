@@ -58,8 +58,10 @@ template <class Tag>
 HWY_INLINE hn::Vec<Tag> compressed(Tag tag, hn::Vec<Tag> x, hn::Mask<Tag> mask) {
 #if HWY_TARGET == HWY_AVX3
   (void)tag;
-  if constexpr (sizeof(hn::TFromD<Tag>) == 4) return {_mm512_maskz_compress_epi32(mask.raw, x.raw)};
-  else return {_mm512_maskz_compress_epi64(mask.raw, x.raw)};
+  if constexpr (sizeof(hn::TFromD<Tag>) == 4)
+    return {_mm512_maskz_compress_epi32(mask.raw, x.raw)};
+  else
+    return {_mm512_maskz_compress_epi64(mask.raw, x.raw)};
 #else
   static constexpr auto words_for = [] {
     std::array<std::array<std::uint8_t, 8>, set_bits.size()> table{};
