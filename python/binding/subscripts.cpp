@@ -63,12 +63,20 @@ nb::object by_numpy(Objects operands) {
   return try_routine(writes ? set_function : get_function, routine, {operands});
 }
 
+std::optional<Array> read_few(const Array& x, handle key) {
+  constexpr std::int64_t most_copied = 64;
+  if (const Array* index = held_array(key)) return detail::read_few(x, *index);
+  if (x.ndim() != 1 || !is_plain_numpy_array(key)) return std::nullopt;
+  const Elements index = elements_of(key);
+  const bool needs_cast = index.kind == 'u' || (index.kind == 'i' && index.itemsize < 8);  // at which NumPy is slow
+  return needs_cast && index.shape.size() == 1 && index.size <= most_copied ? detail::read_few(x, to_array("getitem", key)) : std::nullopt;
+}
+
 PyObject* get_item(PyObject* self, PyObject* key) {
   return guarded([&] {
     if (PyObject* element = quick_get(self, key)) return nb::steal(element);
     const auto attempt = [&] {
-      const Array* index = held_array(key);
-      if (std::optional<Array> few = index != nullptr ? detail::read_few(array_in(self), *index) : std::nullopt)
+      if (std::optional<Array> few = read_few(array_in(self), key))
         return wrap([&] { return *std::move(few); }, ndarray_type);
       const nb::object few = by_numpy(std::array{self, key});
       return few.is_valid() ? few : selected_for_numpy(self, key);

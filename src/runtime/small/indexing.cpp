@@ -11,7 +11,8 @@ using Positions = std::span<std::int64_t>;
 // Each index is read once, since other code may be changing shared memory. One that is out of range gives nothing.
 std::optional<Positions> positions_of(const Array& index, std::int64_t extent) {
   const std::int64_t length = count(index.shape());
-  if (length == 0 || !is_small(length) || !can_read(index)) return std::nullopt;
+  if (length == 0) return is_integer(index.dtype()) ? std::optional(Positions()) : std::nullopt;
+  if (!is_small(length) || !can_read(index)) return std::nullopt;
   Positions positions(cpu::pointer_to<std::int64_t>(bench(Bench::partials)), length);
   if (index.dtype() == DType::boolean) {
     if (index.ndim() != 1 || length != extent) return std::nullopt;
