@@ -23,7 +23,7 @@ MATH: list[Link] = [lambda a, b: xp.exp(a), lambda a, b: xp.log(a), lambda a, b:
 
 
 def compile_milliseconds(links: list[Link], dtype: Any, rng: random.Random) -> float:
-    x, y = xp.ones(1000, dtype), xp.ones(1000, dtype)
+    x, y = xp.ones(4000, dtype), xp.ones(4000, dtype)  # too long for the small tier
     xp.eval(x, y)
     result = x
     for link in rng.choices(links, k=OPS):

@@ -69,7 +69,9 @@ std::optional<Array> read_few(const Array& x, handle key) {
   if (x.ndim() != 1 || !is_plain_numpy_array(key)) return std::nullopt;
   const Elements index = elements_of(key);
   const bool needs_cast = index.kind == 'u' || (index.kind == 'i' && index.itemsize < 8);  // at which NumPy is slow
-  return needs_cast && index.shape.size() == 1 && index.size <= most_copied ? detail::read_few(x, to_array("getitem", key)) : std::nullopt;
+  return needs_cast && index.shape.size() == 1 && index.size <= most_copied
+             ? detail::read_few(x, to_array("getitem", key))
+             : std::nullopt;
 }
 
 PyObject* get_item(PyObject* self, PyObject* key) {
