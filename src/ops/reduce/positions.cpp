@@ -25,7 +25,7 @@ Array Reducer::positions(DType dtype) const {
 std::optional<Array> Reducer::position_in_memory(const Array& x, Reduction reduction) const {
   const cpu::FindExtreme find = cpu::extreme_finder(reduction, x.dtype(), settings().isa);
   if (find == nullptr || !is_at_hand(Handle::node(x)) || !Handle::node(x).is_data()) return std::nullopt;
-  const Array result = uninitialized({kept_, DType::int64});
+  Array result = uninitialized({kept_, DType::int64});
   const auto loop = [&](Buffers at) {
     cpu::find_extremes(find, at[0], length_, itemsize(x.dtype()),
                        {at.as<std::int64_t>(1), static_cast<std::size_t>(count(kept_))});
