@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import fusible as xp
+import fusible.numpy as fnp
 from helpers import DTYPES, assert_same, computed, output_of, same_everywhere, whole_values
 
 NORMS = ["backward", "ortho", "forward"]
@@ -151,3 +152,13 @@ def test_a_nan_stays_in_its_own_row(rng):
     a = rng.random((9, 48))
     a[4, 7] = np.nan
     assert np.isnan(xp.fft.rfft(a)).any(axis=1).tolist() == [row == 4 for row in range(9)]
+
+
+@pytest.mark.parametrize("name", ["fft", "rfft", "irfft", "hfft", "fft2", "rfftn", "irfftn"])
+@pytest.mark.parametrize("rows", [20, 600])
+def test_out_changes_no_bit(name, rows, rng):
+    transform, x = getattr(fnp.fft, name), fnp.array(rng.random((rows, 10)))
+    expected = transform(x)
+    out = fnp.zeros_like(expected)
+    assert transform(x, out=out) is out
+    assert_same(out, expected)

@@ -1,7 +1,7 @@
 """Discrete Fourier transforms, with NumPy's arguments."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as _np
 
@@ -27,11 +27,18 @@ def _defined(function: Callable[..., Array], name: str, doc: str) -> Callable[..
     return implements(function, _np.fft)
 
 
+def _into(out: Any, name: str, *arguments: Any) -> Array:
+    """The bits that the call has without `out`, which for a small array are those of NumPy's routine."""
+    return deliver(name, array_of(globals()[name](*arguments)), out)
+
+
 def _one_axis(name: str, doc: str) -> Callable[..., Array]:
     def transform(
         a: ArrayLike, n: int | None = None, axis: int = -1, norm: str | None = None, out: Any = None
     ) -> Array:
-        return deliver(name, getattr(_xp.fft, name)(_input(name, a), n=n, axis=axis, norm=norm or "backward"), out)
+        if out is not None:
+            return _into(out, name, a, n, axis, norm)
+        return cast(Array, getattr(_xp.fft, name)(_input(name, a), n=n, axis=axis, norm=norm or "backward"))
 
     return _defined(transform, name, doc)
 
@@ -44,11 +51,13 @@ def _several_axes(name: str, doc: str) -> Callable[..., Array]:
         norm: str | None = None,
         out: Any = None,
     ) -> Array:
+        if out is not None:
+            return _into(out, name, a, s, axes, norm)
         axes = range(-len(s), 0) if axes is None and s is not None else axes
         require(axes is None or len(set(axes)) == len(axes) > 0, "repeated axes, or none")
         sizes, order = (None if given is None else tuple(given) for given in (s, axes))
         direct = getattr(_xp.fft, name[:-1] + "n")
-        return deliver(name, direct(_input(name, a), s=sizes, axes=order, norm=norm or "backward"), out)
+        return cast(Array, direct(_input(name, a), s=sizes, axes=order, norm=norm or "backward"))
 
     return _defined(transform, name, doc)
 

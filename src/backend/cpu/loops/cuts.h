@@ -65,15 +65,11 @@ class Cutting {
     constexpr std::int64_t lanes = vector_bytes / sizeof(Key);
     for (auto places = hn::Iota(tag, 0); i + lanes <= length; i += lanes, places += hn::Set(tag, lanes)) {
       const auto items = gives_places ? places : hn::BitCast(tag, hn::LoadU(hn::ScalableTag<T>(), from + i));
-      const auto append = [&](std::size_t part, auto mask) HWY_ATTR {
-        hn::StoreU(compressed(tag, items, mask), tag, &parts[part][sizes[part]]);
-        sizes[part] += static_cast<std::int64_t>(hn::CountTrue(tag, mask));
-      };
       const auto is_lesser = hn::LoadU(tag, &keys[i]) < hn::Set(tag, least_);
       const auto is_greater = hn::LoadU(tag, &keys[i]) > hn::Set(tag, greatest_);
-      append(0, is_lesser);
-      append(1, hn::Not(hn::Or(is_lesser, is_greater)));
-      append(2, is_greater);
+      sizes[0] += store_chosen(tag, items, is_lesser, &parts[0][sizes[0]]);
+      sizes[1] += store_chosen(tag, items, hn::Not(hn::Or(is_lesser, is_greater)), &parts[1][sizes[1]]);
+      sizes[2] += store_chosen(tag, items, is_greater, &parts[2][sizes[2]]);
     }
 #endif
     for (; i < length; ++i) {

@@ -52,16 +52,13 @@ HWY_INLINE V larger(V a, V b) {
 /// Whether any bit is set.
 HWY_INLINE bool has_true(auto x) { return !hn::AllTrue(as_words, to_highway(as_words, x) == hn::Zero(as_words)); }
 
-/// The lanes of 32 or 64 bits that a mask chooses, in order, and then any. Highway 1.0's `Compress` copies a table
-/// to the stack at each call.
+/// Stores a whole vector that begins with the lanes of 32 or 64 bits that a mask chooses, and gives their number.
+/// Highway 1.0's `Compress` copies a table to the stack at each call.
 template <class Tag>
-HWY_INLINE hn::Vec<Tag> compressed(Tag tag, hn::Vec<Tag> x, hn::Mask<Tag> mask) {
+HWY_INLINE std::int64_t store_chosen(Tag tag, hn::Vec<Tag> x, hn::Mask<Tag> mask, hn::TFromD<Tag>* to) {
 #if HWY_TARGET == HWY_AVX3
-  (void)tag;
-  if constexpr (sizeof(hn::TFromD<Tag>) == 4)
-    return {_mm512_maskz_compress_epi32(mask.raw, x.raw)};
-  else
-    return {_mm512_maskz_compress_epi64(mask.raw, x.raw)};
+  x.raw =
+      sizeof *to == 4 ? _mm512_maskz_compress_epi32(mask.raw, x.raw) : _mm512_maskz_compress_epi64(mask.raw, x.raw);
 #else
   static constexpr auto words_for = [] {
     std::array<std::array<std::uint8_t, 8>, set_bits.size()> table{};
@@ -69,8 +66,10 @@ HWY_INLINE hn::Vec<Tag> compressed(Tag tag, hn::Vec<Tag> x, hn::Mask<Tag> mask) 
     return table;
   }();
   const int chosen = _mm256_movemask_ps(_mm256_castsi256_ps(hn::VecFromMask(tag, mask).raw));
-  return {_mm256_permutevar8x32_epi32(x.raw, _mm256_cvtepu8_epi32(_mm_loadu_si64(words_for[chosen].data())))};
+  x.raw = _mm256_permutevar8x32_epi32(x.raw, _mm256_cvtepu8_epi32(_mm_loadu_si64(words_for[chosen].data())));
 #endif
+  hn::StoreU(x, tag, to);
+  return static_cast<std::int64_t>(hn::CountTrue(tag, mask));
 }
 
 /// For each unsigned lane; for zero, any count below the width. Highway 1.0 does not have it.
