@@ -64,7 +64,7 @@ if(NOT DEFINED CMAKE_UNITY_BUILD)
   set_target_properties(fusible PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 endif()
 foreach(folder ops/linalg ops/sort transforms/control transforms/derive transforms/program transforms/text
-               backend/gpu/cuda backend/gpu/source)
+               backend/gpu backend/gpu/cuda backend/gpu/opencl backend/gpu/source)
   file(GLOB together src/${folder}/*.cpp)
   string(MAKE_C_IDENTIFIER ${folder} group)
   set_source_files_properties(${together} PROPERTIES UNITY_GROUP ${group})
