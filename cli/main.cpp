@@ -111,6 +111,13 @@ void explain(const fu::Program& program, const Assignments& given, bool ir) {
   std::cout << program.explain(sizes, ir);
 }
 
+void list_devices() {
+  for (const fu::DeviceInfo& info : fu::device_info()) {
+    std::cout << info.name << ": " << (info.problem.empty() ? info.model : "cannot be used: " + info.problem) << '\n';
+    for (const std::string& lack : info.lacks) std::cout << "  lacks " << lack << '\n';
+  }
+}
+
 int run_command(int argc, char** argv) {
   CLI::App app("Runs and inspects Fusible programs.", "fusible");
   app.set_version_flag("--version", FUSIBLE_VERSION);
@@ -156,6 +163,8 @@ int run_command(int argc, char** argv) {
   app.add_subcommand("info", "Print the CPU's features, the threads, BLAS and the GPUs")->callback([] {
     std::cout << fu::system_info();
   });
+
+  app.add_subcommand("devices", "List the devices, and what each lacks")->callback(list_devices);
 
   try {
     app.parse(argc, argv);

@@ -14,7 +14,7 @@ namespace detail {
 class Backend;
 }
 
-/// Where an array lives and is computed: the CPU, or an NVIDIA GPU.
+/// Where an array lives and is computed: the CPU, or a GPU through CUDA or OpenCL.
 ///
 /// `to_device` fixes an array to a device, and so does any op with a fixed operand. Operands that are fixed to
 /// two devices are a ValueError. Any other array floats: it follows the fixed operands that it meets, and alone it
@@ -24,10 +24,10 @@ class Device {
   /// The CPU.
   Device() = default;
 
-  /// "cpu", "cuda" or "cuda:1". Throws ValueError, saying what is missing, if there is no such device.
+  /// "cpu", "cuda", "opencl", or one with a number, such as "cuda:1". Throws ValueError, saying what is missing, if there is no such device.
   explicit Device(std::string_view name);
 
-  /// "cpu", or "cuda:" and a number.
+  /// "cpu", or "cuda:" or "opencl:" and a number.
   std::string name() const;
 
   /// Its back end's number for the GPU, or nothing for the CPU.
@@ -45,11 +45,22 @@ class Device {
 /// The CPU, then each GPU that can be used.
 std::vector<Device> devices();
 
+/// What `fusible devices` prints about one device, or about a back end that has none.
+struct DeviceInfo {
+  std::string name;
+  std::string problem;  ///< why it cannot be used, or nothing if it can
+  std::string model;
+  std::vector<std::string> lacks;
+};
+
+/// In the order of `devices`, with those that cannot be used too.
+std::vector<DeviceInfo> device_info();
+
 /// The device of an array that is fixed to none. The default is FUSIBLE_DEVICE, or else the CPU.
 Device get_default_device();
 void set_default_device(const Device& device);
 
-/// A GPU, its driver or one of NVIDIA's libraries failed or is missing.
+/// A GPU, its driver or one of its libraries failed or is missing.
 struct DeviceError : Error {
   using Error::Error;
 };

@@ -32,7 +32,8 @@ Array borrow(const Memory& memory);
 Memory share(const Array& x);
 
 /// As `share`, but the elements stay on the array's device. On a GPU, later work on the legacy default stream sees
-/// them, and so does later work on `stream`, a CUstream or cudaStream_t.
+/// them, and so does later work on `stream`, a CUstream or cudaStream_t. An address on an OpenCL device means
+/// something only to `borrow` and `copy_from`.
 Memory share_on_device(const Array& x, void* stream = nullptr);
 
 }  // namespace fusible

@@ -38,6 +38,7 @@ Array borrow_on_device(nb::handle owner, std::uintptr_t address, nb::handle dtyp
 
 void bind_device_sharing(nb::module_& module) {
   module.def("dlpack_device", [](nb::handle name) { return detail::to_dlpack(to_device(name)); });
+  module.def("has_float64", [](nb::handle name) { return detail::has_float64(to_device(name)); });
   module.def("borrow_from_stream", borrow_on_device);
   module.def("address_on_device", [](const Array& x, std::uintptr_t waiting_stream) {
     return reinterpret_cast<std::uintptr_t>(share_on_device(x, reinterpret_cast<void*>(waiting_stream)).data);
@@ -66,7 +67,9 @@ void bind_devices(nb::module_& module) {
       nb::arg(), nb::arg().none());
   module.def("devices", [] {
     std::vector<std::string> names;
-    for (const Device& device : devices()) names.push_back(device.name());
+    for (const DeviceInfo& info : device_info()) {
+      if (info.problem.empty()) names.push_back(info.name);
+    }
     return names;
   });
   module.def(

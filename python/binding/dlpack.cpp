@@ -49,14 +49,15 @@ nb::object to_capsule(Memory given, Managed managed) {
   auto whole = std::make_unique<Export>(Export{std::move(given), managed});
   Memory& memory = whole->memory;
   const auto [device_type, device_id] = detail::to_dlpack(memory.device);
-  whole->managed.tensor = {memory.data,
+  const auto [data, offset] = detail::dlpack_data(memory.device, memory.data);
+  whole->managed.tensor = {data,
                            device_type,
                            device_id,
                            static_cast<std::int32_t>(memory.shape.size()),
                            dlpack_dtype(memory.dtype),
                            memory.shape.begin(),
                            memory.strides.begin(),
-                           0};
+ static_cast<std::uint64_t>(offset)};
   whole->managed.context = whole.get();
   whole->managed.deleter = [](Managed* self) { delete static_cast<Export*>(self->context); };
   // A consumer renames the capsule, and is then the one to call the deleter.
@@ -93,7 +94,10 @@ Memory memory_from(const Tensor& tensor) {
   if (tensor.ndim < 0 || std::cmp_greater(tensor.ndim, max_rank))
     throw nb::buffer_error("from_dlpack: the array has more than 32 axes");
   const auto rank = static_cast<std::size_t>(tensor.ndim);
-  Memory memory{.data = static_cast<std::byte*>(tensor.data) + tensor.byte_offset,
+  void* start = detail::dlpack_address(*device, tensor.data);
+  if (start == nullptr && tensor.data != nullptr)
+    throw nb::buffer_error("from_dlpack: another library's OpenCL memory cannot be shared; ask for device='cpu'");
+  Memory memory{.data = static_cast<std::byte*>(start) + tensor.byte_offset,
                 .dtype = dtype_from(tensor.dtype),
                 .shape = Shape(std::span(tensor.shape, rank)),
                 .strides = Dims::filled(rank, 0),

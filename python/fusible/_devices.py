@@ -49,9 +49,10 @@ class _Info:
     def dtypes(
         self, *, device: str | None = None, kind: str | tuple[str, ...] | None = None
     ) -> dict[str, np.dtype[Any]]:
-        """The standard's dtypes of one kind, of any of several, or of all, by name."""
-        check_device(device)
-        return {dtype.name: dtype for dtype in _STANDARD_DTYPES if kind is None or matches("dtypes", dtype, kind)}
+        """The standard's dtypes of one kind, of any of several, or of all, by name, that a device has."""
+        is_whole = _core.has_float64(get_default_device() if device is None else device)
+        held = [dtype for dtype in _STANDARD_DTYPES if is_whole or dtype not in (np.float64, np.complex128)]
+        return {dtype.name: dtype for dtype in held if kind is None or matches("dtypes", dtype, kind)}
 
 
 def __array_namespace_info__() -> _Info:

@@ -1,6 +1,6 @@
 """How consumers of DLPack and of the CUDA array interface see an Array.
 
-All of Fusible's work on a GPU is on the legacy default stream.
+All of Fusible's work on a CUDA device is on the legacy default stream.
 """
 
 from typing import Any
@@ -22,8 +22,8 @@ def _stream_to_order(stream: int | None, device: str) -> int:
     """The handle of a stream that must be made to wait, or 0 if there is none."""
     if stream is None or stream == _NO_WAIT:
         return 0
-    if device == "cpu":
-        raise ValueError("__dlpack__: the CPU has no streams, so stream must be None")
+    if not device.startswith("cuda"):
+        raise ValueError(f"__dlpack__: {device} has no streams, so stream must be None")
     if not isinstance(stream, int) or stream < LEGACY_STREAM:
         raise ValueError(f"__dlpack__: {stream!r} is not a CUDA stream; the legacy default stream is 1")
     return 0 if stream == LEGACY_STREAM else stream
@@ -54,8 +54,8 @@ def __dlpack__(
 
 @attribute
 def __cuda_array_interface__(self: Array) -> dict[str, Any]:
-    if _core.is_traced(self) or self.device == "cpu":
-        raise AttributeError("__cuda_array_interface__: only an array on a GPU, and not a traced one, has this")
+    if _core.is_traced(self) or not self.device.startswith("cuda"):
+        raise AttributeError("__cuda_array_interface__: only an array on CUDA, and not a traced one, has this")
     _core.numpy.share_for_life(self)  # the protocol never says when the consumer has finished
     address = _core.address_on_device(self, 0) if self.size > 0 else 0
     return {

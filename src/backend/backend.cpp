@@ -12,7 +12,7 @@ namespace fusible {
 using namespace detail;
 
 std::span<Backend* const> Backend::all() {
-  static const std::array list{&cpu_backend(), &cuda_backend()};
+  static const std::array list{&cpu_backend(), &cuda_backend(), &opencl_backend()};
   return list;
 }
 
@@ -25,6 +25,7 @@ Device Backend::device(int number) {
     fail<ValueError>("device '{}:{}' is not available: {}", name(), number, missing);
   found.number_ = static_cast<std::uint8_t>(number);
   has_other_devices = true;
+  has_narrow_devices |= !has_float64(found);
   return found;
 }
 
@@ -37,7 +38,7 @@ Device::Device(std::string_view name) {
   const std::span others = Backend::all().subspan(1);
   const auto found = std::ranges::find(others, name.substr(0, colon), &Backend::name);
   if (found == others.end() || error != std::errc() || end != digits.data() + digits.size())
-    fail<ValueError>("unknown device '{}'; use 'cpu', 'cuda' or a numbered GPU such as 'cuda:1'", name);
+    fail<ValueError>("unknown device '{}'; use 'cpu', 'cuda', 'opencl' or a numbered GPU such as 'cuda:1'", name);
   const EngineLock lock;
   if (const std::string missing = (*found)->what_is_missing(number); !missing.empty())
     fail<ValueError>("device '{}' is not available: {}", name, missing);
@@ -49,13 +50,28 @@ std::string Device::name() const {
   return is_host(*this) ? std::string(kind) : fmt::format("{}:{}", kind, number_);
 }
 
-std::vector<Device> devices() {
+std::vector<DeviceInfo> device_info() {
   const EngineLock lock;
-  std::vector<Device> found;
+  std::vector<DeviceInfo> found;
   for (Backend* backend : Backend::all()) {
-    for (int number = 0; number < backend->count(); ++number) {
-      if (backend->what_is_missing(number).empty()) found.push_back(backend->device(number));
+    for (int number = 0; number < std::max(backend->count(), 1); ++number) {
+      DeviceInfo& info = found.emplace_back();
+      info.name = backend->name();
+      if (backend != &cpu_backend() && backend->count() > 0) info.name += fmt::format(":{}", number);
+      info.problem = backend->what_is_missing(number);
+      if (!info.problem.empty()) continue;
+      Abilities abilities = backend->abilities(number);
+      info.model = std::move(abilities.model);
+      info.lacks = std::move(abilities.lacks);
     }
+  }
+  return found;
+}
+
+std::vector<Device> devices() {
+  std::vector<Device> found;
+  for (const DeviceInfo& info : device_info()) {
+    if (info.problem.empty()) found.emplace_back(info.name);
   }
   return found;
 }

@@ -59,6 +59,12 @@ struct Workspace {
   Buffer memory;
 };
 
+/// One device, for people.
+struct Abilities {
+  std::string model;
+  std::vector<std::string> lacks;
+};
+
 /// A failure of a driver is a DeviceError. The defaults suit the host.
 class Backend {
  public:
@@ -72,6 +78,8 @@ class Backend {
 
   /// Whether a device other than the host has been named.
   static inline constinit bool has_other_devices = false;
+  /// Likewise, one with no float64.
+  static inline constinit bool has_narrow_devices = false;
 
   // ---- devices
 
@@ -79,8 +87,9 @@ class Backend {
   virtual int count() { return 1; }
   /// Why a device cannot be used, or nothing if it can.
   virtual std::string what_is_missing(int /*number*/) { return ""; }
-  /// Lines for `system_info`.
-  virtual std::string description() = 0;
+  /// Of a device that can be used.
+  virtual Abilities abilities(int number) = 0;
+  virtual bool has_float64(Device /*device*/) { return true; }
   /// DLPack's numbers for memory that it can use, with that of its own first.
   virtual std::vector<int> dlpack_types() const = 0;
 
@@ -92,6 +101,11 @@ class Backend {
   virtual std::int64_t cached_bytes() = 0;
   /// The device that some of its memory is on, if it can tell. Throws ValueError if the memory is not its own.
   virtual std::optional<int> holder_of(const void* /*address*/) { return 0; }
+
+  /// How DLPack names an address: as a handle, and so many bytes into that. What is queued may be waited for.
+  virtual std::pair<void*, std::int64_t> handle_of(Device /*device*/, void* address) { return {address, 0}; }
+  /// The address of such a handle, or null if it is not this device's.
+  virtual void* address_of(Device /*device*/, void* handle) { return handle; }
 
   /// One side may be the host's memory, with which it is done when it returns.
   virtual void copy(Device to_device, std::byte* to, Device from_device, const std::byte* from,
@@ -134,5 +148,6 @@ std::vector<std::filesystem::path>& package_folders();
 
 Backend& cpu_backend();
 Backend& cuda_backend();
+Backend& opencl_backend();
 
 }  // namespace fusible::detail

@@ -9,6 +9,24 @@
 #include "fusible/creation.h"
 
 namespace fusible::detail {
+namespace {
+
+// An op may use float64 on the way to its result, which a device with none imitates.
+constinit thread_local int ops_under_way = 0;
+
+template <class Run>
+auto as_one_op(Run run) {
+  const std::unique_ptr<int, void (*)(int*)> counted(&++ops_under_way, [](int* count) { --*count; });
+  return run();
+}
+
+Array record_checked(const Call& call, Device home) {
+  Array result = as_one_op([&] { return call.op.record(call); });
+  if (ops_under_way == 0) check_dtype_on(call.op.name(), result.dtype(), home);
+  return result;
+}
+
+}  // namespace
 
 Array apply(const Call& call) {
   bool is_unseen = innermost_transform() == nullptr;
@@ -23,7 +41,7 @@ Array execute(const Call& call) {
   const EngineLock lock;
   const TransformScope none(nullptr);
   const std::optional<Device> home = common_home(call);
-  Array result = call.op.record(call);
+  Array result = home && Backend::has_narrow_devices ? record_checked(call, *home) : call.op.record(call);
   if (home && !Handle::node(result).home) result = with_home(std::move(result), home);
   return result;
 }
@@ -33,7 +51,12 @@ Arrays execute_all(const Call& call) {
   const Specs results = infer_all(call);
   const EngineLock lock;
   const TransformScope none(nullptr);
-  return compute_at_once(call, results);
+  if (!Backend::has_narrow_devices) return compute_at_once(call, results);
+  const Device device = common_home(call).value_or(default_device());
+  for (const Spec& result : results) {
+    if (ops_under_way == 0) check_dtype_on(call.op.name(), result.dtype, device);
+  }
+  return as_one_op([&] { return compute_at_once(call, results); });
 }
 
 Specs infer_all(const Call& call) {

@@ -27,7 +27,8 @@ std::optional<Arrays> try_on_device(const Call& call, const Specs& results) {
   }
   for (std::size_t i = 0; arrays && i < results.size(); ++i) {
     Array& result = (*arrays)[i];
-    if (result.dtype() != results[i].dtype || !is_contiguous(Handle::layout(result)))
+    const bool is_in_order = call.op.nature.keeps_order || is_contiguous(Handle::layout(result));
+    if (result.dtype() != results[i].dtype || !is_in_order)
       result = astype(result, results[i].dtype);
     if (Handle::node(result).home != home) result = with_home(std::move(result), home);
   }
@@ -85,10 +86,11 @@ Arrays through_host(const Call& call, const std::function<Arrays(const Call&)>& 
   return results;
 }
 
-Array contiguous(const Array& x) {
-  if (x.size() == 0 || !is_contiguous(Handle::layout(x))) return writable_copy(x, x.dtype());
+Array contiguous(const Array& x, Device device) {
+  const bool must_stay = !is_host(device) && Handle::node(x).is_shared() && device_of(Handle::node(x)) != device;
+  if (x.size() == 0 || must_stay || !is_contiguous(Handle::layout(x))) return writable_copy(x, x.dtype(), device);
   Array values = pinned(x);
-  compute_on(Handle::node(values), Device());
+  compute_on(Handle::node(values), device);
   return values;
 }
 

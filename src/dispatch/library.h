@@ -18,7 +18,7 @@ Arrays through_host(const Call& call, const std::function<Arrays(const Call&)>& 
 inline Array pinned(const Array& x) { return Handle::make(NodeRef(&Handle::node(x)), Handle::layout(x), false); }
 
 /// The values of `x`, computed and in C order. They may be in its own memory, so they must not be written.
-Array contiguous(const Array& x);
+Array contiguous(const Array& x, Device device = {});
 
 /// The values of `x` as `dtype`, computed and in C order, in new memory that may be written.
 Array writable_copy(const Array& x, DType dtype, Device device = {});

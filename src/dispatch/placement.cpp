@@ -29,6 +29,22 @@ NodeRef twin(Node& node, std::optional<Device> home) {
 
 }  // namespace
 
+void detail::check_dtype_on(std::string_view function, DType dtype, Device device) {
+  if (!Backend::has_narrow_devices || component(dtype) != DType::float64 || Backend::of(device).has_float64(device))
+    return;
+  fail<TypeError>(
+      "{}: {} has no float64, so it cannot hold {} elements; ask for {} with dtype= or astype, or do this on the "
+      "device 'cpu'",
+      function, device.name(), name(dtype), is_complex(dtype) ? "complex64" : "float32");
+}
+
+DType detail::widest_float(const Array& x) {
+  if (!Backend::has_narrow_devices) return DType::float64;
+  const EngineLock lock;
+  const Device device = x.device();
+  return Backend::of(device).has_float64(device) ? DType::float64 : DType::float32;
+}
+
 Array detail::with_home(Array x, std::optional<Device> home) {
   if (!Handle::is_sole(x) || Handle::node(x).is_shared())
     return Handle::with_flags(Handle::make(twin(Handle::node(x), home), Handle::layout(x), Handle::writable(x)), x);
@@ -40,8 +56,10 @@ Array detail::placed_like(Array x, std::span<const Array> models) {
   if (x.is_traced() || x.is_weak()) return x;
   const EngineLock lock;
   for (const Array& model : models) {
-    if (const Node* node = node_behind(model); node != nullptr && node->home)
-      return fixed(std::move(x), node->home);
+    const Node* node = node_behind(model);
+    if (node == nullptr || !node->home) continue;
+    check_dtype_on("placing an array", x.dtype(), *node->home);
+    return fixed(std::move(x), node->home);
   }
   return x;
 }
@@ -95,6 +113,7 @@ Device Array::device() const {
 Array Array::to_device(const Device& device) const {
   if (innermost_transform(Transform::Kind::trace) != nullptr) return *this;
   const EngineLock lock;
+  check_dtype_on("placing an array", dtype_, device);
   if (is_traced()) {
     const Node* node = node_behind(*this);
     if (node == nullptr || node->home.value_or(device) == device) return *this;

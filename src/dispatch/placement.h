@@ -23,6 +23,12 @@ inline std::optional<Device> common_home(const Call& call) {
   return home != nullptr ? std::optional(*home) : std::nullopt;
 }
 
+/// Throws TypeError, with the remedy, if the dtype needs float64 and the device has none.
+void check_dtype_on(std::string_view function, DType dtype, Device device);
+
+/// The widest real float that work on `x` may use.
+DType widest_float(const Array& x);
+
 /// An array with the values and strides of `x`, and this home. Other arrays keep theirs.
 Array with_home(Array x, std::optional<Device> home);
 

@@ -77,6 +77,11 @@ Array borrow_from_stream(Memory memory, int dlpack_type, void* stream) {
   return borrow_aligned("asarray", std::move(memory));
 }
 
+bool has_float64(Device device) {
+  const EngineLock lock;
+  return Backend::of(device).has_float64(device);
+}
+
 std::pair<int, int> to_dlpack(Device device) {
   return {Backend::of(device).dlpack_types()[0], Backend::number(device)};
 }
@@ -84,6 +89,16 @@ std::pair<int, int> to_dlpack(Device device) {
 std::optional<Device> from_dlpack(int type, int number) {
   Backend* backend = backend_for(type);
   return backend != nullptr ? std::optional(backend->device(number)) : std::nullopt;
+}
+
+std::pair<void*, std::int64_t> dlpack_data(Device device, void* address) {
+  const EngineLock lock;
+  return Backend::of(device).handle_of(device, address);
+}
+
+void* dlpack_address(Device device, void* data) {
+  const EngineLock lock;
+  return Backend::of(device).address_of(device, data);
 }
 
 }  // namespace fusible::detail

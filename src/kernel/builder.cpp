@@ -63,8 +63,9 @@ Value Builder::gather(std::int32_t stream, Value index) {
 
 void Builder::store(std::int32_t stream, Value value) { body_.stores.push_back({stream, value.id}); }
 
-Value Builder::call(std::string_view function, std::initializer_list<Value> args) {
-  return emit(Prim::call, args.begin()->type(), args, position_or_append(body_.functions, function));
+Value Builder::call(std::string_view function, Type result, std::initializer_list<Value> args) {
+  calls_ += 1;
+  return emit(Prim::call, result, args, position_or_append(body_.functions, function));
 }
 
 Body Builder::finish() {

@@ -57,7 +57,13 @@ class Builder {
   void store(std::int32_t stream, Value value);
 
   /// Calls a function of the back end's library. The name must outlive the body.
-  Value call(std::string_view function, std::initializer_list<Value> args);
+  Value call(std::string_view function, Type result, std::initializer_list<Value> args);
+  Value call(std::string_view function, std::initializer_list<Value> args) {
+    return call(function, args.begin()->type(), args);
+  }
+
+  /// How many calls have been asked for.
+  int calls() const { return calls_; }
 
   const Instr& instr(Value value) const { return body_.instrs[value.id]; }
   const std::vector<Parameter>& parameters() const { return parameters_; }
@@ -77,6 +83,7 @@ class Builder {
   std::vector<Parameter> parameters_;
   std::vector<ValueId> parameter_values_;
   std::unordered_map<Instr, ValueId, Hash> known_;
+  int calls_ = 0;
 };
 
 /// A Value, or a literal that takes the type of the Value beside it.

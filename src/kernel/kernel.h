@@ -49,6 +49,7 @@ struct Pass {
   Body body;
   std::vector<Access> accesses;  ///< one for each stream of the body
   std::vector<Parameter> parameters;
+  bool calls_on_float64 = false;  ///< whether an op with float64 operands calls a library function
 };
 
 /// Passes that run in order. Axis 0 of each divides into `rows` equal parts, and a row reads only the same row of

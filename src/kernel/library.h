@@ -62,7 +62,38 @@ struct Factoring {
   bool option = false;
 };
 
+/// (rows, int64 positions): the stable order of each dense row. Its dtype is real, and has 32 bits or more.
+struct RowOrders {
+  DType dtype;
+  std::int64_t count;
+  std::int64_t length;
+  bool descending;
+};
+
+/// (target, int64 starts, their stable order, int64 offsets, values): value (i, j) replaces, or is added to, the
+/// element at `starts[i] + offsets[j]`, in order of i. Blocks with different starts have no element in common.
+struct Scattering {
+  DType dtype;
+  bool adds;
+  std::int64_t count;
+  std::int64_t block_size;
+  bool is_run;         ///< whether the offsets are 0, 1, 2, ..., and are not read
+  bool repeats_value;  ///< whether there is one value for all
+};
+
+/// (mask, int64 ends): how many elements are true up to the end of each piece.
+struct TrueCounts {
+  static constexpr std::int64_t piece_size = 4096;
+  std::int64_t size;
+};
+
+/// (mask, those ends, int64 positions): where they are.
+struct TruePositions {
+  std::int64_t size;
+  std::int64_t count;
+};
+
 /// What one step of a plan does.
-using Work = std::variant<Kernel, MatrixProduct, HostLoop, RowTransforms, Factoring>;
+using Work = std::variant<Kernel, MatrixProduct, HostLoop, RowTransforms, Factoring, RowOrders, Scattering, TrueCounts, TruePositions>;
 
 }  // namespace fusible::detail

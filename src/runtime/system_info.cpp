@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
-#include "backend/backend.h"
-#include "core/lock.h"
+#include "backend/cpu/library/blas.h"
+#include "fusible/device.h"
 #include "fusible/runtime.h"
 
 namespace fusible {
@@ -18,9 +18,13 @@ std::string system_info() {
   std::string text =
       fmt::format("version: {}\nCPU features: {}\nCPU back end: {}\nthreads: {}\nfusion: {}\n", FUSIBLE_VERSION,
                   fmt::join(features, " "), get_cpu_backend(), get_num_threads(), get_fusion() ? "on" : "off");
-  const detail::EngineLock lock;
-  for (detail::Backend* backend : detail::Backend::all()) text += backend->description();
-  return text;
+  std::vector<std::string> gpus;
+  for (const DeviceInfo& info : device_info()) {
+    if (info.name == Device().name()) continue;
+    gpus.push_back(info.problem.empty() ? fmt::format("{} is {}", info.name, info.model)
+                                        : fmt::format("{} cannot be used, as {}", info.name, info.problem));
+  }
+  return fmt::format("{}BLAS: {}\nGPUs: {}\n", text, detail::cpu::blas_description(), fmt::join(gpus, "; "));
 }
 
 }  // namespace fusible

@@ -154,7 +154,10 @@ class Lowerer {
       return look_up(entry.inputs[1].entry, entry.inputs[1].layout.offset, visit.inputs[0].re);
     if (entry.formula.kind == NodeKind::concat)
       return visit.inputs.empty() ? select_piece(visit) : cast(visit.inputs[0], entry.dtype);
-    return lower(entry.formula, entry.dtype, visit.inputs);
+    const int calls = builder_.calls();
+    const Number value = lower(entry.formula, entry.dtype, visit.inputs);
+    pass.calls_on_float64 |= builder_.calls() > calls && component(entry.formula.operand) == DType::float64;
+    return value;
   }
 
   // ---- concat

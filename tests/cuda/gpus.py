@@ -9,7 +9,7 @@ import fusible as xp
 from helpers import assert_same
 
 xp.ones(1, device="cuda")  # with no GPU this says what is missing, so that the tests cannot pass by skipping
-GPUS = xp.__array_namespace_info__().devices()[1:]
+GPUS = [name for name in xp.__array_namespace_info__().devices() if name.startswith("cuda")]
 IS_STAND_IN = "CUDA_STAND_IN" in os.environ
 needs_stand_in = pytest.mark.skipif(not IS_STAND_IN, reason="it looks inside the stand-in")
 needs_two_gpus = pytest.mark.skipif(len(GPUS) < 2, reason="there is one GPU")

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "backend/gpu/cuda/disk_cache.h"
+#include "backend/gpu/disk_cache.h"
 #include "checks.h"
 #include "scratch_folder.h"
 
@@ -22,7 +22,7 @@ std::string checksum(std::string_view bytes) {
 bool check_entry(const std::string& entry) {
   static const testing::ScratchFolder folder;
   testing::write_file(folder.path() / (checksum(key) + ".kernel"), entry);
-  const std::optional<std::string> found = detail::cuda::read_cached(folder.path(), key);
+  const std::optional<std::string> found = detail::gpu::read_cached(folder.path(), key);
   const std::string value = entry.substr(std::min(entry.size(), checksum_length + key.size() + 1));
   const std::string rest = std::string(key) + '\0' + value;
   const bool is_sound = !value.empty() && entry == checksum(rest) + rest;

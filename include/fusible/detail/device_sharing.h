@@ -16,8 +16,14 @@ Array reinterpreted(const Array& x, DType dtype);
 /// bytes. Later work waits for what is queued on `stream`, unless that is null.
 Array borrow_from_stream(Memory memory, int dlpack_type, void* stream);
 
+bool has_float64(Device device);
+
 /// A device as DLPack's type and number, and back, unless no back end has that type.
 std::pair<int, int> to_dlpack(Device device);
 std::optional<Device> from_dlpack(int type, int number);
+
+/// An address as DLPack's data and offset, and such data as an address, or null if the device does not know it.
+std::pair<void*, std::int64_t> dlpack_data(Device device, void* address);
+void* dlpack_address(Device device, void* data);
 
 }  // namespace fusible::detail

@@ -24,7 +24,7 @@ class LoopLaunch final : public Launch {
 class Cpu final : public Backend {
  public:
   std::string_view name() const override { return "cpu"; }
-  std::string description() override { return fmt::format("BLAS: {}\n", cpu::blas_description()); }
+  Abilities abilities(int /*number*/) override { return {"this machine's processor", {}}; }
   std::vector<int> dlpack_types() const override { return {1, 3}; }  // the second is pinned for CUDA
   std::int64_t cached_bytes() override { return block_cache().cached_bytes(); }
 

@@ -1,6 +1,7 @@
 // The derivative of each row of the op table. It is written once, for forward and reverse mode.
 #include <numbers>
 
+#include "dispatch/placement.h"
 #include "ops/elementwise/map.h"
 
 namespace fusible::detail {
@@ -52,7 +53,7 @@ Array erf_slope(const Array& x) {
 Array trigamma(const Array& argument) {
   constexpr int steps = 12;
   constexpr double pi = std::numbers::pi;
-  const Array x = projected(argument, DType::float64);
+  const Array x = projected(argument, promote_types(argument.dtype(), widest_float(argument)));
   const Array z = where(x < 0, 1 - x, x);
   const Array t = reciprocal(z + steps);
   Array series = zeros_like(t);

@@ -5,9 +5,9 @@
 #include "backend/cpu/loops/booleans.h"
 #include "backend/cpu/share_out.h"
 #include "dispatch/library.h"
+#include "dispatch/placement.h"
 #include "dispatch/transform.h"
 #include "ops/index/index_arrays.h"
-#include "runtime/devices.h"
 #include "runtime/settings.h"
 #include "runtime/small/small.h"
 
@@ -62,6 +62,17 @@ Arrays list_positions(const Call& call) {
   return {for_each_true(call.array(0), nullptr, DType::int64, list)};
 }
 
+// Only their number comes to the host.
+Array list_on_device(const Array& given, Device device) {
+  const Array mask = contiguous(given, device);
+  const Array ends = uninitialized({{ceil_div(mask.size(), TrueCounts::piece_size)}, DType::int64}, device);
+  call_library(TrueCounts{mask.size()}, std::array{mask, ends}, device);
+  const auto count = std::get<std::int64_t>(ends[-1].item().value());
+  Array positions = uninitialized({{count}, DType::int64}, device);
+  if (count > 0) call_library(TruePositions{mask.size(), count}, std::array{mask, ends, positions}, device);
+  return positions;
+}
+
 // The positions stay in the nearest cache. `room` bounds the writes even if outside code changes a shared mask.
 template <std::int64_t Size>
 void copy_true(Flags mask, const std::byte* from, std::byte* to, std::int64_t room, cpu::Isa isa) {
@@ -108,6 +119,10 @@ Array detail::true_positions(std::string_view function, const Array& mask) {
   const EngineLock lock;
   if (NodeRef few = positions_small(*known); few.get() != nullptr) return Handle::make(std::move(few));
   const TransformScope none(nullptr);
+  if (const Node& node = Handle::node(*known); !is_on_host(node) && known->size() > 0) {
+    const std::optional<Device> home = node.home;
+    return with_home(list_on_device(*known, device_of(node)), home);
+  }
   return through_host({Described(Gather{}), std::array<Operand, 1>{*known}}, list_positions)[0];
 }
 

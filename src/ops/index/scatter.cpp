@@ -5,9 +5,10 @@
 #include "dispatch/aliasing.h"
 #include "dispatch/dtype_rules.h"
 #include "dispatch/library.h"
+#include "dispatch/placement.h"
 #include "ops/index/assign.h"
 #include "ops/index/index_arrays.h"
-#include "runtime/devices.h"
+#include "ops/sort/on_device.h"
 #include "runtime/write.h"
 
 namespace fusible {
@@ -19,14 +20,14 @@ namespace {
 std::string_view function_of(Landing landing) { return landing == Landing::adds ? "add_at" : "assign"; }
 
 // The elements of `x` in C order, where writing to `target` cannot change them.
-Array apart_from(const Array& target, const Array& x, DType dtype) {
+Array apart_from(const Array& target, const Array& x, DType dtype, Device device) {
   const bool may_overlap = &Handle::node(x) == &Handle::node(target) ||
                            (Handle::node(x).is_shared() && Handle::node(target).is_shared());
-  return may_overlap || x.dtype() != dtype ? writable_copy(x, dtype) : contiguous(x);
+  return may_overlap || x.dtype() != dtype ? writable_copy(x, dtype, device) : contiguous(x, device);
 }
 
 // Everything that can fail comes before the first write.
-void write_blocks(const Array& target, const Call& call, Landing landing, Bounds bounds) {
+void write_blocks(const Array& target, const Call& call, Landing landing, Bounds bounds, Device device) {
   const std::span<const Operand> indices = call.operands.subspan(2);
   const Layout& layout = Handle::layout(target);
   const Shape selected = selected_shape(function_of(landing), target.shape(), indices);
@@ -34,21 +35,28 @@ void write_blocks(const Array& target, const Call& call, Landing landing, Bounds
   const std::size_t index_rank = selected.size() - block.shape.size();
   if (count(Shape(std::span(selected).first(index_rank))) == 0) return;
   const Array starts =
-      apart_from(target, block_offsets(function_of(landing), layout, indices, bounds), DType::int64);
+      apart_from(target, block_offsets(function_of(landing), layout, indices, bounds), DType::int64, device);
   if (count(selected) == 0) return;
 
   // The inner loop takes the shorter steps. Either order keeps that of the writes to any one element.
   const bool is_run = is_contiguous(block);
   const bool blocks_first =
-      is_run || std::abs(block.strides.back()) <= std::abs(layout.strides[indices.size() - 1]);
-  const Array within = is_run ? starts : contiguous(positions_in(block));
+      is_run || !is_host(device) || std::abs(block.strides.back()) <= std::abs(layout.strides[indices.size() - 1]);
+  const Array within = is_run ? starts : contiguous(positions_in(block), device);
   Array value = call.array(1);
   const bool repeats = value.size() == 1;
   if (!repeats) value = broadcast_to(value, selected);
   if (!repeats && !blocks_first)
     value = permute_dims(value, rotation(selected.size(), 0, index_rank, selected.size()));
-  value = apart_from(target, value, target.dtype());
-  prepare_for_write(Handle::cell(target), Device());
+  value = apart_from(target, value, target.dtype(), device);
+  const Array order = is_host(device) ? starts : order_on_device(reshape(starts, {-1}), false, device);
+  prepare_for_write(Handle::cell(target), device);
+
+  const auto origin = [&] { return is_run ? target : Handle::view(target, Layout{}); };
+  if (!is_host(device)) {
+    const Scattering job{target.dtype(), landing == Landing::adds, starts.size(), count(block.shape), is_run, repeats};
+    return call_library(job, std::array{origin(), starts, order, within, value}, device, &target);
+  }
 
   const Array& outer = blocks_first ? starts : within;
   const Array& inner = blocks_first ? within : starts;
@@ -63,7 +71,7 @@ void write_blocks(const Array& target, const Call& call, Landing landing, Bounds
               .repeats_value = repeats});
   };
   call_library(HostLoop{2 * static_cast<double>(count(selected)), loop},
-               std::array{is_run ? target : Handle::view(target, Layout{}), outer, inner, value}, Device(),
+               std::array{origin(), outer, inner, value}, Device(),
                &target);
 }
 
@@ -71,7 +79,7 @@ void write_blocks(const Array& target, const Call& call, Landing landing, Bounds
 template <Landing landing>
 struct Scatter {
   static constexpr std::string_view name = landing == Landing::adds ? "scatter_add" : "scatter";
-  static constexpr Nature nature{.fewest = 3, .most = max_rank + 2, .first_index = 2, .only_moves = true};
+  static constexpr Nature nature{.fewest = 3, .most = max_rank + 2, .first_index = 2, .only_moves = true, .keeps_order = true};
   bool clamp = false;
 
   Fields fields() { return {{"clamp", &clamp}}; }
@@ -88,19 +96,21 @@ struct Scatter {
   }
 
   // The array may be a view that puts the indexed axes first. A write must leave the order of its memory as it is.
-  Arrays compute(const Call& call, const Specs& /*results*/) const {
+  Arrays compute(const Call& call, const Specs& /*results*/, Device device = {}) const {
     const Array& x = call.array(0);
     if (Handle::cell(x).is_spent && is_own_whole(x)) {
-      write_blocks(x, call, landing, bounds_of(clamp));
+      write_blocks(x, call, landing, bounds_of(clamp), device);
       return {x};
     }
     const Dims order = axes_by_stride(Handle::layout(x));
     const bool is_turned = !is_contiguous(Handle::layout(x)) && is_contiguous(permute(Handle::layout(x), order));
-    const Array result = is_turned ? permute_dims(writable_copy(permute_dims(x, order), x.dtype()), inverse(order))
-                                   : writable_copy(x, x.dtype());
-    write_blocks(result, call, landing, bounds_of(clamp));
+    const Array result = is_turned ? permute_dims(writable_copy(permute_dims(x, order), x.dtype(), device), inverse(order))
+                                   : writable_copy(x, x.dtype(), device);
+    write_blocks(result, call, landing, bounds_of(clamp), device);
     return {result};
   }
+
+  Arrays on_device(const DeviceCall& call) const { return compute(call, call.results, call.device); }
 
   Array batch(const Batched& batched) const {
     const Call& call = batched.call;
@@ -171,17 +181,27 @@ void detail::scatter_in_place(const Call& call) {
   const Array& x = call.array(0);
   const EngineLock lock;
   const Claim claim(&Handle::cell(x));
-  const auto is_plain = [](const Operand& y) {
-    return !y.array()->is_traced() && is_on_host(Handle::node(*y.array()));
-  };
   if (x.is_traced()) {
     check_writable("assign", x);
     return replace_with(x, [&] { return apply_all(call)[0]; });
   }
-  if (!std::ranges::all_of(call.operands, is_plain)) return x.set({}, apply_all(call)[0]);
+  const Device device = device_of(Handle::node(x));
+  const auto is_plain = [&](const Operand& y) {
+    if (y.array()->is_traced()) return false;
+    const Node& node = Handle::node(*y.array());
+    return is_host(device) ? is_on_host(node) : node.home.value_or(device) == device;
+  };
+  // Threads would race for an element that a view holds twice.
+  const auto may_repeat = [&] {
+    Layout forwards = Handle::layout(x);
+    for (std::int64_t& stride : forwards.strides) stride = std::abs(stride);
+    return !is_rising(permute(forwards, axes_by_stride(forwards)));
+  };
+  if (!std::ranges::all_of(call.operands, is_plain) || (!is_host(device) && (!Handle::node(x).home || may_repeat())))
+    return x.set({}, apply_all(call)[0]);
   const TransformScope none(nullptr);
   call.op.infer(call);
-  write_blocks(x, call, landing_of(call.op).value(), bounds_of(!call.op.may_fail()));
+  write_blocks(x, call, landing_of(call.op).value(), bounds_of(!call.op.may_fail()), device);
 }
 
 }  // namespace fusible

@@ -1,6 +1,7 @@
-// Norms. Each is computed in float64, and scaled where a power could overflow or underflow.
+// Norms. Each is computed in float64 if the device has it, and scaled where a power could overflow or underflow.
 #include <cmath>
 
+#include "dispatch/placement.h"
 #include "fusible/linalg.h"
 #include "ops/linalg/matrices.h"
 #include "runtime/cell.h"
@@ -26,7 +27,7 @@ Array extreme(std::string_view function, const Array& sizes, const Axes& axes, b
   return sum(sizes, axes, keepdims);
 }
 
-Array sum_of_squares(const Array& x, const Axes& axes, Array (*term)(const Array& part)) {
+Array sum_of_squares(const Array& x, const Axes& axes, const std::function<Array(const Array& part)>& term) {
   const auto squared = [&](const Array& part) { return square(term(part)); };
   return sum(is_complex(x.dtype()) ? squared(real(x)) + squared(imag(x)) : squared(x), axes, true);
 }
@@ -43,19 +44,33 @@ Array blunt_power(const Array& x, double exponent) {
   return where(is_zero, exponent > 0 ? 0.0 : INFINITY, power);
 }
 
-// The square of a float32 is always in range. For float64 one pass also sums the huge and the tiny elements, scaled
-// by powers of two, and where the plain sum is out of range one of those holds all that counts.
+DType working_float(const Array& x) { return promote_types(component(x.dtype()), widest_float(x)); }
+
+// Powers of two that keep sums of squares in range.
+struct Scaling {
+  double huge_element;
+  double tiny_element;
+  double huge_sum;
+  double tiny_sum;
+  double factor;
+};
+
+// The square of a narrower float is always in range. Otherwise one pass also sums the huge and the tiny elements,
+// scaled, and where the plain sum is out of range one of those holds all that counts.
 Array euclidean(const Array& x, const Axes& axes) {
-  const Array plain = sum_of_squares(x, axes, [](const Array& part) { return in_dtype(part, DType::float64); });
-  if (component(x.dtype()) != DType::float64) return blunt_power(plain, 0.5);
-  const Array huge =
-      sum_of_squares(x, axes, [](const Array& part) { return where(abs(part) > 0x1p450, part, 0) * 0x1p-600; });
-  const Array tiny =
-      sum_of_squares(x, axes, [](const Array& part) { return where(abs(part) < 0x1p-399, part, 0) * 0x1p600; });
-  const Array is_huge = plain > 0x1p1020;
-  const Array is_tiny = plain < 0x1p-800;
+  const DType dtype = working_float(x);
+  const Array plain = sum_of_squares(x, axes, [&](const Array& part) { return in_dtype(part, dtype); });
+  if (component(x.dtype()) != dtype) return blunt_power(plain, 0.5);
+  const Scaling by = dtype == DType::float64 ? Scaling{0x1p450, 0x1p-399, 0x1p1020, 0x1p-800, 0x1p600}
+                                             : Scaling{0x1p28, 0x1p-32, 0x1p124, 0x1p-66, 0x1p86};
+  const Array huge = sum_of_squares(
+      x, axes, [&](const Array& part) { return where(abs(part) > by.huge_element, part, 0) * (1 / by.factor); });
+  const Array tiny = sum_of_squares(
+      x, axes, [&](const Array& part) { return where(abs(part) < by.tiny_element, part, 0) * by.factor; });
+  const Array is_huge = plain > by.huge_sum;
+  const Array is_tiny = plain < by.tiny_sum;
   return blunt_power(where(is_huge, huge, where(is_tiny, tiny, plain)), 0.5) *
-         where(is_huge, 0x1p600, where(is_tiny, 0x1p-600, 1.0));
+         where(is_huge, by.factor, where(is_tiny, 1 / by.factor, ones({}, dtype)));
 }
 
 // A norm is homogeneous, so the scale may be a constant to every derivative. A low power is in range as it is, and
@@ -68,7 +83,7 @@ Array general(const Array& sizes, const Axes& axes, double ord) {
   return unscaled(sizes / scale) * scale;
 }
 
-Array wide_sizes(const Array& x) { return abs(in_dtype(x, promote_types(x.dtype(), DType::float64))); }
+Array wide_sizes(const Array& x) { return abs(in_dtype(x, promote_types(x.dtype(), working_float(x)))); }
 
 }  // namespace
 

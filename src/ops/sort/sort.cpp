@@ -3,6 +3,7 @@
 #include "backend/cpu/library/search.h"
 #include "dispatch/op.h"
 #include "fusible/detail/numpy_rules.h"
+#include "ops/sort/on_device.h"
 #include "ops/sort/rows.h"
 #include "runtime/settings.h"
 
@@ -45,6 +46,13 @@ struct Sort {
                       : cpu::sort_rows(rows, descending, at[1]);
     });
     return from_rows(sorted, axis, results[0].dtype);
+  }
+
+  // A whole sort puts any ranks in their places.
+  Arrays on_device(const DeviceCall& call) const {
+    const Array places =
+        swapped_with_last(order_on_device(swapped_with_last(call.array(0), axis), descending, call.device), axis);
+    return {gives_positions ? places : take_along_axis(call.array(0), places, axis, Bounds::clamp)};
   }
 
   Array order(const Step& step) const { return apply_all(Sort<true>{axis, descending, ranks}, {step.array(0)})[0]; }
@@ -101,6 +109,11 @@ struct Searchsorted {
                        right, at.as<std::int64_t>(2));
     });
     return {places};
+  }
+
+  std::optional<Arrays> on_device(const DeviceCall& call) const {
+    const std::optional<Array> places = search_on_device(call.array(0), call.array(1), right);
+    return places ? std::optional(Arrays{*places}) : std::nullopt;
   }
 
   // One vector serves a whole batch of values as it is.

@@ -28,13 +28,15 @@ struct TopK {
     return {{shape, call.array(0).dtype()}, {shape, DType::int64}};
   }
 
-  Arrays compute(const Call& call, const Specs& results) const {
-    if (count(results[0].shape) == 0) return {uninitialized(results[0]), uninitialized(results[1])};
+  Arrays compute(const Call& call, const Specs& results, Device device = {}) const {
+    if (count(results[0].shape) == 0) return {uninitialized(results[0], device), uninitialized(results[1], device)};
     const Array x = pinned(call.array(0));
     const Array indices =
-        writable_copy(partition(x, axis, !smallest, {0, k}, true)[slicing(axis, {.stop = k})], DType::int64);
-    return {writable_copy(take_along_axis(x, indices, axis, Bounds::clamp), x.dtype()), indices};
+        writable_copy(partition(x, axis, !smallest, {0, k}, true)[slicing(axis, {.stop = k})], DType::int64, device);
+    return {writable_copy(take_along_axis(x, indices, axis, Bounds::clamp), x.dtype(), device), indices};
   }
+
+  Arrays on_device(const DeviceCall& call) const { return compute(call, call.results, call.device); }
 
   Sparse push(const Step& step, const Sparse& tangents) const {
     return {take_along_axis(tangents[0].value(), step.results[1], axis, Bounds::clamp), std::nullopt};

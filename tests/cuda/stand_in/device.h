@@ -50,8 +50,8 @@ inline unsigned __umulhi(unsigned x, unsigned y) { return static_cast<unsigned l
 inline unsigned long long __umul64hi(unsigned long long x, unsigned long long y) {
   return static_cast<unsigned __int128>(x) * y >> 64;
 }
-inline int __ffs(int x) { return __builtin_ffs(x); }
-inline int __ffsll(long long x) { return __builtin_ffsll(x); }
+inline int __clz(int x) { return x == 0 ? 32 : __builtin_clz(x); }
+inline int __clzll(long long x) { return x == 0 ? 64 : __builtin_clzll(x); }
 
 // The launcher turns each line of PTX into a call of the function of its name.
 inline float cvt_f32_f16(unsigned short bits) { return __builtin_bit_cast(_Float16, bits); }

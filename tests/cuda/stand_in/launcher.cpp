@@ -142,7 +142,7 @@ Kernel load(const std::string& source, int gpu) {
     std::filesystem::rename(own + ".so", library);
   }
   const std::string body = source.substr(source.find("__global__"));
-  const bool waits = body.find("__syncthreads") != std::string::npos || body.find("across_") != std::string::npos;
+  const bool waits = body.find("BARRIER") != std::string::npos || body.find("across_") != std::string::npos;
   return {library, gpu, waits, body.find("Arguments*") != std::string::npos};
 }
 

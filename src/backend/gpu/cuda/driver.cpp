@@ -144,16 +144,8 @@ std::optional<int> Cuda::holder_of(const void* address) {
   return gpu;
 }
 
-std::string Cuda::description() {
-  if (count() == 0) return fmt::format("GPUs: none; {}\n", what_is_missing(0));
-  std::vector<std::string> lines;
-  for (int gpu = 0; gpu < count(); ++gpu) {
-    const std::string missing = what_is_missing(gpu);
-    lines.push_back(missing.empty() ? fmt::format("cuda:{} is {} (sm_{})", gpu, card_numbered(gpu).name,
-                                                  card_numbered(gpu).architecture)
-                                    : fmt::format("cuda:{} cannot be used, as {}", gpu, missing));
-  }
-  return fmt::format("GPUs: {}\n", fmt::join(lines, "; "));
+Abilities Cuda::abilities(int gpu) {
+  return {fmt::format("{} (sm_{})", card_numbered(gpu).name, card_numbered(gpu).architecture), {}};
 }
 
 // The primary context is the one that CUDA's runtime uses, so memory can pass to and from other libraries.

@@ -1,18 +1,18 @@
 #pragma once
 
-#include "backend/backend.h"
+#include "backend/gpu/gpu.h"
 
 // The GPUs, their memory and their streams. The caller holds the engine lock. A failure of the driver is a
 // DeviceError.
 namespace fusible::detail::cuda {
 
-class Cuda final : public Backend {
+class Cuda final : public gpu::Gpu {
  public:
   // These are in driver.cpp.
   std::string_view name() const override { return "cuda"; }
   int count() override;
   std::string what_is_missing(int gpu) override;
-  std::string description() override;
+  Abilities abilities(int gpu) override;
   std::vector<int> dlpack_types() const override { return {2, 13}; }  // the second is managed memory
   std::optional<int> holder_of(const void* address) override;
 
@@ -25,9 +25,12 @@ class Cuda final : public Backend {
   void order_before(Device device, void* stream) override;
   void order_after(Device device, void* stream) override;
 
-  std::unique_ptr<Launch> prepare(const Work& work, Device device, const Settings& settings) override;
-  void compile(const Launches& launches, Device device, const Settings& settings) override;
-  std::byte* reserve(Workspace& space, const Needs& needs, Device device, const Settings& settings) override;
+  // These are in compiler.cpp.
+  gpu::Target target(Device device) override;
+  gpu::Compiler compiler(Device device) override;
+  std::unique_ptr<gpu::Function> load(const std::string& binary, Device device) override;
+
+  std::unique_ptr<Launch> library_call(const Work& work, Device device) override;
 };
 
 /// Makes a GPU's context this thread's, and afterwards puts back what was there, even if that was none. CUDA's

@@ -4,9 +4,7 @@
 
 namespace fusible::detail::cuda {
 
-class Module;
-
-/// A step that is only queued, and counts its own launches.
+/// A library call that is only queued, and counts its own launches.
 class Queued : public Launch {
  public:
   explicit Queued(Device device) : device(device) { is_counted = false; }
@@ -17,10 +15,8 @@ class Queued : public Launch {
   virtual void queue(const Arguments& arguments) const = 0;
 
   Device device;
-  std::vector<Module*> modules;  ///< those that it holds
 };
 
-std::unique_ptr<Launch> prepare(const Kernel& kernel, Device device);
 std::unique_ptr<Launch> prepare(const MatrixProduct& product, Device device);
 
 /// These queue a library call, and may throw Refused.

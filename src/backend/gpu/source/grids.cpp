@@ -15,7 +15,7 @@ constexpr std::int64_t resident_blocks = 8;                            // on one
 constexpr std::int64_t usual_block = block_threads * reduction_steps;  // elements
 constexpr std::int64_t small_pass = 2 * usual_block;  // one block runs this in about the time of a launch
 constexpr std::int64_t small_finish = 16 * usual_block;
-constexpr std::int64_t most_shared_bytes = 40 << 10;  // with a reduction's own, under the 48 KiB that any GPU gives
+constexpr std::int64_t spare_shared_bytes = 8 << 10;  // for reductions, and for the driver
 constexpr std::int64_t heavy_body = 600;              // its copies would cost more to compile than they save
 constexpr std::int64_t vector_bytes = 16;
 constexpr std::size_t most_finished = 3;  // reductions in one finishing sweep, which keeps it under `most_effort`
@@ -64,7 +64,8 @@ std::optional<std::size_t> transposed_axis(const Pass& pass) {
   return std::nullopt;
 }
 
-int map_width(const Pass& pass) {
+int map_width(const Pass& pass, const Target& target) {
+  if (target.threads_are_lanes) return 1;
   const std::int64_t widest = itemsize(std::ranges::max(pass.body.streams, {}, itemsize));
   const auto width = static_cast<int>(std::min<std::int64_t>(4, vector_bytes / widest));
   return is_worth_copying(pass, width) ? width : 1;
@@ -101,10 +102,10 @@ bool fits_one_chunk(const Sweep& sweep) {
 }
 
 // Gives each block `rows` of the `all_rows` into which axis 0 divides.
-void share_by_rows(Sweep& sweep, std::int64_t rows, std::int64_t all_rows) {
+void share_by_rows(Sweep& sweep, std::int64_t rows, std::int64_t all_rows, const Target& target) {
   sweep.span = count(sweep.kept()) / all_rows * rows;
   if (sweep.pass.reduced == 0) {
-    sweep.width = map_width(sweep.pass);
+    sweep.width = map_width(sweep.pass, target);
   } else {
     arrange(sweep, sweep.span, block_threads, true);
   }
@@ -112,7 +113,7 @@ void share_by_rows(Sweep& sweep, std::int64_t rows, std::int64_t all_rows) {
 
 class Cutter {
  public:
-  Cutter(const Kernel& kernel, int multiprocessors) : kernel_(kernel), multiprocessors_(multiprocessors) {}
+  Cutter(const Kernel& kernel, const Target& target) : kernel_(kernel), target_(target) {}
 
   Grids run() {
     if (const std::optional<std::int64_t> rows = rows_for_a_block()) {
@@ -135,7 +136,7 @@ class Cutter {
       if (!fits_one_chunk({pass}) || effort(pass) > most_effort) return std::nullopt;
     }
     const std::int64_t rows = std::min(ceil_div(usual_block, row), kernel_.rows);
-    const bool is_busy = row <= small_pass || kernel_.rows >= multiprocessors_;
+    const bool is_busy = row <= small_pass || kernel_.rows >= target_.multiprocessors;
     return row * kernel_.rows <= small_pass || (is_contiguous && is_busy) ? std::optional(rows) : std::nullopt;
   }
 
@@ -143,7 +144,7 @@ class Cutter {
   void fuse(std::int64_t rows) {
     Grid whole{{}, ceil_div(kernel_.rows, rows)};
     for (const Pass& pass : kernel_.passes)
-      share_by_rows(whole.sweeps.emplace_back(Sweep{pass}), rows, kernel_.rows);
+      share_by_rows(whole.sweeps.emplace_back(Sweep{pass}), rows, kernel_.rows, target_);
     result_.grids = divided(std::move(whole));
     std::vector<std::optional<Grid*>> users(kernel_.temporaries.size());  // null if it cannot be shared
     for (Grid& grid : result_.grids) {
@@ -158,7 +159,7 @@ class Cutter {
     for (std::size_t id = 0; id < users.size(); ++id) {
       Grid* user = users[id].value_or(nullptr);
       const std::int64_t bytes = round_up(kernel_.temporaries[id] * rows, vector_bytes);
-      if (user != nullptr && user->shared_bytes + bytes <= most_shared_bytes) {
+      if (user != nullptr && user->shared_bytes + bytes <= target_.shared_bytes - spare_shared_bytes) {
         result_.temporaries.push_back({true, std::exchange(user->shared_bytes, user->shared_bytes + bytes)});
       } else {
         add_scratch(kernel_.temporaries[id] * kernel_.rows);
@@ -194,13 +195,14 @@ class Cutter {
       sort_kept_axes(sweep.pass);
       return sweep.pass.reduced == 0 ? add_map(std::move(sweep)) : add_reduction(std::move(sweep));
     }
-    share_by_rows(sweep, 1, 1);
+    share_by_rows(sweep, 1, 1, target_);
     (follows_small ? result_.grids.back() : result_.grids.emplace_back()).sweeps.push_back(std::move(sweep));
   }
 
   void add_map(Sweep sweep) {
     Pass& pass = sweep.pass;
-    sweep.width = map_width(pass);
+    sweep.width = map_width(pass, target_);
+    sweep.is_one_turn = true;
     sweep.span = block_threads * sweep.width;
     std::int64_t blocks = ceil_div(count(pass.extents), sweep.span);
     if (const std::optional<std::size_t> across = transposed_axis(pass)) {
@@ -217,7 +219,7 @@ class Cutter {
 
   void add_reduction(Sweep sweep) {
     const std::int64_t results = count(sweep.kept());
-    const std::int64_t enough_blocks = multiprocessors_ * resident_blocks;
+    const std::int64_t enough_blocks = target_.multiprocessors * resident_blocks;
     arrange(sweep, results, enough_blocks * block_threads, false);
     sweep.span = sweep.columns / sweep.lanes();
     const std::int64_t groups = ceil_div(results, sweep.span);
@@ -271,7 +273,7 @@ class Cutter {
   }
 
   const Kernel& kernel_;
-  std::int64_t multiprocessors_;
+  const Target& target_;
   Grids result_;
   bool has_several_passes_ = false;
   bool ends_small_ = false;
@@ -289,6 +291,6 @@ Shape tile_counts(Shape extents) {
   return extents;
 }
 
-Grids make_grids(const Kernel& kernel, int multiprocessors) { return Cutter(kernel, multiprocessors).run(); }
+Grids make_grids(const Kernel& kernel, const Target& target) { return Cutter(kernel, target).run(); }
 
 }  // namespace fusible::detail::gpu

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backend/gpu/source/target.h"
 #include "kernel/kernel.h"
 
 // How a kernel is cut into launches, and each launch into blocks of threads. None of these choices changes a bit of
@@ -18,6 +19,7 @@ struct Sweep {
 
   // With no reduction.
   bool tiled = false;  ///< whether a block takes a square of the last two axes, since an operand is transposed
+  bool is_one_turn = false;  ///< whether no thread takes more than `width` elements
 
   // With reductions. A leaf is `reduction_steps` elements of one lane. A block's threads stand in rows: a column is
   // one lane of one result, and each row takes the next `leaves` leaves. What one block covers is a chunk.
@@ -58,6 +60,6 @@ bool varies(const Pass& pass, std::size_t stream);
 /// The extents, with the last two counted in tiles.
 Shape tile_counts(Shape extents);
 
-Grids make_grids(const Kernel& kernel, int multiprocessors);
+Grids make_grids(const Kernel& kernel, const Target& target);
 
 }  // namespace fusible::detail::gpu

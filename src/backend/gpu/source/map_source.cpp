@@ -28,8 +28,13 @@ Lanes open_flat(Writer& out) {
   const std::string flag = can_be_vectors(out) ? out.vector_flag(fits) : "false";
   out.line("const I end = least(block * {0} + {0}, {1}), apart = {2} ? 1 : block_threads;", span,
            out.number(count(extents)), flag);
-  out.line("for (I i = block * {} + thread * ({} ? {} : 1); i < end; i += {} * block_threads) {{", span, flag,
-           width, width);
+  const std::string start = fmt::format("I i = block * {} + thread * ({} ? {} : 1)", span, flag, width);
+  if (out.sweep.is_one_turn) {
+    out.line("const {};", start);
+    out.line("if (i < end) {{");
+  } else {
+    out.line("for ({}; i < end; i += {} * block_threads) {{", start, width);
+  }
   const std::string coordinates = out.coordinates("j", extents);
   return {"const I j = i; " + coordinates, "const I j = i + k * apart; " + coordinates, "i + k * apart < end",
           can_be_vectors(out) ? fmt::format("{} && i + {} <= end", flag, width) : ""};
@@ -62,7 +67,7 @@ void move(Writer& out, const Lanes& lanes, const std::vector<std::size_t>& strea
     for (const std::size_t stream : streams) {
       const std::string& step = out.stride(stream, out.pass.extents.size() - 1);
       if (step == "1" && out.pass.accesses[stream].place.kind != Place::Kind::position) {
-        assign(fmt::format("e{}", stream), fmt::format("*(Vector<{}, {}>*)&{}", out.format(stream), width,
+        assign(fmt::format("e{}", stream), fmt::format("*({} {}x{}*)&{}", out.space(stream), out.format(stream), width,
                                                        out.element(stream, out.offset(stream))));
         continue;
       }
@@ -91,8 +96,12 @@ void write_map(Writer& out) {
   stores.reserve(out.pass.body.stores.size());
   for (const Store& store : out.pass.body.stores) stores.push_back(store.stream);
   for (const std::vector<std::size_t>& streams : {out.loads, stores}) {
-    for (const std::size_t stream : streams)
-      out.line("Vector<{}, {}> e{} = {{}};", out.format(stream), out.sweep.width, stream);
+    for (const std::size_t stream : streams) {
+      const std::int64_t bytes = out.sweep.width * itemsize(out.pass.body.streams[stream]);
+      out.draft.define(fmt::format("typedef struct ALIGNED({2}) {{ {0} at[{1}]; }} {0}x{1};\n", out.format(stream),
+                                   out.sweep.width, std::min<std::int64_t>(bytes, 16)));
+      out.line("{}x{} e{} = {{{{0}}}};", out.format(stream), out.sweep.width, stream);
+    }
   }
   move(out, lanes, out.loads, false);
   out.unrolled(out.sweep.width);

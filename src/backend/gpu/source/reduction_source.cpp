@@ -1,7 +1,10 @@
 // A pass with reductions, in the order of kernel/kernel.h. A thread folds leaves and combines them as a tree. The
-// rows of its block continue that tree through shared memory, and last a warp combines its lanes. Every group on
+// rows of its block continue that tree through shared memory, and last the lanes are combined. Every group on
 // the way is a power of two, and what is missing from one counts as the identity, which changes no bit.
 
+#include <map>
+
+#include "backend/gpu/source/folds.h"
 #include "backend/gpu/source/writer.h"
 
 namespace fusible::detail::gpu {
@@ -11,7 +14,8 @@ class ReductionWriter {
  public:
   explicit ReductionWriter(Writer& out) : out_(out), sweep_(out.sweep), kept_(sweep_.kept().size()) {
     for (const Store& store : out.pass.body.stores) {
-      if (out.pass.accesses[store.stream].reduction) folds_.push_back(store.stream);
+      if (const std::optional<Reduction> reduction = out.pass.accesses[store.stream].reduction)
+        folds_[store.stream] = define_fold(out.draft, *reduction, out.pass.body.streams[store.stream]);
     }
   }
 
@@ -19,16 +23,18 @@ class ReductionWriter {
     open_results();
     out_.line("for (int leaf = 0; leaf < leaves; ++leaf) {{");
     fold_leaf();
-    for (const std::size_t stream : folds_) out_.line("tree{0}.add(t{0}, leaf);", stream);
+    for (const auto& [stream, fold] : folds_) out_.line("{0}_add(tree{1}, t{1}, leaf);", fold, stream);
     out_.line("}}");
     store_results();
-    out_.line("}}");
+    out_.line("base += (1 << shift) / {};", sweep_.lanes());
+    out_.line("}} while (base < end);");
   }
 
  private:
   bool varies(std::size_t stream) const { return gpu::varies(out_.pass, stream); }
 
-  // The bounds of this loop are the same for a whole block, as its barriers and shuffles need.
+  // The bounds of this loop are the same for a whole block, as its barriers and shuffles need. It has no test
+  // before its first turn, since some compilers copy all that follows a barrier which may be skipped.
   void open_results() {
     const std::int64_t results = count(sweep_.kept());
     const std::string groups = out_.number(ceil_div(results, sweep_.span));
@@ -39,7 +45,8 @@ class ReductionWriter {
     out_.line("const I chunk = (u32)block / (u32){0}, begin = (block - chunk * {0}) * {1};", groups, span);
     out_.line("const I end = least(begin + {}, {});", span, out_.number(results));
     out_.line("const I first_leaf = (chunk * (block_threads >> shift) + (thread >> shift)) * {};", each);
-    out_.line("for (I base = begin; base < end; base += (1 << shift) / {}) {{", sweep_.lanes());
+    out_.line("I base = begin;");
+    out_.line("do {{");
     out_.line("const I result = base + (thread & ((1 << shift) - 1)) / {}, inside = least(result, end - 1);",
               sweep_.lanes());
     const std::string all = out_.number(sweep_.leaf_count());
@@ -50,13 +57,8 @@ class ReductionWriter {
       if (!varies(stream))
         out_.line("const {} e{} = {};", out_.format(stream), stream, out_.element(stream, out_.offset(stream)));
     }
-    for (const std::size_t stream : folds_) {
-      constexpr auto names = std::to_array<std::string_view>({"Sum", "Min", "Max", "Product"});
-      const auto reduction =
-          static_cast<std::size_t>(out_.pass.accesses[stream].reduction.value_or(Reduction::sum));
-      out_.line("typedef {}<{}> Fold{};", names.at(reduction), out_.format(stream), stream);
-      out_.line("Tree<Fold{0}> tree{0};", stream);
-    }
+    for (const auto& [stream, fold] : folds_)
+      out_.line("{} tree{}[{}] = {{0}};", out_.format(stream), stream, tree_levels);
   }
 
   void fold_leaf() {
@@ -73,13 +75,12 @@ class ReductionWriter {
       out_.line("}}");
     };
 
-    for (const std::size_t stream : folds_)
-      out_.line("{0} t{1} = Fold{1}::identity();", out_.format(stream), stream);
+    for (const auto& [stream, fold] : folds_) out_.line("{} t{} = {}_identity;", out_.format(stream), stream, fold);
     out_.line("#pragma unroll 1");
     out_.line("for (int step = 0; step < {}; step += {}) {{", reduction_steps, steps);
     out_.line("const I i = ((first_leaf + leaf) * {} + step) * {} + lane;", reduction_steps, sweep_.lanes());
     for (const std::size_t stream : out_.loads) {
-      if (varies(stream)) out_.line("{} e{}[{}] = {{}};", out_.format(stream), stream, steps);
+      if (varies(stream)) out_.line("{} e{}[{}] = {{0}};", out_.format(stream), stream, steps);
     }
     open_steps();
     for (const std::size_t stream : out_.loads) {
@@ -88,8 +89,8 @@ class ReductionWriter {
     close_steps();
     if (sweep_.pairwise) {
       // Here each output follows the stream that it is a copy of.
-      for (const std::size_t stream : folds_)
-        out_.line("t{0} = pairwise<Fold{0}>(e{1}, (length - i + {2}) / {3});", stream, stream - 1,
+      for (const auto& [stream, fold] : folds_)
+        out_.line("t{} = {}_pairwise(e{}, (length - i + {}) / {});", stream, fold, stream - 1,
                   sweep_.lanes() - 1, sweep_.lanes());
     } else {
       open_steps();
@@ -103,7 +104,7 @@ class ReductionWriter {
     out_.body([&](std::size_t stream) { return fmt::format("e{}{}", stream, varies(stream) ? "[k]" : ""); });
     for (const Store& store : out_.pass.body.stores) {
       if (out_.pass.accesses[store.stream].reduction) {
-        out_.line("t{0} = Fold{0}::combine(t{0}, v{1});", store.stream, store.value);
+        out_.line("t{0} = {2}(t{0}, v{1});", store.stream, store.value, folds_.at(store.stream));
       } else {
         out_.line("{} = {};", out_.element(store.stream, out_.offset(store.stream)), out_.stored(store));
       }
@@ -113,12 +114,15 @@ class ReductionWriter {
   void store_results() {
     const std::string chunk_stride = out_.number(sweep_.chunk_stride);
     out_.line("const bool is_whole = {} == 0;", chunk_stride);
-    for (const std::size_t stream : folds_) {
-      out_.line("{0} r{1} = across_rows<Fold{1}>(tree{1}.total(leaves), shift);", out_.format(stream), stream);
-      if (out_.pass.laned) out_.line("if (is_whole) r{0} = across_lanes<Fold{0}>(r{0});", stream);
+    for (const auto& [stream, fold] : folds_) {
+      const std::string_view type = out_.format(stream);
+      out_.line("{0} r{1} = {2}_across_rows((LOCAL {0}*)totals, {2}_total(tree{1}, leaves), shift);", type, stream, fold);
+      if (out_.pass.laned) {
+        out_.line("r{1} = {2}_across_lanes((LOCAL {0}*)totals, r{1}, is_whole && thread >> shift == 0);", type, stream, fold);
+      }
     }
     out_.line("if (result < end && thread >> shift == 0 && (lane == 0 || !is_whole)) {{");
-    for (const std::size_t stream : folds_)
+    for (const auto& [stream, fold] : folds_)
       out_.line("s{0}[{1} + chunk * {2} + lane] = r{0};", stream, out_.offset(stream, kept_), chunk_stride);
     out_.line("}}");
   }
@@ -126,7 +130,7 @@ class ReductionWriter {
   Writer& out_;
   const Sweep& sweep_;
   std::size_t kept_;                // how many axes are not reduced
-  std::vector<std::size_t> folds_;  // the streams that are
+  std::map<std::size_t, std::string> folds_;  // the streams that are, and the names of their functions
 };
 
 }  // namespace

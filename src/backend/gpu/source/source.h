@@ -2,14 +2,11 @@
 
 #include "backend/gpu/source/grids.h"
 
-// A grid as CUDA C++. Sizes, strides, addresses and scalars are arguments, so the text serves many plans.
+// Kernels as source text. Sizes, strides, addresses and scalars are arguments, so one text serves many plans.
 namespace fusible::detail::gpu {
 
 /// The name of the one kernel in a source.
 inline constexpr const char* kernel_name = "fused";
-
-/// Arguments of more than this are passed in the GPU's memory, since every GPU and driver takes this much directly.
-inline constexpr std::int64_t most_argument_bytes = 4096;
 
 /// One 8-byte member of the structure that a kernel is given.
 struct Argument {
@@ -33,14 +30,33 @@ struct Alignment {
   std::uint64_t bytes;
 };
 
+/// In a dialect with no addresses, an argument that is an offset into the memory of one of the kernel's parameters.
+struct Offset {
+  std::size_t argument;
+  std::size_t memory;
+  bool is_written;
+};
+
+/// One launch. Its kernel's parameters are the arguments, then any block's shared memory and `memories`.
 struct Source {
   std::string text;
   std::vector<Argument> arguments;
   std::vector<Alignment> alignments;
-
-  bool has_indirect_arguments() const { return 8 * std::ssize(arguments) > most_argument_bytes; }
+  std::vector<Offset> offsets;
+  std::size_t memories = 0;
+  bool is_crowded = false;   ///< whether the last of those stands for several blocks, which must be copied into one
+  bool is_indirect = false;  ///< whether the arguments are too many, and so are given in the device's memory
+  std::int64_t blocks = 1;
+  std::int64_t shared_bytes = 0;
 };
 
-Source write_source(const Grid& grid, const std::vector<Temporary>& temporaries);
+/// The launches of one step, in order.
+struct Sources {
+  std::vector<Source> list;
+  std::int64_t scratch_bytes = 0;
+};
+
+/// Throws TypeError if it needs more of float64 than a target with none can imitate.
+Sources write_sources(const Kernel& kernel, const Target& target);
 
 }  // namespace fusible::detail::gpu

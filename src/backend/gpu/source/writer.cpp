@@ -2,16 +2,12 @@
 
 #include <fmt/format.h>
 
-#include "backend/gpu/source/prelude.h"
+#include "backend/gpu/source/functions.h"
+#include "backend/gpu/source/imitation.h"
 #include "core/fail.h"
 
 namespace fusible::detail::gpu {
 namespace {
-
-std::string_view type_name(Type type) {
-  constexpr auto names = std::to_array<std::string_view>({"bool", "i32", "u32", "i64", "u64", "f32", "f64"});
-  return names[static_cast<std::size_t>(type)];
-}
 
 // Half of the range is left for the positions past the end that the last threads work out.
 bool needs_wide_indices(const Pass& pass) {
@@ -23,11 +19,20 @@ bool needs_wide_indices(const Pass& pass) {
 }
 
 // One copy of a library function takes as long to compile as hundreds of instructions, so a source gets few.
-bool inlines_calls(const Sweep& sweep, Preamble& preamble) {
+bool inlines_calls(const Sweep& sweep, int& calls) {
   constexpr int most_copies = 4;
-  preamble.calls +=
-      sweep.width * static_cast<int>(std::ranges::count(sweep.pass.body.instrs, Prim::call, &Instr::prim));
-  return preamble.calls <= most_copies;
+  calls += sweep.width * static_cast<int>(std::ranges::count(sweep.pass.body.instrs, Prim::call, &Instr::prim));
+  return calls <= most_copies;
+}
+
+std::string bits_of(Type type, std::string_view value) {
+  if (is_float(type)) return fmt::format("bits_of_{}({})", type_name(type), value);
+  return fmt::format("({}){}", type_name(unsigned_type(type)), value);
+}
+
+std::string from_bits(Type type, std::string_view bits) {
+  return is_float(type) ? fmt::format("{}_of({})", type_name(type), bits)
+                        : fmt::format("({})({})", type_name(type), bits);
 }
 
 std::string_view infix(Prim prim) {
@@ -56,31 +61,18 @@ std::string widened(DType format, std::string_view element) {
 
 }  // namespace
 
-std::string_view memory_type(DType format) {
-  constexpr auto names = std::to_array<std::string_view>(
-      {"u8", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "u16", "f32", "f64"});
-  return names.at(static_cast<std::size_t>(format));
-}
-
-Writer::Writer(const Sweep& sweep, const std::vector<Temporary>& temporaries, Source& source, Preamble& preamble)
-    : sweep(sweep),
+Writer::Writer(const Sweep& sweep, const std::vector<Temporary>& temporaries, Draft& draft, int& calls)
+    : draft(draft),
+      sweep(sweep),
       pass(sweep.pass),
-      source_(source),
-      preamble_(preamble),
       is_wide_(needs_wide_indices(pass)),
-      inlines_calls_(inlines_calls(sweep, preamble)) {
+      inlines_calls_(inlines_calls(sweep, calls)) {
   line("typedef {} I;", is_wide_ ? "i64" : "i32");
-  line("const I block = blockIdx.x, thread = threadIdx.x;");
+  line("const I block = BLOCK, thread = THREAD;");
   for (std::size_t stream = 0; stream < pass.accesses.size(); ++stream) declare_stream(stream, temporaries);
   for (const Instr& instr : pass.body.instrs) {
     if (instr.prim == Prim::load) loads.push_back(instr.immediate);
   }
-}
-
-void Writer::add_line(std::string_view text) {
-  if (text.starts_with('}')) depth_ -= 1;
-  source_.text.append(2 * depth_, ' ').append(text).push_back('\n');
-  if (text.ends_with('{')) depth_ += 1;
 }
 
 void Writer::unrolled(int width) {
@@ -88,31 +80,26 @@ void Writer::unrolled(int width) {
   line("for (int k = 0; k < {}; ++k) {{", width);
 }
 
-std::string Writer::argument(std::string_view type, const Argument& argument) {
-  const std::size_t position = source_.arguments.size();
-  if (type == "I") type = is_wide_ ? "i64" : "i32";
-  preamble_.members += fmt::format("  alignas(8) {} x{};\n", type, position);
-  source_.arguments.push_back(argument);
-  return fmt::format("a.x{}", position);
-}
-
 // Only two strides are written into the text: zero, and one along the last axis.
 void Writer::declare_stream(std::size_t stream, const std::vector<Temporary>& temporaries) {
   const Access& access = pass.accesses[stream];
   const std::int64_t bytes = access.offset * itemsize(pass.body.streams[stream]);
-  const std::string pointer = fmt::format("{}*", format(stream));
-  addresses_.push_back(source_.arguments.size());
+  const auto declare = [&](const Argument& place) {
+    const std::string name = fmt::format("s{}", stream);
+    access.written ? draft.output(format(stream), name, place) : draft.input(format(stream), name, place);
+  };
+  addresses_.push_back(draft.next());
   shared_offsets_.emplace_back();
   if (access.place.kind == Place::Kind::position) {
-    line("const i64 s{} = {};", stream, argument("i64", {.value = access.offset}));
+    draft.number(fmt::format("s{}", stream), access.offset);
   } else if (access.place.kind == Place::Kind::buffer) {
-    line("{} const s{} = {};", pointer, stream,
-         argument(pointer, {Argument::Kind::buffer, bytes, access.place.id}));
+    declare(in_buffer(access.place.id, bytes));
   } else if (const auto [is_shared, start] = temporaries[access.place.id]; !is_shared) {
-    line("{} const s{} = {};", pointer, stream, argument(pointer, {Argument::Kind::scratch, start + bytes}));
+    declare(in_scratch(start + bytes));
   } else {
     shared_offsets_.back() = start + bytes;
-    line("{0} const s{1} = ({0})(block_memory + {2});", pointer, stream, number(start + bytes));
+    line("LOCAL {0}* const s{1} = (LOCAL {0}*)((LOCAL u8*)block_memory + {2});", format(stream), stream,
+         number(start + bytes));
     if (first_row_.empty()) first_row_ = "block * " + number(sweep.span / (count(sweep.kept()) / pass.extents[0]));
   }
   std::vector<std::string>& strides = strides_.emplace_back();
@@ -123,7 +110,7 @@ void Writer::declare_stream(std::size_t stream, const std::vector<Temporary>& te
 }
 
 std::string Writer::vector_flag(bool extents_allow) {
-  const std::size_t flag = source_.arguments.size();
+  const std::size_t flag = draft.next();
   bool allowed = extents_allow;
   for (std::size_t stream = 0; stream < pass.accesses.size(); ++stream) {
     const Access& access = pass.accesses[stream];
@@ -131,9 +118,9 @@ std::string Writer::vector_flag(bool extents_allow) {
     for (const std::int64_t step : std::span(access.strides).first(access.strides.size() - 1))
       allowed &= step % sweep.width == 0;
     const std::int64_t bytes = std::min<std::int64_t>(sweep.width * itemsize(pass.body.streams[stream]), 16);
-    source_.alignments.push_back({flag, addresses_[stream], static_cast<std::uint64_t>(bytes)});
+    draft.add_alignment({flag, addresses_[stream], static_cast<std::uint64_t>(bytes)});
   }
-  return argument("bool", {.value = allowed ? 1 : 0});
+  return draft.argument("i32", {.value = allowed ? 1 : 0});
 }
 
 // A division is a multiplication by a number that is worked out here (Granlund and Montgomery).
@@ -145,10 +132,11 @@ std::string Writer::coordinates(std::string_view index, const Shape& extents, st
     const auto shift = static_cast<int>(std::bit_width(divisor - 1));
     const __uint128_t excess = (__uint128_t{1} << shift) - divisor;
     const auto multiplier = static_cast<std::int64_t>((excess << (is_wide_ ? 64 : 32)) / divisor + 1);
-    const std::string magic = argument(is_wide_ ? "u64" : "u32", {.value = multiplier});
-    const std::string shifted = argument("i32", {.value = shift});
-    text += fmt::format("const I q{0} = quotient({1}, {2}, {3}), c{0} = {1} - q{0} * {4}; ", first_axis + axis,
-                        rest, magic, shifted, number(extents[axis]));
+    const std::string_view type = is_wide_ ? "u64" : "u32";
+    const std::string magic = draft.argument(type, {.value = multiplier});
+    const std::string shifted = draft.argument("i32", {.value = shift});
+    text += fmt::format("const I q{0} = (mul_high_{5}({1}, {2}) + {1}) >> {3}, c{0} = {1} - q{0} * {4}; ",
+                        first_axis + axis, rest, magic, shifted, number(extents[axis]), type);
     rest = fmt::format("q{}", first_axis + axis);
   }
   return fmt::format("{}const I c{} = {};", text, first_axis, rest);
@@ -192,55 +180,51 @@ std::string Writer::expression(const Instr& instr) {
   for (const ValueId arg : instr.args) {
     if (arg != no_value) x.push_back(fmt::format("v{}", arg));
   }
-  const auto invoke = [&](std::string_view function, bool has_float_form) {
-    return fmt::format("{}{}({})", function, has_float_form && instr.type == Type::f32 ? "f" : "",
-                       fmt::join(x, ", "));
-  };
+  const auto invoke = [&](std::string_view function) { return fmt::format("{}({})", function, fmt::join(x, ", ")); };
+  const auto math = [&](std::string_view function) { return invoke(define_function(draft, function, instr.type)); };
   using enum Prim;
   switch (instr.prim) {
     case constant:
       if (instr.type == Type::boolean) return instr.immediate != 0 ? "true" : "false";
-      return fmt::format("as_{}(({}){:#x}ull)", type, type_name(unsigned_type(instr.type)), instr.immediate);
+      return from_bits(instr.type, fmt::format("{:#x}u", instr.immediate));
     case parameter:
-      return argument(type, {.kind = Argument::Kind::scalar, .parameter = pass.parameters[instr.immediate]});
+      return draft.argument(instr.type == Type::boolean ? "i32" : type,
+                            {.kind = Argument::Kind::scalar, .parameter = pass.parameters[instr.immediate]});
     case gather: return widened(pass.body.streams[instr.immediate], element(instr.immediate, x[0]));
-    case mul_high: return invoke(is_wide(instr.type) ? "__umul64hi" : "__umulhi", false);
+    case mul_high: return invoke(is_wide(instr.type) ? "mul_high_u64" : "mul_high_u32");
     case mul_halves: return fmt::format("(u64)(u32){} * (u32){}", x[0], x[1]);
     case min: return fmt::format("{0} < {1} ? {0} : {1}", x[0], x[1]);
     case max: return fmt::format("{0} > {1} ? {0} : {1}", x[0], x[1]);
     case select: return fmt::format("{} ? {} : {}", x[0], x[1], x[2]);
     case convert: return fmt::format("({}){}", type, x[0]);
-    case bitcast: return fmt::format("as_{}(bits({}))", type, x[0]);
-    case fma: return invoke("fma", true);
-    case sqrt: return invoke("sqrt", true);
-    case floor: return invoke("floor", true);
-    case ceil: return invoke("ceil", true);
-    case trunc: return invoke("trunc", true);
-    case rint: return invoke("rint", true);
+    case bitcast: return from_bits(instr.type, bits_of(pass.body.instrs[instr.args[0]].type, x[0]));
+    case fma: return math("fma");
+    case sqrt: return math("sqrt");
+    case floor: return math("floor");
+    case ceil: return math("ceil");
+    case trunc: return math("trunc");
+    case rint: return math("rint");
     case round_half: return fmt::format("from_half(to_half({}))", x[0]);
-    case call: return invoke(callee(instr, x.size()), false);
+    case call: return invoke(callee(instr, x.size()));
     case second: return fmt::format("({})z{}.im", type, instr.args[0]);
     default: break;
   }
   const bool may_overflow = is_signed(instr.type) && instr.prim != shr;
   if (!may_overflow) return fmt::format("{} {} {}", x[0], infix(instr.prim), x[1]);
-  return fmt::format("({})(bits({}) {} bits({}))", type, x[0], infix(instr.prim), x[1]);
+  return fmt::format("({})({} {} {})", type, bits_of(instr.type, x[0]), infix(instr.prim), bits_of(instr.type, x[1]));
 }
 
 std::string Writer::callee(const Instr& call, std::size_t arity) {
-  std::string name(pass.body.functions[call.immediate]);
-  if (is_complex_function(name)) return name;
-  if (call.type == Type::f32) name += 'f';
-  if (inlines_calls_) return name;
+  const std::string_view function = pass.body.functions[call.immediate];
+  std::string name = define_function(draft, function, call.type);
+  if (inlines_calls_ || is_complex_function(function) || is_imitation(function)) return name;
   const std::string_view type = type_name(call.type);
   const std::string operands = std::string("x, y, z, w").substr(0, 3 * arity - 2);
   std::string parameters;
   for (std::size_t i = 0; i < operands.size(); i += 3)
     parameters += fmt::format("{}{} {}", i > 0 ? ", " : "", type, operands[i]);
-  preamble_.out_of_line.insert(
-      fmt::format("static __device__ __noinline__ {0} call_{1}({2}) {{ return {1}({3}); }}\n", type, name,
-                  parameters, operands));
-  return "call_" + name;
+  draft.define(fmt::format("OUTLINE {0} call_{1}_{0}({2}) {{ return {1}({3}); }}\n", type, name, parameters, operands));
+  return fmt::format("call_{}_{}", name, type);
 }
 
 std::string Writer::stored(const Store& store) const {

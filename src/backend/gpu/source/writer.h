@@ -1,42 +1,28 @@
 #pragma once
 
-#include <fmt/core.h>
-
 #include <functional>
-#include <set>
 
-#include "backend/gpu/source/source.h"
+#include "backend/gpu/source/draft.h"
 
 namespace fusible::detail::gpu {
 
-/// The name that the prelude gives to a format in memory.
-std::string_view memory_type(DType format);
-
-/// What the sweeps of a source need before its kernel.
-struct Preamble {
-  std::string members;                ///< of the structure of arguments
-  std::set<std::string> out_of_line;  ///< functions that only call one of the library's
-  int calls = 0;                      ///< of library functions, counting each copy of a body
-};
-
-/// Writes one sweep of a source. In its text, `I` is the type of an index, `a` the arguments, `cN` the coordinate
-/// along axis N, `sN` the start of stream N and `vN` the value of instruction N.
+/// Writes one sweep of a source. In its text, `I` is the type of an index, `cN` the coordinate along axis N,
+/// `sN` the start of stream N and `vN` the value of instruction N.
 class Writer {
  public:
-  /// Declares the streams.
-  Writer(const Sweep& sweep, const std::vector<Temporary>& temporaries, Source& source, Preamble& preamble);
+  /// Declares the streams. `calls` counts the source's calls of library functions, in each copy of a body.
+  Writer(const Sweep& sweep, const std::vector<Temporary>& temporaries, Draft& draft, int& calls);
 
   template <class... Args>
   void line(fmt::format_string<Args...> format, Args&&... args) {
-    add_line(fmt::format(format, std::forward<Args>(args)...));
+    draft.line(format, std::forward<Args>(args)...);
   }
 
   /// The head of a loop of `k` over a thread's `width` elements.
   void unrolled(int width);
 
   /// A new argument, as an expression.
-  std::string argument(std::string_view type, const Argument& argument);
-  std::string number(std::int64_t value) { return argument("I", {.value = value}); }
+  std::string number(std::int64_t value) { return draft.argument(is_wide_ ? "i64" : "i32", {.value = value}); }
 
   /// A new argument that says whether the streams that step by one along the last axis can be moved as vectors.
   std::string vector_flag(bool extents_allow);
@@ -54,6 +40,7 @@ class Writer {
 
   const std::string& stride(std::size_t stream, std::size_t axis) const { return strides_[stream][axis]; }
   std::string_view format(std::size_t stream) const { return memory_type(pass.body.streams[stream]); }
+  std::string_view space(std::size_t stream) const { return shared_offsets_[stream] ? "LOCAL" : "GLOBAL"; }
 
   /// Writes the body's instructions. `loaded` gives the expression that holds a stream's element.
   void body(const std::function<std::string(std::size_t stream)>& loaded);
@@ -61,21 +48,18 @@ class Writer {
   /// A store's value in the format of its stream.
   std::string stored(const Store& store) const;
 
+  Draft& draft;
   const Sweep& sweep;
   const Pass& pass;
   std::vector<std::size_t> loads;  ///< the streams that the body loads
 
  private:
-  void add_line(std::string_view text);
   void declare_stream(std::size_t stream, const std::vector<Temporary>& temporaries);
   std::string expression(const Instr& instr);
   std::string callee(const Instr& call, std::size_t arity);
 
-  Source& source_;
-  Preamble& preamble_;
   bool is_wide_;
   bool inlines_calls_;
-  std::size_t depth_ = 2;
   std::vector<std::vector<std::string>> strides_;
   std::vector<std::optional<std::int64_t>> shared_offsets_;  // of the streams in shared memory
   std::vector<std::size_t> addresses_;                       // the argument that each stream starts at

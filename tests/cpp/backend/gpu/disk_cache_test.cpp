@@ -1,4 +1,4 @@
-#include "backend/gpu/cuda/disk_cache.h"
+#include "backend/gpu/disk_cache.h"
 
 #include <gtest/gtest.h>
 #include <sys/resource.h>
@@ -9,7 +9,7 @@
 
 #include "scratch_folder.h"
 
-namespace fusible::detail::cuda {
+namespace fusible::detail::gpu {
 namespace {
 
 namespace fs = std::filesystem;
@@ -101,4 +101,4 @@ TEST(DiskCache, AnEntryThatIsNotAFileIsReplaced) {
 }
 
 }  // namespace
-}  // namespace fusible::detail::cuda
+}  // namespace fusible::detail::gpu

@@ -37,14 +37,14 @@ TEST(Pieces, AreWellFormedAndShareTheirTemporaries) {
 
 TEST(Pieces, OfALoopAreShortAndAlike) {
   for (const std::int64_t rows : {3, 300}) {
-    const Grids cut = make_grids(long_sums(rows, 200), 100);
-    std::set<std::string> sources;
-    for (const Grid& grid : cut.grids) {
+    const Target target{&cuda_dialect, 100, 4 << 10, 48 << 10};
+    for (const Grid& grid : make_grids(long_sums(rows, 200), target).grids) {
       std::int64_t total = 0;
       for (const Sweep& sweep : grid.sweeps) total += effort(sweep.pass, sweep.width);
       EXPECT_LE(total, most_effort);
-      sources.insert(write_source(grid, cut.temporaries).text);
     }
+    std::set<std::string> sources;
+    for (const Source& source : write_sources(long_sums(rows, 200), target).list) sources.insert(source.text);
     EXPECT_LE(sources.size(), 3);
   }
 }

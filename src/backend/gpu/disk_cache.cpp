@@ -1,5 +1,5 @@
 // A file is a checksum of the rest, the key, a zero byte and the value. It is named for a hash of the key.
-#include "backend/gpu/cuda/disk_cache.h"
+#include "backend/gpu/disk_cache.h"
 
 #include <fmt/core.h>
 
@@ -9,7 +9,7 @@
 #include <sstream>
 #include <vector>
 
-namespace fusible::detail::cuda {
+namespace fusible::detail::gpu {
 namespace {
 
 namespace fs = std::filesystem;
@@ -80,4 +80,4 @@ void write_cached(const fs::path& folder, std::string_view key, std::string_view
   if (writes++ % writes_between_trims == 0) trim(folder);
 }
 
-}  // namespace fusible::detail::cuda
+}  // namespace fusible::detail::gpu
