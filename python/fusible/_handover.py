@@ -87,7 +87,7 @@ def _second_opinion(
     is_final = (
         not isinstance(error, _MISTAKES) or hasattr(error, "is_final") or is_spent or get_fallback() == "raise"
     )
-    if is_final or not _can_run_on_copies((arguments, options)):
+    if is_final or str(options.get("device") or "cpu") != "cpu" or not _can_run_on_copies((arguments, options)):
         return error
     try:
         result = call_numpy(name, theirs, arguments, options, None)

@@ -33,6 +33,7 @@ Backend* backend_for(int dlpack_type) {
 Array view_of_bytes(const Array& array, DType dtype, const Layout& bytes) {
   const Array x = ordinary("view", array);
   const EngineLock lock;
+  check_dtype_on("view", dtype, x.device());
   const Memory whole = share_on_device(x);
   if (count(bytes.shape) > 0) {
     const Span span = span_of(bytes);

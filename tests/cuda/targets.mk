@@ -3,6 +3,7 @@ CUDA_FILES := $(if $(wildcard /usr/local/cuda/include/cusolverDn.h),,$(VENV)/gro
 
 # Set GPU_PYTHON to an interpreter that has Fusible, NumPy and pytest, and nothing is built or installed.
 GPU_PYTHON ?= $(VENV)/bin/python
+GPU ?= cuda
 
 # tests/python with a GPU as the default device. It makes so many kernels that NVRTC is left out.
 ON_STAND_IN := FUSIBLE_DEVICE=cuda STAND_IN_SKIP_NVRTC=1 $(VENV)/bin/python tests/cuda/with_stand_in.py \
@@ -14,7 +15,7 @@ test: test-stand-in
 lint: $(CUDA_FILES)
 
 test-stand-in: system-test build/python/installed $(VENV)/group-test $(CUDA_FILES)
-	$(VENV)/bin/python tests/cuda/with_stand_in.py $(VENV)/bin/python -m pytest tests/cuda --capture=sys \
+	$(VENV)/bin/python tests/cuda/with_stand_in.py $(VENV)/bin/python -m pytest tests/gpu tests/cuda --capture=sys \
 	  --numprocesses $(JOBS) --maxprocesses 4
 	$(ON_STAND_IN) --maxprocesses 4 $(QUICK_PART:%=tests/python/test_%.py)
 
@@ -22,5 +23,5 @@ test-stand-in-all: system-test build/python/installed $(VENV)/group-demo $(VENV)
 	$(ON_STAND_IN) $(ARGS)
 
 test-gpu: $(if $(filter file,$(origin GPU_PYTHON)),build/python/installed $(VENV)/group-demo $(VENV)/group-test)
-	$(GPU_PYTHON) -m pytest tests/cuda $(ARGS)
-	FUSIBLE_DEVICE=cuda $(GPU_PYTHON) -m pytest tests/python $(ARGS)
+	TEST_GPU=$(GPU) $(GPU_PYTHON) -m pytest tests/gpu $(if $(filter cuda,$(GPU)),tests/cuda) $(ARGS)
+	FUSIBLE_DEVICE=$(GPU) $(GPU_PYTHON) -m pytest tests/python $(ARGS)

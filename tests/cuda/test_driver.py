@@ -1,4 +1,4 @@
-"""The memory pool, the cache on disk, and processes."""
+"""The memory pool, contexts, and which libraries are opened."""
 
 import ctypes
 import os
@@ -7,31 +7,10 @@ import threading
 
 import numpy as np
 import pytest
-from gpus import GPUS, needs_stand_in, needs_two_gpus, on_gpu
+from gpus import GPUS, ONE_KERNEL, needs_stand_in, needs_two_gpus
 
 import fusible as xp
-from helpers import counting, output_of, run_script
-
-ONE_KERNEL = """
-    total = xp.asarray([1.0, 2.0], device="cuda") + 1
-    print(total.tolist(), xp.stats()["kernels_compiled"])
-"""
-
-
-def test_memory_that_is_freed_stays_in_the_pool():
-    x = on_gpu(np.ones(1 << 20))
-    with counting() as growth:
-        del x
-    assert growth["live_bytes"] == -(8 << 20)
-    xp.synchronize()
-    assert xp.stats()["cached_bytes"] >= 8 << 20
-
-
-def test_running_out_of_memory_leaves_arrays_usable():
-    x = on_gpu(np.arange(4.0))
-    with pytest.raises(MemoryError, match="cuda:0"):
-        xp.eval(xp.broadcast_to(x, (1 << 36, 4)) + 1)
-    assert (x + 1).tolist() == [1, 2, 3, 4]
+from helpers import output_of, run_script
 
 
 @needs_stand_in
@@ -45,51 +24,6 @@ def test_a_gpu_with_no_pools_works():
     assert output_of(ONE_KERNEL, FUSIBLE_CACHE_DIR=str(xp.get_cache_dir()), STAND_IN_NO_POOLS="1").startswith(
         "[2.0"
     )
-
-
-def test_kernels_are_cached_on_disk_and_a_damaged_one_is_compiled_again(tmp_path):
-    folder = tmp_path / "cuda"
-    folder.mkdir()
-    for age in (1, 2):
-        with open(folder / f"{age}.kernel", "wb") as file:
-            file.truncate(200 << 20)
-        os.utime(folder / f"{age}.kernel", (1000 - age, 1000 - age))
-    assert output_of(ONE_KERNEL, FUSIBLE_CACHE_DIR=str(tmp_path)) == "[2.0, 3.0] 1"
-    assert output_of(ONE_KERNEL, FUSIBLE_CACHE_DIR=str(tmp_path)) == "[2.0, 3.0] 0"
-    (entry,) = set(folder.iterdir()) - {folder / "1.kernel"}  # the oldest went, to keep within the bound
-    whole = entry.read_bytes()
-    for damaged in (whole[:-9], whole[:-9] + b"?" + whole[-8:]):
-        entry.write_bytes(damaged)
-        assert output_of(ONE_KERNEL, FUSIBLE_CACHE_DIR=str(tmp_path)) == "[2.0, 3.0] 1"
-        assert entry.read_bytes() == whole
-
-
-def test_a_cache_that_cannot_be_written_is_done_without(tmp_path):
-    (tmp_path / "file").touch()
-    assert output_of(ONE_KERNEL, FUSIBLE_CACHE_DIR=str(tmp_path / "file")) == "[2.0, 3.0] 1"
-
-
-def test_a_forked_child_gets_a_clear_error_and_keeps_the_cpu():
-    source = """
-        import os, warnings
-        warnings.simplefilter("ignore")
-        x, spare = xp.asarray([1.0], device="cuda"), xp.asarray([2.0], device="cuda")
-        if os.fork() == 0:
-            del spare
-            try:
-                x.tolist()
-            except RuntimeError as error:
-                print("spawn" in str(error), (xp.ones(1) + 1).tolist(), xp.__array_namespace_info__().devices())
-            xp.synchronize()
-        else:
-            os.wait()
-            print(x.tolist())
-    """
-    assert output_of(source).splitlines() == ["True [2.0] ('cpu',)", "[1.0]"]
-
-
-def test_the_environment_chooses_the_default_device():
-    assert output_of("pending = xp.ones(2) + 1; print(pending.device)", FUSIBLE_DEVICE="cuda") == "cuda:0"
 
 
 def test_a_missing_gpu_is_named():

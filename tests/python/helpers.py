@@ -7,12 +7,12 @@ import re
 import subprocess
 import sys
 import textwrap
-import types
 from pathlib import Path
 
 import numpy as np
 
 import fusible as xp
+from fusible._gpu_views import as_addresses
 
 SIGNED = ["int8", "int16", "int32", "int64"]
 UNSIGNED = ["uint8", "uint16", "uint32", "uint64"]
@@ -150,17 +150,9 @@ def computed(values):
     return array
 
 
-def _as_addresses(x):
-    """NumPy's array over the memory of `x`. If that is on a GPU, its elements must never be read."""
-    interface = getattr(x, "__cuda_array_interface__", None)
-    return np.asarray(
-        x if interface is None or x.size == 0 else types.SimpleNamespace(__array_interface__=interface)
-    )
-
-
 def shares_memory(x, y):
     """`numpy.shares_memory`, on any device."""
-    return np.shares_memory(_as_addresses(x), _as_addresses(y))
+    return np.shares_memory(np.asarray(as_addresses(x)), np.asarray(as_addresses(y)))
 
 
 @contextlib.contextmanager

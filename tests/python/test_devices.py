@@ -1,4 +1,4 @@
-"""What can be seen of devices and DLPack with no GPU. tests/cuda has the rest."""
+"""What can be seen of devices and DLPack with no GPU. tests/gpu has the rest."""
 
 import gc
 import weakref
@@ -19,15 +19,16 @@ class OldProducer:
         self.__dlpack__ = lambda stream=None: array.__dlpack__(stream=stream)
 
 
-def test_asking_for_a_gpu_names_what_is_missing():
+def test_asking_for_a_gpu_names_what_is_missing(tmp_path):
     asked = run_script("xp.ones(1, device='cuda')", CUDA_VISIBLE_DEVICES="")
     assert "ValueError: device 'cuda' is not available: NVIDIA's driver" in asked.stderr
     by_default = run_script("", CUDA_VISIBLE_DEVICES="", FUSIBLE_DEVICE="cuda")
     assert "FUSIBLE_DEVICE: device 'cuda' is not available" in by_default.stderr
-    assert output_of("print(xp.__array_namespace_info__().devices())", CUDA_VISIBLE_DEVICES="") == "('cpu',)"
+    hidden = {"CUDA_VISIBLE_DEVICES": "", "OCL_ICD_VENDORS": str(tmp_path)}
+    assert output_of("print(xp.__array_namespace_info__().devices())", **hidden) == "('cpu',)"
 
 
-@pytest.mark.parametrize("name", ["gpu", "cuda:", "cuda:-1", "cuda:1x", "cuda:256", "CPU", 0])
+@pytest.mark.parametrize("name", ["gpu", "cuda:", "cuda:-1", "cuda:1x", "cuda:256", "opencl:", "CPU", 0])
 def test_a_name_that_is_no_device_is_refused(name):
     for use in (xp.set_default_device, xp.ones(1).to_device, lambda device: xp.asarray([1], device=device)):
         with pytest.raises(ValueError, match="unknown device"):

@@ -15,7 +15,9 @@ constinit bool forked = false;
 
 }  // namespace
 
+// One that the process has already comes first, which is how tools such as Oclgrind put themselves in.
 void* find_function(const char* name) {
+  if (loader == nullptr && dlsym(RTLD_DEFAULT, "clGetPlatformIDs") != nullptr) loader = dlopen(nullptr, RTLD_NOW);
   if (loader == nullptr) loader = dlopen("libOpenCL.so.1", RTLD_NOW | RTLD_LOCAL);
   if (loader == nullptr) fail<DeviceError>("OpenCL is not installed ({})", dlerror());
   void* function = dlsym(loader, name);

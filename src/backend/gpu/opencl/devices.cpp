@@ -52,7 +52,7 @@ Card describe_card(cl_platform_id platform, cl_device_id id) {
       .has_float64 = fact<cl_device_fp_config>(id, CL_DEVICE_DOUBLE_FP_CONFIG) != 0 &&
                      text(id, CL_DEVICE_EXTENSIONS).find("cl_khr_fp64") != std::string::npos,
       .rounds_quotients = (single & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0,
-      .threads_are_lanes = fact<cl_device_type>(id, CL_DEVICE_TYPE) == CL_DEVICE_TYPE_CPU};
+      .is_cpu = fact<cl_device_type>(id, CL_DEVICE_TYPE) == CL_DEVICE_TYPE_CPU};
   return {platform,
           id,
           fmt::format("{} ({})", text(id, CL_DEVICE_NAME), text(platform, CL_PLATFORM_NAME)),
@@ -81,7 +81,7 @@ std::vector<Card> find_cards() {
     for (auto* const id : list_from<cl_device_id>(ask)) found.push_back(describe_card(platform, id));
   }
   std::ranges::stable_sort(
-      found, {}, [](const Card& one) { return std::pair(!one.problem.empty(), one.target.threads_are_lanes); });
+      found, {}, [](const Card& one) { return std::pair(!one.problem.empty(), one.target.is_cpu); });
   found.resize(std::min(found.size(), most_devices));
   return found;
 }

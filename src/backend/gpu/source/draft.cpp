@@ -8,6 +8,8 @@ namespace {
 constexpr std::int64_t word_bytes = 8;
 constexpr std::int64_t other_parameters = 2;  // the arguments if they are indirect, and the shared memory
 constexpr std::int64_t most_memories = 100;   // within the 240 surfaces of an Intel GPU
+// The first pointers have a parameter each, so that the text does not depend on which of them have one buffer.
+constexpr std::int64_t unshared_memories = 32;
 
 }  // namespace
 
@@ -53,7 +55,8 @@ std::string Draft::argument(std::string_view type, const Argument& argument) {
 std::string Draft::pointer(std::string_view type, const Argument& argument, bool is_written) {
   if (target.dialect->has_addresses) return this->argument(fmt::format("{}*", type), argument);
   const std::int32_t place = argument.kind == Argument::Kind::buffer ? argument.id : -1;
-  const std::int64_t number = std::ranges::find(places_, place) - places_.begin();
+  const bool may_share = std::ssize(places_) >= unshared_memories;
+  const std::int64_t number = may_share ? std::ranges::find(places_, place) - places_.begin() : std::ssize(places_);
   if (number == std::ssize(places_)) places_.push_back(place);
   const std::int64_t room = std::min(most_memories, target.parameter_bytes / word_bytes - other_parameters);
   const auto memory = static_cast<std::size_t>(std::min(number, room - 1));

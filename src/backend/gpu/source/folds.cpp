@@ -35,14 +35,14 @@ INLINE $T $F_pairwise($T* x, i64 count) {
   return x[0];
 }
 
-// A row is 2^shift threads. The first row gets the totals.
+// A row is 2^shift threads, and there are several. The first row gets the totals.
 INLINE $T $F_across_rows(LOCAL $T* passed, $T x, int shift) {
   const int thread = THREAD, row = thread >> shift;
   int apart = 1;
   do {
     if ((row & (2 * apart - 1)) == apart) passed[thread] = x;
     BARRIER;
-    if ((row & (2 * apart - 1)) == 0 && apart << shift < block_threads) x = $F(x, passed[thread + (apart << shift)]);
+    if ((row & (2 * apart - 1)) == 0) x = $F(x, passed[thread + (apart << shift)]);
     apart *= 2;
   } while (apart << shift < block_threads);
   BARRIER;

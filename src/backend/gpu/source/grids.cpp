@@ -17,6 +17,7 @@ constexpr std::int64_t small_pass = 2 * usual_block;  // one block runs this in 
 constexpr std::int64_t small_finish = 16 * usual_block;
 constexpr std::int64_t spare_shared_bytes = 8 << 10;  // for reductions, and for the driver
 constexpr std::int64_t heavy_body = 600;              // its copies would cost more to compile than they save
+constexpr std::int64_t long_run = 256;  // of neighbouring elements, for each thread of a CPU
 constexpr std::int64_t vector_bytes = 16;
 constexpr std::size_t most_finished = 3;  // reductions in one finishing sweep, which keeps it under `most_effort`
 constexpr int tile_width = tile_side * tile_side / block_threads;
@@ -65,14 +66,14 @@ std::optional<std::size_t> transposed_axis(const Pass& pass) {
 }
 
 int map_width(const Pass& pass, const Target& target) {
-  if (target.threads_are_lanes) return 1;
+  if (target.is_cpu) return 1;
   const std::int64_t widest = itemsize(std::ranges::max(pass.body.streams, {}, itemsize));
   const auto width = static_cast<int>(std::min<std::int64_t>(4, vector_bytes / widest));
   return is_worth_copying(pass, width) ? width : 1;
 }
 
 // How many steps of a leaf are loaded before the first is used. More hide latency, and cost registers and code.
-int reduction_width(const Sweep& sweep) {
+int reduction_width(const Sweep& sweep, const Target& target) {
   if (sweep.pairwise) return reduction_steps;
   const Body& body = sweep.pass.body;
   std::int64_t weight = cost(body) / 5;
@@ -81,18 +82,19 @@ int reduction_width(const Sweep& sweep) {
       weight += itemsize(body.streams[instr.immediate]);
   }
   int width = weight <= 16 ? 16 : weight <= 32 ? 8 : weight <= 96 ? 4 : 1;
+  if (target.is_cpu) width = std::min(width, 4);
   while (width > 1 && !is_worth_copying(sweep.pass, width)) width /= 2;
   return width;
 }
 
 // Adds rows until `threads` have work, keeping enough columns for whole cache lines, or until the leaves fit.
-void arrange(Sweep& sweep, std::int64_t results, std::int64_t threads, bool in_one_chunk) {
+void arrange(Sweep& sweep, std::int64_t results, std::int64_t threads, bool in_one_chunk, const Target& target) {
   const std::int64_t wanted = results * sweep.lanes();
   const std::int64_t fewest_columns = std::min(warp, power_of_two(wanted));
   std::int64_t rows = 1;
   while (wanted * rows < threads && rows < sweep.leaf_count() && rows * fewest_columns < block_threads) rows *= 2;
   while (in_one_chunk && rows * most_leaves < sweep.leaf_count()) rows *= 2;
-  sweep.width = reduction_width(sweep);
+  sweep.width = reduction_width(sweep, target);
   sweep.columns = block_threads / rows;
   sweep.leaves = power_of_two(ceil_div(sweep.leaf_count(), rows));
 }
@@ -107,7 +109,7 @@ void share_by_rows(Sweep& sweep, std::int64_t rows, std::int64_t all_rows, const
   if (sweep.pass.reduced == 0) {
     sweep.width = map_width(sweep.pass, target);
   } else {
-    arrange(sweep, sweep.span, block_threads, true);
+    arrange(sweep, sweep.span, block_threads, true, target);
   }
 }
 
@@ -202,8 +204,7 @@ class Cutter {
   void add_map(Sweep sweep) {
     Pass& pass = sweep.pass;
     sweep.width = map_width(pass, target_);
-    sweep.is_one_turn = true;
-    sweep.span = block_threads * sweep.width;
+    sweep.span = block_threads * (target_.is_cpu ? long_run : sweep.width);
     std::int64_t blocks = ceil_div(count(pass.extents), sweep.span);
     if (const std::optional<std::size_t> across = transposed_axis(pass)) {
       Dims axes = pass.extents;
@@ -220,7 +221,7 @@ class Cutter {
   void add_reduction(Sweep sweep) {
     const std::int64_t results = count(sweep.kept());
     const std::int64_t enough_blocks = target_.multiprocessors * resident_blocks;
-    arrange(sweep, results, enough_blocks * block_threads, false);
+    arrange(sweep, results, enough_blocks * block_threads, false, target_);
     sweep.span = sweep.columns / sweep.lanes();
     const std::int64_t groups = ceil_div(results, sweep.span);
     const auto chunks_with = [&](std::int64_t leaves) {

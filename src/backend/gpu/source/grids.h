@@ -19,7 +19,6 @@ struct Sweep {
 
   // With no reduction.
   bool tiled = false;  ///< whether a block takes a square of the last two axes, since an operand is transposed
-  bool is_one_turn = false;  ///< whether no thread takes more than `width` elements
 
   // With reductions. A leaf is `reduction_steps` elements of one lane. A block's threads stand in rows: a column is
   // one lane of one result, and each row takes the next `leaves` leaves. What one block covers is a chunk.

@@ -28,13 +28,8 @@ Lanes open_flat(Writer& out) {
   const std::string flag = can_be_vectors(out) ? out.vector_flag(fits) : "false";
   out.line("const I end = least(block * {0} + {0}, {1}), apart = {2} ? 1 : block_threads;", span,
            out.number(count(extents)), flag);
-  const std::string start = fmt::format("I i = block * {} + thread * ({} ? {} : 1)", span, flag, width);
-  if (out.sweep.is_one_turn) {
-    out.line("const {};", start);
-    out.line("if (i < end) {{");
-  } else {
-    out.line("for ({}; i < end; i += {} * block_threads) {{", start, width);
-  }
+  out.line("for (I i = block * {} + thread * ({} ? {} : 1); i < end; i += {} * block_threads) {{", span, flag,
+           width, width);
   const std::string coordinates = out.coordinates("j", extents);
   return {"const I j = i; " + coordinates, "const I j = i + k * apart; " + coordinates, "i + k * apart < end",
           can_be_vectors(out) ? fmt::format("{} && i + {} <= end", flag, width) : ""};
@@ -88,9 +83,33 @@ void move(Writer& out, const Lanes& lanes, const std::vector<std::size_t>& strea
   if (!lanes.is_vector.empty()) out.line("}}");
 }
 
+// On a CPU a thread takes neighbouring elements, in a loop along the last axis that its compiler makes vectors of.
+void write_runs(Writer& out) {
+  constexpr std::int64_t shortest_run = 256;
+  const Shape& extents = out.pass.extents;
+  const std::size_t last = extents.size() - 1;
+  const std::string span = out.number(out.sweep.span);
+  const std::string share = out.number(std::max(shortest_run, ceil_div(out.sweep.span, block_threads)));
+  out.line("I i = block * {} + thread * {};", span, share);
+  out.line("const I end = least(least(i + {0}, block * {1} + {1}), {2});", share, span, out.number(count(extents)));
+  out.line("while (i < end) {{");
+  out.line("{}", out.coordinates("i", extents));
+  out.line("const I first = c{0}, stop = least(first + (end - i), {1});", last, out.number(extents[last]));
+  out.line("#pragma clang loop vectorize(assume_safety)");
+  out.line("for (I c{0} = first; c{0} < stop; ++c{0}) {{", last);
+  out.body([&](std::size_t stream) { return out.element(stream, out.offset(stream)); });
+  for (const Store& store : out.pass.body.stores)
+    out.line("{} = {};", out.element(store.stream, out.offset(store.stream)), out.stored(store));
+  out.line("}}");
+  // If a loop might never end, PoCL takes a later barrier for one that all threads skip or reach as the first does.
+  out.line("i += stop > first ? stop - first : 1;");
+  out.line("}}");
+}
+
 }  // namespace
 
 void write_map(Writer& out) {
+  if (out.draft.target.is_cpu && !out.sweep.tiled) return write_runs(out);
   const Lanes lanes = out.sweep.tiled ? open_tile(out) : open_flat(out);
   std::vector<std::size_t> stores;
   stores.reserve(out.pass.body.stores.size());

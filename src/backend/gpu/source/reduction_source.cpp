@@ -21,10 +21,8 @@ class ReductionWriter {
 
   void run() {
     open_results();
-    out_.line("for (int leaf = 0; leaf < leaves; ++leaf) {{");
-    fold_leaf();
-    for (const auto& [stream, fold] : folds_) out_.line("{0}_add(tree{1}, t{1}, leaf);", fold, stream);
-    out_.line("}}");
+    for (const auto& [stream, fold] : folds_) out_.line("{} r{} = {}_identity;", out_.format(stream), stream, fold);
+    sweep_.leaves > 1 ? fold_tree() : fold_only_leaf();
     store_results();
     out_.line("base += (1 << shift) / {};", sweep_.lanes());
     out_.line("}} while (base < end);");
@@ -57,8 +55,24 @@ class ReductionWriter {
       if (!varies(stream))
         out_.line("const {} e{} = {};", out_.format(stream), stream, out_.element(stream, out_.offset(stream)));
     }
+  }
+
+  void fold_tree() {
     for (const auto& [stream, fold] : folds_)
       out_.line("{} tree{}[{}] = {{0}};", out_.format(stream), stream, tree_levels);
+    out_.line("for (int leaf = 0; leaf < leaves; ++leaf) {{");
+    fold_leaf();
+    for (const auto& [stream, fold] : folds_) out_.line("{0}_add(tree{1}, t{1}, leaf);", fold, stream);
+    out_.line("}}");
+    for (const auto& [stream, fold] : folds_) out_.line("r{1} = {0}_total(tree{1}, leaves);", fold, stream);
+  }
+
+  void fold_only_leaf() {
+    out_.line("if (leaves > 0) {{");
+    out_.line("const int leaf = 0;");
+    fold_leaf();
+    for (const auto& [stream, fold] : folds_) out_.line("r{0} = t{0};", stream);
+    out_.line("}}");
   }
 
   void fold_leaf() {
@@ -116,7 +130,8 @@ class ReductionWriter {
     out_.line("const bool is_whole = {} == 0;", chunk_stride);
     for (const auto& [stream, fold] : folds_) {
       const std::string_view type = out_.format(stream);
-      out_.line("{0} r{1} = {2}_across_rows((LOCAL {0}*)totals, {2}_total(tree{1}, leaves), shift);", type, stream, fold);
+      if (sweep_.columns < block_threads)
+        out_.line("r{1} = {2}_across_rows((LOCAL {0}*)totals, r{1}, shift);", type, stream, fold);
       if (out_.pass.laned) {
         out_.line("r{1} = {2}_across_lanes((LOCAL {0}*)totals, r{1}, is_whole && thread >> shift == 0);", type, stream, fold);
       }

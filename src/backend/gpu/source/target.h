@@ -34,7 +34,7 @@ struct Target {
   std::int64_t shared_bytes;     ///< of a block
   bool has_float64 = true;
   bool rounds_quotients = true;    ///< whether the quotients and square roots of float32 are correctly rounded
-  bool threads_are_lanes = false;  ///< whether it is a CPU, whose compiler makes vectors of neighbouring threads
+  bool is_cpu = false;  ///< whether a block's threads take turns on one core
 };
 
 }  // namespace fusible::detail::gpu

@@ -8,15 +8,23 @@ import pytest
 import fusible as xp
 from helpers import assert_same
 
-xp.ones(1, device="cuda")  # with no GPU this says what is missing, so that the tests cannot pass by skipping
-GPUS = [name for name in xp.__array_namespace_info__().devices() if name.startswith("cuda")]
+KIND = os.environ.get("TEST_GPU", "cuda")
+FIRST = xp.zeros(1, dtype="int8", device=KIND).device  # with no GPU this raises, so the tests cannot pass by skipping
+_info = xp.__array_namespace_info__()
+GPUS = [name for name in _info.devices() if name.startswith(KIND) and "float64" in _info.dtypes(device=name)]
 IS_STAND_IN = "CUDA_STAND_IN" in os.environ
+IS_IMITATION = IS_STAND_IN or "PRETEND" in os.environ
 needs_stand_in = pytest.mark.skipif(not IS_STAND_IN, reason="it looks inside the stand-in")
 needs_two_gpus = pytest.mark.skipif(len(GPUS) < 2, reason="there is one GPU")
 
+ONE_KERNEL = f"""
+    total = xp.asarray([1.0, 2.0], device="{KIND}") + 1
+    print(total.tolist(), xp.stats()["kernels_compiled"])
+"""
+
 
 def on_gpu(values):
-    return xp.asarray(values, device="cuda")
+    return xp.asarray(values, device=KIND)
 
 
 def results_on(device, f, *operands):

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from gpus import GPUS, IS_STAND_IN, assert_agrees, on_gpu, results_on
+from gpus import KIND, GPUS, IS_IMITATION, assert_agrees, on_gpu, results_on
 
 import fusible as xp
-from helpers import COMPLEX, DTYPES, FLOATS, assert_same, counting, mixed_values, random_values, special_values
+from helpers import COMPLEX, DTYPES, FLOATS, assert_same, counting, mixed_values, random_values, special_values, whole_values
 from oracles import FROM_CUDAS_LIBRARY, arity
 
 OPS = xp._core.elementwise_names
@@ -129,7 +129,7 @@ def test_every_length_and_alignment_shares_a_kernel(dtype, rng):
     ],
 )
 def test_strided_broadcast_transposed_and_gathered_operands(f, rng):
-    assert_agrees(f, random_values(rng, "float32", (17, 36, 40)))
+    assert_agrees(f, random_values(rng, "float32", (17, 36, 40)), gpus=GPUS)
 
 
 def test_writes_through_views(rng):
@@ -158,7 +158,15 @@ def test_more_scalars_than_fit_in_a_kernels_arguments(rng):
 
     with counting() as growth:
         assert_agrees(polynomial, random_values(rng, "float32", 33))
-    assert growth["host_to_device_copies"] == 2  # the operand, and the arguments
+    assert growth["host_to_device_copies"] == (2 if KIND == "cuda" else 1)  # the operand, and CUDA's arguments
+
+
+def test_more_arrays_than_a_kernel_has_parameters(rng):
+    def total(row, *columns):
+        wide = xp.broadcast_to(row, (1100, 1))
+        return xp.sum(xp.concat([column * 1 for column in columns]) * wide, axis=1), *(x[:1] + 1 for x in columns)
+
+    assert_agrees(total, np.array([2.0]), *rng.normal(size=(130, 3)))
 
 
 # ---- reductions, whose order is the CPU's
@@ -183,7 +191,7 @@ def test_a_reduction_whose_chunks_are_too_many_for_one_block_to_combine(rng):
     assert_agrees(lambda column, row: xp.sum(column * row, axis=0), column, row, gpus=GPUS[-1:])
 
 
-@pytest.mark.skipif(IS_STAND_IN, reason="it would take minutes")
+@pytest.mark.skipif(IS_IMITATION, reason="it would take minutes")
 def test_more_than_2_to_the_32_elements(rng):
     x = on_gpu(rng.integers(0, 100, 70_001, "uint8"))
     large = x[:, None] ^ x
@@ -255,6 +263,18 @@ def test_matrix_products_in_every_layout(dtype, rng):
             assert np.array_equal(np.asarray(got), expected)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+def test_products_of_several_tiles_and_of_many_terms(dtype, rng):
+    def products(x):
+        yield from (x[0] @ x[1].T, x[0].T @ x[1, :, :33], x[::-1, None, :65, :37] @ x[:, :37])
+        yield from (x.reshape(-1, 5).T @ x.reshape(-1, 5), x.reshape(35, -1) @ x.reshape(-1, 35))
+
+    x = whole_values(rng, dtype, (2, 70, 150))
+    for got, expected in zip(results_on(GPUS[0], lambda x: list(products(x)), x), products(x), strict=True):
+        assert_same(got, expected, zero_signs=False)
+
+
+@pytest.mark.skipif(KIND != "cuda", reason="only cuBLAS has TF32")
 def test_products_keep_full_precision_unless_tf32_is_allowed():
     x = on_gpu(np.full((256, 256), 1 + 2**-20, "float32"))
     identity = on_gpu(np.eye(256, dtype="float32"))

@@ -4,7 +4,7 @@ import threading
 
 import numpy as np
 import pytest
-from gpus import GPUS, assert_agrees, needs_two_gpus, on_gpu
+from gpus import FIRST, KIND, GPUS, assert_agrees, needs_two_gpus, on_gpu
 
 import fusible as xp
 from helpers import assert_same, counting
@@ -23,17 +23,20 @@ def x():
 
 def test_new_arrays_are_made_on_their_device_with_no_copy(x):
     with counting() as growth:
-        made = [xp.zeros(6, device="cuda"), xp.arange(6.0, device="cuda:0"), xp.ones_like(x), x[:0] + 1, x[2]]
+        made = [xp.zeros(6, device=KIND), xp.arange(6.0, device=FIRST), xp.ones_like(x), x[:0] + 1, x[2]]
         made += [xp.full(6, x[1]), xp.sum(x[:0]), xp.concat([x[:0], x[:0]])]
         xp.eval(*made)
-    assert {array.device for array in made} == {"cuda:0"}
+    assert {array.device for array in made} == {FIRST}
     assert traffic(growth) == [0, 0, 0, 0]
     assert xp.ones_like(x, device="cpu").device == "cpu"
 
 
 def test_scalars_are_arguments_and_nothing_waits(x):
+    for f in (lambda x: x / 2.5, xp.mean, xp.var, xp.std, lambda x: xp.clip(x, 0, 1)):
+        with counting() as growth:
+            xp.eval(f(x))
+        assert (growth["allocations"], traffic(growth)) == (1, [0, 0, 0, 0])
     with counting() as growth:
-        xp.eval(xp.clip(x / 7, 0, 1), xp.std(x))
         x[1] = 5
         x[2] = x[3]
     assert traffic(growth) == [0, 0, 0, 0]
@@ -54,28 +57,28 @@ def test_scalars_are_arguments_and_nothing_waits(x):
     ],
 )
 def test_mixing_devices_is_an_error_that_names_both(name, mix, x):
-    with pytest.raises(ValueError, match=rf"{name}: operands are on (cpu and cuda:0|cuda:0 and cpu); .*to_device"):
+    with pytest.raises(ValueError, match=rf"{name}: operands are on (cpu and {FIRST}|{FIRST} and cpu); .*to_device"):
         mix(x, xp.ones(6))
     assert x.tolist() == [0, 1, 2, 3, 4, 5]
 
 
 def test_numpy_arrays_and_lists_follow_the_other_operand(x):
     for result in (x + np.ones(6), np.ones(6) + x, x + [1.0] * 6, x + xp.abs(-np.ones(6))):
-        assert (result.device, result.tolist()) == ("cuda:0", [1, 2, 3, 4, 5, 6])
+        assert (result.device, result.tolist()) == (FIRST, [1, 2, 3, 4, 5, 6])
 
 
 def test_to_device_copies_only_between_devices(x):
-    assert x.to_device("cuda") is x
-    assert xp.asarray(x, device="cuda") is x
+    assert x.to_device(KIND) is x
+    assert xp.asarray(x, device=KIND) is x
     with pytest.raises(ValueError, match="needs a copy"):
         xp.asarray(x, device="cpu", copy=False)
     with pytest.raises(ValueError, match="needs a copy"):
-        xp.asarray(np.ones(2), device="cuda", copy=False)
+        xp.asarray(np.ones(2), device=KIND, copy=False)
     values = np.arange(24.0).reshape(4, 6)
     for view in (lambda a: a, lambda a: a.T, lambda a: a[1:, ::-2], lambda a: a[:0], lambda a: a[2, 3]):
-        there = view(xp.asarray(values)).to_device("cuda")
+        there = view(xp.asarray(values)).to_device(KIND)
         back = view(on_gpu(values)).to_device("cpu")
-        assert (there.device, back.device) == ("cuda:0", "cpu")
+        assert (there.device, back.device) == (FIRST, "cpu")
         assert_same(there, view(values))
         assert_same(back, view(values))
     back = x.to_device("cpu")
@@ -91,9 +94,9 @@ def test_numpy_gets_a_copy_that_cannot_be_written(x, tmp_path):
 
 def test_the_default_device_takes_new_and_floating_arrays():
     kept = xp.asarray([3.0, 1.0, 2.0])
-    xp.set_default_device("cuda")
-    assert xp.__array_namespace_info__().default_device() == "cuda:0"
-    assert [xp.ones(2).device, xp.asarray([1]).device, xp.abs(np.ones(6)).device] == ["cuda:0"] * 3
+    xp.set_default_device(KIND)
+    assert xp.__array_namespace_info__().default_device() == FIRST
+    assert [xp.ones(2).device, xp.asarray([1]).device, xp.abs(np.ones(6)).device] == [FIRST] * 3
     with counting() as growth:
         kept[[0, 1]] = 5.0, 4.0
         assert (xp.sort(kept) + 1).tolist() == [3, 5, 6]
@@ -102,9 +105,9 @@ def test_the_default_device_takes_new_and_floating_arrays():
 
 def test_an_op_with_no_kernel_goes_through_the_host(x):
     with counting() as growth:
-        result = xp.sort(x, descending=True)
+        result = xp.cumulative_prod(x + 1)
     assert traffic(growth) == [1, 1, 1, 1]
-    assert (result.device, result.tolist()) == ("cuda:0", [5, 4, 3, 2, 1, 0])
+    assert (result.device, result.tolist()) == (FIRST, [1, 2, 6, 24, 120, 720])
 
 
 def test_indexing_with_arrays_and_masks(x):
@@ -134,7 +137,7 @@ def test_a_program_runs_where_its_arguments_are(x):
     weights = xp.asarray(np.arange(6.0))
     program = xp.trace(lambda x: (x + weights, x + xp.asarray([1.0] * 6), xp.ones(6)), xp.spec((6,), xp.float64))
     for runnable in (program, xp.Program.parse(str(program))):
-        for device in ("cuda:0", "cpu", "cuda:0"):
+        for device in (FIRST, "cpu", FIRST):
             results = runnable(x.to_device(device))
             assert {result.device for result in results} == {device}
             assert [result.tolist()[5] for result in results] == [10, 6, 1]
@@ -143,18 +146,18 @@ def test_a_program_runs_where_its_arguments_are(x):
 
 def test_a_compiled_function_may_capture_a_gpus_array(x):
     result = xp.compile(lambda y: x + y)(np.ones(6))
-    assert (result.device, result.tolist()) == ("cuda:0", [1, 2, 3, 4, 5, 6])
+    assert (result.device, result.tolist()) == (FIRST, [1, 2, 3, 4, 5, 6])
     assert "[0.0, 1.0, 2.0, 3.0, 4.0, 5.0]" in str(xp.trace(lambda y: x + y, x))
 
 
 @needs_two_gpus
 def test_two_gpus_keep_their_arrays_apart(x):
     other = x.to_device(GPUS[1])
-    with pytest.raises(ValueError, match="cuda:0 and cuda:1"):
+    with pytest.raises(ValueError, match=f"{FIRST} and {GPUS[1]}"):
         x + other
     results = [x + x, other + other, x.to_device("cpu") + 1]
     xp.eval(*results)
-    assert [(y.device, y.tolist()[5]) for y in results] == [("cuda:0", 10), ("cuda:1", 10), ("cpu", 6)]
+    assert [(y.device, y.tolist()[5]) for y in results] == [(FIRST, 10), (GPUS[1], 10), ("cpu", 6)]
 
 
 def test_threads_share_a_gpu(x):
