@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 import fusible
-from kmeans_data import Floats, InputError, Labels, draw, load
+from kmeans_data import Floats, InputError, draw, load
 
 
 def assign(xp: Any, points: Any, centres: Any) -> tuple[Any, Any]:
@@ -30,33 +30,41 @@ def move(xp: Any, points: Any, centres: Any, labels: Any) -> Any:
 class Step:
     """One iteration: the centres that it starts from, what it computes and how long that takes."""
 
-    start: Floats
-    labels: Labels
+    start: Any
+    labels: Any
     error: float
-    centres: Floats
+    centres: Any
     seconds: float
 
 
-def iterate(xp: Any, points: Any, start: Floats) -> Step:
+    def in_numpy(self) -> "Step":
+        """The same, in the host's memory."""
+        start, labels, centres = map(np.asarray, (self.start, self.labels, self.centres))
+        return Step(start, labels, self.error, centres, self.seconds)
+
+
+def iterate(xp: Any, points: Any, start: Any) -> tuple[Step, bool]:
+    """One iteration, and whether it moved a centre. No array leaves the device."""
     began = time.perf_counter()
-    centres = xp.asarray(start)
-    labels, error = assign(xp, points, centres)
-    moved = np.asarray(move(xp, points, centres, labels))  # reading a result is what makes Fusible compute
-    return Step(start, np.asarray(labels), float(error), moved, time.perf_counter() - began)
+    labels, error = assign(xp, points, start)
+    centres = move(xp, points, start, labels)
+    has_moved = bool(xp.any(centres != start))  # reading a result is what makes Fusible compute
+    error = float(error)
+    return Step(start, labels, error, centres, time.perf_counter() - began), has_moved
 
 
-def cluster(points: Floats, centres: Floats, iterations: int) -> list[Step]:
+def cluster(points: Floats, start: Floats, iterations: int) -> list[Step]:
     """Iterates in Fusible until the centres stop moving, or for at most `iterations`."""
     steps = []
-    ours = fusible.asarray(points)
+    ours, centres = fusible.asarray(points), fusible.asarray(start)
     for number in range(1, iterations + 1):
-        step = iterate(fusible, ours, centres)
+        step, has_moved = iterate(fusible, ours, centres)
         steps.append(step)
         print(f"  iteration {number:3}  mean squared distance {step.error:<12.6g}{step.seconds * 1e3:8.1f} ms")
-        if np.array_equal(step.centres, centres):
+        if not has_moved:
             break
         centres = step.centres
-    return steps
+    return [step.in_numpy() for step in steps]
 
 
 def disagreement(points: Floats, ours: Step, theirs: Step) -> str | None:
@@ -81,7 +89,7 @@ def check(points: Floats, steps: list[Step]) -> float:
 
     Each starts from Fusible's centres, since one near-tie would send two separate runs different ways.
     """
-    theirs = [iterate(np, points, step.start) for step in steps]
+    theirs = [iterate(np, points, step.start)[0] for step in steps]
     for number, pair in enumerate(zip(steps, theirs, strict=True), 1):
         if reason := disagreement(points, *pair):
             sys.exit(f"kmeans: Fusible and NumPy disagree in iteration {number}: {reason}")
@@ -113,7 +121,8 @@ def run(source: str, clusters: int, iterations: int, output: Path) -> None:
     print(f"{count:,} {data.points.dtype} points in {dimensions} dimensions, {clusters} clusters")
     start = data.points[np.random.default_rng(0).choice(count, clusters, replace=False)]
 
-    print(f"Fusible ({fusible.get_cpu_backend()}, {fusible.get_num_threads()} threads):")
+    device, host = fusible.get_default_device(), f"{fusible.get_cpu_backend()}, {fusible.get_num_threads()} threads"
+    print(f"Fusible ({host if device == 'cpu' else device}):")
     before = fusible.stats()
     steps = cluster(data.points, start, iterations)
     spent = {name: total - before[name] for name, total in fusible.stats().items()}

@@ -49,6 +49,29 @@ def test_a_pending_float64_operand_is_never_narrowed():
         xp.eval(there(np.zeros(3000)) + (xp.sin(values) - values).astype("float32"))
 
 
+def test_float64_arithmetic_is_imitated_exactly(rng):
+    def results(m, x, y, whole):
+        yield from (x + y, x - y, x * y, x / y, m.sqrt(x), m.floor(x), m.ceil(x), m.trunc(x), m.round(x), x < y, x <= y)
+        yield from (x.astype("float32"), x.astype("float32").astype("float64"), whole.astype("float64"))
+        yield from (whole.astype("uint64").astype("float64"), m.clip(m.where(x == x, x, 0), -9e18, 9e18).astype("int64"))
+
+    x, y = (grid.ravel() for grid in np.meshgrid(special_values("float64"), special_values("float64")))
+    patterns = rng.integers(0, 2**64, (2, 30_000), "uint64").view("float64")
+    near = random_values(rng, "float64", 30_000) * 2.0 ** rng.choice([0, -1040, -1000, -130, 50, 1010], 30_000)
+    x = np.concatenate([x, patterns[0], near, near])
+    y = np.concatenate([y, patterns[1], near * (1 + rng.normal(size=30_000) * 1e-15), rng.normal(size=30_000)])
+    z, whole = np.where(rng.random(x.size) < 0.5, -x * y, rng.permutation(x)), mixed_values(rng, "int64", x.size)
+    floating = [xp.positive(values) for values in (x, y, whole, z)]
+    fused = xp.fma(*floating[:2], floating[3]), np.asarray(xp.fma(x, y, z))
+    anchor = there(np.ones(x.size), "bool")
+    verdicts = []
+    for got, expected in [fused, *zip(results(xp, *floating[:3]), results(np, x, y, whole), strict=True)]:
+        want = xp.where(True, expected, expected)
+        verdicts.append(anchor & (((got == want) & (xp.signbit(got) == xp.signbit(want))) | ((got != got) & (want != want))))
+    xp.eval(*verdicts)
+    assert [np.count_nonzero(~np.asarray(verdict)) for verdict in verdicts] == [0] * len(verdicts)
+
+
 @pytest.mark.parametrize("dtype", ["float16", "float32"])
 def test_ops_that_work_in_float64_on_the_way_keep_their_bits(dtype, rng):
     def ops(x, y, n):

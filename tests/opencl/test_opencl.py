@@ -1,6 +1,7 @@
 """What is particular to OpenCL: finding devices, its memory, and DLPack."""
 
 import ctypes
+import importlib
 import subprocess
 import sys
 from pathlib import Path
@@ -95,3 +96,16 @@ def test_factorizations_and_transforms_go_through_the_host(rng):
     assert ({x.device for x in results}, growth["host_fallbacks"]) == ({"opencl:0"}, 2)
     for got, expected in zip(results, (np.linalg.inv(a), np.fft.rfft(a)), strict=True):
         np.testing.assert_allclose(np.asarray(got), expected, atol=1e-12)
+
+
+def test_a_step_of_the_demo_brings_only_two_numbers_to_the_host(rng, monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "examples")
+    kmeans = importlib.import_module("kmeans")
+    points = rng.normal(size=(5000, 3)).astype("float32")
+    xp.set_default_device("opencl")
+    ours = xp.asarray(points)
+    with counting() as growth:
+        step, has_moved = kmeans.iterate(xp, ours, ours[:16])
+    assert [growth[name] for name in ("device_to_host_copies", "host_to_device_copies", "host_fallbacks")] == [2, 0, 0]
+    assert has_moved
+    assert kmeans.disagreement(points, step.in_numpy(), kmeans.iterate(np, points, points[:16])[0]) is None

@@ -108,7 +108,7 @@ def test_an_image_with_a_cluster_for_each_pixel_is_unchanged(run):
 
 def test_an_iteration_takes_means_and_leaves_an_empty_cluster_alone(kmeans):
     points = fusible.asarray([[0.0], [2.0], [10.0], [14.0]])
-    step = kmeans.iterate(fusible, points, np.array([[0.0], [10.0], [99.0]]))
+    step = kmeans.iterate(fusible, points, fusible.asarray([[0.0], [10.0], [99.0]]))[0].in_numpy()
     assert step.labels.tolist() == [0, 0, 1, 1]
     assert step.centres.tolist() == [[1.0], [12.0], [99.0]]
     assert step.error == 5.0
@@ -116,7 +116,7 @@ def test_an_iteration_takes_means_and_leaves_an_empty_cluster_alone(kmeans):
 
 def test_the_check_allows_a_tie_to_go_either_way(kmeans):
     points = np.array([[0.0], [1.0], [2.0]])
-    step = kmeans.iterate(np, points, np.array([[0.0], [2.0]]))
+    step = kmeans.iterate(np, points, np.array([[0.0], [2.0]]))[0]
     other = dataclasses.replace(step, labels=np.array([0, 1, 1]), centres=np.array([[0.0], [1.5]]))
     assert step.labels.tolist() == [0, 0, 1]
     assert kmeans.disagreement(points, other, step) is None
@@ -133,7 +133,7 @@ def test_the_check_allows_a_tie_to_go_either_way(kmeans):
 )
 def test_the_check_exits_on_a_wrong_result(kmeans, change, message):
     points = np.array([[0.0], [1.0], [9.0]])
-    step = kmeans.iterate(np, points, np.array([[0.0], [9.0]]))
+    step = kmeans.iterate(np, points, np.array([[0.0], [9.0]]))[0]
     with pytest.raises(SystemExit, match=message):
         kmeans.check(points, [dataclasses.replace(step, **change)])
 

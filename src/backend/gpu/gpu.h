@@ -18,7 +18,8 @@ class Function : Immovable {
 
 struct Compiler {
   std::string name;  ///< with all that decides its output, other than the source
-  std::function<std::string(const std::string& source)> compile;  ///< several threads may call it at once
+  std::function<std::string(const std::string& source)> compile;
+  int most_threads = 1;  ///< that may call it at once
 };
 
 class Gpu : public Backend {

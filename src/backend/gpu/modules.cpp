@@ -21,13 +21,12 @@ struct Job {
 // This thread takes part, so a system with no threads to spare loses only time.
 template <class Work>
 void in_parallel(std::size_t jobs, int threads, Work work) {
-  constexpr int most_threads = 8;  // each holds a compiler's memory
   std::atomic<std::size_t> next = 0;
   const auto take_jobs = [&] {
     for (std::size_t job = next++; job < jobs; job = next++) work(job);
   };
   std::vector<std::jthread> helpers;
-  for (int started = 1; started < std::min(threads, most_threads) && std::cmp_less(started, jobs); ++started) {
+  for (int started = 1; started < threads && std::cmp_less(started, jobs); ++started) {
     try {
       helpers.emplace_back(take_jobs);
     } catch (const std::system_error&) {
@@ -70,7 +69,7 @@ void load_all(std::span<Module* const> modules, Gpu& gpu, Device device, const S
     std::string key = compiler.name + '\n' + module->text;
     if (!load_cached(*module, read_cached(folder, key), gpu, device)) jobs.push_back({module, std::move(key)});
   }
-  in_parallel(jobs.size(), settings.threads, [&](std::size_t job) {
+  in_parallel(jobs.size(), std::min(settings.threads, compiler.most_threads), [&](std::size_t job) {
     try {
       jobs[job].binary = compiler.compile(jobs[job].module->text);
     } catch (...) {

@@ -15,13 +15,14 @@ def main():
     limit.add_argument("--programs", type=int, default=1, help="how many to run")
     limit.add_argument("--minutes", type=float, help="how long to go on starting new ones")
     parser.add_argument("--failures", type=int, help="stop after this many")
+    parser.add_argument("--device", default="cpu", help="the default device of each program, such as opencl")
     parser.add_argument("--show", action="store_true", help="print every program")
     arguments = parser.parse_args()
 
     start = time.monotonic()
     programs = steps = failures = 0
     for seed in itertools.count(arguments.seed):
-        outcome = try_seed(seed)
+        outcome = try_seed(seed, arguments.device)
         programs += 1
         steps += len(outcome.lines)
         if arguments.show:

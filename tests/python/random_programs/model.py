@@ -105,6 +105,16 @@ def _in_fusible(function, *operands, **options):
         raise AssertionError(f"NumPy accepts what raises {error!r}") from error
 
 
+def _on_default_device(function):
+    """For the ops whose last bits depend on the device. All others must have the CPU's."""
+
+    def moved(*operands, **options):
+        device = xp.get_default_device()
+        return function(*(x.to_device(device) if isinstance(x, xp.Array) else x for x in operands), **options)
+
+    return moved
+
+
 def _like(got, expected):
     assert (got.dtype, got.shape) == (expected.dtype, expected.shape), f"got {got.dtype}{got.shape}"
     return got
@@ -179,7 +189,7 @@ def _elementwise(name, *operands):
     if name in ("maximum", "minimum"):
         result = _either_zero(getattr(xp, name), result, *operands)
     elif bounds.is_inexact(name, result, operands):
-        result = _like(_in_fusible(getattr(xp, name), *operands), result)
+        result = _like(_in_fusible(_on_default_device(getattr(xp, name)), *operands), result)
         bounds.elementwise(name, result, operands)
     return _new(result, is_scalar=True)
 
@@ -205,7 +215,8 @@ def _reduction(name, operand, dtype=None, **options):
         _require(x.dtype.kind != "c" or not np.isnan(x).any())  # the other part of a complex NaN is its payload
         result = _either_zero(getattr(xp, name), result, x, **options)
     elif result.dtype.kind in "fc":
-        result = _like(_in_fusible(getattr(xp, name), operand, **options, **typed), result)
+        function = _on_default_device(getattr(xp, name)) if name == "cumulative_sum" else getattr(xp, name)
+        result = _like(_in_fusible(function, operand, **options, **typed), result)
         bounds.REDUCTIONS[name](name, result, x if x.dtype.kind in "fc" else x.astype(result.dtype), options)
     return _new(result, is_scalar=True)
 

@@ -3,6 +3,7 @@
 import multiprocessing
 from dataclasses import dataclass, field
 
+import fusible as xp
 from random_programs.running import IMPORTS, Configuration, Reference, configurations
 from random_programs.shrinking import shrink
 from random_programs.steps import generate
@@ -17,17 +18,20 @@ class Outcome:
     tried: list[Configuration] = field(default_factory=list)  # none, if an op broke its bound in the model
     kind: str | None = None  # of the failure
     message: str = ""
+    device: str = "cpu"
 
     def __str__(self):
         """A script."""
         comments = [f"# {line}" for line in f"{self.kind}: {self.message}".splitlines()]
         comments += [f"# This fails only after a run with: {earlier}" for earlier in self.tried[:-1]]
-        return "\n".join([*comments, *IMPORTS, *map(str, self.tried[-1:]), *self.lines])
+        placing = [f'xp.set_default_device("{self.device}")'] * (self.device != "cpu")
+        return "\n".join([*comments, *IMPORTS, *placing, *map(str, self.tried[-1:]), *self.lines])
 
 
-def _work(pipe, write, choices):
+def _work(pipe, write, choices, device):
     """Tells the parent what it is about to do, since it may not live to tell what it did."""
     try:
+        xp.set_default_device(device)  # a GPU that the parent had opened would not survive the fork
         reference = write(lambda line: pipe.send(("line", line)))
         pipe.send(("accepted", (reference.lines, reference.specs)))
         for configuration in choices:
@@ -40,13 +44,13 @@ def _work(pipe, write, choices):
         pipe.send(("failure", (type(error).__name__, str(error))))
 
 
-def _isolated(write, choices):
+def _isolated(write, choices, device):
     context = multiprocessing.get_context("fork")
     ours, theirs = context.Pipe(duplex=False)
-    child = context.Process(target=_work, args=(theirs, write, choices))
+    child = context.Process(target=_work, args=(theirs, write, choices, device))
     child.start()
     theirs.close()
-    outcome = Outcome()
+    outcome = Outcome(device=device)
     with ours:
         while ours.poll(HANG_SECONDS):
             try:
@@ -72,24 +76,26 @@ def _isolated(write, choices):
     return outcome
 
 
-def try_seed(seed):
-    return _isolated(lambda announce: generate(seed, announce), configurations(several=[2, 3, 4, 7][seed % 4]))
+def try_seed(seed, device="cpu"):
+    """A GPU has one configuration, since the others differ only in what the CPU does."""
+    choices = configurations(several=[2, 3, 4, 7][seed % 4])
+    return _isolated(lambda announce: generate(seed, announce), choices if device == "cpu" else choices[:1], device)
 
 
-def try_lines(lines, choices):
-    return _isolated(lambda announce: Reference(lines, announce), choices)
+def try_lines(lines, choices, device="cpu"):
+    return _isolated(lambda announce: Reference(lines, announce), choices, device)
 
 
 def shrunk(failure):
     """A short program that fails in the same way."""
     if failure.kind == "Hang":
         return failure
-    alone = try_lines(failure.lines, failure.tried[-1:])
+    alone = try_lines(failure.lines, failure.tried[-1:], failure.device)
     smallest = alone if alone.kind == failure.kind else failure
 
     def still_fails(lines):
         nonlocal smallest
-        outcome = try_lines(lines, smallest.tried)
+        outcome = try_lines(lines, smallest.tried, failure.device)
         if outcome.kind != failure.kind:
             return None
         smallest = outcome

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+import fusible as xp
 from helpers import DTYPES
 from oracles import OPS, arity, result_dtype
 from random_programs.draft import Draft
@@ -478,6 +479,8 @@ def generate(seed, announce=lambda line: None):
         0 if (forces and is_lazy) or (kind is not elementwise and d.chance(0.2)) else weight
         for kind, (weight, forces) in STEPS.items()
     ]
+    if xp.get_default_device() != "cpu":  # NumPy shares no memory with a GPU
+        weights = [weight * (kind not in (export, borrow)) for kind, weight in zip(STEPS, weights, strict=True)]
     for _ in range(5 * d.length):
         # A new array takes one line to make and one to print.
         if len(d.reference.lines) + len(d.names() + d.names("e")) + 2 * MOST_LINES_OF_A_STEP > d.length:

@@ -81,6 +81,7 @@ gpu::Compiler Cuda::compiler(Device device) {
   const std::string architecture = fmt::format("--gpu-architecture=sm_{}", card(device).architecture);
   // Each operation rounds once, as on the CPU.
   static constexpr std::array options{"--std=c++17", "--fmad=false", "--ftz=false", "--prec-div=true", "--prec-sqrt=true"};
+  constexpr int most_threads = 8;  // each holds a compiler's memory
   int major = 0;
   int minor = 0;
   check_nvrtc(nvrtc, nvrtc.version(&major, &minor));
@@ -89,7 +90,8 @@ gpu::Compiler Cuda::compiler(Device device) {
             std::vector all{architecture.c_str()};
             all.insert(all.end(), options.begin(), options.end());
             return cubin_of(nvrtc, source, all);
-          }};
+          },
+          most_threads};
 }
 
 std::unique_ptr<gpu::Function> Cuda::load(const std::string& binary, Device device) {

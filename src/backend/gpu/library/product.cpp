@@ -30,7 +30,7 @@ constexpr std::string_view tiles_text = R"(
   BLOCK_ARRAY Number rights[$D][65];
   const int thread = THREAD, down = thread / 16, across = thread % 16;
   const Number zero = {0};
-  Number totals[4][4] = {{{0}}};
+  Number totals[4][4] = {0};
   i64 first = 0;
   do {
 #pragma unroll

@@ -14,8 +14,7 @@ namespace {
 constexpr std::int64_t block_alignment = 256;
 
 std::string options_for(const gpu::Target& target) {
-  return fmt::format("-cl-std=CL1.2 -w{}{}", target.rounds_quotients ? " -cl-fp32-correctly-rounded-divide-sqrt" : "",
-                     target.has_float64 ? "" : " -cl-single-precision-constant");
+  return fmt::format("-cl-std=CL1.2 -w{}", target.rounds_quotients ? " -cl-fp32-correctly-rounded-divide-sqrt" : "");
 }
 
 void build(cl_program program, const Card& card) {
@@ -141,6 +140,7 @@ class Loaded final : public gpu::Function {
 
 }  // namespace
 
+// One thread compiles, since not every implementation survives two.
 gpu::Compiler OpenCl::compiler(Device device) {
   const Card& one = card(device);
   return {fmt::format("{}; {}; {}", one.model, one.driver, options_for(one.target)),

@@ -1,6 +1,7 @@
 #include "backend/gpu/opencl/queue.h"
 
 #include <map>
+#include <thread>
 
 #include "core/counters.h"
 #include "core/lock.h"
@@ -15,10 +16,17 @@ std::map<int, Queue>& queues() {
   return *all;
 }
 
-// A driver's threads must not be at work while its libraries are torn down.
+// A driver's threads must not be at work while its libraries are torn down. The thread that exits has lost what the
+// driver kept for it, so a new one waits.
 void finish_all() {
   if (is_forked()) return;
-  for (const auto& [number, queue] : queues()) api().clFinish(queue.commands);
+  try {
+    const std::jthread waiter([] {
+      for (const auto& [number, queue] : queues()) api().clFinish(queue.commands);
+    });
+  } catch (const std::system_error&) {
+    return;
+  }
 }
 
 }  // namespace

@@ -10,14 +10,16 @@ typedef f64 real;
 #define EXP_LIMIT 709
 #define HUGE_PART 1e300
 #define TOO_LARGE_TO_SQUARE 1e150
+#define HALF_PI 1.5707963267948966
+#define LN2 0.6931471805599453
 #else
 typedef f32 real;
 #define EXP_LIMIT 88
-#define HUGE_PART 1e30
-#define TOO_LARGE_TO_SQUARE 1e15
+#define HUGE_PART 1e30f
+#define TOO_LARGE_TO_SQUARE 1e15f
+#define HALF_PI 1.57079633f
+#define LN2 0.693147181f
 #endif
-#define HALF_PI 1.5707963267948966
-#define LN2 0.6931471805599453
 #define ENDLESS ((real)f32_of(0x7f800000))
 #define NO_NUMBER ((real)f32_of(0xffc00000))
 
@@ -52,13 +54,13 @@ OUTLINE Complex polar(real factor, real x, real y) {
 OUTLINE Complex complex_exp(real x, real y) {
   if (y == 0) return pair(exp(x), y);
   if (is_finite(y)) return polar(1, x, y);
-  if (x == -ENDLESS) return pair(0, copysign(0.0, y));
+  if (x == -ENDLESS) return pair(0, copysign((real)0, y));
   return pair(x == ENDLESS ? x : NO_NUMBER, NO_NUMBER);
 }
 
 OUTLINE Complex complex_log(real x, real y) {
   const real large = larger_part(x, y), small = fmin(fabs(x), fabs(y));
-  if (large > 0.5 && large < 2 && !is_nan(x + y)) return pair(0.5 * log1p(fma(small, small, (large - 1) * (large + 1))), atan2(y, x));
+  if (large > 0.5f && large < 2 && !is_nan(x + y)) return pair(0.5f * log1p(fma(small, small, (large - 1) * (large + 1))), atan2(y, x));
   const int exponent = large > HUGE_PART ? -1 : large < 1 / HUGE_PART ? 64 : 0;
   return pair(log(hypot(ldexp(x, exponent), ldexp(y, exponent))) - exponent * LN2, atan2(y, x));
 }
@@ -69,16 +71,16 @@ OUTLINE Complex complex_sqrt(real x, real y) {
   const real large = larger_part(x, y);
   const int exponent = large > HUGE_PART ? -1 : large < 1 / HUGE_PART ? 54 : 0;
   const real u = ldexp(fabs(x), 2 * exponent), v = ldexp(y, 2 * exponent);
-  const real major = ldexp(sqrt(0.5 * (u + hypot(u, v))), -exponent), minor = fabs(y) / (2 * major);
+  const real major = ldexp(sqrt(0.5f * (u + hypot(u, v))), -exponent), minor = fabs(y) / (2 * major);
   if (x >= 0) return pair(major, copysign(minor, y));
   return pair(minor, copysign(major, y));
 }
 
 OUTLINE Complex complex_cosh(real x, real y) {
-  if (y == 0) return pair(cosh(x), is_nan(x) ? y : copysign(0.0, x) * y);
+  if (y == 0) return pair(cosh(x), is_nan(x) ? y : copysign((real)0, x) * y);
   if (!is_finite(y)) return pair(is_infinite(x) ? ENDLESS : NO_NUMBER, x == 0 ? 0 : NO_NUMBER);
   if (!(fabs(x) > EXP_LIMIT - 9)) return pair(cosh(x) * cos(y), sinh(x) * sin(y));
-  const Complex z = polar(0.5, fabs(x), y);
+  const Complex z = polar(0.5f, fabs(x), y);
   return pair(z.re, x < 0 ? -z.im : z.im);
 }
 
@@ -86,18 +88,18 @@ OUTLINE Complex complex_sinh(real x, real y) {
   if (y == 0) return pair(sinh(x), y);
   if (!is_finite(y)) return pair(x == 0 ? x : is_infinite(x) ? ENDLESS : NO_NUMBER, NO_NUMBER);
   if (!(fabs(x) > EXP_LIMIT - 9)) return pair(sinh(x) * cos(y), cosh(x) * sin(y));
-  const Complex z = polar(0.5, fabs(x), y);
+  const Complex z = polar(0.5f, fabs(x), y);
   return pair(x < 0 ? -z.re : z.re, z.im);
 }
 
 OUTLINE Complex complex_tanh(real x, real y) {
   if (y == 0) return pair(tanh(x), y);
-  if (is_infinite(x) && !is_finite(y)) return pair(copysign(1.0, x), copysign(0.0, y));
+  if (is_infinite(x) && !is_finite(y)) return pair(copysign((real)1, x), copysign((real)0, y));
   if (!is_finite(y)) return pair(x == 0 ? x : NO_NUMBER, NO_NUMBER);
-  if (fabs(x) > 22) return pair(copysign(1.0, x), 4 * sin(y) * cos(y) * exp(-2 * fabs(x)));
-  const real t = tan(y), s = sinh(x), secant_squared = fma(t, t, 1.0);
-  const real divisor = fma(secant_squared * s, s, 1.0);
-  return pair(secant_squared * sqrt(fma(s, s, 1.0)) * s / divisor, t / divisor);
+  if (fabs(x) > 22) return pair(copysign((real)1, x), 4 * sin(y) * cos(y) * exp(-2 * fabs(x)));
+  const real t = tan(y), s = sinh(x), secant_squared = fma(t, t, (real)1);
+  const real divisor = fma(secant_squared * s, s, (real)1);
+  return pair(secant_squared * sqrt(fma(s, s, (real)1)) * s / divisor, t / divisor);
 }
 
 OUTLINE Complex complex_asin(real x, real y) {
@@ -117,14 +119,14 @@ OUTLINE Complex complex_acos(real x, real y) {
 OUTLINE Complex complex_atanh(real x, real y) {
   if (x == 0) return pair(x, atan(y));
   if (larger_part(x, y) > TOO_LARGE_TO_SQUARE) {
-    const real radius = hypot(0.5 * x, 0.5 * y);
+    const real radius = hypot(0.5f * x, 0.5f * y);
     const bool has_angle = is_infinite(y) || !(is_nan(x) || is_nan(y));
-    return pair(is_infinite(radius) ? copysign(0.0, x) : 0.25 * x / radius / radius, has_angle ? copysign(HALF_PI, y) : NO_NUMBER);
+    return pair(is_infinite(radius) ? copysign((real)0, x) : 0.25f * x / radius / radius, has_angle ? copysign(HALF_PI, y) : NO_NUMBER);
   }
   const real u = fabs(x), gap = 1 - u;
   const bool is_at_pole = gap == 0 && fabs(y) < 1 / TOO_LARGE_TO_SQUARE;
-  const real re = is_at_pole ? 0.5 * (LN2 - log(fabs(y))) : 0.25 * log1p(4 * u / fma(gap, gap, y * y));
-  return pair(copysign(re, x), 0.5 * atan2(2 * y, gap * (1 + u) - y * y));
+  const real re = is_at_pole ? 0.5f * (LN2 - log(fabs(y))) : 0.25f * log1p(4 * u / fma(gap, gap, y * y));
+  return pair(copysign(re, x), 0.5f * atan2(2 * y, gap * (1 + u) - y * y));
 }
 
 INLINE Complex complex_acosh(real x, real y) {

@@ -32,7 +32,7 @@ INLINE $T integer_pow_$T($T x, $T exponent) {
 
 constexpr std::string_view digamma_reflect_text = R"(
 INLINE $T digamma_reflect_$T($T x, $T mirrored) {
-  return x < 0 && x != floor(x) ? mirrored - 3.141592653589793 * cospi(x) / sinpi(x) : f32_of(0xffc00000);
+  return x < 0 && x != floor(x) ? mirrored - 3.141592653589793$S * cospi(x) / sinpi(x) : f32_of(0xffc00000);
 }
 )";
 
@@ -48,7 +48,7 @@ std::string define_function(Draft& draft, std::string_view function, Type type) 
                                : function == "digamma_reflect" ? digamma_reflect_text
                                                                : "";
   if (own.empty()) return fmt::format("{}{}", function, type == Type::f32 ? draft.target.dialect->single_suffix : "");
-  draft.define(filled(own, {{'T', type_name(type)}}));
+  draft.define(filled(own, {{'T', type_name(type)}, {'S', type == Type::f32 ? "f" : ""}}));
   return fmt::format("{}_{}", function, type_name(type));
 }
 
