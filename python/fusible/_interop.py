@@ -139,8 +139,9 @@ def restore(version: int, *fields: Any) -> Array:
     if device != "cpu":
         try:
             array = array.to_device(device)
-        except (ValueError, RuntimeError):
-            warn(f"pickle: there is no device {device}, so the array is loaded on the CPU", UserWarning)
+        except (ValueError, RuntimeError, TypeError):
+            warn(f"pickle: there is no device {device} for this array, so it is loaded on the CPU", UserWarning)
+            array = array.to_device("cpu")
     array = array[()] if is_scalar else array.T if is_fortran else array
     if version == 1:
         return array

@@ -1,5 +1,7 @@
 """A device with no float64 refuses such arrays at the call, and runs float32 work with the CPU's bits."""
 
+import pickle
+
 import numpy as np
 import pytest
 from gpus import assert_agrees, results_on
@@ -34,6 +36,13 @@ def there(values, dtype="float32"):
 def test_float64_is_refused_at_the_call_with_the_remedy(name, call):
     with pytest.raises(TypeError, match=rf"{name}: opencl:1 has no float64.*ask for (float32|complex64).*'cpu'"):
         call()
+
+
+def test_a_pickle_from_a_device_that_had_float64_opens_on_the_cpu():
+    stored = pickle.dumps(xp.asarray([0.1], device="opencl:0")).replace(b"opencl:0", b"opencl:1")
+    with pytest.warns(UserWarning, match="loaded on the CPU"):
+        loaded = pickle.loads(stored)
+    assert (loaded.device, loaded.tolist()) == ("cpu", [0.1])
 
 
 def test_it_does_not_list_what_it_lacks():

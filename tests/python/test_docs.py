@@ -2,7 +2,7 @@
 
 The `python` blocks of a page run in order, as one script, in an empty folder. A word after the language says more:
 
-- `python gpu` needs a GPU. Without one, only its syntax is checked.
+- `python gpu` needs an NVIDIA GPU. Without one, only its syntax is checked.
 - `text output` is exactly what the Python block before it prints.
 
 A `cpp` block that includes Fusible's header must compile. The others are excerpts from the library's own source.
@@ -36,7 +36,7 @@ def cpp_programs(page):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if any(kind.startswith("py") for kind, _ in blocks(page))])
 def test_python_examples_run_and_print_what_is_shown(page, tmp_path):
-    has_gpu = len(xp.__array_namespace_info__().devices()) > 1
+    has_gpu = "cuda:0" in xp.__array_namespace_info__().devices()
     scripts, shown = [], {}
     for kind, code in blocks(page):
         if kind.startswith("py"):
