@@ -23,8 +23,12 @@ include(cmake/dependencies.cmake)
 include(cmake/precompile.cmake)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
+file(GLOB arm_sources src/backend/cpu/arm/*.cpp)
 if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  list(FILTER sources EXCLUDE REGEX "/x86/")
+  list(FILTER sources EXCLUDE REGEX "/backend/cpu/x86/")
+endif()
+if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  list(FILTER sources EXCLUDE REGEX "/backend/cpu/arm/")
 endif()
 add_library(fusible STATIC ${sources})
 add_library(Fusible::fusible ALIAS fusible)
@@ -70,6 +74,16 @@ foreach(folder ops/linalg ops/sort transforms/control transforms/derive transfor
   set_source_files_properties(${together} PROPERTIES UNITY_GROUP ${group})
 endforeach()
 
+# Only these files need VIXL's headers and macros.
+list(TRANSFORM FUSIBLE_VIXL_INCLUDE_DIRS PREPEND -isystem OUTPUT_VARIABLE vixl_options)
+set_source_files_properties(${arm_sources} PROPERTIES COMPILE_OPTIONS "${vixl_options};${FUSIBLE_VIXL_CFLAGS_OTHER}")
+if(FUSIBLE_BUILD_TESTS AND NOT CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  # This target is never built: it tells clang-tidy how the sources compile.
+  add_library(fusible_arm OBJECT EXCLUDE_FROM_ALL ${arm_sources})
+  target_compile_features(fusible_arm PRIVATE cxx_std_20)
+  target_include_directories(fusible_arm PRIVATE include src)
+endif()
+
 # Only these files see which BLAS it is, so a compiler cache shares all others between the Python and C++ builds.
 list(FILTER sources INCLUDE REGEX "/backend/cpu/library/(blas|lapack)[^/]*$")
 set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS "${FUSIBLE_BLAS_OPTIONS}")
@@ -88,7 +102,7 @@ if(FUSIBLE_BUILD_TESTS)
   fusible_precompile(fusible_tests <fmt/format.h> <gtest/gtest.h>)
   add_subdirectory(tests/cuda)
   add_subdirectory(tests/fuzz)
-  if(FUSIBLE_INSTALL AND NOT SKBUILD)
+  if(FUSIBLE_INSTALL AND NOT SKBUILD AND NOT CMAKE_CROSSCOMPILING)
     add_test(NAME Install.AnotherProjectFindsThePackage
              COMMAND ${PROJECT_SOURCE_DIR}/tests/install/run ${PROJECT_BINARY_DIR} ${CMAKE_CXX_COMPILER})
   endif()

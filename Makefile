@@ -117,3 +117,4 @@ configure-cpp configure-apart: configure-%: system-test
 
 include tests/cuda/targets.mk
 include tests/sanitizers.mk
+include tests/arm/targets.mk

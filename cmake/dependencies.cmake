@@ -18,6 +18,13 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   target_include_directories(fusible_dependencies SYSTEM INTERFACE $<BUILD_INTERFACE:${XBYAK_INCLUDE}>)
   target_compile_definitions(fusible_dependencies INTERFACE XBYAK_NO_OP_NAMES)
 endif()
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  set(FUSIBLE_VIXL_MODULES vixl)
+  pkg_check_modules(FUSIBLE_VIXL REQUIRED IMPORTED_TARGET ${FUSIBLE_VIXL_MODULES})
+  target_link_libraries(fusible_dependencies INTERFACE $<LINK_ONLY:PkgConfig::FUSIBLE_VIXL>)
+elseif(FUSIBLE_BUILD_TESTS)
+  pkg_check_modules(FUSIBLE_VIXL QUIET vixl) # for clang-tidy
+endif()
 
 if(SKBUILD)
   # A distribution's OpenBLAS may be older than the CPU, so the Python package carries a current one.

@@ -50,8 +50,8 @@ void set_num_threads(int count);
 bool get_fusion();
 void set_fusion(bool enabled);
 
-/// The CPU back end: "portable", "avx2" or "avx512". The default is FUSIBLE_CPU, or else the fastest that can
-/// run here.
+/// The CPU back end: "portable", "avx2", "avx512" or "neon". The default is FUSIBLE_CPU, or else the fastest that
+/// can run here.
 std::string get_cpu_backend();
 void set_cpu_backend(std::string_view name);
 

@@ -92,7 +92,7 @@ void bind_runtime(nb::module_& module) {
   module.def("set_num_threads", set_num_threads, nb::arg("count"), "Overrides FUSIBLE_NUM_THREADS.");
   module.def("get_fusion", get_fusion, "Whether ops are fused.");
   module.def("set_fusion", set_fusion, nb::arg("enabled"), "Overrides FUSIBLE_FUSION.");
-  module.def("get_cpu_backend", get_cpu_backend, "The CPU back end: 'portable', 'avx2' or 'avx512'.");
+  module.def("get_cpu_backend", get_cpu_backend, "The CPU back end: 'portable', 'avx2', 'avx512' or 'neon'.");
   module.def("set_cpu_backend", set_cpu_backend, nb::arg("name"), "Overrides FUSIBLE_CPU.");
   module.def("get_cache_dir", get_cache_dir,
              "The folder for kernels that are cached on disk. The CPU back ends need none.");

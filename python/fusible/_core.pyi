@@ -631,7 +631,7 @@ def gcd(x1: _Operand, x2: _Operand, /) -> Array:
 def get_cache_dir() -> pathlib.Path:
     """The folder for kernels that are cached on disk. The CPU back ends need none."""
 def get_cpu_backend() -> str:
-    """The CPU back end: 'portable', 'avx2' or 'avx512'."""
+    """The CPU back end: 'portable', 'avx2', 'avx512' or 'neon'."""
 def get_default_device() -> str:
     """Where a new array goes unless a device is given."""
 def get_fusion() -> bool:

@@ -2,6 +2,8 @@
 
 #ifdef __x86_64__
 #include <xmmintrin.h>
+#elif defined(__aarch64__)
+#include <cstdint>
 #else
 #include <cfenv>
 #endif
@@ -27,6 +29,19 @@ class StandardFloatMode : Immovable {
   static constexpr unsigned status_flags = 0x3f;
   bool differs() const { return (saved_ & ~status_flags) != standard; }
   unsigned saved_;
+#elif defined(__aarch64__)
+  // The standard mode is a control register of zeros, which also keeps the payloads of NaNs and IEEE's float16.
+  StandardFloatMode() {
+    asm volatile("mrs %0, fpcr" : "=r"(saved_));
+    if (saved_ != 0) set(0);
+  }
+  ~StandardFloatMode() {
+    if (saved_ != 0) set(saved_);
+  }
+
+ private:
+  static void set(std::uint64_t control) { asm volatile("msr fpcr, %0" : : "r"(control) : "memory"); }
+  std::uint64_t saved_;
 #else
   StandardFloatMode() {
     std::fegetenv(&saved_);

@@ -13,6 +13,8 @@ std::string system_info() {
   if (__builtin_cpu_supports("fma")) features.emplace_back("fma");
   if (__builtin_cpu_supports("f16c")) features.emplace_back("f16c");
   if (__builtin_cpu_supports("avx512f")) features.emplace_back("avx512f");
+#elif defined(__aarch64__)
+  features.emplace_back("neon");
 #endif
   if (features.empty()) features.emplace_back("none that Fusible uses");
   std::string text =

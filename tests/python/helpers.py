@@ -33,6 +33,8 @@ if _cpu_has("avx2", "fma", "f16c"):
     BACKENDS.append("avx2")
 if _cpu_has("avx512f", "avx512vl", "avx512bw", "avx512dq", "avx512cd"):
     BACKENDS.append("avx512")
+if os.uname().machine == "aarch64":
+    BACKENDS.append("neon")
 
 
 @contextlib.contextmanager

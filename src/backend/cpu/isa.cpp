@@ -11,27 +11,34 @@ namespace {
 struct Description {
   std::string_view name;
   std::string_view needs;
+  bool (*is_present)();
 };
 
-constexpr std::array<Description, 3> descriptions{
-    {{"portable", ""}, {"avx2", "AVX2, FMA, F16C and BMI2"}, {"avx512", "AVX-512 F, VL, BW, DQ and CD"}}};
+constexpr std::array<Description, 4> descriptions{{{"portable", "", nullptr},
+                                                   {"avx2", "AVX2, FMA, F16C and BMI2", has_avx2},
+                                                   {"avx512", "AVX-512 F, VL, BW, DQ and CD", has_avx512},
+                                                   {"neon", "AArch64's NEON", has_neon}}};
 
 }  // namespace
 
 std::string_view name(Isa isa) { return descriptions[static_cast<std::size_t>(isa)].name; }
 
 bool is_available(Isa isa) {
-  return isa == Isa::portable || ((isa == Isa::avx2 ? has_avx2() : has_avx512()) && jit::can_execute_memory());
+  return isa == Isa::portable ||
+         (descriptions[static_cast<std::size_t>(isa)].is_present() && jit::can_execute_memory());
 }
 
 Isa default_isa() {
-  return is_available(Isa::avx512) ? Isa::avx512 : is_available(Isa::avx2) ? Isa::avx2 : Isa::portable;
+  for (const Isa isa : {Isa::avx512, Isa::avx2, Isa::neon}) {
+    if (is_available(isa)) return isa;
+  }
+  return Isa::portable;
 }
 
 Isa parse_isa(std::string_view source, std::string_view text) {
   const auto* found = std::ranges::find(descriptions, text, &Description::name);
   if (found == descriptions.end())
-    fail<ValueError>("{}: unknown back end '{}'; use 'avx512', 'avx2' or 'portable'", source, text);
+    fail<ValueError>("{}: unknown back end '{}'; use 'avx512', 'avx2', 'neon' or 'portable'", source, text);
   const auto isa = static_cast<Isa>(found - descriptions.begin());
   if (!is_available(isa)) {
     fail<ValueError>("{}: '{}' needs a CPU with {}, and a system that allows executable memory", source, text,

@@ -13,12 +13,12 @@
 namespace fusible::detail::cpu {
 
 /// A CPU back end. `portable` uses no vector instructions of its own choosing, and generates no code.
-enum class Isa : std::uint8_t { portable, avx2, avx512 };
+enum class Isa : std::uint8_t { portable, avx2, avx512, neon };
 
 std::string_view name(Isa isa);
 
 /// The elements that one step of a kernel computes.
-constexpr std::int64_t lanes_of(Isa isa) { return isa == Isa::avx512 ? 16 : 8; }
+constexpr std::int64_t lanes_of(Isa isa) { return isa == Isa::avx512 ? 16 : isa == Isa::neon ? 4 : 8; }
 
 /// Whether this CPU and system can run a back end.
 bool is_available(Isa isa);
@@ -50,6 +50,15 @@ inline bool has_avx512() {
 #endif
 }
 
+/// Whether this CPU has NEON, as every one of AArch64 does.
+constexpr bool has_neon() {
+#ifdef __aarch64__
+  return true;
+#else
+  return false;
+#endif
+}
+
 /// Whether this CPU multiplies and adds with one rounding.
 inline bool has_fma() {
 #ifdef __x86_64__
@@ -59,7 +68,7 @@ inline bool has_fma() {
 #endif
 }
 
-/// Makes this thread's streaming stores visible to the others, as ordinary stores are.
+/// Makes this thread's streaming stores visible to the others, as ordinary stores are. Only x86 code has any.
 inline void finish_streaming() {
 #ifdef __x86_64__
   __builtin_ia32_sfence();

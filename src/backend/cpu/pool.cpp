@@ -21,6 +21,8 @@ constexpr std::chrono::milliseconds poll_time{50};
 void relax() {
 #ifdef __x86_64__
   __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("isb");  // `yield` is only a hint, which a core with one thread may ignore
 #endif
 }
 

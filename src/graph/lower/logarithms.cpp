@@ -31,7 +31,8 @@ Value expm1(Value x) {
   return select(fabs(x) < 0x1p-60, x, 2 * fma(excess, scale, scale - 0.5));
 }
 
-// log(1 + f) * factor, for the excess of a Logarithm. The factor is used to more digits than f has.
+// log(1 + f) * factor, for the excess of a Logarithm. The factor is used to more digits than f has. It must
+// have at most 64 bits, so that every machine's long double holds the same number.
 Value log_times(Value f, long double factor) {
   const double high = is_wide(f.type()) ? static_cast<double>(factor) : static_cast<float>(factor);
   return fma(f, high, fma(log_tail(f), high, f * static_cast<double>(factor - high)));
@@ -39,7 +40,7 @@ Value log_times(Value f, long double factor) {
 
 Value log2(Value x) {
   const auto [exponent, f] = reduce_log(x);
-  return exponent + log_times(f, std::numbers::log2e_v<long double>);
+  return exponent + log_times(f, 0xb.8aa3b295c17f0bcp-3L);
 }
 
 // The exponent's product with `high` is exact, so a power of ten gives a whole number.
@@ -47,7 +48,7 @@ Value log10(Value x) {
   constexpr double high = 0x1.344p-2;
   constexpr double low = 0x1.3509f79fef312p-18;
   const auto [exponent, f] = reduce_log(x);
-  return fma(exponent, high, fma(exponent, low, log_times(f, std::numbers::log10e_v<long double>)));
+  return fma(exponent, high, fma(exponent, low, log_times(f, 0xd.e5bd8a937287195p-5L)));
 }
 
 // The second term makes up, to first order, for what rounding 1 + x lost.

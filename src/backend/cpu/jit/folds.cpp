@@ -46,12 +46,12 @@ void Folds::start_row() {
 }
 
 // Unless the vectors make whole turns of the groups, each moves its group to the back.
-void Folds::add(std::int32_t stream, std::span<const Parts> values) {
+void Folds::add(std::int32_t stream, std::span<const Parts> values, int earlier, int all) {
   const Fold& fold = *std::ranges::find(folds_, stream, &Fold::stream);
-  const bool rotates = std::ssize(values) % groups_ != 0;
+  const bool rotates = all % groups_ != 0;
   for (int copy = 0; copy < std::ssize(values); ++copy) {
     for (int part = 0; part < fold.parts(); ++part) {
-      const int group = rotates ? 0 : copy % groups_;
+      const int group = rotates ? 0 : (earlier + copy) % groups_;
       const Vreg before = recall(fold.accumulator(group, part));
       Vreg total = combine(fold, before, values[copy].regs[part]);
       if (out_.partial()) {

@@ -12,8 +12,8 @@ class Folds {
   Folds(const Body& body, MachineCode& code, const Target& target, Writer& out);
 
   void start_row();
-  /// Folds successive vectors of columns.
-  void add(std::int32_t stream, std::span<const Parts> values);
+  /// Folds successive vectors of columns, which follow `earlier` ones of the `all` that the block takes.
+  void add(std::int32_t stream, std::span<const Parts> values, int earlier, int all);
   void end_row();
 
  private:

@@ -19,6 +19,8 @@ class CodePages : Immovable {
         pages_(mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) {
     if (pages_ == MAP_FAILED) return;
     std::memcpy(pages_, code.data(), size_);
+    // On AArch64, instructions are fetched through a cache of their own, which does not see stores.
+    __builtin___clear_cache(static_cast<char*>(pages_), static_cast<char*>(pages_) + size_);
     executable_ = mprotect(pages_, size_, PROT_READ | PROT_EXEC) == 0;
   }
   ~CodePages() {
@@ -28,10 +30,19 @@ class CodePages : Immovable {
   bool executable() const { return executable_; }
   Address address() const { return address_of(pages_); }
 
+  // Clearing the caches reaches every core, but another one may have fetched ahead from earlier code at this
+  // address.
+  void prepare_to_run() const {
+#ifdef __aarch64__
+    if (writer_ != __builtin_thread_pointer()) asm volatile("isb" ::: "memory");
+#endif
+  }
+
  private:
   std::size_t size_;
   void* pages_;
   bool executable_ = false;
+  [[maybe_unused]] const void* writer_ = __builtin_thread_pointer();
 };
 
 class GeneratedProgram final : public Program {
@@ -42,7 +53,10 @@ class GeneratedProgram final : public Program {
         routines_(std::move(routines)) {}
 
   bool executable() const { return pages_.executable(); }
-  void run(const Tile& tile) const override { entry_(&tile); }
+  void run(const Tile& tile) const override {
+    pages_.prepare_to_run();
+    entry_(&tile);
+  }
 
  private:
   CodePages pages_;
@@ -52,7 +66,7 @@ class GeneratedProgram final : public Program {
 
 }  // namespace
 
-#ifndef __x86_64__
+#if !defined(__x86_64__) && !defined(__aarch64__)
 const Target* target_for(Isa /*isa*/) { return nullptr; }
 #endif
 

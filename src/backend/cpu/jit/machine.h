@@ -22,7 +22,7 @@ using Encoder = void (*)(Assembler&, const Operands&);
 
 struct Instruction {
   enum class Form : std::uint8_t {
-    compute,    ///< `encode`; sources[1] may be left in memory, so it is never in a mask register
+    compute,    ///< `encode`; x86 may leave sources[1] in memory, so it is never in a mask register
     load,       ///< `bytes` from a stream, `offset` past the current column; `immediate` is the size of an element
     store,      ///< likewise, of sources[0]
     repeat,     ///< the first element of a stream's row, of `bytes`, in every lane
@@ -31,7 +31,7 @@ struct Instruction {
     position,   ///< likewise for the position `offset` columns past the current one
     count,      ///< in a partial block, the number of columns in every 32-bit lane
     existing,   ///< in a partial block, the lanes that exist, in a mask register
-    locate,     ///< finds a table's elements, whose indices have been `put`; sources[0] is zero if those are a run
+    locate,     ///< finds a table's elements, whose indices have been `put`; sources[0] is their `strays`
     aim,        ///< likewise for a Run, numbered by `immediate`, from `offset` columns past the current one
     put,        ///< sources[0] into the area for calls, at `offset`
     get,        ///< the reverse
@@ -42,6 +42,7 @@ struct Instruction {
   };
 
   Form form = Form::compute;
+  bool overwrites = false;  ///< whether the result starts as sources[0], and so can share no other's register
   Vreg result = no_vreg;
   /// In a partial block, sources[2] of a load or store is the mask of the lanes that exist, if it can take one.
   std::array<Vreg, 3> sources{no_vreg, no_vreg, no_vreg};
@@ -111,6 +112,8 @@ struct Target {
   int vector_bytes;
   int registers;
   int mask_registers;  ///< that can govern an instruction; with none, masks are vectors
+  int chains;          ///< the most vectors of columns that a loop interleaves
+  bool reads_memory;   ///< whether a `compute` can take sources[1] from memory
   /// Emits a primitive, or others in its place if there is no instruction for it.
   Value (*legalize)(Builder& builder, const Instr& instr);
   std::unique_ptr<Writer> (*make_writer)(MachineCode& code, const Target& target);
@@ -129,5 +132,8 @@ Body legalize(const Body& body, const Target& target);
 /// Chooses instructions, hoists what does not vary, and unrolls.
 MachineCode select_instructions(const Body& body, const std::vector<Walk>& walks, const Target& target,
                                 int lane_bytes);
+
+/// A block of columns, without the instructions that repeat an earlier one or whose result is not used.
+Block pruned(const Block& block, const MachineCode& code);
 
 }  // namespace fusible::detail::cpu::jit

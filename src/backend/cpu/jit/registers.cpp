@@ -12,16 +12,18 @@ constexpr int no_register = -1;
 
 class Allocator {
  public:
-  Allocator(const MachineCode& code, const Target& target, std::int32_t& frame_slots)
+  Allocator(const MachineCode& code, const Target& target, std::int32_t& frame_slots, const Residents& residents)
       : first_spill_(code.frame_homes),
         next_spill_(code.frame_homes),
         frame_slots_(frame_slots),
-        vectors_((std::uint64_t{1} << (target.registers - code.pinned)) - 1),
+        reads_memory_(target.reads_memory),
+        vectors_((std::uint64_t{1} << (target.registers - code.pinned - residents.loads.size())) - 1),
         masks_(((std::uint64_t{1} << target.mask_registers) - 1) << (Allocated::first_mask + 1)),
         free_(vectors_ | masks_) {
     holders_.fill(no_vreg);
     values_.reserve(code.homes.size());
     for (const Home& home : code.homes) values_.push_back({home, code.is_mask[values_.size()]});
+    for (const auto& [vreg, reg] : residents.registers) values_[vreg] = {.is_resident = true, .reg = reg};
   }
 
   std::vector<Allocated> run(const Block& block) {
@@ -43,8 +45,9 @@ class Allocator {
 
  private:
   struct State {
-    Home home;
-    bool is_mask;
+    Home home{};
+    bool is_mask = false;
+    bool is_resident = false;
     std::int32_t next_use = never;
     int reg = no_register;
   };
@@ -57,7 +60,7 @@ class Allocator {
       State& value = values_[source];
       constexpr std::int32_t soon = 4;
       const bool worth_a_register = later_uses[i] - now <= soon && std::popcount(free_ & vectors_) > 1;
-      if (value.reg == no_register && (i != 1 || worth_a_register)) {
+      if (value.reg == no_register && (i != 1 || !reads_memory_ || worth_a_register)) {
         assign(source, take_register(source));
         out_.push_back({.kind = Allocated::Kind::reload, .result = value.reg, .memory = value.home});
       }
@@ -65,20 +68,30 @@ class Allocator {
       if (value.reg == no_register) allocated.memory = value.home;
     }
 
-    // The result takes the register of a source that dies here, which also suits instructions that overwrite one.
+    // A result that starts as a copy needs its register while the other sources still hold theirs.
+    int overwritten = no_register;
+    if (instruction.overwrites) {
+      const bool dies = later_uses[0] == never && !values_[instruction.sources[0]].is_resident;
+      overwritten = dies ? allocated.sources[0] : take_register(instruction.result);
+    }
+
+    // Any other result takes the register of a source that dies here.
     int freed = no_register;
     for (const std::size_t i : {1, 2, 0}) {
       if (instruction.sources[i] == no_vreg) continue;
       State& value = values_[instruction.sources[i]];
       value.next_use = later_uses[i];
-      if (value.next_use != never || value.reg == no_register) continue;
+      if (value.next_use != never || value.reg == no_register || value.is_resident) continue;
       const int reg = release(value.reg);
       if (instruction.result != no_vreg && values_[instruction.result].is_mask == value.is_mask) freed = reg;
     }
     if (instruction.form == Instruction::Form::call) {
       for (int reg = 0; reg < std::ssize(holders_); ++reg) evict(reg);
     }
-    if (instruction.result != no_vreg) {
+    if (instruction.overwrites) freed = overwritten;
+    if (instruction.result != no_vreg && values_[instruction.result].is_resident) {
+      allocated.result = values_[instruction.result].reg;
+    } else if (instruction.result != no_vreg) {
       allocated.result = freed != no_register ? freed : take_register(instruction.result);
       assign(instruction.result, allocated.result);
     }
@@ -90,7 +103,7 @@ class Allocator {
     const State& result = values_[instruction.result];
     if (result.home.kind == Home::Kind::frame)
       out_.push_back({.kind = Allocated::Kind::spill, .result = result.reg, .memory = result.home});
-    if (result.next_use == never) release(result.reg);
+    if (result.next_use == never && !result.is_resident) release(result.reg);
   }
 
   // The current instruction's sources have the nearest next use, so one is never taken to load another.
@@ -137,6 +150,7 @@ class Allocator {
   std::int32_t first_spill_;
   std::int32_t next_spill_;
   std::int32_t& frame_slots_;
+  bool reads_memory_;
   std::array<Vreg, Allocated::first_mask + 8> holders_{};
   std::uint64_t vectors_;  // a bit for each register of this kind
   std::uint64_t masks_;
@@ -149,8 +163,8 @@ class Allocator {
 }  // namespace
 
 std::vector<Allocated> allocate_registers(const Block& block, const MachineCode& code, const Target& target,
-                                          std::int32_t& frame_slots) {
-  return block.empty() ? std::vector<Allocated>() : Allocator(code, target, frame_slots).run(block);
+                                          std::int32_t& frame_slots, const Residents& residents) {
+  return block.empty() ? std::vector<Allocated>() : Allocator(code, target, frame_slots, residents).run(block);
 }
 
 }  // namespace fusible::detail::cpu::jit

@@ -17,9 +17,16 @@ struct Allocated {
   Home memory{};
 };
 
-/// Gives a block's values registers. It starts and ends with all of them free, and saves each value that has a home
-/// in the frame. Spills go after those homes, and `frame_slots` is raised to cover them.
+/// Values that are in one register all through a block, which the allocator leaves alone.
+struct Residents {
+  std::vector<std::pair<Vreg, int>> registers;
+  /// Brings in those that have homes, before the block. They take the registers just below the pinned ones.
+  std::vector<Allocated> loads;
+};
+
+/// Gives a block's values registers. It starts and ends with all but the residents' free, and saves each value that
+/// has a home in the frame. Spills go after those homes, and `frame_slots` is raised to cover them.
 std::vector<Allocated> allocate_registers(const Block& block, const MachineCode& code, const Target& target,
-                                          std::int32_t& frame_slots);
+                                          std::int32_t& frame_slots, const Residents& residents = {});
 
 }  // namespace fusible::detail::cpu::jit

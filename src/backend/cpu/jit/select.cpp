@@ -11,17 +11,27 @@ using Form = Instruction::Form;
 
 enum class Variation : std::uint8_t { none, by_row, by_column };
 
-// Enough independent work to hide the latency of a long chain, without a loop too large to decode quickly.
-int choose_unroll(const Body& body, const std::vector<Variation>& variation, const Target& target) {
+// A loop takes `rounds` of `copies` vectors each.
+struct Unroll {
+  int copies;
+  int rounds;
+};
+
+// Enough independent work to hide the latency of a long chain, without a loop too large to decode quickly. If a
+// fold has more groups than that, further rounds complete their turn, which saves moving them.
+Unroll choose_unroll(const Body& body, const std::vector<Variation>& variation, bool folds, const Target& target) {
   int narrow = 0;
   int wide = 0;
   for (std::size_t id = 0; id < body.instrs.size(); ++id) {
     if (variation[id] == Variation::by_column) (is_wide(body.instrs[id].type) ? wide : narrow) += 1;
   }
   const int length = narrow + 2 * wide + 1;
-  const bool is_roomy = target.registers > 16 && length > 16;
-  const int chains = is_roomy ? 8 : 4;
-  return std::clamp((is_roomy ? 2048 : 720) / length, 1, wide > narrow / 2 ? chains / 2 : chains);
+  const bool is_roomy = target.chains > 4 && length > 16;
+  const int chains = is_roomy ? target.chains : 4;
+  const int copies = std::clamp((is_roomy ? 2048 : 720) / length, 1, wide > narrow / 2 ? chains / 2 : chains);
+  const int groups = static_cast<int>(reduction_lanes) / target.lanes();
+  const bool completes = folds && groups > target.chains && groups % copies == 0 && groups * length <= 1024;
+  return {copies, completes ? groups / copies : 1};
 }
 
 // The body's order, except that a value waits for its first use if its operands are alive until then anyway. A long
@@ -90,7 +100,8 @@ class Selector {
     }
     find_needed();
     order_ = choose_order(body, variation_);
-    code_.unroll = choose_unroll(body, variation_, target);
+    unroll_ = choose_unroll(body, variation_, std::ranges::any_of(walks, &Walk::folds), target);
+    code_.unroll = unroll_.copies * unroll_.rounds;
     values_.resize(body.instrs.size() * code_.unroll);
     folds_.emplace(body, code_, target, *out_);
   }
@@ -102,7 +113,8 @@ class Selector {
     }
     select_block(code_.each_row, Variation::by_row, 1);
     folds_->start_row();
-    select_block(code_.unrolled, Variation::by_column, code_.unroll);
+    for (int round = 0; round < unroll_.rounds; ++round)
+      select_block(code_.unrolled, Variation::by_column, unroll_.copies, round * unroll_.copies);
     // Masks cost a long body next to nothing, so it leaves all its last columns to the partial block.
     constexpr std::size_t long_body = 100;
     if (code_.unroll > 1 && body_.instrs.size() < long_body) select_block(code_.single, Variation::by_column, 1);
@@ -143,10 +155,11 @@ class Selector {
   }
 
   // The copies of an unrolled block are interleaved, so that neighbouring instructions are independent.
-  void select_block(Block& block, Variation variation, int copies) {
+  void select_block(Block& block, Variation variation, int copies, int earlier = 0) {
     out_->start(block);
     block.reserve(2 * body_.instrs.size() * (variation == Variation::by_column ? copies : 0));
     copies_ = copies;
+    earlier_ = earlier;
     for (const ValueId id : order_) {
       const Instr& instr = body_.instrs[id];
       if (variation_[id] != variation || instr.prim == Prim::second || !needed_[id]) continue;
@@ -161,12 +174,15 @@ class Selector {
       if (!code_.walks[store.stream].folds) continue;
       std::vector<Parts> terms;
       for (copy_ = 0; copy_ < copies; ++copy_) terms.push_back(value(store.value));
-      folds_->add(store.stream, terms);
+      folds_->add(store.stream, terms, earlier, &block == &code_.unrolled ? code_.unroll : 1);
     }
     for (const Store& store : body_.stores) {
       for (copy_ = 0; copy_ < copies && !code_.walks[store.stream].folds; ++copy_) select_store(store);
     }
   }
+
+  // Which of the block's vectors the current copy is.
+  int place() const { return earlier_ + copy_; }
 
   const Parts& value(ValueId id) const {
     return values_[id * code_.unroll + (variation_[id] == Variation::by_column ? copy_ : 0)];
@@ -279,7 +295,7 @@ class Selector {
     return out_->each_part(is_wide(type), [&](int part) {
       const Vreg first = out_->add({.form = Form::position,
                                     .stream = stream,
-                                    .offset = (2 * copy_ + part) * target_.lanes() / 2,
+                                    .offset = (2 * place() + part) * target_.lanes() / 2,
                                     .bytes = code_.element_bytes[stream]});
       return out_->hoisting() ? first : out_->apply(Prim::add, type, first, ramps_[stream]);
     });
@@ -294,12 +310,7 @@ class Selector {
     put(index.regs[0], 0);
     if (!out_->hoisting()) {
       put(index.regs[1], 1);
-      const Vreg first = out_->repeat_first(index.regs[0]);
-      const Parts gaps = out_->each_part(true, [&](int part) {
-        const Vreg start = out_->apply(Prim::sub, Type::u64, index.regs[part], out_->lane_numbers(true, part));
-        return out_->apply(Prim::bit_xor, Type::u64, start, first);
-      });
-      strays = out_->apply(Prim::bit_or, Type::u64, gaps.regs[0], gaps.regs[1]);
+      strays = out_->strays(index);
     }
     out_->append({.form = Form::locate, .sources = {strays, no_vreg, no_vreg}, .stream = table});
     return select_load(out_->hoisting() ? Form::repeat : Form::load, located, body_.streams[table]);
@@ -309,7 +320,7 @@ class Selector {
     const Run run{table, value(start).regs[0], static_cast<std::int32_t>(body_.instrs[counter].immediate)};
     const auto number = static_cast<std::int32_t>(std::ranges::find(code_.runs, run) - code_.runs.begin());
     if (number == std::ssize(code_.runs)) code_.runs.push_back(run);
-    out_->append({.form = Form::aim, .immediate = number, .offset = copy_ * target_.lanes()});
+    out_->append({.form = Form::aim, .immediate = number, .offset = place() * target_.lanes()});
     return select_load(Form::load, located, body_.streams[table]);
   }
 
@@ -318,8 +329,8 @@ class Selector {
     Instruction move{.form = form, .immediate = size, .stream = stream, .bytes = size};
     if (out_->hoisting()) return move;
     move.bytes = std::min(size * code_.lanes, target_.vector_bytes);
-    move.offset = (stream == located ? 0 : copy_ * size * code_.lanes) + part * target_.vector_bytes;
-    if (out_->partial()) move.sources[2] = out_->existing_lanes(size, part);
+    move.offset = (stream == located ? 0 : place() * size * code_.lanes) + part * target_.vector_bytes;
+    if (out_->partial()) move.sources[2] = out_->mask_for_move(size, part);
     return move;
   }
 
@@ -425,6 +436,8 @@ class Selector {
   std::vector<std::int32_t> routine_of_;
   std::vector<Vreg> ramps_;    // for each stream of positions
   std::vector<Parts> values_;  // for each value, each copy
+  Unroll unroll_{};
+  int earlier_ = 0;  // vectors that the block took in its earlier rounds
   int copies_ = 1;
   int copy_ = 0;
 };

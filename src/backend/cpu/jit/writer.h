@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstring>
 #include <map>
 #include <optional>
 
@@ -85,8 +86,8 @@ class Writer : Immovable {
   virtual Parts convert(const Parts& x, Type from, Type to) = 0;
   virtual Vreg shift(Prim prim, Type type, Vreg x, std::uint64_t count) = 0;
 
-  /// The first 64-bit lane, in every lane.
-  virtual Vreg repeat_first(Vreg x) = 0;
+  /// A vector that is zero if a gather's indices are a run, or `no_vreg` if looking for one would not pay.
+  virtual Vreg strays(const Parts& indices) = 0;
 
   /// The first or second element of each pair in two registers, and the reverse. An element has `size` bytes.
   virtual Vreg split_pairs(Vreg low, Vreg high, int size, int which) = 0;
@@ -102,8 +103,11 @@ class Writer : Immovable {
   /// Elements of a format that lie `spacing` bytes apart in a register, in its lanes.
   virtual Vreg unpack_spaced(Vreg packed, DType format, int spacing) = 0;
 
-  /// In a partial block, the mask for moving one part of elements of this size, or `no_vreg` if there is none.
+  /// In a partial block, the mask of one part of elements of this size, or `no_vreg` if there is none.
   virtual Vreg existing_lanes(int size, int part) = 0;
+
+  /// The same, if a load or store can take it.
+  virtual Vreg mask_for_move(int size, int part) { return existing_lanes(size, part); }
 
  protected:
   /// A mask of the 32-bit words that exist, in one register's worth of elements of at least that size.
@@ -117,6 +121,16 @@ class Writer : Immovable {
   }
 
   bool is_in_memory(Vreg reg) const { return code_.homes[reg].kind != Home::Kind::none; }
+
+  /// The first 64 bits of a constant.
+  std::optional<std::uint64_t> constant_bits(Vreg reg) const {
+    const Home& home = code_.homes[reg];
+    if (home.kind != Home::Kind::constant) return std::nullopt;
+    std::uint64_t bits = 0;
+    std::memcpy(&bits, &code_.constants[home.index * target_.vector_bytes], sizeof bits);
+    return bits;
+  }
+
   int lanes() const { return target_.lanes(); }
   int lane_bytes() const { return code_.lane_bytes; }
 

@@ -1,7 +1,6 @@
 #include "backend/cpu/library/fourier.h"
 
-#include <numbers>
-
+#include "backend/cpu/library/roots.h"
 #include "backend/cpu/loops/loops.h"
 #include "backend/cpu/threads.h"
 #include "core/bounded_cache.h"
@@ -25,16 +24,6 @@ std::pair<std::vector<int>, std::int64_t> factored(std::int64_t length) {
   if (radices.size() > 1 && radices.back() == 2) std::fill(radices.end() - 2, radices.end(), 4);
   for (int radix = 3; radix <= largest_radix && length > 1; radix += 2) take(radix);
   return {radices, length};
-}
-
-// The angle is brought into the first octant exactly, so the roots on the axes are exact too.
-std::complex<double> root(std::int64_t k, std::int64_t n) {
-  const std::int64_t octant = 8 * k / n;
-  const std::int64_t rest = octant % 2 == 0 ? 8 * k % n : n - 8 * k % n;
-  const long double angle = std::numbers::pi_v<long double> / 4 * static_cast<long double>(rest) / n;
-  std::pair parts(static_cast<double>(std::cos(angle)), static_cast<double>(std::sin(angle)));
-  if ((octant + 1) / 2 % 2 == 1) std::swap(parts.first, parts.second);
-  return {octant >= 2 && octant < 6 ? -parts.first : parts.first, octant < 4 ? -parts.second : parts.second};
 }
 
 template <class Table, class Make>

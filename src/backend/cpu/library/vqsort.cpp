@@ -7,8 +7,8 @@
 #include <array>
 #include <utility>
 
-// CPUs without AVX2 take the library's own build.
-#define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_SSE4)
+// CPUs without AVX2 take the library's own build, which picks SVE by itself. GCC 12 crashes on arm_sve.h here.
+#define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_SSE4 | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128)
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backend/cpu/library/vqsort.cpp"
 // clang-format off

@@ -4,7 +4,7 @@
 #include "backend/cpu/loops/booleans.h"
 
 #define HWY_COMPILE_ALL_ATTAINABLE
-#define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | HWY_EMU128 | HWY_SCALAR))
+#define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | HWY_NEON | HWY_EMU128 | HWY_SCALAR))
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backend/cpu/loops/loops.cpp"
 // clang-format off
@@ -13,6 +13,8 @@
 
 #undef FUSIBLE_WIDE_VECTORS
 #define FUSIBLE_WIDE_VECTORS (HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2)
+#undef FUSIBLE_GENERATES_CODE
+#define FUSIBLE_GENERATES_CODE (FUSIBLE_WIDE_VECTORS || HWY_TARGET == HWY_NEON)
 #if HWY_TARGET == HWY_AVX3
 HWY_PUSH_ATTRIBUTES(HWY_TARGET_STR ",avx512cd")
 #else
@@ -27,7 +29,7 @@ HWY_BEFORE_NAMESPACE();
 #include "backend/cpu/loops/sliding.h"
 #include "backend/cpu/loops/masks.h"
 #include "backend/cpu/loops/products.h"
-#if FUSIBLE_WIDE_VECTORS
+#if FUSIBLE_GENERATES_CODE
 #include "backend/cpu/loops/copies.h"
 #include "backend/cpu/loops/routines.h"
 #endif
@@ -46,7 +48,7 @@ constexpr Loops loops{
     .sliding_sums = {sliding_sums<float>, sliding_sums<double>},
     .count_true = MaskLoops::count,
     .list_true = MaskLoops::list,
-#if FUSIBLE_WIDE_VECTORS
+#if FUSIBLE_GENERATES_CODE
     .copy = copy_with,
     .split = split_with,
     .unary_real = {Routines<float>::real<1>, Routines<double>::real<1>},
@@ -84,8 +86,8 @@ void copy_each(Grid to, Grid from, std::int64_t rows, std::int64_t columns) {
 }  // namespace
 
 const Loops& loops_for(Isa isa) {
-  constexpr std::array<const Loops*, 3> all{HWY_CHOOSE_FALLBACK(loops), HWY_CHOOSE_AVX2(loops),
-                                            HWY_CHOOSE_AVX3(loops)};
+  constexpr std::array<const Loops*, 4> all{HWY_CHOOSE_FALLBACK(loops), HWY_CHOOSE_AVX2(loops),
+                                            HWY_CHOOSE_AVX3(loops), HWY_CHOOSE_NEON(loops)};
   return *all[static_cast<std::size_t>(isa)];
 }
 

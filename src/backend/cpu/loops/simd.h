@@ -2,9 +2,10 @@
 // set. Sizes are in bytes.
 namespace fusible::detail::cpu::HWY_NAMESPACE {
 
+namespace hn = hwy::HWY_NAMESPACE;
+
 #if FUSIBLE_WIDE_VECTORS
 
-namespace hn = hwy::HWY_NAMESPACE;
 inline constexpr int vector_bytes = HWY_MAX_BYTES;
 inline constexpr hn::ScalableTag<std::int32_t> as_words;
 inline constexpr hn::ScalableTag<std::uint8_t> as_bytes;
@@ -92,7 +93,7 @@ HWY_INLINE V trailing_zeros(V x) {
 #endif
 }
 
-#else  // Highway's own fallback has one lane.
+#else  // Highway's own fallback has one lane, and NEON has no masks, and other rules for the extremes of floats.
 
 inline constexpr int vector_bytes = 16;
 
@@ -130,6 +131,18 @@ auto smaller(auto a, auto b) {
 template <class T>
 auto larger(auto a, auto b) {
   return a > b ? a : b;
+}
+
+#endif
+
+#if HWY_TARGET == HWY_NEON
+
+/// The bits below the lowest set one are counted. For zero, the count is zero.
+template <class V>
+HWY_INLINE V trailing_zeros(V x) {
+  const uint32x4_t counts = vpaddlq_u16(vpaddlq_u8(vcntq_u8(reinterpret_cast<uint8x16_t>(~x & (x - 1)))));
+  if constexpr (sizeof x[0] == 8) return reinterpret_cast<V>(vpaddlq_u32(counts)) & 63;
+  return reinterpret_cast<V>(counts) & 31;
 }
 
 #endif

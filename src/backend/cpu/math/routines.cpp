@@ -31,8 +31,8 @@ Routine::Function find_symbol(const std::string& symbol) {
 // The "finz" functions give the same bits at every width. The suffix is the bound on their error, in tenths of a
 // ULP.
 Routine::Function find_in_sleef(std::string_view name, Type type, Isa isa) {
-  const int lanes = isa == Isa::portable ? 1 : (isa == Isa::avx2 ? 256 : 512) / bit_width(type);
-  const char* suffix = isa == Isa::portable ? "purecfma" : isa == Isa::avx2 ? "avx2" : "avx512f";
+  const int lanes = isa == Isa::portable ? 1 : static_cast<int>(lanes_of(isa)) * 32 / bit_width(type);
+  const char* suffix = std::array{"purecfma", "avx2", "avx512f", "advsimd"}[static_cast<std::size_t>(isa)];
   for (const char* accuracy :
        {std::ranges::count(circular_functions, name) > 0 ? "u35" : "u10", "u05", "u15", ""}) {
     const Routine::Function found = find_symbol(
@@ -69,7 +69,7 @@ double precise_lgamma(double x) {
 
 template <class T>
 Routine real_routine(std::string_view name, Type type, int arity, Isa isa) {
-#ifdef __clang__
+#if defined(__clang__) && defined(__x86_64__)
   // Unless a whole file is compiled for AVX, Clang passes wide vectors in memory, where SLEEF does not look for
   // them.
   isa = Isa::portable;

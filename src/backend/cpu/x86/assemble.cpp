@@ -226,8 +226,8 @@ Assembly assemble(const MachineCode& code, const Target& target) {
 }  // namespace
 
 const Target* target_for(Isa isa) {
-  static constexpr Target avx2{Isa::avx2, 32, 16, 0, legalize_avx2, make_avx2_writer, assemble};
-  static constexpr Target avx512{Isa::avx512, 64, 32, 7, legalize_avx512, make_avx512_writer, assemble};
+  static constexpr Target avx2{Isa::avx2, 32, 16, 0, 4, true, legalize_avx2, make_avx2_writer, assemble};
+  static constexpr Target avx512{Isa::avx512, 64, 32, 7, 8, true, legalize_avx512, make_avx512_writer, assemble};
   return isa == Isa::avx512 ? &avx512 : isa == Isa::avx2 ? &avx2 : nullptr;
 }
 

@@ -1,15 +1,12 @@
 // AVX2 lacks most 64-bit integer arithmetic, unsigned comparisons, integer division and several conversions.
 // AVX-512 lacks only division, the upper half of a product and a choice between masks.
+#include "backend/cpu/jit/rewrites.h"
 #include "backend/cpu/x86/targets.h"
 
 namespace fusible::detail::cpu::jit {
 namespace {
 
-constexpr std::uint64_t low_half = 0xffffffff;
-
-Value as_unsigned(Value x) { return bitcast(x, unsigned_type(x.type())); }
 std::uint64_t sign_bit(Value x) { return std::uint64_t{1} << (bit_width(x.type()) - 1); }
-Value mul_halves(Value a, Value b) { return binary(Prim::mul_halves, a, b); }
 
 Value less(Value a, Value b) {
   if (is_signed(a.type())) return a < b;
@@ -21,13 +18,6 @@ Value multiply64(Value x, Value y) {
   const Value a = as_unsigned(x);
   const Value b = as_unsigned(y);
   return bitcast(mul_halves(a, b) + ((mul_halves(a >> 32, b) + mul_halves(a, b >> 32)) << 32), x.type());
-}
-
-Value multiply_high(Value a, Value b) {
-  if (!is_wide(a.type())) return convert(mul_halves(convert(a, Type::u64), convert(b, Type::u64)) >> 32, Type::u32);
-  const Value first = mul_halves(a >> 32, b) + (mul_halves(a, b) >> 32);
-  const Value second = mul_halves(a, b >> 32) + (first & low_half);
-  return mul_halves(a >> 32, b >> 32) + (first >> 32) + (second >> 32);
 }
 
 Value shift_right_signed64(Value x, Value count) {
@@ -43,15 +33,7 @@ Value integer64_to_f64(Value x) {
   const Value bits = as_unsigned(x);
   const std::uint64_t bias = is_signed(x.type()) ? 0x80000000 : 0;
   const Value high = bitcast((bits >> 32) ^ (std::bit_cast<std::uint64_t>(0x1p84) | bias), Type::f64);
-  return (high - (0x1p84 + static_cast<double>(bias << 32))) + half_to_f64(bits & low_half);
-}
-
-// Bits that float64 would round away are folded into a sticky one, so that rounding to float32 is the only
-// rounding.
-Value integer64_to_f32(Value x) {
-  const Value shifted = as_unsigned(is_signed(x.type()) ? x + (std::int64_t{1} << 52) : x);
-  const Value sticky = (x | ((x & 0x7ff) + 0x7ff)) & ~std::uint64_t{0x7ff};
-  return convert(integer64_to_f64(select((shifted >> 53) == 0, x, sticky)), Type::f32);
+  return (high - (0x1p84 + static_cast<double>(bias << 32))) + half_to_f64(bits & low_word);
 }
 
 // The low bits of a whole float64 that is smaller than 2^51.
@@ -60,7 +42,7 @@ Value low_bits(Value whole) { return bitcast(whole + 0x1.8p52, Type::u64); }
 Value f64_to_integer64(Value x) {
   const Value whole = unary(Prim::trunc, x);
   const Value high = floor(whole * 0x1p-32);
-  return (low_bits(high) << 32) | (low_bits(fma(high, -0x1p32, whole)) & low_half);
+  return (low_bits(high) << 32) | (low_bits(fma(high, -0x1p32, whole)) & low_word);
 }
 
 Value f64_to_u32(Value x) { return convert(low_bits(unary(Prim::trunc, x)), Type::u32); }
@@ -69,7 +51,8 @@ Value legal_convert(Value x, Type to) {
   const Type from = x.type();
   if (is_float(from) == is_float(to) || from == Type::i32 || to == Type::i32) return convert(x, to);
   if (from == Type::u32) return convert(half_to_f64(convert(x, Type::u64)), to);
-  if (is_integer(from)) return to == Type::f64 ? integer64_to_f64(x) : integer64_to_f32(x);
+  if (is_integer(from))
+    return to == Type::f64 ? integer64_to_f64(x) : convert(integer64_to_f64(with_sticky_bit(x)), Type::f32);
   return to == Type::u32 ? f64_to_u32(convert(x, Type::f64)) : bitcast(f64_to_integer64(convert(x, Type::f64)), to);
 }
 

@@ -30,7 +30,14 @@ class X86Writer : public Writer {
     return compute(shift_by_immediate(prim, type), x, no_vreg, no_vreg, static_cast<std::int32_t>(count));
   }
 
-  Vreg repeat_first(Vreg x) override { return compute(first_quad, x); }
+  Vreg strays(const Parts& indices) override {
+    const Vreg first = compute(first_quad, indices.regs[0]);
+    const Parts gaps = each_part(true, [&](int part) {
+      const Vreg start = apply(Prim::sub, Type::u64, indices.regs[part], lane_numbers(true, part));
+      return apply(Prim::bit_xor, Type::u64, start, first);
+    });
+    return apply(Prim::bit_or, Type::u64, gaps.regs[0], gaps.regs[1]);
+  }
 
   Vreg split_pairs(Vreg low, Vreg high, int size, int which) override {
     return move_quads(compute(alternate_elements(size, which), low, high), true);

@@ -121,7 +121,7 @@ GuardedPages::GuardedPages(std::int64_t bytes)
 GuardedPages::~GuardedPages() { munmap(mapping_, size_ + 2 * page_); }
 
 std::vector<Isa> available_isas() {
-  std::vector isas{Isa::portable, Isa::avx2, Isa::avx512};
+  std::vector isas{Isa::portable, Isa::avx2, Isa::avx512, Isa::neon};
   std::erase_if(isas, [](Isa isa) { return !is_available(isa); });
   return isas;
 }

@@ -1,0 +1,43 @@
+# The targets that cross-compile for AArch64 and run in QEMU. docs/arm.md describes them.
+ARM_PROGRAMS ?= 60
+ARM_ROOT := build/arm-root/emulate
+ARM_ENV := build/wheel-arm/trial
+ARM_PYTHON := $(CURDIR)/$(ARM_ENV)/bin/python
+
+.PHONY: system-arm test-arm test-arm-cpp test-arm-python test-arm-bits bench-arm
+test-arm: test-arm-cpp test-arm-python test-arm-bits
+test-arm: WARNINGS_AS_ERRORS := ON
+
+system-arm:
+	@scripts/install-dependencies arm
+
+$(ARM_ROOT): scripts/arm-sysroot | system-arm
+	rm -rf $(@D)
+	scripts/arm-sysroot $(@D)
+
+wheel-arm: $(ARM_ROOT)
+
+# The wheel's trial leaves it installed, and the tests run on that.
+$(ARM_ENV)/ready: $(ARM_ROOT) $(PACKAGE_SOURCES) scripts/build-wheel | $(VENV)/created
+	scripts/build-wheel arm $(PIP_OPTIONS)
+	$(VENV)/bin/python -m pip --python $(ARM_PYTHON) install --quiet --no-compile mpmath scipy
+	@touch $@
+
+# The tests of back ends run on both the generator and the portable evaluator. The rest run once with each as the
+# default. Then those that touch guard pages or map memory run with the larger pages that AArch64 allows.
+test-arm-cpp: $(ARM_ROOT)
+	cmake -S . -B build/arm -G Ninja --log-level=WARNING --toolchain cmake/aarch64.cmake \
+	  -DFUSIBLE_PRECOMPILE_HEADERS=ON -DFUSIBLE_BUILD_TESTS=ON -DFUSIBLE_BUILD_EXAMPLES=ON \
+	  -DFUSIBLE_WARNINGS_AS_ERRORS=ON
+	cmake --build build/arm
+	FUSIBLE_CPU=neon ctest --test-dir build/arm --output-on-failure --no-tests=error --parallel $(JOBS)
+
+test-arm-python: $(ARM_ENV)/ready
+	cd tests/python && $(ARM_PYTHON) -m random_programs --programs=$(ARM_PROGRAMS) --failures=1
+
+test-arm-bits: $(ARM_ENV)/ready build/python/installed $(VENV)/group-test
+	PYTHONPATH=tests/python $(VENV)/bin/python tests/arm/same_bits.py record build/x86-results
+	PYTHONPATH=tests/python $(ARM_PYTHON) tests/arm/same_bits.py compare build/x86-results
+
+bench-arm: $(ARM_ENV)/ready
+	$(ARM_PYTHON) bench/arm_loops.py
