@@ -4,7 +4,7 @@ ARM_ROOT := build/arm-root/emulate
 ARM_ENV := build/wheel-arm/trial
 ARM_PYTHON := $(CURDIR)/$(ARM_ENV)/bin/python
 
-.PHONY: system-arm test-arm test-arm-cpp test-arm-python test-arm-bits bench-arm
+.PHONY: system-arm test-arm build-arm-cpp test-arm-cpp test-arm-python test-arm-bits bench-arm
 test-arm: test-arm-cpp test-arm-python test-arm-bits
 test-arm: WARNINGS_AS_ERRORS := ON
 
@@ -23,14 +23,26 @@ $(ARM_ENV)/ready: $(ARM_ROOT) $(PACKAGE_SOURCES) scripts/build-wheel | $(VENV)/c
 	$(VENV)/bin/python -m pip --python $(ARM_PYTHON) install --quiet --no-compile mpmath scipy
 	@touch $@
 
-# The tests of back ends run on both the generator and the portable evaluator. The rest run once with each as the
-# default. Then those that touch guard pages or map memory run with the larger pages that AArch64 allows.
-test-arm-cpp: $(ARM_ROOT)
+# These tests choose their back ends and make no arrays, so they run only once.
+ARM_ONLY_ONCE := Cpu/Generated.*:Cpu/Guards.*:Narrow.*
+# These map memory or code, and run again with the larger pages that AArch64 allows.
+ARM_ON_PAGES := Buffer.*:BlockCache.*:Memory.*:Files.*:Cpu/Guards.Gather*:*.ReachesAcrossAHugeBody/*:Elementwise.*
+ARM_GTEST := $(ARM_ROOT) build/arm/tests/cpp/fusible_tests --gtest_brief=1
+
+test-arm-cpp: build-arm-cpp
+	FUSIBLE_CPU=neon $(ARM_GTEST)
+	FUSIBLE_CPU=neon FUSIBLE_TEST_PLANS=1 $(ARM_GTEST) --gtest_filter='-$(ARM_ONLY_ONCE)'
+	FUSIBLE_CPU=portable $(ARM_GTEST) --gtest_filter='-$(ARM_ONLY_ONCE)'
+	FUSIBLE_CPU=portable FUSIBLE_TEST_PLANS=1 $(ARM_GTEST) --gtest_filter='-$(ARM_ONLY_ONCE)'
+	QEMU_PAGESIZE=16384 $(ARM_GTEST) --gtest_filter='$(ARM_ON_PAGES)'
+	QEMU_PAGESIZE=65536 $(ARM_GTEST) --gtest_filter='$(ARM_ON_PAGES)'
+	$(ARM_ROOT) build/arm/kmeans
+
+build-arm-cpp: $(ARM_ROOT)
 	cmake -S . -B build/arm -G Ninja --log-level=WARNING --toolchain cmake/aarch64.cmake \
 	  -DFUSIBLE_PRECOMPILE_HEADERS=ON -DFUSIBLE_BUILD_TESTS=ON -DFUSIBLE_BUILD_EXAMPLES=ON \
 	  -DFUSIBLE_WARNINGS_AS_ERRORS=ON
 	cmake --build build/arm
-	FUSIBLE_CPU=neon ctest --test-dir build/arm --output-on-failure --no-tests=error --parallel $(JOBS)
 
 test-arm-python: $(ARM_ENV)/ready
 	cd tests/python && $(ARM_PYTHON) -m random_programs --programs=$(ARM_PROGRAMS) --failures=1

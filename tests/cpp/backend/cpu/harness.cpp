@@ -70,7 +70,9 @@ std::vector<std::vector<std::uint64_t>> run(const Program& program, const Body& 
   std::vector<Cursor> cursors;
   for (std::int32_t stream = 0; stream < std::ssize(body.streams); ++stream) {
     const std::int64_t size = itemsize(body.streams[stream]);
-    const std::int64_t row_length = (trial.repeated[stream] ? 1 : trial.columns) + 1;  // a gap follows each row
+    const bool is_stored = std::ranges::count(body.stores, stream, &Store::stream) > 0;
+    const std::int64_t columns = is_stored && trial.fold ? reduction_lanes : trial.columns;
+    const std::int64_t row_length = (trial.repeated[stream] ? 1 : columns) + 1;  // a gap follows each row
     const std::int64_t bytes = (trial.rows * row_length - 1) * size;
     const GuardedPages& pages = streams.emplace_back(bytes);
     std::byte* first = at_start ? pages.begin() : pages.end() - bytes;
@@ -79,7 +81,7 @@ std::vector<std::vector<std::uint64_t>> run(const Program& program, const Body& 
       const auto number = [&] { return static_cast<std::int64_t>(random()) >> (size == 8 ? 20 : 48); };
       cursors.back() = {number(), number(), trial.repeated[stream] ? 0 : number()};
     }
-    if (std::ranges::count(body.stores, stream, &Store::stream) > 0) continue;
+    if (is_stored) continue;
     for (std::int64_t offset = 0; offset < bytes; offset += size) {
       const std::uint64_t bits = sample(body.streams[stream], random);
       std::memcpy(first + offset, &bits, size);
@@ -139,6 +141,9 @@ std::vector<Isa> generating_isas() {
   full.positions.resize(body.streams.size());
   std::vector<Walk> walks(body.streams.size());
   for (std::size_t i = 0; i < walks.size(); ++i) walks[i] = {full.repeated[i], full.positions[i]};
+  for (const Store& store : body.stores) {
+    if (trial.fold) walks[store.stream] = {.folds = true, .reduction = *trial.fold};
+  }
   const EngineLock lock;
   const std::shared_ptr<const Program> generated = get_program(body, walks, isa);
   const std::shared_ptr<const Program> portable = get_program(body, walks, Isa::portable);

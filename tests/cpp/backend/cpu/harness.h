@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <optional>
 #include <vector>
 
 #include "backend/cpu/program.h"
@@ -40,6 +41,7 @@ struct Trial {
   std::vector<bool> positions = {};  ///< likewise; the others are in memory
   std::vector<std::uint64_t> parameters = {};
   bool streaming = false;
+  std::optional<Reduction> fold = {};  ///< of every stream that is stored
 };
 
 /// Whether both programs leave the same bytes in and around every stream, apart from the payloads of NaNs.

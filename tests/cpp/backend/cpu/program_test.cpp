@@ -256,6 +256,53 @@ TEST_P(Generated, SpillsWhenValuesOutnumberRegisters) {
   }
 }
 
+// Its frame and its constants are each over 64 KiB, and its loops are longer than an AArch64 branch can reach.
+TEST_P(Generated, ReachesAcrossAHugeBody) {
+  EXPECT_TRUE(agree(crowded(DType::uint64, 7000), GetParam(), {.rows = 2, .columns = 37}));
+}
+
+TEST_P(Generated, MultipliesAndAddsWhicheverOperandsLiveOn) {
+  for (const DType format : {DType::float32, DType::float64}) {
+    for (int choice = 0; choice < 64; ++choice) {
+      Builder b;
+      const Value x = input(b, format);
+      const std::array values{x, input(b, format), input(b, format), like(x, 0.3)};
+      output(fma(values[choice % 4], values[choice / 4 % 4], values[choice / 16]));
+      output(values[choice % 3]);
+      EXPECT_TRUE(agree(b.finish(), GetParam(), {.columns = 70}));
+    }
+  }
+}
+
+TEST_P(Generated, TakesExtremesWithAConstantOnEitherSide) {
+  for (const DType format : {DType::float32, DType::float64}) {
+    for (const double bound : {0.0, -0.0, -2.5, HUGE_VAL, std::nan("")}) {
+      Builder b;
+      const Value x = input(b, format);
+      const Value constant = like(x, bound);
+      for (const Value extreme : {min(x, constant), min(constant, x), max(x, constant), max(constant, x)})
+        output(extreme);
+      EXPECT_TRUE(agree(b.finish(), GetParam()));
+    }
+  }
+}
+
+// With three folds, some accumulators are in the frame. With a call, all are.
+TEST_P(Generated, FoldsEachColumnIntoItsLane) {
+  for (const DType format : {DType::int32, DType::int64, DType::float32, DType::float64}) {
+    for (const int folds : {1, 3, 4}) {
+      Builder b;
+      Value x = input(b, format);
+      for (int i = 0; i < folds; ++i) output(x = i == 3 && is_float(format) ? b.call("atan", {x}) : x * 3 + i);
+      const Body body = b.finish();
+      for (const Reduction fold : {Reduction::sum, Reduction::min, Reduction::max}) {
+        for (const std::int64_t columns : {1, 4, 19, 32, 61, 203})
+          ASSERT_TRUE(agree(body, GetParam(), {.rows = 2, .columns = columns, .fold = fold}));
+      }
+    }
+  }
+}
+
 TEST_P(Generated, KeepsLiveValuesAcrossCalls) {
   for (const int count : {2, 9, 30}) {
     for (const DType format : {DType::float32, DType::float64, DType::uint32, DType::uint64}) {
