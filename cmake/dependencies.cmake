@@ -1,5 +1,10 @@
 # Defines fusible_dependencies and FUSIBLE_BLAS_OPTIONS. scripts/install-dependencies lists the Debian packages, and
 # FusibleConfig.cmake finds the linked ones again for a project that uses an installed Fusible.
+if(CMAKE_SYSROOT)
+  # Ccache makes this path relative while CMake probes the compiler. CMake would then name the folder as an option,
+  # and its lapacke.h would hide that of the Python package's OpenBLAS.
+  list(APPEND CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES ${CMAKE_SYSROOT}/usr/include)
+endif()
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 find_package(PkgConfig REQUIRED)
