@@ -34,7 +34,7 @@ if _cpu_has("avx2", "fma", "f16c"):
 if _cpu_has("avx512f", "avx512vl", "avx512bw", "avx512dq", "avx512cd"):
     BACKENDS.append("avx512")
 if os.uname().machine == "aarch64":
-    BACKENDS.append("neon")
+    BACKENDS = ["portable", "neon"]  # under an emulator, /proc/cpuinfo describes the other CPU
 
 
 @contextlib.contextmanager
