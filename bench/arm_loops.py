@@ -66,7 +66,10 @@ KERNELS = [
     ),
     Kernel("a polynomial of degree 8, by `fma`", "float32", horner, horner_in_cpp()),
     Kernel(
-        "`where(x < y, x * s, y)`", "float32", lambda x, y: xp.where(x < y, x * 0.3, y), "x[i] < y[i] ? x[i] * s : y[i]"
+        "`where(x < y, x * s, y)`",
+        "float32",
+        lambda x, y: xp.where(x < y, x * 0.3, y),
+        "x[i] < y[i] ? x[i] * s : y[i]",
     ),
     Kernel("`x < y`", "float32", lambda x, y: x < y, "x[i] < y[i]"),
     Kernel(

@@ -28,8 +28,10 @@ from random_programs.steps import ACCEPTED, REDUCTIONS, generate
 ELEMENTS = 20_003
 SEEDS = range(1000, 1200)
 
-# These go through the system's libm or its long double. docs/arm.md lists them.
-FROM_THE_SYSTEM: dict[str, list[str]] = {}
+# The last bits of these are those of the system's libm and long double, as docs/arm.md says. Random programs hold
+# them to their bounds on each machine.
+_COMPLEX_FUNCTIONS = "acos acosh asin asinh atan atanh log log10 log1p log2 pow rsqrt sigmoid sqrt tan tanh"
+FROM_THE_SYSTEM = {"float64": ["digamma", "lgamma"], "complex64": ["pow"], "complex128": _COMPLEX_FUNCTIONS.split()}
 
 
 class Record(NamedTuple):
@@ -53,6 +55,8 @@ def single_calls() -> Iterator[str]:
             dtypes = {"where": ["bool", dtype, dtype], "ldexp": [dtype, "int8"]}.get(name, [dtype] * arity(name))
             if not is_from_the_system(name, dtype):
                 yield f"xp.{name}({', '.join(array(seed, one) for seed, one in enumerate(dtypes))})"
+    for name in FROM_THE_SYSTEM["float64"]:  # only a negative argument goes to the system
+        yield f"xp.{name}(xp.abs({array(0, 'float64')}))"
     for dtype in DTYPES:
         for to in COMPLEX if dtype in COMPLEX else DTYPES:
             yield f'xp.astype({array(0, dtype)}, "{to}")'

@@ -1,5 +1,5 @@
 # The targets that cross-compile for AArch64 and run in QEMU. docs/arm.md describes them.
-ARM_PROGRAMS ?= 60
+ARM_PROGRAMS ?= 80
 ARM_ROOT := build/arm-root/emulate
 ARM_ENV := build/wheel-arm/trial
 ARM_PYTHON := $(CURDIR)/$(ARM_ENV)/bin/python
@@ -45,7 +45,8 @@ build-arm-cpp: $(ARM_ROOT)
 	cmake --build build/arm
 
 test-arm-python: $(ARM_ENV)/ready
-	cd tests/python && $(ARM_PYTHON) -m random_programs --programs=$(ARM_PROGRAMS) --failures=1
+	cd tests/python && seq 0 20 $$(($(ARM_PROGRAMS) - 1)) | \
+	  xargs -P $(JOBS) -I {} $(ARM_PYTHON) -m random_programs --seed={} --programs=20 --failures=1
 
 test-arm-bits: $(ARM_ENV)/ready build/python/installed $(VENV)/group-test
 	PYTHONPATH=tests/python $(VENV)/bin/python tests/arm/same_bits.py record build/x86-results

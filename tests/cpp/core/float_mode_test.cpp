@@ -21,7 +21,10 @@ void flush_subnormals() {
   std::fesetenv(&environment);
 }
 
-std::uint32_t bits_of_quotient(volatile float x, volatile float y) { return std::bit_cast<std::uint32_t>(x / y); }
+std::uint32_t bits_of_quotient(float x, float y) {
+  const volatile float divisor = y;  // or the compiler would divide
+  return std::bit_cast<std::uint32_t>(x / divisor);
+}
 
 TEST(FloatMode, IsStandardForItsLifeAndThenAsItWas) {
   std::fenv_t before;

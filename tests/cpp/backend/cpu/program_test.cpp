@@ -258,7 +258,7 @@ TEST_P(Generated, SpillsWhenValuesOutnumberRegisters) {
 
 // Its frame and its constants are each over 64 KiB, and its loops are longer than an AArch64 branch can reach.
 TEST_P(Generated, ReachesAcrossAHugeBody) {
-  EXPECT_TRUE(agree(crowded(DType::uint64, 7000), GetParam(), {.rows = 2, .columns = 37}));
+  EXPECT_TRUE(agree(crowded(DType::uint64, 8500), GetParam(), {.rows = 2, .columns = 37}));
 }
 
 TEST_P(Generated, MultipliesAndAddsWhicheverOperandsLiveOn) {
