@@ -138,7 +138,7 @@ def source_of(kernel: Kernel, result: str) -> str:
         loop = f"""{result} lanes[32] = {{}};
             for (long first = 0; first < n; first += 32) {{
               _Pragma("GCC unroll 32")
-              for (int lane = 0; lane < 32; ++lane) {{ const long i = first + lane; lanes[lane] += {kernel.plain}; }}
+              for (int lane = 0; lane < 32; ++lane) {{ long i = first + lane; lanes[lane] += {kernel.plain}; }}
             }}
             for (int lane = 0; lane < 32; ++lane) z[lane] = lanes[lane];"""
     arguments = f"const {operand}* x, const {operand}* y, {result}* __restrict z, {operand} s, long n"
