@@ -39,7 +39,7 @@ test-arm-cpp: build-arm-cpp
 	$(ARM_ROOT) build/arm/kmeans
 
 build-arm-cpp: $(ARM_ROOT)
-	cmake -S . -B build/arm -G Ninja --log-level=WARNING --toolchain cmake/aarch64.cmake \
+	cmake -S . -B build/arm -G Ninja --log-level=WARNING --no-warn-unused-cli --toolchain cmake/aarch64.cmake \
 	  -DFUSIBLE_PRECOMPILE_HEADERS=ON -DFUSIBLE_BUILD_TESTS=ON -DFUSIBLE_BUILD_EXAMPLES=ON \
 	  -DFUSIBLE_WARNINGS_AS_ERRORS=ON
 	cmake --build build/arm
