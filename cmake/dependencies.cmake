@@ -1,5 +1,10 @@
 # Defines fusible_dependencies and FUSIBLE_BLAS_OPTIONS. scripts/install-dependencies lists the Debian packages, and
 # FusibleConfig.cmake finds the linked ones again for a project that uses an installed Fusible.
+if(CMAKE_SYSROOT)
+  # Ccache makes this path relative while CMake probes the compiler. CMake would then name the folder as an option,
+  # and its lapacke.h would hide that of the Python package's OpenBLAS.
+  list(APPEND CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES ${CMAKE_SYSROOT}/usr/include)
+endif()
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 find_package(PkgConfig REQUIRED)
@@ -17,6 +22,13 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   find_path(XBYAK_INCLUDE xbyak/xbyak.h REQUIRED)
   target_include_directories(fusible_dependencies SYSTEM INTERFACE $<BUILD_INTERFACE:${XBYAK_INCLUDE}>)
   target_compile_definitions(fusible_dependencies INTERFACE XBYAK_NO_OP_NAMES)
+endif()
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  set(FUSIBLE_VIXL_MODULES vixl)
+  pkg_check_modules(FUSIBLE_VIXL REQUIRED IMPORTED_TARGET ${FUSIBLE_VIXL_MODULES})
+  target_link_libraries(fusible_dependencies INTERFACE $<LINK_ONLY:PkgConfig::FUSIBLE_VIXL>)
+elseif(FUSIBLE_BUILD_TESTS)
+  pkg_check_modules(FUSIBLE_VIXL QUIET vixl) # for clang-tidy
 endif()
 
 if(SKBUILD)
