@@ -90,8 +90,8 @@ clean:
 	rm -rf $(VENV) build dist kmeans.png .hypothesis .mypy_cache .pytest_cache .ruff_cache
 	find . -name __pycache__ -prune -exec rm -rf {} +
 
-.PHONY: system-build system-test system-lint system-sanitize
-system-build system-test system-lint system-sanitize: system-%:
+.PHONY: system-build system-test system-lint system-sanitize system-opencl
+system-build system-test system-lint system-sanitize system-opencl: system-%:
 	@scripts/install-dependencies $*
 
 # Dependency groups need pip 25.1.
@@ -116,5 +116,6 @@ configure-cpp configure-apart: configure-%: system-test
 	  -DFUSIBLE_BUILD_TESTS=ON -DFUSIBLE_BUILD_EXAMPLES=ON -DFUSIBLE_WARNINGS_AS_ERRORS=ON
 
 include tests/cuda/targets.mk
+include tests/opencl/targets.mk
 include tests/sanitizers.mk
 include tests/arm/targets.mk

@@ -113,7 +113,8 @@ void explain(const fu::Program& program, const Assignments& given, bool ir) {
 
 void list_devices() {
   for (const fu::DeviceInfo& info : fu::device_info()) {
-    std::cout << info.name << ": " << (info.problem.empty() ? info.model : "cannot be used: " + info.problem) << '\n';
+    std::cout << info.name << ": " << (info.problem.empty() ? info.model : "cannot be used: " + info.problem)
+              << '\n';
     for (const std::string& lack : info.lacks) std::cout << "  lacks " << lack << '\n';
   }
 }

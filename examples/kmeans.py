@@ -36,7 +36,6 @@ class Step:
     centres: Any
     seconds: float
 
-
     def in_numpy(self) -> "Step":
         """The same, in the host's memory."""
         start, labels, centres = map(np.asarray, (self.start, self.labels, self.centres))

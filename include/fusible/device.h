@@ -24,7 +24,8 @@ class Device {
   /// The CPU.
   Device() = default;
 
-  /// "cpu", "cuda", "opencl", or one with a number, such as "cuda:1". Throws ValueError, saying what is missing, if there is no such device.
+  /// "cpu", "cuda", "opencl", or one with a number, such as "cuda:1". Throws ValueError, saying what is missing, if
+  /// there is no such device.
   explicit Device(std::string_view name);
 
   /// "cpu", or "cuda:" or "opencl:" and a number.

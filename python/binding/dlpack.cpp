@@ -57,7 +57,7 @@ nb::object to_capsule(Memory given, Managed managed) {
                            dlpack_dtype(memory.dtype),
                            memory.shape.begin(),
                            memory.strides.begin(),
- static_cast<std::uint64_t>(offset)};
+                           static_cast<std::uint64_t>(offset)};
   whole->managed.context = whole.get();
   whole->managed.deleter = [](Managed* self) { delete static_cast<Export*>(self->context); };
   // A consumer renames the capsule, and is then the one to call the deleter.

@@ -40,7 +40,8 @@ struct Nature {
   bool broadcasts = false;   ///< whether its operands do, to the shape of its result
   bool gives_scalar = true;  ///< whether a 0-d result stands for one
   bool only_moves = false;   ///< whether it only moves or adds elements, so that its rules serve for masks too
-  bool keeps_order = false;  ///< whether a library op lays its result out as its first operand is, and not in C order
+  bool keeps_order =
+      false;  ///< whether a library op lays its result out as its first operand is, and not in C order
   bool has_text = true;
 
   // These follow from the struct's functions.

@@ -28,8 +28,7 @@ std::optional<Arrays> try_on_device(const Call& call, const Specs& results) {
   for (std::size_t i = 0; arrays && i < results.size(); ++i) {
     Array& result = (*arrays)[i];
     const bool is_in_order = call.op.nature.keeps_order || is_contiguous(Handle::layout(result));
-    if (result.dtype() != results[i].dtype || !is_in_order)
-      result = astype(result, results[i].dtype);
+    if (result.dtype() != results[i].dtype || !is_in_order) result = astype(result, results[i].dtype);
     if (Handle::node(result).home != home) result = with_home(std::move(result), home);
   }
   return arrays;

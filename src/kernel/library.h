@@ -94,6 +94,7 @@ struct TruePositions {
 };
 
 /// What one step of a plan does.
-using Work = std::variant<Kernel, MatrixProduct, HostLoop, RowTransforms, Factoring, RowOrders, Scattering, TrueCounts, TruePositions>;
+using Work = std::variant<Kernel, MatrixProduct, HostLoop, RowTransforms, Factoring, RowOrders, Scattering,
+                          TrueCounts, TruePositions>;
 
 }  // namespace fusible::detail

@@ -9,7 +9,9 @@ import fusible as xp
 from helpers import assert_same
 
 KIND = os.environ.get("TEST_GPU", "cuda")
-FIRST = xp.zeros(1, dtype="int8", device=KIND).device  # with no GPU this raises, so the tests cannot pass by skipping
+FIRST = xp.zeros(
+    1, dtype="int8", device=KIND
+).device  # with no GPU this raises, so the tests cannot pass by skipping
 _info = xp.__array_namespace_info__()
 GPUS = [name for name in _info.devices() if name.startswith(KIND) and "float64" in _info.dtypes(device=name)]
 IS_STAND_IN = "CUDA_STAND_IN" in os.environ

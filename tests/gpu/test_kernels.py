@@ -2,10 +2,20 @@
 
 import numpy as np
 import pytest
-from gpus import KIND, GPUS, IS_IMITATION, assert_agrees, on_gpu, results_on
+from gpus import GPUS, IS_IMITATION, KIND, assert_agrees, on_gpu, results_on
 
 import fusible as xp
-from helpers import COMPLEX, DTYPES, FLOATS, assert_same, counting, mixed_values, random_values, special_values, whole_values
+from helpers import (
+    COMPLEX,
+    DTYPES,
+    FLOATS,
+    assert_same,
+    counting,
+    mixed_values,
+    random_values,
+    special_values,
+    whole_values,
+)
 from oracles import FROM_CUDAS_LIBRARY, arity
 
 OPS = xp._core.elementwise_names

@@ -4,7 +4,7 @@ import threading
 
 import numpy as np
 import pytest
-from gpus import FIRST, KIND, GPUS, assert_agrees, needs_two_gpus, on_gpu
+from gpus import FIRST, GPUS, KIND, assert_agrees, needs_two_gpus, on_gpu
 
 import fusible as xp
 from helpers import assert_same, counting
@@ -57,7 +57,9 @@ def test_scalars_are_arguments_and_nothing_waits(x):
     ],
 )
 def test_mixing_devices_is_an_error_that_names_both(name, mix, x):
-    with pytest.raises(ValueError, match=rf"{name}: operands are on (cpu and {FIRST}|{FIRST} and cpu); .*to_device"):
+    with pytest.raises(
+        ValueError, match=rf"{name}: operands are on (cpu and {FIRST}|{FIRST} and cpu); .*to_device"
+    ):
         mix(x, xp.ones(6))
     assert x.tolist() == [0, 1, 2, 3, 4, 5]
 

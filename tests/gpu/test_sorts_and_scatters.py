@@ -49,7 +49,9 @@ def test_sorts_along_other_axes_and_what_is_built_on_them(rng):
     assert_same(xp.isin(ours, ours[0]), np.isin(x, x[0]))
 
 
-@pytest.mark.parametrize(("sorted_dtype", "dtype"), [("float32", "float64"), ("int64", "int8"), ("int32", "float32")])
+@pytest.mark.parametrize(
+    ("sorted_dtype", "dtype"), [("float32", "float64"), ("int64", "int8"), ("int32", "float32")]
+)
 @pytest.mark.parametrize("side", ["left", "right"])
 def test_searches_pass_equal_elements_only_from_the_right(sorted_dtype, dtype, side, rng):
     table, values = np.sort(mixed_values(rng, sorted_dtype, 77)), mixed_values(rng, dtype, (20, 30))
@@ -121,6 +123,11 @@ def test_a_training_step_with_an_embedding(rng):
         slopes = xp.grad(lambda both: loss(*both, *batch))((table, weights))
         return table - 0.1 * slopes[0], weights - 0.1 * slopes[1]
 
-    operands = rng.normal(size=(50, 8)), rng.normal(size=(8, 4)), rng.integers(0, 50, (32, 6)), rng.integers(0, 4, 32)
+    operands = (
+        rng.normal(size=(50, 8)),
+        rng.normal(size=(8, 4)),
+        rng.integers(0, 50, (32, 6)),
+        rng.integers(0, 4, 32),
+    )
     for got, expected in zip(results_on(FIRST, step, *operands), results_on("cpu", step, *operands), strict=True):
         np.testing.assert_allclose(got, expected, rtol=1e-12)

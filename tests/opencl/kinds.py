@@ -45,7 +45,9 @@ if __name__ == "__main__":
     rng = np.random.default_rng(1)
     operands = rng.normal(size=(37, 68)).astype("float32"), rng.integers(0, 37, 50)
     for name, kind in KINDS.items():
-        got, expected = (np.asarray(kind(*(xp.asarray(x, device=device) for x in operands))) for device in ("opencl", "cpu"))
+        got, expected = (
+            np.asarray(kind(*(xp.asarray(x, device=device) for x in operands))) for device in ("opencl", "cpu")
+        )
         np.testing.assert_allclose(got, expected, rtol=1e-4, atol=1e-4, err_msg=name)
         print(name, flush=True)
     assert xp.stats()["host_fallbacks"] == 0

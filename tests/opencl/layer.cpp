@@ -19,7 +19,8 @@ cl_icd_dispatch own;
 
 char role_of(cl_device_id device) {
   cl_platform_id platform = nullptr;
-  below->clGetDeviceInfo(device, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), static_cast<void*>(&platform), nullptr);
+  below->clGetDeviceInfo(device, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), static_cast<void*>(&platform),
+                         nullptr);
   std::array<cl_device_id, 8> all{};
   below->clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, all.size(), all.data(), nullptr);
   const auto number = static_cast<std::size_t>(std::ranges::find(all, device) - all.begin());
@@ -60,7 +61,8 @@ cl_int device_info(cl_device_id device, cl_device_info which, std::size_t room, 
 cl_int clGetLayerInfo(cl_layer_info param_name, size_t param_value_size, void* param_value,
                       size_t* param_value_size_ret) {
   if (param_name != CL_LAYER_API_VERSION) return CL_INVALID_VALUE;
-  return answer(cl_layer_api_version{CL_LAYER_API_VERSION_100}, param_value_size, param_value, param_value_size_ret);
+  return answer(cl_layer_api_version{CL_LAYER_API_VERSION_100}, param_value_size, param_value,
+                param_value_size_ret);
 }
 
 cl_int clInitLayer(cl_uint num_entries, const cl_icd_dispatch* target_dispatch, cl_uint* num_entries_ret,

@@ -60,9 +60,24 @@ def test_a_pending_float64_operand_is_never_narrowed():
 
 def test_float64_arithmetic_is_imitated_exactly(rng):
     def results(m, x, y, whole):
-        yield from (x + y, x - y, x * y, x / y, m.sqrt(x), m.floor(x), m.ceil(x), m.trunc(x), m.round(x), x < y, x <= y)
+        yield from (
+            x + y,
+            x - y,
+            x * y,
+            x / y,
+            m.sqrt(x),
+            m.floor(x),
+            m.ceil(x),
+            m.trunc(x),
+            m.round(x),
+            x < y,
+            x <= y,
+        )
         yield from (x.astype("float32"), x.astype("float32").astype("float64"), whole.astype("float64"))
-        yield from (whole.astype("uint64").astype("float64"), m.clip(m.where(x == x, x, 0), -9e18, 9e18).astype("int64"))
+        yield from (
+            whole.astype("uint64").astype("float64"),
+            m.clip(m.where(x == x, x, 0), -9e18, 9e18).astype("int64"),
+        )
 
     x, y = (grid.ravel() for grid in np.meshgrid(special_values("float64"), special_values("float64")))
     patterns = rng.integers(0, 2**64, (2, 30_000), "uint64").view("float64")
@@ -76,7 +91,9 @@ def test_float64_arithmetic_is_imitated_exactly(rng):
     verdicts = []
     for got, expected in [fused, *zip(results(xp, *floating[:3]), results(np, x, y, whole), strict=True)]:
         want = xp.where(True, expected, expected)
-        verdicts.append(anchor & (((got == want) & (xp.signbit(got) == xp.signbit(want))) | ((got != got) & (want != want))))
+        verdicts.append(
+            anchor & (((got == want) & (xp.signbit(got) == xp.signbit(want))) | ((got != got) & (want != want)))
+        )
     xp.eval(*verdicts)
     assert [np.count_nonzero(~np.asarray(verdict)) for verdict in verdicts] == [0] * len(verdicts)
 
@@ -113,7 +130,10 @@ def test_complex64_functions_and_derivatives_are_close(rng):
         slope = xp.grad(lambda x: xp.sum(xp.digamma(x)))(x)
         return xp.exp(z), xp.log(z), xp.sqrt(z), xp.tanh(z), xp.asin(z), z**z, slope
 
-    operands = (rng.normal(size=300) + 1j * rng.normal(size=300)).astype("c8"), rng.uniform(0.1, 9, 300).astype("f4")
+    operands = (
+        (rng.normal(size=300) + 1j * rng.normal(size=300)).astype("c8"),
+        rng.uniform(0.1, 9, 300).astype("f4"),
+    )
     for got, expected in zip(results_on(NARROW, work, *operands), results_on("cpu", work, *operands), strict=True):
         np.testing.assert_allclose(got, expected, rtol=3e-6)
 

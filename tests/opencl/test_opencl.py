@@ -15,7 +15,9 @@ from helpers import assert_same, counting, output_of, run_script
 
 
 def test_the_command_lists_each_device_and_what_it_lacks():
-    listing = subprocess.run([Path(sys.executable).with_name("fusible"), "devices"], capture_output=True, text=True, check=True).stdout
+    listing = subprocess.run(
+        [Path(sys.executable).with_name("fusible"), "devices"], capture_output=True, text=True, check=True
+    ).stdout
     first, narrow = listing.split("opencl:0: ")[1].split("opencl:1: ")
     assert listing.startswith("cpu: ")
     assert "Portable Computing Language" in first
@@ -70,7 +72,9 @@ def test_a_long_queue_ends_with_the_right_value():
 def test_dlpack_gives_a_buffer_of_opencls_with_an_offset():
     x = on_gpu(np.arange(64.0))
     capsule = x[3:].__dlpack__()
-    pointer_in = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(("PyCapsule_GetPointer", ctypes.pythonapi))
+    pointer_in = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+        ("PyCapsule_GetPointer", ctypes.pythonapi)
+    )
     words = (ctypes.c_uint64 * 6).from_address(pointer_in(capsule, b"dltensor"))
     size, memory_size = ctypes.c_size_t(), 0x1102
     ask = ctypes.CDLL("libOpenCL.so.1").clGetMemObjectInfo
@@ -106,6 +110,10 @@ def test_a_step_of_the_demo_brings_only_two_numbers_to_the_host(rng, monkeypatch
     ours = xp.asarray(points)
     with counting() as growth:
         step, has_moved = kmeans.iterate(xp, ours, ours[:16])
-    assert [growth[name] for name in ("device_to_host_copies", "host_to_device_copies", "host_fallbacks")] == [2, 0, 0]
+    assert [growth[name] for name in ("device_to_host_copies", "host_to_device_copies", "host_fallbacks")] == [
+        2,
+        0,
+        0,
+    ]
     assert has_moved
     assert kmeans.disagreement(points, step.in_numpy(), kmeans.iterate(np, points, points[:16])[0]) is None

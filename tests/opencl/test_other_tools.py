@@ -16,7 +16,9 @@ OCLGRIND |= {"OCLGRIND_UNIFORM_WRITES": "1", "OCLGRIND_CHECK_API": "1"}
 def run_kinds(role, cache, **variables):
     settings = {"PRETEND": role, "POCL_DEVICES": "pthread", "FUSIBLE_CACHE_DIR": str(cache)}
     command = [sys.executable, Path(__file__).with_name("kinds.py")]
-    process = subprocess.run(command, env=os.environ | settings | variables, capture_output=True, text=True, check=False)
+    process = subprocess.run(
+        command, env=os.environ | settings | variables, capture_output=True, text=True, check=False
+    )
     return process.returncode, process.stderr, process.stdout.splitlines()
 
 
@@ -49,7 +51,9 @@ def test_oclgrind_does_find_the_races_that_barriers_prevent(tmp_path):
 @pytest.mark.parametrize(("chip", "role"), [("skl", GPU), ("tgllp", NARROW_GPU)])  # Skylake, and Tiger Lake
 def test_intels_compiler_makes_machine_code(chip, role, tmp_path):
     for options, file in sources_for(role, tmp_path):
-        said = succeeds("ocloc", "compile", "-file", file, "-device", chip, "-options", options, "-out_dir", tmp_path)
+        said = succeeds(
+            "ocloc", "compile", "-file", file, "-device", chip, "-options", options, "-out_dir", tmp_path
+        )
         assert "Build succeeded" in said
 
 

@@ -18,7 +18,9 @@ def built_layer():
     layer = FOLDER / "layer.so"
     if not layer.exists() or layer.stat().st_mtime < SOURCE.stat().st_mtime:
         FOLDER.mkdir(parents=True, exist_ok=True)
-        subprocess.run([os.environ.get("CXX", "g++"), "-std=c++20", "-shared", "-fPIC", SOURCE, "-o", layer], check=True)
+        subprocess.run(
+            [os.environ.get("CXX", "g++"), "-std=c++20", "-shared", "-fPIC", SOURCE, "-o", layer], check=True
+        )
     return layer
 
 

@@ -54,7 +54,8 @@ void write_blocks(const Array& target, const Call& call, Landing landing, Bounds
 
   const auto origin = [&] { return is_run ? target : Handle::view(target, Layout{}); };
   if (!is_host(device)) {
-    const Scattering job{target.dtype(), landing == Landing::adds, starts.size(), count(block.shape), is_run, repeats};
+    const Scattering job{target.dtype(), landing == Landing::adds, starts.size(), count(block.shape), is_run,
+                         repeats};
     return call_library(job, std::array{origin(), starts, order, within, value}, device, &target);
   }
 
@@ -70,16 +71,16 @@ void write_blocks(const Array& target, const Call& call, Landing landing, Bounds
               .values = at[3],
               .repeats_value = repeats});
   };
-  call_library(HostLoop{2 * static_cast<double>(count(selected)), loop},
-               std::array{origin(), outer, inner, value}, Device(),
-               &target);
+  call_library(HostLoop{2 * static_cast<double>(count(selected)), loop}, std::array{origin(), outer, inner, value},
+               Device(), &target);
 }
 
 // Its operands are an array, a value and the indices.
 template <Landing landing>
 struct Scatter {
   static constexpr std::string_view name = landing == Landing::adds ? "scatter_add" : "scatter";
-  static constexpr Nature nature{.fewest = 3, .most = max_rank + 2, .first_index = 2, .only_moves = true, .keeps_order = true};
+  static constexpr Nature nature{
+      .fewest = 3, .most = max_rank + 2, .first_index = 2, .only_moves = true, .keeps_order = true};
   bool clamp = false;
 
   Fields fields() { return {{"clamp", &clamp}}; }
@@ -104,8 +105,9 @@ struct Scatter {
     }
     const Dims order = axes_by_stride(Handle::layout(x));
     const bool is_turned = !is_contiguous(Handle::layout(x)) && is_contiguous(permute(Handle::layout(x), order));
-    const Array result = is_turned ? permute_dims(writable_copy(permute_dims(x, order), x.dtype(), device), inverse(order))
-                                   : writable_copy(x, x.dtype(), device);
+    const Array result =
+        is_turned ? permute_dims(writable_copy(permute_dims(x, order), x.dtype(), device), inverse(order))
+                  : writable_copy(x, x.dtype(), device);
     write_blocks(result, call, landing, bounds_of(clamp), device);
     return {result};
   }
@@ -197,7 +199,8 @@ void detail::scatter_in_place(const Call& call) {
     for (std::int64_t& stride : forwards.strides) stride = std::abs(stride);
     return !is_rising(permute(forwards, axes_by_stride(forwards)));
   };
-  if (!std::ranges::all_of(call.operands, is_plain) || (!is_host(device) && (!Handle::node(x).home || may_repeat())))
+  if (!std::ranges::all_of(call.operands, is_plain) ||
+      (!is_host(device) && (!Handle::node(x).home || may_repeat())))
     return x.set({}, apply_all(call)[0]);
   const TransformScope none(nullptr);
   call.op.infer(call);

@@ -26,7 +26,8 @@ std::optional<Array> search_on_device(const Array& sorted, const Array& values, 
   const auto is_inexact_in_float = [&](DType dtype) { return is_integer(dtype) && itemsize(dtype) == 8; };
   const DType common = promote_types(sorted.dtype(), values.dtype());
   const bool has_float = is_inexact(sorted.dtype()) || is_inexact(values.dtype());
-  if (is_complex(common) || (has_float && (is_inexact_in_float(sorted.dtype()) || is_inexact_in_float(values.dtype()))))
+  if (is_complex(common) ||
+      (has_float && (is_inexact_in_float(sorted.dtype()) || is_inexact_in_float(values.dtype()))))
     return std::nullopt;
   const std::int64_t length = sorted.shape().back();
   const Array table = reshape(sorted, {-1});

@@ -31,8 +31,8 @@ struct TopK {
   Arrays compute(const Call& call, const Specs& results, Device device = {}) const {
     if (count(results[0].shape) == 0) return {uninitialized(results[0], device), uninitialized(results[1], device)};
     const Array x = pinned(call.array(0));
-    const Array indices =
-        writable_copy(partition(x, axis, !smallest, {0, k}, true)[slicing(axis, {.stop = k})], DType::int64, device);
+    const Array indices = writable_copy(partition(x, axis, !smallest, {0, k}, true)[slicing(axis, {.stop = k})],
+                                        DType::int64, device);
     return {writable_copy(take_along_axis(x, indices, axis, Bounds::clamp), x.dtype(), device), indices};
   }
 

@@ -80,7 +80,8 @@ gpu::Compiler Cuda::compiler(Device device) {
   const Nvrtc& nvrtc = card(device).nvrtc;
   const std::string architecture = fmt::format("--gpu-architecture=sm_{}", card(device).architecture);
   // Each operation rounds once, as on the CPU.
-  static constexpr std::array options{"--std=c++17", "--fmad=false", "--ftz=false", "--prec-div=true", "--prec-sqrt=true"};
+  static constexpr std::array options{"--std=c++17", "--fmad=false", "--ftz=false", "--prec-div=true",
+                                      "--prec-sqrt=true"};
   constexpr int most_threads = 8;  // each holds a compiler's memory
   int major = 0;
   int minor = 0;

@@ -1,5 +1,5 @@
-// Where a mask is true. A block counts each piece, one block adds the counts up, and then each piece knows where its
-// positions go.
+// Where a mask is true. A block counts each piece, one block adds the counts up, and then each piece knows where
+// its positions go.
 
 #include "backend/gpu/library/sources.h"
 #include "backend/gpu/source/draft.h"

@@ -103,8 +103,9 @@ Source in_tiles(const MatrixProduct& product, const Nest& nest, const Target& ta
   const std::int64_t size = itemsize(product.dtype);
   const std::size_t batch = nest.batch_axes();
   Draft draft(target);
-  draft.define(filled(is_complex(product.dtype) ? complex_text : real_text,
-                      {{'T', memory_type(part)}, {'S', part == DType::float32 ? target.dialect->single_suffix : ""}}));
+  draft.define(
+      filled(is_complex(product.dtype) ? complex_text : real_text,
+             {{'T', memory_type(part)}, {'S', part == DType::float32 ? target.dialect->single_suffix : ""}}));
   draft.input("Number", "left", in_buffer(product.left.buffer, product.left.layout.offset * size));
   draft.input("Number", "right", in_buffer(product.right.buffer, product.right.layout.offset * size));
   draft.output("Number", "result", in_buffer(product.result));

@@ -17,7 +17,8 @@ constexpr std::string_view element_text = R"(
 $L  }
 )";
 
-constexpr std::string_view replace_text = R"(    if (rank + 1 == count || starts[order[rank + 1]] != start) *element = VALUE(rank);
+constexpr std::string_view replace_text =
+    R"(    if (rank + 1 == count || starts[order[rank + 1]] != start) *element = VALUE(rank);
 )";
 
 constexpr std::string_view add_text = R"(    if (rank == 0 || starts[order[rank - 1]] != start) {
@@ -36,9 +37,9 @@ Sources write_sources(const Scattering& job, const Target& target) {
   constexpr auto unsigned_types = std::to_array<std::string_view>({"u8", "u16", "u32", "u64"});
   const DType part = component(job.dtype);
   const std::int64_t parts = is_complex(job.dtype) ? 2 : 1;
-  const std::string_view type = job.adds && is_float(part)
-                                    ? memory_type(part)
-                                    : unsigned_types.at(std::countr_zero(static_cast<std::uint64_t>(itemsize(part))));
+  const std::string_view type =
+      job.adds && is_float(part) ? memory_type(part)
+                                 : unsigned_types.at(std::countr_zero(static_cast<std::uint64_t>(itemsize(part))));
   const std::string_view sum = part == DType::boolean   ? "total || x"
                                : part == DType::float16 ? "to_half(from_half(total) + from_half(x))"
                                                         : "total + x";

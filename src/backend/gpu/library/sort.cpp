@@ -108,7 +108,8 @@ Sources write_sources(const RowOrders& job, const Target& target) {
     return draft;
   };
 
-  const auto run = static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(std::clamp<std::int64_t>(job.length, 2, sort_tile)));
+  const auto run =
+      static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(std::clamp<std::int64_t>(job.length, 2, sort_tile)));
   Draft tiles = begin(0, run);
   tiles.define(key_text);
   tiles.input(key, "elements", in_buffer(0));
@@ -116,7 +117,8 @@ Sources write_sources(const RowOrders& job, const Target& target) {
   tiles.number("bias", is_signed(job.dtype) ? lowest(job.dtype) : 0);
   tiles.number("flip", job.descending ? -1 : 0);
   tiles.add(tile_text);
-  Sources sources{{tiles.finish(ceil_div(job.count * round_up(job.length, run), sort_tile))}, elements * (8 + 2 * size)};
+  Sources sources{{tiles.finish(ceil_div(job.count * round_up(job.length, run), sort_tile))},
+                  elements * (8 + 2 * size)};
   for (int launch = 1; launch <= merges; ++launch) {
     Draft merge = begin(launch, sort_tile << (launch - 1));
     merge.input(key, "keys", keys(launch - 1));

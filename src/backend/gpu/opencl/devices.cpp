@@ -80,8 +80,8 @@ std::vector<Card> find_cards() {
     const auto ask = [&](auto... rest) { return api().clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, rest...); };
     for (auto* const id : list_from<cl_device_id>(ask)) found.push_back(describe_card(platform, id));
   }
-  std::ranges::stable_sort(
-      found, {}, [](const Card& one) { return std::pair(!one.problem.empty(), one.target.is_cpu); });
+  std::ranges::stable_sort(found, {},
+                           [](const Card& one) { return std::pair(!one.problem.empty(), one.target.is_cpu); });
   found.resize(std::min(found.size(), most_devices));
   return found;
 }
@@ -122,7 +122,8 @@ Abilities OpenCl::abilities(int number) {
   Abilities abilities{one.model, {}};
   if (!one.target.has_float64) abilities.lacks.emplace_back("float64 and complex128");
   if (!one.has_subnormals) abilities.lacks.emplace_back("subnormal float32 numbers, which become zero");
-  if (!one.target.rounds_quotients) abilities.lacks.emplace_back("exact float32 division and roots, which are slower");
+  if (!one.target.rounds_quotients)
+    abilities.lacks.emplace_back("exact float32 division and roots, which are slower");
   if (one.largest_block < one.memory_bytes)
     abilities.lacks.push_back(fmt::format("room for an array of over {} MiB", one.largest_block >> 20));
   abilities.lacks.emplace_back("factorizations and FFTs, which go through the host");

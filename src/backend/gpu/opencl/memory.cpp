@@ -20,7 +20,7 @@ constexpr int range_bits = 40;
 constexpr std::int64_t half_range = std::int64_t{1} << (range_bits - 1);
 constexpr std::size_t most_blocks = mark >> range_bits;
 
-constexpr std::int64_t spare_bytes = 64 << 20;      // a pool holds this much more than arrays have ever needed
+constexpr std::int64_t spare_bytes = 64 << 20;       // a pool holds this much more than arrays have ever needed
 constexpr std::int64_t most_unfinished = 256 << 20;  // of released blocks, which queued work may still keep alive
 
 struct Block {
@@ -39,7 +39,9 @@ Blocks& blocks() {
   return *table;
 }
 
-std::byte* start_of(std::size_t number) { return std::bit_cast<std::byte*>(mark + (number << range_bits) + half_range); }
+std::byte* start_of(std::size_t number) {
+  return std::bit_cast<std::byte*>(mark + (number << range_bits) + half_range);
+}
 std::size_t number_at(std::uint64_t address) { return (address - mark) >> range_bits; }
 Spot spot_of(const void* address) { return spot_at(std::bit_cast<std::uint64_t>(address)); }
 
@@ -190,9 +192,9 @@ void OpenCl::copy(Device to_device, std::byte* to, Device from_device, const std
   EngineLock::release_host();
   (is_host(from_device) ? counters().host_to_device_copies : counters().device_to_host_copies) += 1;
   if (is_host(from_device)) {
-    return check(
-        api().clEnqueueWriteBuffer(commands, target.memory, CL_TRUE, target.offset, bytes, from, 0, nullptr, nullptr),
-        "copying to a device");
+    return check(api().clEnqueueWriteBuffer(commands, target.memory, CL_TRUE, target.offset, bytes, from, 0,
+                                            nullptr, nullptr),
+                 "copying to a device");
   }
   counters().synchronizations += 1;
   check(api().clEnqueueReadBuffer(commands, source.memory, CL_TRUE, source.offset, bytes, to, 0, nullptr, nullptr),

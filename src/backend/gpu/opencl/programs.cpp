@@ -14,11 +14,13 @@ namespace {
 constexpr std::int64_t block_alignment = 256;
 
 std::string options_for(const gpu::Target& target) {
-  return fmt::format("-cl-std=CL1.2 -w{}", target.rounds_quotients ? " -cl-fp32-correctly-rounded-divide-sqrt" : "");
+  return fmt::format("-cl-std=CL1.2 -w{}",
+                     target.rounds_quotients ? " -cl-fp32-correctly-rounded-divide-sqrt" : "");
 }
 
 void build(cl_program program, const Card& card) {
-  const cl_int status = api().clBuildProgram(program, 1, &card.id, options_for(card.target).c_str(), nullptr, nullptr);
+  const cl_int status =
+      api().clBuildProgram(program, 1, &card.id, options_for(card.target).c_str(), nullptr, nullptr);
   if (status != CL_BUILD_PROGRAM_FAILURE) return check(status, "compiling a kernel");
   fail<DeviceError>("the compiler of {} failed:\n{}", card.model, text_from([&](auto... rest) {
                       return api().clGetProgramBuildInfo(program, card.id, CL_PROGRAM_BUILD_LOG, rest...);
@@ -36,8 +38,9 @@ std::string binary_of(const std::string& source, const Card& card, cl_context co
         "compiling a kernel");
   std::string binary(size, '\0');
   char* place = binary.data();
-  check(api().clGetProgramInfo(program.get(), CL_PROGRAM_BINARIES, sizeof place, static_cast<void*>(&place), nullptr),
-        "compiling a kernel");
+  check(
+      api().clGetProgramInfo(program.get(), CL_PROGRAM_BINARIES, sizeof place, static_cast<void*>(&place), nullptr),
+      "compiling a kernel");
   return binary;
 }
 
@@ -95,8 +98,9 @@ class Loaded final : public gpu::Function {
       return api().clCreateProgramWithBinary(queue_.context, 1, &card(device).id, &size, &bytes, nullptr, status);
     }));
     build(program_.get(), card(device));
-    kernel_.reset(made("loading a kernel",
-                       [&](cl_int* status) { return api().clCreateKernel(program_.get(), gpu::kernel_name, status); }));
+    kernel_.reset(made("loading a kernel", [&](cl_int* status) {
+      return api().clCreateKernel(program_.get(), gpu::kernel_name, status);
+    }));
   }
 
   void launch(const gpu::Source& source, std::span<std::uint64_t> words, std::byte* /*room*/) const override {

@@ -31,7 +31,9 @@ void finish_all() {
 
 }  // namespace
 
-Queue& Queue::of(Device device) { return queues().try_emplace(Backend::number(device), card(device)).first->second; }
+Queue& Queue::of(Device device) {
+  return queues().try_emplace(Backend::number(device), card(device)).first->second;
+}
 
 Queue::Queue(const Card& card) {
   const std::array<cl_context_properties, 3> properties{CL_CONTEXT_PLATFORM,

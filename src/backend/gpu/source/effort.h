@@ -2,8 +2,8 @@
 
 #include "backend/gpu/source/grids.h"
 
-// What a compiler has to do for a source, and where to cut one that would take too long. A unit of effort is one plain
-// instruction. The weights were fitted to NVRTC 13, where a unit takes about 0.1 ms.
+// What a compiler has to do for a source, and where to cut one that would take too long. A unit of effort is one
+// plain instruction. The weights were fitted to NVRTC 13, where a unit takes about 0.1 ms.
 namespace fusible::detail::gpu {
 
 /// A source is cut if it would take more than this.

@@ -86,7 +86,8 @@ std::string identity_of(Reduction reduction, DType format) {
 // Signed integers wrap as unsigned ones.
 std::string combination_of(Reduction reduction, Type type) {
   if (reduction == Reduction::min || reduction == Reduction::max)
-    return fmt::format("x {} total{} ? x : total", reduction == Reduction::min ? '<' : '>', is_float(type) ? " || x != x" : "");
+    return fmt::format("x {} total{} ? x : total", reduction == Reduction::min ? '<' : '>',
+                       is_float(type) ? " || x != x" : "");
   return fmt::format("({})total {} x", type_name(is_float(type) ? type : unsigned_type(type)),
                      reduction == Reduction::sum ? '+' : '*');
 }

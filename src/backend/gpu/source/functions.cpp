@@ -47,7 +47,8 @@ std::string define_function(Draft& draft, std::string_view function, Type type) 
                                : function == "integer_pow"     ? integer_pow_text
                                : function == "digamma_reflect" ? digamma_reflect_text
                                                                : "";
-  if (own.empty()) return fmt::format("{}{}", function, type == Type::f32 ? draft.target.dialect->single_suffix : "");
+  if (own.empty())
+    return fmt::format("{}{}", function, type == Type::f32 ? draft.target.dialect->single_suffix : "");
   draft.define(filled(own, {{'T', type_name(type)}, {'S', type == Type::f32 ? "f" : ""}}));
   return fmt::format("{}_{}", function, type_name(type));
 }

@@ -62,8 +62,8 @@ void move(Writer& out, const Lanes& lanes, const std::vector<std::size_t>& strea
     for (const std::size_t stream : streams) {
       const std::string& step = out.stride(stream, out.pass.extents.size() - 1);
       if (step == "1" && out.pass.accesses[stream].place.kind != Place::Kind::position) {
-        assign(fmt::format("e{}", stream), fmt::format("*({} {}x{}*)&{}", out.space(stream), out.format(stream), width,
-                                                       out.element(stream, out.offset(stream))));
+        assign(fmt::format("e{}", stream), fmt::format("*({} {}x{}*)&{}", out.space(stream), out.format(stream),
+                                                       width, out.element(stream, out.offset(stream))));
         continue;
       }
       out.unrolled(width);

@@ -104,8 +104,8 @@ class ReductionWriter {
     if (sweep_.pairwise) {
       // Here each output follows the stream that it is a copy of.
       for (const auto& [stream, fold] : folds_)
-        out_.line("t{} = {}_pairwise(e{}, (length - i + {}) / {});", stream, fold, stream - 1,
-                  sweep_.lanes() - 1, sweep_.lanes());
+        out_.line("t{} = {}_pairwise(e{}, (length - i + {}) / {});", stream, fold, stream - 1, sweep_.lanes() - 1,
+                  sweep_.lanes());
     } else {
       open_steps();
       compute_step();
@@ -133,7 +133,8 @@ class ReductionWriter {
       if (sweep_.columns < block_threads)
         out_.line("r{1} = {2}_across_rows((LOCAL {0}*)totals, r{1}, shift);", type, stream, fold);
       if (out_.pass.laned) {
-        out_.line("r{1} = {2}_across_lanes((LOCAL {0}*)totals, r{1}, is_whole && thread >> shift == 0);", type, stream, fold);
+        out_.line("r{1} = {2}_across_lanes((LOCAL {0}*)totals, r{1}, is_whole && thread >> shift == 0);", type,
+                  stream, fold);
       }
     }
     out_.line("if (result < end && thread >> shift == 0 && (lane == 0 || !is_whole)) {{");
@@ -144,7 +145,7 @@ class ReductionWriter {
 
   Writer& out_;
   const Sweep& sweep_;
-  std::size_t kept_;                // how many axes are not reduced
+  std::size_t kept_;                          // how many axes are not reduced
   std::map<std::size_t, std::string> folds_;  // the streams that are, and the names of their functions
 };
 

@@ -180,7 +180,9 @@ std::string Writer::expression(const Instr& instr) {
   for (const ValueId arg : instr.args) {
     if (arg != no_value) x.push_back(fmt::format("v{}", arg));
   }
-  const auto invoke = [&](std::string_view function) { return fmt::format("{}({})", function, fmt::join(x, ", ")); };
+  const auto invoke = [&](std::string_view function) {
+    return fmt::format("{}({})", function, fmt::join(x, ", "));
+  };
   const auto math = [&](std::string_view function) { return invoke(define_function(draft, function, instr.type)); };
   using enum Prim;
   switch (instr.prim) {
@@ -211,7 +213,8 @@ std::string Writer::expression(const Instr& instr) {
   }
   const bool may_overflow = is_signed(instr.type) && instr.prim != shr;
   if (!may_overflow) return fmt::format("{} {} {}", x[0], infix(instr.prim), x[1]);
-  return fmt::format("({})({} {} {})", type, bits_of(instr.type, x[0]), infix(instr.prim), bits_of(instr.type, x[1]));
+  return fmt::format("({})({} {} {})", type, bits_of(instr.type, x[0]), infix(instr.prim),
+                     bits_of(instr.type, x[1]));
 }
 
 std::string Writer::callee(const Instr& call, std::size_t arity) {
@@ -223,7 +226,8 @@ std::string Writer::callee(const Instr& call, std::size_t arity) {
   std::string parameters;
   for (std::size_t i = 0; i < operands.size(); i += 3)
     parameters += fmt::format("{}{} {}", i > 0 ? ", " : "", type, operands[i]);
-  draft.define(fmt::format("OUTLINE {0} call_{1}_{0}({2}) {{ return {1}({3}); }}\n", type, name, parameters, operands));
+  draft.define(
+      fmt::format("OUTLINE {0} call_{1}_{0}({2}) {{ return {1}({3}); }}\n", type, name, parameters, operands));
   return fmt::format("call_{}_{}", name, type);
 }
 
