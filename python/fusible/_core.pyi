@@ -644,6 +644,7 @@ def greater(x1: _Operand, x2: _Operand, /) -> Array:
     """x1 > x2."""
 def greater_equal(x1: _Operand, x2: _Operand, /) -> Array:
     """x1 >= x2."""
+def has_float64(arg: Any, /) -> bool: ...
 def hypot(x1: _Operand, x2: _Operand, /) -> Array:
     """sqrt(x1**2 + x2**2), with no overflow or underflow on the way."""
 def imag(x: _Operand, /) -> Array:
