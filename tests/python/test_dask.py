@@ -85,6 +85,7 @@ def test_a_cluster_computes_with_our_chunks_on_one_thread_each(client):
     assert 8_000_000 < client.nbytes([future.key], summary=False)[future.key] < 8_001_000
 
 
+@pytest.mark.cpu  # the limit is on the host, where a driver and its compiler take most of it
 def test_the_example_clusters_more_data_than_the_workers_may_hold():
     example = Path(__file__).parents[2] / "examples" / "kmeans_dask.py"
     command = [sys.executable, example, "--data", "768", "--memory", "350"]
