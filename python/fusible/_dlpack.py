@@ -7,15 +7,21 @@ from typing import Any
 
 from . import _core
 from ._core import Array, is_contiguous
-from ._foreign import DL_CPU, LEGACY_STREAM
+from ._foreign import DL_CPU, DL_CUDA, DL_OPENCL, LEGACY_STREAM
 from ._members import attribute, method
 
 _NO_WAIT = -1
+_GPU_KINDS = {DL_CUDA: "cuda", DL_OPENCL: "opencl"}
 
 
 @method
 def __dlpack_device__(self: Array) -> tuple[int, int]:
     return _core.dlpack_device(self.device)
+
+
+def _gpu_named(kind: int, number: int) -> str | None:
+    name = f"{_GPU_KINDS.get(kind)}:{number}"
+    return name if kind in _GPU_KINDS and name in _core.devices() else None
 
 
 def _stream_to_order(stream: int | None, device: str) -> int:
@@ -41,8 +47,7 @@ def __dlpack__(
 ) -> Any:
     device: str | None = self.device
     if dl_device is not None and (wanted := (dl_device[0], dl_device[1])) != __dlpack_device__(self):
-        others = {} if wanted[0] == DL_CPU else {_core.dlpack_device(one): one for one in _core.devices()}
-        device = others.get(wanted) if others else "cpu"
+        device = "cpu" if wanted[0] == DL_CPU else _gpu_named(*wanted)
     if device is None or (device != self.device and copy is False):
         raise BufferError(
             f"__dlpack__: an array on {self.device} cannot be given to device {dl_device} with {copy=}"

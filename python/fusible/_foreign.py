@@ -8,7 +8,7 @@ import numpy as np
 from . import _core
 from ._core import Array
 
-DL_CPU, DL_CUDA, DL_CUDA_HOST, DL_CUDA_MANAGED = 1, 2, 3, 13  # DLPack's kinds of device
+DL_CPU, DL_CUDA, DL_CUDA_HOST, DL_OPENCL, DL_CUDA_MANAGED = 1, 2, 3, 4, 13  # DLPack's kinds of device
 LEGACY_STREAM = 1  # in both protocols
 
 _KNOWN = Array, np.ndarray, np.generic, list, tuple, int, float, complex, type

@@ -195,7 +195,8 @@ bool write_few(const Array& x, const Array& index, const Operand& value) {
   const Array* given = value.array();
   if (!are_plain_vectors(x, index) || (given != nullptr && !is_ordinary(*given))) return false;
   const EngineLock lock;
-  return is_ready_for_write(x) && !Backend::has_other_devices && put_small(x, index, as_input(value, x.dtype()));
+  return is_ready_for_write(x) && (!Backend::has_other_devices || Handle::node(x).home) &&
+         put_small(x, index, as_input(value, x.dtype()));
 }
 
 Array glimpse(const Array& view) {

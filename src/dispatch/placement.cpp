@@ -11,6 +11,8 @@ using namespace detail;
 
 namespace {
 
+constinit thread_local bool is_program_on_gpu = false;
+
 // The node behind an array, through any derivatives and batches. A trace may hide it. The array's cell holds it.
 const Node* node_behind(const Array& x) {
   const Cell* cell = &Handle::cell(x);
@@ -96,12 +98,17 @@ Array detail::transferred(const Array& x, Device device) {
   return Handle::with_flags(Handle::make(std::move(copy), layout), x);
 }
 
+ProgramOnGpu::ProgramOnGpu(const Arrays& inputs, bool has_constant_there) : before_(is_program_on_gpu) {
+  if (!Backend::has_other_devices || before_) return;
+  is_program_on_gpu =
+      has_constant_there || std::ranges::any_of(inputs, [](const Array& x) { return !is_host(x.device()); });
+}
+
+ProgramOnGpu::~ProgramOnGpu() { is_program_on_gpu = before_; }
+
 // With another device as the default, a constant that floated would take a program of the CPU's arrays there.
-Array detail::as_constant(const Array& x) {
-  if (!Backend::has_other_devices || x.is_traced() || Handle::node(x).home != Device() ||
-      !is_host(default_device()))
-    return x;
-  return with_home(x, std::nullopt);
+bool detail::should_float(const Array& x) {
+  return is_program_on_gpu && !x.is_traced() && Handle::node(x).home == Device() && is_host(default_device());
 }
 
 Device Array::device() const {

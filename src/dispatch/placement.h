@@ -44,7 +44,17 @@ Array transferred(const Array& x, Device device);
 /// `x` if it is on the CPU, and otherwise a copy there. After `evaluate`, the host can read its elements.
 inline Array on_host(const Array& x) { return is_on_host(Handle::node(x)) ? x : transferred(x, Device()); }
 
-/// A program's constant. One from the CPU floats, so that the program runs where its arguments are.
-Array as_constant(const Array& x);
+/// While one lives, this thread runs a program. If it or one around it has arrays on a GPU, constants follow them.
+class ProgramOnGpu : Immovable {
+ public:
+  explicit ProgramOnGpu(const Arrays& inputs, bool has_constant_there = false);
+  ~ProgramOnGpu();
+
+ private:
+  bool before_;
+};
+
+/// Whether a program's constant is fixed to the CPU, and must follow the program to another device.
+bool should_float(const Array& x);
 
 }  // namespace fusible::detail

@@ -146,6 +146,28 @@ def test_a_program_runs_where_its_arguments_are(x):
     assert (weights.device, weights.tolist()[5]) == ("cpu", 5)
 
 
+@pytest.mark.parametrize("device", ["cpu", FIRST])
+def test_a_programs_constant_from_the_cpu_is_not_copied_for_each_call(device):
+    table, rows = xp.asarray(np.arange(100_000.0)), xp.asarray([3, 5], device=device)
+    program = xp.trace(lambda rows: xp.take(table, rows), rows)
+    xp.eval(program(rows))
+    with counting() as growth:
+        assert [program(rows).tolist() for _ in range(5)] == [[3, 5]] * 5
+    assert growth["bytes_allocated"] < table.nbytes / 100
+
+
+def test_a_loop_that_captures_a_table_from_the_cpu_runs_where_its_state_is():
+    table = xp.asarray(np.arange(100_000.0))
+
+    def total(rows):
+        return xp.scan(lambda total, row: (total + xp.take(2 * table, row), None), xp.sum(rows) * 0.0, rows)[0]
+
+    for f in (total, xp.compile(total)):
+        for device in (FIRST, "cpu", FIRST):
+            result = f(xp.asarray([3, 5], device=device))
+            assert (result.device, float(result)) == (device, 16)
+
+
 def test_a_compiled_function_may_capture_a_gpus_array(x):
     result = xp.compile(lambda y: x + y)(np.ones(6))
     assert (result.device, result.tolist()) == (FIRST, [1, 2, 3, 4, 5, 6])

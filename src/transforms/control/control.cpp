@@ -1,5 +1,6 @@
 #include "transforms/control/control.h"
 
+#include "dispatch/placement.h"
 #include "transforms/control/ops.h"
 
 namespace fusible::detail {
@@ -57,6 +58,7 @@ Arrays apply_control(const Operation& op, Arrays operands, std::vector<Staged> b
 }
 
 Arrays run_control(const Operation& op, const Arrays& operands, const Bindings& bindings) {
+  const ProgramOnGpu place(operands);
   return visit_control(op, [&](const auto& own) { return own.run(operands, bindings); });
 }
 

@@ -69,6 +69,9 @@ struct Staged {
 /// it. A trace inside one that keeps none does not either.
 Staged stage(const Function& f, const std::vector<Spec>& specs, bool keep_values = true);
 
+/// In it, or in one of its bodies.
+bool has_constant_on_gpu(const Code& code);
+
 /// Starts a new version of the argument that is its first operand; see `InPlace`.
 struct Renew {
   static constexpr std::string_view name = "assign";

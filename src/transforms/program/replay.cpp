@@ -90,6 +90,7 @@ std::optional<Arrays> Replay::operator()(const Arrays& arguments) const {
   }
   Arrays results;
   try {
+    const ProgramOnGpu place(inputs, has_constant_on_gpu(staged.code));
     results = writes() ? run_with_writes(staged, inputs) : run(staged.code, inputs);
   } catch (...) {
     eval(pending);

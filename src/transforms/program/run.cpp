@@ -1,6 +1,7 @@
 // The interpreter. It calls the same door as the direct code did, so it makes the same graph and finds the same
 // plan.
 
+#include "ops/create/constant.h"
 #include "ops/elementwise/map.h"
 #include "ops/index/assign.h"
 #include "ops/index/index_arrays.h"
@@ -80,6 +81,15 @@ void add_mentioned(const Operation& op, const Bindings& all, Bindings& mentioned
 
 }  // namespace
 
+bool has_constant_on_gpu(const Code& code) {
+  return Backend::has_other_devices && std::ranges::any_of(code.instructions, [](const Instruction& instruction) {
+           if (const auto* constant = instruction.op->as<Constant>())
+             return !is_host(constant->value.value().device());
+           return std::ranges::any_of(instruction.op->bodies(),
+                                      [](const auto& body) { return has_constant_on_gpu(*body); });
+         });
+}
+
 Shape substitute(Shape shape, const Bindings& bindings) {
   for (std::int64_t& extent : shape) {
     if (const auto bound = bindings.find(extent); bound != bindings.end()) extent = bound->second;
@@ -122,6 +132,7 @@ void step(const Code& code, const Instruction& instruction, std::vector<std::opt
 }
 
 Arrays run(const Code& code, Arrays inputs, const Bindings& bindings) {
+  const ProgramOnGpu place(inputs, has_constant_on_gpu(code));
   std::vector<std::optional<Array>> values(code.specs.size());
   for (std::size_t i = 0; i < inputs.size(); ++i) values[code.inputs[i]] = std::move(inputs[i]);
   for (const Instruction& instruction : code.instructions) {
