@@ -1,4 +1,4 @@
-"""These tests need a GPU of the kind that TEST_GPU names, or what stands in for one. They compare it with the CPU."""
+"""These tests need a GPU of the kind that TEST_GPU names, or what stands in for one."""
 
 import sys
 from pathlib import Path

@@ -141,7 +141,8 @@ def test_complex64_functions_and_derivatives_are_close(rng):
 def test_it_may_be_the_default_device():
     source = """
         x = xp.asarray(np.arange(4.0), dtype="float32")
-        print(x.device, xp.compile(lambda x, rate: x * rate / 3.0)(x, 1.5).tolist(), float(xp.ones(2, device="cpu").sum()))
+        scaled = xp.compile(lambda x, rate: x * rate / 3.0)(x, 1.5)
+        print(x.device, scaled.tolist(), float(xp.ones(2, device="cpu").sum()))
     """
     assert output_of(source, FUSIBLE_DEVICE=NARROW, FUSIBLE_CACHE_DIR=str(xp.get_cache_dir())) == (
         "opencl:1 [0.0, 0.5, 1.0, 1.5] 2.0"

@@ -1,4 +1,4 @@
-"""One kernel of each kind passes Oclgrind, and compiles for real GPUs. `make test-opencl-tools` installs the tools."""
+"""One kernel of each kind passes Oclgrind, and compiles for real GPUs. See `make test-opencl-tools`."""
 
 import os
 import subprocess
