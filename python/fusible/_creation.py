@@ -36,7 +36,7 @@ def moved(function: str, array: Array, device: object, copy: bool | None) -> Arr
     if device is None:
         return array
     is_there = array.device == _core.check_device(device)
-    if copy is False and not is_there:
+    if copy is False and not is_there and 0 not in array.shape:
         raise ValueError(f"{function}: moving an array from {array.device} to {device} needs a copy")
     result = placed(array, device)
     return array if is_there else result

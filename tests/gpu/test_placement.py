@@ -99,6 +99,7 @@ def test_the_default_device_takes_new_and_floating_arrays():
     xp.set_default_device(KIND)
     assert xp.__array_namespace_info__().default_device() == FIRST
     assert [xp.ones(2).device, xp.asarray([1]).device, xp.abs(np.ones(6)).device] == [FIRST] * 3
+    assert [xp.asarray(np.ones(size), copy=False).device for size in (0, 3)] == ["cpu"] * 2
     with counting() as growth:
         kept[[0, 1]] = 5.0, 4.0
         assert (xp.sort(kept) + 1).tolist() == [3, 5, 6]

@@ -302,7 +302,7 @@ def _linalg(name, *operands, **options):
     spectrum = np.linalg.eigvalsh(wide[0])
     _require(spectrum[0] > max(spectrum[-1] / 8, 1))
     function = xp.grad(xp.linalg.det) if name == "grad of det" else getattr(xp.linalg, name)
-    got = _in_fusible(function, *operands, **options)
+    got = _in_fusible(_on_default_device(function), *operands, **options)
     if name in _RECOMPOSED:
         _require(name != "eig" or np.diff(spectrum).min(initial=1) > 0.1)
         bounds.normwise(_RECOMPOSED[name](*got), x, 8 * len(x))
