@@ -8,6 +8,7 @@ import math
 import mpmath
 import numpy as np
 
+import fusible as xp
 from oracles import IN_MPMATH, IN_MPMATH_COMPLEX, IN_NUMPY, ULP_BOUND
 
 DISPUTES = 8  # how many of the elements on which NumPy disagrees are put to mpmath, the worst first
@@ -67,7 +68,10 @@ def _complex_bound(name, info, exact, operands):
     elif name == "exp2":
         is_judged &= np.abs(operands[0].imag) < 2**48
     elif name == "pow":
-        is_judged &= np.abs(operands[1] * np.log(operands[0])) < 100
+        exponent = np.abs(operands[1] * np.log(operands[0]))
+        is_judged &= exponent < 100
+        if xp.get_default_device() != "cpu":  # docs/gpu.md has this bound, as a GPU has no wider type
+            size = size * np.maximum(exponent, 1)
     return np.where(is_judged, 4 * (info.eps * size + info.smallest_subnormal), np.inf)
 
 
