@@ -39,6 +39,7 @@ bool can_replay(const InPlace& staged, const Arrays& arrays) {
 // As `run`. When an argument gets a new version, the views of the old one that are still needed keep their values.
 Arrays run_with_writes(const InPlace& staged, const Arrays& inputs) {
   const Code& code = staged.code;
+  const ProgramOnGpu place(inputs, has_constant_on_gpu(code));
   std::vector<std::optional<Array>> values(code.specs.size());
   std::map<const Cell*, std::vector<Id>> views;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
@@ -90,7 +91,6 @@ std::optional<Arrays> Replay::operator()(const Arrays& arguments) const {
   }
   Arrays results;
   try {
-    const ProgramOnGpu place(inputs, has_constant_on_gpu(staged.code));
     results = writes() ? run_with_writes(staged, inputs) : run(staged.code, inputs);
   } catch (...) {
     eval(pending);
