@@ -53,6 +53,7 @@ NB_MODULE(_core, module) {
   bind_guards(guards);
   nb::module_ runner = module.def_submodule("runner");
   bind_runner(runner);
+  bind_loops(runner);
   for (nb::module_ part :
        {module, module.def_submodule("linalg"), module.def_submodule("fft"), module.def_submodule("random")})
     make_functions_builtin(part);

@@ -34,6 +34,7 @@ void bind_runtime(nb::module_& module);
 void bind_trees(nb::module_& inner);
 void bind_guards(nb::module_& inner);
 void bind_runner(nb::module_& inner);
+void bind_loops(nb::module_& inner);
 
 /// Makes each function give ndarrays if it is given any, and lets `inspect.signature` and `pickle` take those that
 /// have a docstring. Those are added to `__all__`. Call it once all are bound.

@@ -4,6 +4,9 @@
 #define NPY_TARGET_VERSION NPY_2_0_API_VERSION
 #include <numpy/arrayobject.h>
 #include <numpy/arrayscalars.h>
+#define NO_IMPORT_UFUNC
+#define PY_UFUNC_UNIQUE_SYMBOL fusible_unused_ufunc_api
+#include <numpy/ufuncobject.h>
 
 #include <fusible/strides.h>
 #include "convert.h"
@@ -255,6 +258,56 @@ nb::object view_as_numpy(Memory memory) {
     throw nb::python_error();
   // NumPy lets an array be made writable again only if its base is another that is.
   return memory.writable ? checked(PyArray_View(as_array(view), nullptr, nullptr)) : view;
+}
+
+nb::object numpy_view(nb::handle base, const Elements& elements) {
+  PyArray_Descr* dtype = PyArray_DESCR(as_array(base));
+  Py_INCREF(reinterpret_cast<PyObject*>(dtype));
+  nb::object view = checked(PyArray_NewFromDescr(&PyArray_Type, dtype, static_cast<int>(elements.shape.size()), elements.shape.data(),
+      elements.strides.data(), std::bit_cast<void*>(elements.address), PyArray_FLAGS(as_array(base)) & ~NPY_ARRAY_OWNDATA, nullptr));
+  if (PyArray_SetBaseObject(as_array(view), base.inc_ref().ptr()) < 0) throw nb::python_error();
+  return view;
+}
+
+nb::object new_numpy_array(DType dtype, std::span<const std::int64_t> shape, const void* elements) {
+  numpy_dtype(dtype).inc_ref();
+  nb::object array = checked(PyArray_Empty(static_cast<int>(shape.size()), shape.data(), descriptor(dtype), 0));
+  std::memcpy(PyArray_DATA(as_array(array)), elements, PyArray_NBYTES(as_array(array)));
+  return array;
+}
+
+std::optional<DType> exact_dtype(nb::handle object) {
+  if (!PyArray_CheckExact(object.ptr()) || !PyArray_ISALIGNED(as_array(object))) return std::nullopt;
+  PyArray_Descr* given = PyArray_DESCR(as_array(object));
+  const std::optional<DType> dtype = dtype_of(given);
+  return dtype && given->typeobj == descriptor(*dtype)->typeobj ? dtype : std::nullopt;
+}
+
+// NumPy marks the results of `broadcast_arrays` by the top bit of their flags.
+bool is_writable_numpy_array(nb::handle ndarray) {
+  return PyArray_ISWRITEABLE(as_array(ndarray)) && PyArray_FLAGS(as_array(ndarray)) >= 0;
+}
+
+bool has_distinct_elements(const Elements& x) {
+  for (std::size_t axis = 0; axis < x.shape.size(); ++axis) {
+    std::int64_t reach = x.itemsize;
+    for (std::size_t other = 0; other < x.shape.size(); ++other) {
+      if (other != axis && std::abs(x.strides[other]) <= std::abs(x.strides[axis]))
+        reach += std::abs(x.strides[other]) * (x.shape[other] - 1);
+    }
+    if (x.shape[axis] > 1 && std::abs(x.strides[axis]) < reach) return false;
+  }
+  return true;
+}
+
+detail::loops::Ufunc loop_of_ufunc(nb::handle ufunc, int place, std::vector<DType> dtypes) {
+  const auto* fields = reinterpret_cast<PyUFuncObject*>(ufunc.ptr());
+  return {std::move(dtypes), fields->functions[place], fields->data != nullptr ? fields->data[place] : nullptr};
+}
+
+detail::loops::Routines routines_of(DType dtype) {
+  const PyArray_ArrFuncs* functions = PyDataType_GetArrFuncs(descriptor(dtype));
+  return {functions->dotfunc, {functions->argmin, functions->argmax}};
 }
 
 std::optional<DType> numpy_scalar_dtype(nb::handle object) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <fusible/detail/loops.h>
 #include <fusible/detail/sharing.h>
 #include "object.h"
 
@@ -67,6 +68,25 @@ nb::object view_as_numpy(Memory memory);
 
 /// A NumPy array that owns `memory` as if NumPy had allocated it, so it has no base and can be resized.
 nb::object give_to_numpy(Memory memory);
+
+/// A view of `base`, as a subscript would give it.
+nb::object numpy_view(nb::handle base, const Elements& elements);
+
+/// A new array with a copy of elements that are in C order.
+nb::object new_numpy_array(DType dtype, std::span<const std::int64_t> shape, const void* elements);
+
+/// The dtype of an array that is of no subclass and aligned, if its scalars have the very class of one of ours.
+std::optional<DType> exact_dtype(nb::handle object);
+
+/// Whether it can be written, and with no warning.
+bool is_writable_numpy_array(nb::handle ndarray);
+
+/// Whether each axis steps over all that the axes with shorter steps reach.
+bool has_distinct_elements(const Elements& x);
+
+/// The inner loop at a place in the ufunc's `types`, which has these dtypes.
+detail::loops::Ufunc loop_of_ufunc(nb::handle ufunc, int place, std::vector<DType> dtypes);
+detail::loops::Routines routines_of(DType dtype);
 
 /// The dtype of a NumPy scalar, if the object is one and that is a dtype of ours.
 std::optional<DType> numpy_scalar_dtype(nb::handle object);

@@ -19,6 +19,7 @@ from ._creation import *
 from ._devices import *
 from ._dtypes import *
 from ._fallback import *
+from ._loops import loops as loops
 from ._manipulation import *
 from ._products import *
 from ._profile import profile as profile

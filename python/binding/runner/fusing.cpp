@@ -128,19 +128,6 @@ bool may_overlap(const Elements& a, const Elements& b) {
   return gap < a.itemsize || gap + b.itemsize > step;
 }
 
-// Whether each axis steps over all that the axes with shorter steps reach.
-bool has_distinct_elements(const Elements& x) {
-  for (std::size_t axis = 0; axis < x.shape.size(); ++axis) {
-    std::int64_t reach = x.itemsize;
-    for (std::size_t other = 0; other < x.shape.size(); ++other) {
-      if (other != axis && std::abs(x.strides[other]) <= std::abs(x.strides[axis]))
-        reach += std::abs(x.strides[other]) * (x.shape[other] - 1);
-    }
-    if (x.shape[axis] > 1 && std::abs(x.strides[axis]) < reach) return false;
-  }
-  return true;
-}
-
 // Whether the tree reads the target only at the element that it is about to write.
 bool reads_harmlessly(const Deferred& tree, const Elements& target, bool is_in_place = true) {
   const Form form = tree.operation->form;

@@ -27,6 +27,8 @@ PyObject* get_code(PyObject* function, void* closure) {
 
 }  // namespace
 
+nb::object own_code(nb::handle function) { return checked(original.get(function.ptr(), original.closure)); }
+
 void show_plain_code(const nb::dict& plain_codes) {
   by_rewritten = plain_codes.inc_ref().ptr();
   const nb::object type = nb::module_::import_("types").attr("FunctionType");

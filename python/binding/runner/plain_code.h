@@ -8,4 +8,7 @@ namespace fusible::python::runner {
 /// kin never see rewritten code. `plain_codes` has that by the `id` of the rewritten.
 void show_plain_code(const nb::dict& plain_codes);
 
+/// The code that a function runs, gates and all.
+nb::object own_code(nb::handle function);
+
 }  // namespace fusible::python::runner

@@ -12,15 +12,15 @@ constexpr std::int64_t steps_for_reused = 200;
 
 constinit Site* first_closed = nullptr;
 
-void open_all() {
+}  // namespace
+
+void Site::open_all() {
   while (Site* site = first_closed) {
     first_closed = site->next_closed;
     site->idle_steps = 0;
     nb::handle(site->gate).attr("is_open") = true;
   }
 }
-
-}  // namespace
 
 void Site::close() {
   nb::handle(gate).attr("is_open") = false;

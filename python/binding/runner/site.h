@@ -28,8 +28,24 @@ struct Site {
   /// NumPy computes an elementwise op of these operands.
   void leave_to_numpy(Objects operands);
 
+  /// Opens every gate that has been closed.
+  static void open_all();
+
  private:
   void close();
 };
+
+/// A method of a site of class S, which takes at least `fewest` arguments.
+template <class S, auto function, std::size_t fewest>
+PyMethodDef site_method(const char* name) {
+  constexpr auto entry = +[](PyObject* self, PyObject* const* objects, Py_ssize_t count, PyObject* keywords) {
+    return guarded([&] {
+      if (std::cmp_less(count, fewest)) throw TypeError("a step has too few arguments");
+      return function(*reinterpret_cast<S*>(self), Arguments::of(objects, count, keywords));
+    });
+  };
+  return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(entry)), METH_FASTCALL | METH_KEYWORDS,
+          nullptr};
+}
 
 }  // namespace fusible::python::runner

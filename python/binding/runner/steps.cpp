@@ -213,31 +213,19 @@ nb::object update_fetched(Site& site, const Arguments& given) {
 
 // ---- the class
 
-template <auto function, std::size_t fewest>
-PyMethodDef method(const char* name) {
-  constexpr auto entry = +[](PyObject* self, PyObject* const* objects, Py_ssize_t count, PyObject* keywords) {
-    return guarded([&] {
-      if (std::cmp_less(count, fewest)) throw TypeError("a step has too few arguments");
-      return function(*reinterpret_cast<Site*>(self), Arguments::of(objects, count, keywords));
-    });
-  };
-  return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(entry)), METH_FASTCALL | METH_KEYWORDS,
-          nullptr};
-}
-
 nb::object make_site_type() {
-  static std::array methods{method<operate, 2>("operate"),
-                            method<owner, 2>("owner"),
-                            method<member, 2>("member"),
-                            method<call, 2>("call"),
-                            method<item, 2>("item"),
-                            method<settle_all, 0>("settle"),
-                            method<store, 3>("store"),
-                            method<update, 3>("update"),
-                            method<fetch<PyObject_GetItem>, 2>("fetch_item"),
-                            method<fetch<PyObject_GetAttr>, 2>("fetch_attribute"),
-                            method<update_fetched<PyObject_SetItem>, 3>("update_item"),
-                            method<update_fetched<PyObject_SetAttr>, 3>("update_attribute"),
+  static std::array methods{site_method<Site, operate, 2>("operate"),
+                            site_method<Site, owner, 2>("owner"),
+                            site_method<Site, member, 2>("member"),
+                            site_method<Site, call, 2>("call"),
+                            site_method<Site, item, 2>("item"),
+                            site_method<Site, settle_all, 0>("settle"),
+                            site_method<Site, store, 3>("store"),
+                            site_method<Site, update, 3>("update"),
+                            site_method<Site, fetch<PyObject_GetItem>, 2>("fetch_item"),
+                            site_method<Site, fetch<PyObject_GetAttr>, 2>("fetch_attribute"),
+                            site_method<Site, update_fetched<PyObject_SetItem>, 3>("update_item"),
+                            site_method<Site, update_fetched<PyObject_SetAttr>, 3>("update_attribute"),
                             PyMethodDef{}};
   std::array slots{slot(Py_tp_methods, methods.data()), PyType_Slot{}};
   PyType_Spec spec{"fusible._core.runner.Site", sizeof(Site), 0,

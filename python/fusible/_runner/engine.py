@@ -59,6 +59,16 @@ def _is_plain_attribute(owner: Any, name: str) -> bool:
     return not isinstance(owner, type | ModuleType | super)
 
 
+def _has_no_debugger() -> bool:
+    """From Python 3.12, one may use `sys.monitoring`, where it is tool 0. A tool for coverage is tool 1."""
+    monitoring = getattr(sys, "monitoring", None)
+    return monitoring is None or not (monitoring.get_tool(0) or monitoring.get_tool(1))
+
+
+def _site_for(gate: gates.Gate) -> object:
+    return runner.make_site(gate) if gate.form is None else runner.make_loop_site(gate, gate.weight)
+
+
 def _start() -> None:
     for name, row in FUNCTIONS.items():
         runner.add_function(_named(np, name), row)
@@ -81,7 +91,8 @@ def _start() -> None:
         _is_plain_attribute,
     )
     runner.show_plain_code(gates.plain_codes)
-    gates.open_all(runner.make_site)
+    runner.prepare_loops(_has_no_debugger, lambda: None)
+    gates.open_all(_site_for)
 
 
 _start()

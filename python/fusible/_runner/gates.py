@@ -11,18 +11,24 @@ from . import MARK
 # The code that Python would have made of each rewritten function, by the `id` of that.
 plain_codes: dict[int, CodeType] = {}
 
-_rewritten: list[CodeType] = []  # so that no other code gets one of those ids
+# What forms.py made of each function, by the `id` of its plain code and of its rewritten code.
+forms: dict[int, bytes] = {}
+find_form: Callable[[CodeType, dict[str, Any]], None] | None = None  # adds one that is missing, if it can
+
+_kept: list[CodeType] = []  # so that no other code gets one of those ids
+_NOT_PLAIN_CALLS = 0x3A0  # the flags of generators and coroutines
 _closed: list["Gate"] = []
 _make_site: Callable[["Gate"], object] | None = None
 
 
 class Gate:
-    """A constant of the code. While it is open, the second form of its expression runs."""
+    """A constant of the code. While it is open, the second form of its expression or its loop's head runs."""
 
-    __slots__ = "is_open", "site"
+    __slots__ = "form", "is_open", "site", "weight"
 
-    def __init__(self) -> None:
+    def __init__(self, form: bytes | None = None, weight: int = 0) -> None:
         self.is_open = False
+        self.form, self.weight = form, weight  # of a loop
         _closed.append(self)
         if _make_site is not None:
             open_all(_make_site)
@@ -46,16 +52,22 @@ def compile_module(source: Any, path: str) -> CodeType:
     return code
 
 
-def marked(parse: Callable[[], Any], compile_tree: Callable[[Any], CodeType]) -> CodeType | None:
-    """Rewritten code with a mark for each gate, or None if it needs none. Compile the plain code first."""
+def marked(parse: Callable[[], Any], compile_tree: Callable[[Any], CodeType], fuses: bool = True) -> CodeType | None:
+    """Rewritten code with a mark for each gate, or None if it needs none. Compile the plain code first.
+
+    Its last constant has the forms of its functions.
+    """
     from .rewrite import rewrite
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # compiling the plain code gave them
         try:
-            return compile_tree(tree) if rewrite(tree := parse()) else None
+            if (functions := rewrite(tree := parse(), fuses)) is None:
+                return None
+            code = compile_tree(tree)
         except RecursionError:
             return None
+    return code.replace(co_consts=(*code.co_consts, functions))
 
 
 def marked_source(source: bytes | str, path: str) -> CodeType | None:
@@ -76,20 +88,25 @@ def gated(code: CodeType | None, plain: CodeType) -> CodeType:
     by_place = {(inner.co_qualname, inner.co_firstlineno): inner for inner in inner_codes(plain)}
 
     def bound(constant: Any) -> Any:
-        if type(constant) is tuple and len(constant) == 2 and type(constant[0]) is str and constant[0] == MARK:
-            return Gate()
+        if type(constant) is tuple and constant and type(constant[0]) is str and constant[0] == MARK:
+            return Gate(*constant[2:])
         if not isinstance(constant, CodeType):
             return constant
         constants = tuple(map(bound, constant.co_consts))
         is_changed = any(new is not old for new, old in zip(constants, constant.co_consts, strict=True))
         if not is_changed:
             return constant
-        _rewritten.append(result := constant.replace(co_consts=constants))
+        _kept.append(result := constant.replace(co_consts=constants))
         if own := by_place.get((constant.co_qualname, constant.co_firstlineno)):
             plain_codes[id(result)] = own
         return result
 
     result: CodeType = bound(code)
+    functions = dict(code.co_consts[-1])
+    for inner in (*inner_codes(plain), *inner_codes(result)):
+        if not inner.co_flags & _NOT_PLAIN_CALLS and (form := functions.get((inner.co_name, inner.co_firstlineno))):
+            _kept.append(inner)
+            forms[id(inner)] = form
     return result
 
 

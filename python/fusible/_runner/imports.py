@@ -51,7 +51,7 @@ def _version() -> bytes:
     """It changes with the rewriter."""
     files = [
         os.stat(os.path.join(FOLDER, f"{name}.py"))
-        for name in ("__init__", "guess", "operations", "rewrite", "steps")
+        for name in ("__init__", "forms", "gates", "guess", "hooks", "operations", "rewrite", "steps")
     ]
     return MAGIC_NUMBER + repr([(file.st_mtime_ns, file.st_size) for file in files]).encode()
 

@@ -53,9 +53,11 @@ class _Profiler:
         clock.since = perf_counter()
         return self._on_line
 
-    def observe(self, event: str, name: str, reason: str) -> None:
+    def observe(self, event: str, name: str, reason: Any, count: int = 1) -> None:
+        if isinstance(reason, tuple):
+            reason = report.obstacle(os.path.basename(sys._getframe(1).f_code.co_filename), *reason)
         frame = sys._getframe(1)
-        self.lines[frame.f_code.co_filename, frame.f_lineno].events[event, name, reason] += 1
+        self.lines[frame.f_code.co_filename, frame.f_lineno].events[event, name, reason] += count
 
     def watch_steps(self, numpy: Any) -> None:
         engine = importlib.import_module("fusible._runner.engine")

@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from .hooks import Survey
 from .operations import FUNCTIONS
 
 _MOST_LINES = 40
@@ -38,14 +39,34 @@ def _printable(text: str) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text.rstrip("\r\n").expandtabs(4))
 
 
-def _calls_left_to_numpy(source: str) -> Iterator[tuple[int, str]]:
-    """No step sees these, so they are found in the source."""
+def obstacle(own_file: str, file: str, line: int, is_construct: bool, reason: str) -> str:
+    """Why a turn of a loop was left to the interpreter."""
+    place = f"line {line}" if file == own_file else f"{file}:{line}"
+    return f"{place} has {reason}" if is_construct else f"of {place}: {reason}"
+
+
+def _parsed(source: str) -> ast.Module:
     try:
         with warnings.catch_warnings(action="ignore"):
-            nodes = list(ast.walk(ast.parse(source)))
+            return ast.parse(source)
     except (SyntaxError, ValueError, RecursionError):  # it has changed since it ran
-        return
-    names = {}
+        return ast.Module([], [])
+
+
+def _loops(tree: ast.Module) -> dict[int, str]:
+    """For the first line of each loop, why it is the interpreter's if it has not said anything else."""
+    try:
+        survey = Survey(tree)
+    except RecursionError:
+        return {}
+    reasons = dict.fromkeys(survey.loops, "it has too little work")
+    reasons |= {loop: obstacle("", "", refusal.args[0], True, refusal.args[1]) for loop, refusal in survey.refusals.items()}
+    return {loop.lineno: reason for loop, reason in reasons.items()}
+
+
+def _calls_left_to_numpy(tree: ast.Module) -> Iterator[tuple[int, str]]:
+    """No step sees these, so they are found in the source."""
+    nodes, names = list(ast.walk(tree)), {}
     for node in nodes:
         if isinstance(node, ast.Import | ast.ImportFrom):
             for alias in node.names:
@@ -62,12 +83,18 @@ def _calls_left_to_numpy(source: str) -> Iterator[tuple[int, str]]:
                     yield node.lineno, name
 
 
-def _notes(line: Line, left: list[str]) -> Iterator[tuple[str, str]]:
+def _notes(line: Line, left: list[str], loop: str | None) -> Iterator[tuple[str, str]]:
+    if loop and not any(event in ("compiled", "interpreted") for event, _, _ in line.events):
+        yield "interpreted", f"interpreted, because {loop}"
     has_fused = any(event == "fused" for event, _, _ in line.events)
     by_reason = defaultdict[str, dict[str, None]](dict)
     for (event, name, reason), count in line.events.items():
         if event == "fused":
             yield event, f"fused: {name} ({count} {'time' if count == 1 else 'times'})"
+        elif event == "compiled":
+            yield event, f"compiled: {count:,} {'turn' if count == 1 else 'turns'}"
+        elif event == "interpreted":
+            yield event, f"{'partly ' * (('compiled', '', '') in line.events)}interpreted, because {reason}"
         elif event == "forced":
             yield event, f"forced: {name} was computed because {reason}"
         elif not (has_fused and reason == _WARMING):
@@ -83,12 +110,13 @@ def files_of(lines: dict[tuple[str, int], Line]) -> Files:
     files: Files = {}
     for path in {path for path, _ in lines}:
         source, left = linecache.getlines(path), defaultdict[int, list[str]](list)
-        for number, name in _calls_left_to_numpy("".join(source)) if source else ():
+        for number, name in _calls_left_to_numpy(tree := _parsed("".join(source))):
             left[number].append(name)
+        loops = _loops(tree)
         rows = files[_printable(path.removeprefix(_START))] = []
         for number, text in enumerate(map(_printable, source), 1):
             if line := lines.get((path, number)):
-                notes = tuple((kind, _printable(note)) for kind, note in _notes(line, left[number]))
+                notes = tuple((kind, _printable(note)) for kind, note in _notes(line, left[number], loops.get(number)))
                 rows.append(Row(number, text, line.seconds, line.runs, notes))
             else:
                 rows.append(Row(number, text))

@@ -15,6 +15,7 @@ from collections import Counter
 from typing import Any
 
 from .guess import Guess
+from .hooks import Functions, Survey, hook
 from .operations import BUILTINS, FUNCTIONS, METHODS, Row, parts_of
 from .steps import SCOPES, Steps, is_simple_call, placed
 
@@ -119,8 +120,14 @@ class _Rewriter:
         return placed(ast.IfExp(steps.is_open(node), steps.value(node), node), node)
 
 
-def rewrite(tree: ast.AST) -> bool:
-    """Changes the tree, and says whether there was anything to change."""
-    rewriter = _Rewriter(tree)
-    rewriter.visit(tree)
-    return rewriter.count > 0
+def rewrite(tree: ast.AST, fuses: bool = True) -> Functions | None:
+    """Changes the tree, and gives the forms of its functions. It gives None if it has nothing to add."""
+    survey, count = Survey(tree), 0
+    if fuses:
+        rewriter = _Rewriter(tree)
+        rewriter.visit(tree)
+        count = rewriter.count
+    for number, (loop, form) in enumerate(survey.loops.items(), count):
+        hook(loop, form, number)
+    functions = survey.functions()
+    return functions if count or survey.loops or functions else None

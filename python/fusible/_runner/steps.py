@@ -47,16 +47,14 @@ def _where_python_reports(call: ast.Call) -> ast.expr:
     return place  # type: ignore[no-any-return]
 
 
-class Steps:
-    """The second form of one site. It shares nodes with the first, and changes none."""
+class Gated:
+    """Writes the uses of one gate, whose place this constant holds."""
 
-    def __init__(self, knowledge: Knowledge, number: int) -> None:
-        self._knowledge, self._number = knowledge, number
-        self._waiting = 0  # how many values on Python's stack may be deferred
+    def __init__(self, mark: Any) -> None:
+        self._mark = mark
 
     def _of_gate(self, name: str, place: ast.AST) -> ast.expr:
-        mark: Any = (MARK, self._number)
-        return placed(ast.Attribute(placed(ast.Constant(mark), place), name, ast.Load()), place)
+        return placed(ast.Attribute(placed(ast.Constant(self._mark), place), name, ast.Load()), place)
 
     def is_open(self, place: Any) -> ast.expr:
         return self._of_gate("is_open", self._start_of(place))
@@ -71,11 +69,20 @@ class Steps:
             end_col_offset=place.col_offset,
         )
 
-    def _step(self, name: str, place: ast.AST, *arguments: ast.expr | int | str, keywords: Any = ()) -> ast.expr:
+    def step(self, name: str, place: ast.AST, *arguments: ast.expr | int | str, keywords: Any = ()) -> ast.expr:
         start = self._start_of(place)
         method = placed(ast.Attribute(self._of_gate("site", start), name, ast.Load()), start)
         nodes = [x if isinstance(x, ast.expr) else placed(ast.Constant(x), start) for x in arguments]
         return placed(ast.Call(method, nodes, list(keywords)), place)
+
+
+class Steps(Gated):
+    """The second form of one site. It shares nodes with the first, and changes none."""
+
+    def __init__(self, knowledge: Knowledge, number: int) -> None:
+        super().__init__((MARK, number))
+        self._knowledge = knowledge
+        self._waiting = 0  # how many values on Python's stack may be deferred
 
     # ---- expressions
 
@@ -102,16 +109,16 @@ class Steps:
 
     def _op(self, node: ast.expr, may_defer: bool) -> ast.expr:
         if parts := parts_of(node):
-            return self._step("operate", node, 2 * _ROWS[type(parts[0])] + may_defer, *map(self._operand, parts[1]))
+            return self.step("operate", node, 2 * _ROWS[type(parts[0])] + may_defer, *map(self._operand, parts[1]))
         if isinstance(node, ast.Subscript):
-            return self._step("item", node, self.value(node.value), self._operand(node.slice))
+            return self.step("item", node, self.value(node.value), self._operand(node.slice))
         assert isinstance(node, ast.Call)
         function = node.func
         if isinstance(function, ast.Attribute) and not self._knowledge.is_module(function.value):
-            function = self._step("member", function, self._operand(function.value), function.attr)
+            function = self.step("member", function, self._operand(function.value), function.attr)
         arguments = [self._operand(argument) for argument in node.args]
         keywords = [placed(ast.keyword(x.arg, self.value(x.value)), x) for x in node.keywords]
-        return self._step("call", _where_python_reports(node), may_defer, function, *arguments, keywords=keywords)
+        return self.step("call", _where_python_reports(node), may_defer, function, *arguments, keywords=keywords)
 
     def _other(self, node: ast.expr) -> ast.expr:
         if isinstance(node, ast.Name) or _is_literal(node):
@@ -122,10 +129,10 @@ class Steps:
         if not self._waiting or is_display or isinstance(node, ast.Slice):
             return self._rebuilt(node)
         if isinstance(node, ast.Attribute) and not node.attr.startswith("__"):
-            owner = self._step("owner", node, self.value(node.value), node.attr)
+            owner = self.step("owner", node, self.value(node.value), node.attr)
             return placed(ast.Attribute(owner, node.attr, ast.Load()), node)
         self._waiting = 0
-        return placed(ast.BoolOp(ast.Or(), [self._step("settle", node), self._rebuilt(node)]), node)
+        return placed(ast.BoolOp(ast.Or(), [self.step("settle", node), self._rebuilt(node)]), node)
 
     def _rebuilt(self, node: Node) -> Node:
         """A copy, with steps for the ops that it holds. Inner scopes have gates of their own."""
@@ -146,19 +153,19 @@ class Steps:
     def statement(self, node: ast.stmt) -> ast.stmt:
         match node:
             case ast.Assign(targets=[ast.Subscript() as target]):
-                step = self._step(
+                step = self.step(
                     "store", target, self._operand(node.value), self.value(target.value), self.value(target.slice)
                 )
             case ast.AugAssign(target=ast.Name(id=name) as target):
                 old = placed(ast.Name(name, ast.Load()), target)
-                new = self._step("update", node, _ROWS[type(node.op)], old, self._operand(node.value))
+                new = self.step("update", node, _ROWS[type(node.op)], old, self._operand(node.value))
                 return placed(ast.Assign([target], new), node)
             case ast.AugAssign(target=ast.Subscript() as target):
-                old_item = self._step("fetch_item", target, self.value(target.value), self.value(target.slice))
-                step = self._step("update_item", node, _ROWS[type(node.op)], old_item, self._operand(node.value))
+                old_item = self.step("fetch_item", target, self.value(target.value), self.value(target.slice))
+                step = self.step("update_item", node, _ROWS[type(node.op)], old_item, self._operand(node.value))
             case ast.AugAssign(target=ast.Attribute() as target):
-                old_item = self._step("fetch_attribute", target, self.value(target.value), target.attr)
-                step = self._step(
+                old_item = self.step("fetch_attribute", target, self.value(target.value), target.attr)
+                step = self.step(
                     "update_attribute", node, _ROWS[type(node.op)], old_item, self._operand(node.value)
                 )
         return placed(ast.Expr(step), node)

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "graph/formula.h"
+#include "kernel/parameter.h"
+#include "loops/run/views.h"
+
+namespace fusible::detail::loops {
+
+/// An elementwise expression. Its values are numbered: the arrays, then the scalars, then the nodes.
+struct Recipe {
+  static constexpr std::size_t most_operands = 40;
+
+  struct Node {
+    Formula formula;
+    DType dtype;
+    std::vector<std::size_t> inputs;
+  };
+
+  std::vector<DType> arrays;
+  std::vector<DType> scalars;
+  std::vector<Node> nodes;  ///< the last value is the result, and with no nodes that is the one operand
+  DType dtype;
+};
+
+/// Computes a Recipe, or one of NumPy's loops, into an array. Its arguments are the shape; the address and strides
+/// of the target, and of each array; and two words for each scalar.
+class Map : public Helper {
+ public:
+  /// A target that `is_old` may overlap the operands, and is logged.
+  Map(Recipe recipe, std::optional<Ufunc> ufunc, std::size_t rank, bool is_old);
+
+  bool run(Frame& frame);
+
+ private:
+  struct Nest;
+  struct Kernel {
+    std::uint64_t repeated;  // a bit for each array that has one value in a row
+    std::shared_ptr<const cpu::Program> program;
+    std::vector<Parameter> parameters;
+  };
+
+  const Kernel& kernel_for(std::uint64_t repeated);
+  void compute(Nest& nest, const std::int64_t* scalars);
+  void call_numpy(const Nest& nest, const std::int64_t* scalars) const;
+
+  Recipe recipe_;
+  std::optional<Ufunc> ufunc_;
+  std::size_t rank_;
+  bool is_old_;
+  bool is_copy_;
+  std::int64_t cost_ = 1;  // of eight elements, in fuel
+  std::vector<DType> dtypes_;  // of the target and the arrays
+  Saver saver_;
+  std::vector<Kernel> kernels_;
+  std::vector<std::uint64_t> bits_;
+};
+
+}  // namespace fusible::detail::loops
