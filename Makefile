@@ -24,7 +24,7 @@ CPP_FILES := $(shell find . \( -name '.?*' -o -path ./build -o -path ./dist \) -
 PACKAGE_SOURCES := pyproject.toml CMakeLists.txt python/CMakeLists.txt \
                    $(shell find cli cmake include src python/binding) $(shell find python/fusible -name '*.py')
 
-.PHONY: demo test lint bench wheel api format clean configure-cpp configure-apart
+.PHONY: demo test test-loops lint bench wheel api format clean configure-cpp configure-apart
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 
@@ -34,7 +34,8 @@ demo: build/python/installed $(VENV)/group-demo
 # The Python tests run again with the small tier off, since most of their arrays would never meet a plan. These
 # choose for themselves, run in other processes, or are about large arrays or other libraries.
 ONLY_ONCE := api array_api_consumers bench cli dask demo docs input_limits interrupts labelled_and_plotted layers \
-  long_runs neighbours process random_programs runner runner_code scarcity small_calls small_tier training_example
+  long_runs loops loops_decorator neighbours process random_programs runner runner_code scarcity \
+  small_calls small_tier training_example
 
 test: system-test build/python/installed $(VENV)/group-demo $(VENV)/group-test configure-cpp
 	cmake --build build/cpp
@@ -42,6 +43,9 @@ test: system-test build/python/installed $(VENV)/group-demo $(VENV)/group-test c
 	$(VENV)/bin/python -m pytest --numprocesses $(JOBS) --maxprocesses 4 --dist worksteal
 	$(VENV)/bin/python -m pytest --numprocesses $(JOBS) --maxprocesses 4 --dist worksteal --plans \
 	  $(ONLY_ONCE:%=--ignore=tests/python/test_%.py)
+
+test-loops: build/python/installed $(VENV)/group-test
+	cd tests/python && ../../$(VENV)/bin/python -m random_loops --programs 100000 $(ARGS)
 
 # clang-tidy reads the compile commands of both builds, and mypy reads the demo's imports.
 lint: system-lint build/python/installed $(VENV)/group-demo $(VENV)/group-lint configure-apart
@@ -63,6 +67,7 @@ ifeq ($(filter --only% --libraries% --workloads% --json% --device%,$(ARGS)),)
 	$(BENCH_PYTHON) bench/measure.py --workloads library --libraries numpy,fusible
 	$(BENCH_PYTHON) bench/whole.py
 	$(BENCH_PYTHON) bench/statements.py
+	$(BENCH_PYTHON) bench/loops.py
 	$(BENCH_PYTHON) bench/functions.py
 	$(BENCH_PYTHON) bench/limits.py
 	$(BENCH_PYTHON) bench/training.py

@@ -21,8 +21,8 @@ from pathlib import Path
 from typing import Any
 
 # The programs that loop in Python over elements or short slices.
-LOOPING = """cholesky crc16 durbin gramschmidt lu ludcmp nussinov scattering_self_energies seidel_2d spmv symm syr2k
-    syrk trisolv trmm adi""".split()
+LOOPING = """adi cholesky crc16 durbin gramschmidt lu ludcmp nussinov scattering_self_energies seidel_2d spmv symm
+    syr2k syrk trisolv trmm"""
 SECONDS = 1.5  # after which no further call starts, once there have been two
 MOST_CALLS = 10
 
@@ -40,7 +40,7 @@ def _agrees(expected: Any, got: Any, about: dict[str, Any]) -> bool:
 
 
 def _time_one(checkout: str, info: str, preset: str, version: str, results: str) -> None:
-    """Prints the first time and the best, and whether the results agree with the file's. The first run writes that."""
+    """Prints the first time, the best, and whether the results agree with those that the first run saved."""
     import numpy as np
 
     sys.path.insert(0, checkout)
@@ -67,7 +67,9 @@ def _time_one(checkout: str, info: str, preset: str, version: str, results: str)
 
 def _measure(python: list[str], *words: object) -> tuple[float, float] | None:
     """None if it fails or does not validate."""
-    done = subprocess.run([*python, __file__, "--one", *map(str, words)], capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        [*python, __file__, "--one", *map(str, words)], capture_output=True, text=True, check=False
+    )
     first, best, is_valid = json.loads(done.stdout.splitlines()[-1]) if done.returncode == 0 else (0, 0, False)
     return (first, best) if is_valid else None
 
@@ -104,7 +106,7 @@ def main() -> None:
             theirs[name] = plain[1] / min(peers)
         peer = f"{theirs[name]:9.2f}" if peers else ""
         print(f"{name:26}{plain[1] * 1e3:10.2f}{ours[name]:9.2f}{plain[0] / fused[0]:12.2f}{peer}", flush=True)
-    for title, names in ("All", list(ours)), ("With Numba", list(theirs)), ("Looping", LOOPING):
+    for title, names in ("All", list(ours)), ("With Numba", list(theirs)), ("Looping", LOOPING.split()):
         means = [_mean([ratios[name] for name in names if name in ratios]) for ratios in (ours, theirs)]
         print(f"{title}: the runner {means[0]}, Numba {means[1]}")
 

@@ -263,8 +263,9 @@ nb::object view_as_numpy(Memory memory) {
 nb::object numpy_view(nb::handle base, const Elements& elements) {
   PyArray_Descr* dtype = PyArray_DESCR(as_array(base));
   Py_INCREF(reinterpret_cast<PyObject*>(dtype));
-  nb::object view = checked(PyArray_NewFromDescr(&PyArray_Type, dtype, static_cast<int>(elements.shape.size()), elements.shape.data(),
-      elements.strides.data(), std::bit_cast<void*>(elements.address), PyArray_FLAGS(as_array(base)) & ~NPY_ARRAY_OWNDATA, nullptr));
+  nb::object view = checked(PyArray_NewFromDescr(
+      &PyArray_Type, dtype, static_cast<int>(elements.shape.size()), elements.shape.data(), elements.strides.data(),
+      std::bit_cast<void*>(elements.address), PyArray_FLAGS(as_array(base)) & ~NPY_ARRAY_OWNDATA, nullptr));
   if (PyArray_SetBaseObject(as_array(view), base.inc_ref().ptr()) < 0) throw nb::python_error();
   return view;
 }

@@ -13,6 +13,12 @@ from typing import Any, TypeVar, cast
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_packages: set[str] = set()  # that use the decorator, and so whose functions are the user's wherever they lie
+
+
+def _package_of(namespace: dict[str, Any]) -> str:
+    return str(namespace.get("__name__")).partition(".")[0]
+
 
 @functools.lru_cache(maxsize=16)
 def _parsed(source: str, path: str) -> ast.Module:
@@ -25,11 +31,14 @@ def _versions(source: str, path: str, flags: int, statement: int | None) -> dict
     from ._runner import gates
 
     def compile_tree(tree: ast.Module) -> CodeType:
-        return compile(tree, path, "exec", flags, dont_inherit=True)
+        code: CodeType = compile(tree, path, "exec", flags, dont_inherit=True)
+        return code
 
     def parse() -> ast.Module:
         tree = _parsed(source, path)
-        return ast.parse(source, path) if statement is None else ast.Module([copy.deepcopy(tree.body[statement])], [])
+        return (
+            ast.parse(source, path) if statement is None else ast.Module([copy.deepcopy(tree.body[statement])], [])
+        )
 
     plain = compile_tree(parse())
     ours = gates.gated(gates.marked(parse, compile_tree, fuses=False), plain)
@@ -60,37 +69,33 @@ def _with_gates(code: CodeType, namespace: dict[str, Any]) -> CodeType | None:
 def _find_form(code: CodeType, namespace: dict[str, Any]) -> None:
     from ._runner import gates, imports
 
-    is_numpys = str(namespace.get("__name__")).partition(".")[0] in ("numpy", "fusible")
-    is_library = is_numpys or (imports.is_installed(code.co_filename) and not _has_loops(namespace))
-    if not is_library and (ours := _with_gates(code, namespace)) and id(ours) in gates.forms:
+    is_users = _package_of(namespace) in _packages or not imports.is_installed(code.co_filename)
+    if is_users and (ours := _with_gates(code, namespace)) and id(ours) in gates.forms:
         gates.forms[id(code)] = gates.forms[id(ours)]
-
-
-def _has_loops(namespace: dict[str, Any]) -> bool:
-    return str(namespace.get("__name__")).partition(".")[0] in _packages
-
-
-_packages: set[str] = set()  # that use the decorator, and so whose functions are the user's wherever they lie
 
 
 def loops(function: Function) -> Function:
     """Compiles the hot `for` and `while` loops of a function, as `python -m fusible` does.
 
-    They mean what they did, on the arrays of NumPy and of `fusible.numpy`. A loop outside the subset runs as before.
+    They mean what they did, on arrays of NumPy and of `fusible.numpy`. A loop outside the subset runs as before.
     """
     from ._runner import engine, gates
 
     if not isinstance(function, FunctionType):
-        raise TypeError(f"loops: got a {type(function).__name__}, but it needs a function that `def` made; put it below other decorators")
+        raise TypeError(
+            f"loops: got a {type(function).__name__}, but it needs a function; put it below other decorators"
+        )
     code = engine.runner.own_code(function)
     if id(code) in gates.plain_codes:
         return cast(Function, function)
-    _packages.add(str(function.__globals__.get("__name__")).partition(".")[0])
+    _packages.add(_package_of(function.__globals__))
     gates.find_form = _find_form
     if (ours := _with_gates(code, function.__globals__)) is None:
         message = f"loops: {function.__qualname__} runs as before, since its source cannot be found or has changed"
         warnings.warn(message, RuntimeWarning, stacklevel=2)
         return cast(Function, function)
-    result = FunctionType(ours, function.__globals__, function.__name__, function.__defaults__, function.__closure__)
+    result = FunctionType(
+        ours, function.__globals__, function.__name__, function.__defaults__, function.__closure__
+    )
     result.__kwdefaults__ = function.__kwdefaults__
     return cast(Function, functools.update_wrapper(result, function))

@@ -30,7 +30,8 @@ struct Workspace {
 
 Workspace& workspace() {
   static auto* const memory = [] {
-    void* pages = mmap(nullptr, sizeof(Workspace), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    void* pages = mmap(nullptr, sizeof(Workspace), PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (pages == MAP_FAILED) throw std::bad_alloc();
     return new (pages) Workspace;
   }();
@@ -61,7 +62,8 @@ class Loop::Driver {
   Outcome run(Host& host, std::int64_t position, std::int64_t stop) {
     outcome_ = {position};
     results_.clear();
-    if (inputs_.all.size() > most_inputs) return stopped({Cause::construct, &form_, form_.steps[0].line, "too many variables"});
+    if (inputs_.all.size() > most_inputs)
+      return stopped({Cause::construct, &form_, form_.steps[0].line, "too many variables"});
     for (int number = 0; const Input& input : inputs_.all) {
       Slot& slot = frame_.inputs[number].before;
       const bool is_needed = std::cmp_greater_equal(number, is_read_.size()) || is_read_[number];
@@ -79,7 +81,8 @@ class Loop::Driver {
     for (int input = 0; std::cmp_less(input, is_read_.size()); ++input) {
       const Slot& slot = frame_.inputs[input].before;
       const Type type = Type::of_tag(slot.tag);
-      if (can_leave(type)) results_.push_back({input, &inputs_.all[input], type, std::span(slot.words).first(words_of(type))});
+      if (can_leave(type))
+        results_.push_back({input, &inputs_.all[input], type, std::span(slot.words).first(words_of(type))});
     }
     return outcome_;
   }
@@ -98,7 +101,8 @@ class Loop::Driver {
   }
 
   bool fits(const Program& program) const {
-    return std::ranges::all_of(program.constants, [&](auto one) { return frame_.inputs[one.first].before.tag == one.second.tag(); });
+    return std::ranges::all_of(program.constants,
+                               [&](auto one) { return frame_.inputs[one.first].before.tag == one.second.tag(); });
   }
 
   // The first that fits from `next` on, or else a new one.
@@ -142,11 +146,12 @@ class Loop::Driver {
 
   // Says whether the turn can be tried again at once.
   bool learn(Exit exit) {
-    if (frame_.is_too_large) exit = {Cause::size, exit.form, exit.line, "a turn is long"};
+    if (frame_.is_too_large) exit = {Cause::size, exit.form, exit.line, "the arrays are large, or a turn is long"};
     const bool is_hopeless = exit.hope == Hope::few_versions && lessons_.most_versions >= most_versions;
     if (is_hopeless) exit.cause = Cause::construct;
     if (exit.hope && !is_hopeless) {
-      exit.hope == Hope::few_versions ? lessons_.most_versions *= 4 : lessons_.lost_hopes |= 1U << static_cast<int>(*exit.hope);
+      exit.hope == Hope::few_versions ? lessons_.most_versions *= 4
+                                      : lessons_.lost_hopes |= 1U << static_cast<int>(*exit.hope);
       programs_.clear();
     }
     if (exit.cause != Cause::wrong_guess) stopped(exit);
@@ -205,7 +210,9 @@ class Loop::Driver {
 Loop::Loop(const Form& form) : driver_(std::make_unique<Driver>(form)) {}
 Loop::~Loop() = default;
 
-Outcome Loop::run(Host& host, std::int64_t position, std::int64_t stop) { return driver_->run(host, position, stop); }
+Outcome Loop::run(Host& host, std::int64_t position, std::int64_t stop) {
+  return driver_->run(host, position, stop);
+}
 std::span<const Loop::Result> Loop::results() const { return driver_->results(); }
 bool Loop::assigns(std::string_view name) const { return driver_->assigns(name); }
 

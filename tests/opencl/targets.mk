@@ -19,7 +19,8 @@ test-opencl: system-test build/python/installed $(VENV)/group-test
 test-opencl-tools: system-opencl build/python/installed $(VENV)/group-test
 	$(WITH_DEVICES) tests/opencl/test_other_tools.py
 
+# PoCL keeps over 2 MB for each kernel, so each file has a process of its own.
 test-opencl-all: test-opencl-tools $(VENV)/group-demo
 	$(WITH_DEVICES) tests/gpu tests/opencl --ignore=tests/opencl/test_other_tools.py
-	$(ON_POCL) FUSIBLE_DEVICE=opencl $(VENV)/bin/python -m pytest --numprocesses $(JOBS) --dist worksteal $(ARGS)
+	ls tests/python/test_*.py | $(ON_POCL) FUSIBLE_DEVICE=opencl xargs -n 1 -P $(JOBS) $(VENV)/bin/python -m pytest
 	cd tests/python && $(ON_POCL) ../../$(VENV)/bin/python -m random_programs --device opencl --programs $(PROGRAMS)

@@ -1,6 +1,7 @@
 """`python -m fusible` as people use it. Most tests compare it with `python` itself."""
 
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -279,6 +280,32 @@ def test_a_profile_says_what_each_line_did(run):
     assert "forced: multiply was computed because other code runs before the expression ends" in notes[6]
     assert notes[7][1:] == ["fell back to NumPy: astype, multiply, because of its dtype"]
     assert notes[9][0] >= 200
+
+
+def test_a_profile_says_which_loops_were_compiled_and_what_stopped_the_others(run):
+    script = textwrap.dedent("""\
+        import numpy as np
+        a, h, seen = np.ones(50_000), 1, []
+        for i in range(len(a)):
+            a[i] += a[i - 1]
+        for i in range(len(a)):
+            seen.append(i)
+        for i in range(3):
+            a[i] = 0
+        while len(seen) > 5:
+            del seen[5:]
+        for i in range(len(a)):
+            h = h + 1 if i < 49_950 else h * 3
+        for x in seen:
+            a[x] = 1
+    """)
+    notes = notes_by_line(run("-m", "fusible", "--profile", "script.py", files={"script.py": script})[2])
+    assert re.fullmatch(r"compiled: 4\d,\d\d\d turns", notes[3][1])
+    assert notes[5][1:] == ["interpreted, because line 6 has the attribute append of a list"]
+    assert notes[7][1:] == ["interpreted, because it has too little work"]
+    assert notes[9][1:] == ["interpreted, because line 10 has `del`"]
+    assert "partly interpreted, because of line 12: an integer needs more than 64 bits" in notes[11]
+    assert notes[13][1].startswith("interpreted, because it walks what is not a range")
 
 
 def test_a_profile_covers_fusibles_own_arrays_and_allows_another(run):

@@ -87,6 +87,9 @@ def kernels_of(source, make=arrays, rtol=0.0, runs=6):
         "x[5:] -= y[5:] * z[:-5]",
         "import types\np = types.SimpleNamespace(a=x)\np.a *= y * z + 1",
         "t = np.stack([x, y], 1)\nt[:, 0] += t[:, 1] * z",
+        "m = x[:490_000].reshape(700, 700)\nm[:] = np.minimum(m, np.add.outer(m[:, 5], m[5]) - 1)",
+        "m = x.reshape(-1, 1000)\nm -= m[0] * m * 2",
+        "r = np.subtract.outer(x[:700], y[:700]) * 2",
     ],
 )
 def test_an_expression_is_one_kernel(source):
@@ -100,6 +103,7 @@ def test_an_expression_is_one_kernel(source):
         "r = (x * y).sum()",
         "r = np.mean(x.reshape(-1, 3) ** 2, axis=1)",
         "r = x.std()",
+        "r = x.reshape(100, -1, 1, 20) @ y[:600].reshape(20, 30)",
     ],
 )
 def test_math_and_sums_differ_only_in_their_last_bits(source):
@@ -224,6 +228,8 @@ HAZARDS = {
     "a reversed write": "x[:] = x[::-1] * 2 + y",
     "a rolled write": "x[:] = np.roll(x, 1) * 2 + y",
     "an update by its own row": "m = x.reshape(-1, 1000)\nm -= m[0] * m * 2",
+    "the outer sum of matrices": "r = np.add.outer(x[:900].reshape(30, 30), y[:900]) * 2",
+    "an outer that is not NumPy's": "r = x * y + np.hypot.outer(z[:1], z)[0]",
     "an update by its transpose": "m = x[:490_000].reshape(700, 700)\nm += m.T * m * 2",
     "overlapping windows": """
         w = np.lib.stride_tricks.as_strided(x, (len(x) // 2, 2), (8, 8))

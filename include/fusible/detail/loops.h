@@ -156,7 +156,8 @@ struct Ufunc {
 
 /// NumPy's other routines for one dtype.
 struct Routines {
-  void (*dot)(void* a, std::intptr_t a_stride, void* b, std::intptr_t b_stride, void* to, std::intptr_t count, void*);
+  void (*dot)(void* a, std::intptr_t a_stride, void* b, std::intptr_t b_stride, void* to, std::intptr_t count,
+              void*);
   std::array<int (*)(void* from, std::intptr_t count, std::intptr_t* to, void*), 2> argmin_and_argmax;
 };
 

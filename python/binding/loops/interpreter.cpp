@@ -29,7 +29,8 @@ struct Constants {
   handle function = type("FunctionType");
   handle method = type("MethodType");
   handle slot = type("MemberDescriptorType");
-  handle field = nb::object(nb::module_::import_("collections").attr("_tuplegetter")).release();  // of a named tuple
+  handle field =
+      nb::object(nb::module_::import_("collections").attr("_tuplegetter")).release();  // of a named tuple
 };
 
 const Constants& constants() {
@@ -57,12 +58,14 @@ Py_ssize_t position_in(handle names, handle name) {
 }
 
 nb::object function_in(handle routine) {
-  return routine.type().is(constants().method) ? nb::getattr(routine, constants().function_of_method) : nb::borrow(routine);
+  return routine.type().is(constants().method) ? nb::getattr(routine, constants().function_of_method)
+                                               : nb::borrow(routine);
 }
 
 nb::object default_of(handle function, handle name) {
   const nb::object code = runner::own_code(function);
-  const Py_ssize_t from_end = position_in(nb::getattr(code, "co_varnames"), name) - nb::cast<Py_ssize_t>(code.attr("co_argcount"));
+  const Py_ssize_t from_end =
+      position_in(nb::getattr(code, "co_varnames"), name) - nb::cast<Py_ssize_t>(code.attr("co_argcount"));
   const nb::object values = function.attr(from_end < 0 ? "__defaults__" : "__kwdefaults__");
   if (values.is_none()) return {};
   return from_end < 0 ? item_or_null(values, nb::int_(from_end)) : item_or_null(values, name);
@@ -70,7 +73,8 @@ nb::object default_of(handle function, handle name) {
 
 // Whether reading the attribute runs nobody's code, and gives the same each time.
 bool is_plain_attribute(handle owner, handle name) {
-  if (PyType_GetSlot(Py_TYPE(owner.ptr()), Py_tp_getattro) != reinterpret_cast<void*>(PyObject_GenericGetAttr)) return false;
+  if (PyType_GetSlot(Py_TYPE(owner.ptr()), Py_tp_getattro) != reinterpret_cast<void*>(PyObject_GenericGetAttr))
+    return false;
   for (const handle base : nb::getattr(owner.type(), constants().bases)) {
     const nb::object members = nb::getattr(base, constants().members);
     if (PySequence_Contains(members.ptr(), name.ptr()) != 1) continue;
@@ -86,7 +90,8 @@ bool is_plain_attribute(handle owner, handle name) {
 
 Scope::Scope(handle code)
     : is_function((nb::cast<int>(code.attr("co_flags")) & optimized_flag) != 0),
-      locals(checked(PyFrozenSet_New((code.attr("co_varnames") + code.attr("co_cellvars") + code.attr("co_freevars")).ptr()))),
+      locals(checked(
+          PyFrozenSet_New((code.attr("co_varnames") + code.attr("co_cellvars") + code.attr("co_freevars")).ptr()))),
       has_cells(nb::len(code.attr("co_cellvars") + code.attr("co_freevars")) > 0) {}
 
 Interpreter::Interpreter(const Loop& loop, Scope& scope, handle walked)
@@ -99,7 +104,8 @@ Interpreter::Interpreter(const Loop& loop, Scope& scope, handle walked)
 
 // Before Python 3.13, a function's `f_locals` is a copy that the frame keeps, and it would keep dead arrays alive.
 Interpreter::~Interpreter() {
-  if (scope_.is_function && PyDict_CheckExact(locals_.ptr()) && Py_REFCNT(locals_.ptr()) == 2) PyDict_Clear(locals_.ptr());
+  if (scope_.is_function && PyDict_CheckExact(locals_.ptr()) && Py_REFCNT(locals_.ptr()) == 2)
+    PyDict_Clear(locals_.ptr());
 }
 
 bool Interpreter::is_usable() const {
@@ -122,17 +128,23 @@ nb::object Interpreter::find_in(handle globals, handle builtins, handle name, co
                         !(scope_.is_function && PySet_Contains(scope_.locals.ptr(), name.ptr()) == 1);
   if (is_loops) return {};
   nb::object value = item_or_null(globals, name);
-  return value.is_valid() || !builtins.is_valid() || !PyDict_CheckExact(builtins.ptr()) || loop_.assigns(input.name) ? value : item_or_null(builtins, name);
+  return value.is_valid() || !builtins.is_valid() || !PyDict_CheckExact(builtins.ptr()) || loop_.assigns(input.name)
+             ? value
+             : item_or_null(builtins, name);
 }
 
 nb::object Interpreter::find_outer(handle function, handle name, const Input& input) {
   const nb::object code = runner::own_code(function);
-  const auto has = [&](const char* names) { return PySequence_Contains(nb::getattr(code, names).ptr(), name.ptr()) == 1; };
+  const auto has = [&](const char* names) {
+    return PySequence_Contains(nb::getattr(code, names).ptr(), name.ptr()) == 1;
+  };
   if (has("co_varnames") || has("co_cellvars")) return {};
   if (!has("co_freevars"))
-    return find_in(nb::getattr(function, constants().globals), nb::getattr(function, constants().builtins), name, input);
+    return find_in(nb::getattr(function, constants().globals), nb::getattr(function, constants().builtins), name,
+                   input);
   if (scope_.has_cells && loop_.assigns(input.name)) return {};
-  return attribute_or_null(function.attr("__closure__")[position_in(nb::getattr(code, "co_freevars"), name)], nb::str("cell_contents"));
+  return attribute_or_null(function.attr("__closure__")[position_in(nb::getattr(code, "co_freevars"), name)],
+                           nb::str("cell_contents"));
 }
 
 nb::object Interpreter::find_attribute(handle owner, handle name, const Input& input) const {
@@ -144,12 +156,14 @@ nb::object Interpreter::find(int number, const Input& input) {
   const Scope::Name& name = name_for(number, input);
   if (input.way == Way::variable) {
     if (input.name.empty()) return nb::borrow(walked_);
-    return name.is_local ? item_or_null(locals_, name.text) : find_in(globals_, PyEval_GetBuiltins(), name.text, input);
+    return name.is_local ? item_or_null(locals_, name.text)
+                         : find_in(globals_, PyEval_GetBuiltins(), name.text, input);
   }
   const handle parent = std::cmp_less(input.parent, objects_.size()) ? handle(objects_[input.parent]) : handle();
   if (!parent.is_valid()) return {};
   if (input.way == Way::attribute) return find_attribute(parent, name.text, input);
-  if (input.way == Way::owner) return parent.type().is(constants().method) ? nb::getattr(parent, "__self__") : nb::object();
+  if (input.way == Way::owner)
+    return parent.type().is(constants().method) ? nb::getattr(parent, "__self__") : nb::object();
   const nb::object function = function_in(parent);
   if (!function.type().is(constants().function)) return {};
   return input.way == Way::outer ? find_outer(function, name.text, input) : default_of(function, name.text);
@@ -172,7 +186,8 @@ Type Interpreter::read(int number, const Input& input, Words words) {
   }
   if (PyType_Check(object.ptr()) || is_numpy_dtype(object)) {
     const std::optional<DType> dtype = quick_dtype(object);
-    const bool is_exact = dtype && dtype != DType::float16 && (PyType_Check(object.ptr()) || object.is(numpy_dtype(*dtype)));
+    const bool is_exact =
+        dtype && dtype != DType::float16 && (PyType_Check(object.ptr()) || object.is(numpy_dtype(*dtype)));
     if (is_exact) return {.sort = Sort::dtype, .dtype = *dtype, .is_callable = PyType_Check(object.ptr())};
   }
   return {.sort = Sort::object, .input = input_number};
@@ -189,7 +204,8 @@ void Interpreter::write(std::span<const Loop::Result> results) {
     (name.is_local ? handle(locals_) : globals_)[name.text] = *value++;
   }
   // The stable ABI leaves this out, and Python 3.13 needs it no longer.
-  static const auto to_frame = reinterpret_cast<void (*)(PyObject*, int)>(dlsym(RTLD_DEFAULT, "PyFrame_LocalsToFast"));
+  static const auto to_frame =
+      reinterpret_cast<void (*)(PyObject*, int)>(dlsym(RTLD_DEFAULT, "PyFrame_LocalsToFast"));
   if (is_copy) to_frame(frame_.ptr(), 0);
 }
 
@@ -199,7 +215,9 @@ std::string Interpreter::describe(int number) {
 
 const Form& Interpreter::form_of(Type routine) { return form_numbered(routine.number); }
 
-std::optional<Ufunc> Interpreter::ufunc(std::string_view name, std::span<const DType> dtypes) { return find_ufunc(name, dtypes); }
+std::optional<Ufunc> Interpreter::ufunc(std::string_view name, std::span<const DType> dtypes) {
+  return find_ufunc(name, dtypes);
+}
 
 Routines Interpreter::routines(DType dtype) { return routines_of(dtype); }
 

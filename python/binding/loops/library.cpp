@@ -36,20 +36,23 @@ Library& library() {
 }
 
 Step load_step(handle row, int names) {
-  static constexpr std::array verbs{"constant", "move",    "operate", "update", "attribute", "call",   "tuple",
-                                    "list",     "slice",   "item",    "store",  "unpack",    "iterate", "next",
-                                    "turn",     "finish",  "jump",    "branch", "give",      "end",    "refuse"};
+  static constexpr std::array verbs{"constant", "move",   "operate", "update", "attribute", "call",    "tuple",
+                                    "list",     "slice",  "item",    "store",  "unpack",    "iterate", "next",
+                                    "turn",     "finish", "jump",    "branch", "give",      "end",     "refuse"};
   const auto register_of = [&](handle given) {
     const int number = nb::cast<int>(given);
     return number >= 0 ? number : names + ~number;
   };
   const nb::object to = row[2];
-  Step step{static_cast<Verb>(to_choice("loops", "verb", row[0], verbs)), nb::cast<int>(row[1]), to.is_none() ? -1 : register_of(to), {}};
+  Step step{static_cast<Verb>(to_choice("loops", "verb", row[0], verbs)),
+            nb::cast<int>(row[1]),
+            to.is_none() ? -1 : register_of(to),
+            {}};
   for (const handle from : row[3]) step.from.push_back(register_of(from));
   const nb::object detail = row[4];
   if (step.verb == Verb::constant) {
     step.words.resize(most_words);
-    step.type = detail.is(Py_Ellipsis)              ? Type{Sort::ellipsis}
+    step.type = detail.is(Py_Ellipsis)               ? Type{Sort::ellipsis}
                 : PyUnicode_Check(detail.ptr()) != 0 ? Type{Sort::dtype, quick_dtype(detail).value()}
                                                      : Values().read(detail, step.words);
     step.words.resize(words_of(step.type));
@@ -67,8 +70,13 @@ Step load_step(handle row, int names) {
 
 const Form& load_form(handle bytes, handle code) {
   const nb::object fields = nb::module_::import_("marshal").attr("loads")(bytes);
-  Form form{nb::cast<std::string>(library().names.attr("file_of")(code)), nb::cast<std::vector<std::string>>(fields[0]), nb::cast<int>(fields[1]),
-            nb::cast<int>(fields[2]), nb::cast<int>(fields[3]), nb::cast<int>(fields[4]), {}};
+  Form form{nb::cast<std::string>(library().names.attr("file_of")(code)),
+            nb::cast<std::vector<std::string>>(fields[0]),
+            nb::cast<int>(fields[1]),
+            nb::cast<int>(fields[2]),
+            nb::cast<int>(fields[3]),
+            nb::cast<int>(fields[4]),
+            {}};
   for (const handle row : fields[5]) form.steps.push_back(load_step(row, static_cast<int>(form.names.size())));
   return library().forms.emplace_back(std::move(form));
 }
@@ -97,7 +105,8 @@ Type call_builtin(Type builtin, std::span<const Type> types, Words words) {
   std::array<PyObject*, 4> arguments{};
   for (std::size_t i = 0, first = 0; i < types.size(); first += words_of(types[i++]))
     arguments[i] = (held[i] = values.make(types[i], words.subspan(first))).ptr();
-  const nb::object result = nb::steal(PyObject_Vectorcall(function->second.ptr(), arguments.data(), types.size(), nullptr));
+  const nb::object result =
+      nb::steal(PyObject_Vectorcall(function->second.ptr(), arguments.data(), types.size(), nullptr));
   if (result.is_valid()) return values.read(result, words.first(most_words));
   if (PyErr_ExceptionMatches(PyExc_KeyboardInterrupt) != 0) PyErr_SetInterrupt();
   PyErr_Clear();

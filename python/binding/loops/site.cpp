@@ -2,13 +2,12 @@
 // alone, so that runs repeat.
 #include <nanobind/stl/string.h>
 
-#include "../runner/site.h"
-
 #include "../module.h"
-#include "../ndarrays.h"
 #include "../runner/plain_code.h"
+#include "../runner/site.h"
 #include "interpreter.h"
 #include "library.h"
+#include "walks.h"
 
 namespace fusible::python::loops {
 namespace {
@@ -19,7 +18,6 @@ using nb::handle;
 constexpr std::int64_t hot_work = 20'000;
 constexpr std::int64_t cost_of_entering = 200;
 constexpr int most_losses = 12;
-constexpr std::int64_t endless = std::int64_t{1} << 62;
 
 // These references are never given up.
 struct {
@@ -91,7 +89,9 @@ bool are_warnings_strict() {
     auto* category = reinterpret_cast<PyTypeObject*>(PyTuple_GetItem(filter, 2));
     if (category == nullptr) throw nb::python_error();
     if (PyType_IsSubtype(reinterpret_cast<PyTypeObject*>(PyExc_RuntimeWarning), category) == 0) continue;
-    const auto is = [&](const char* action) { return PyUnicode_CompareWithASCIIString(PyTuple_GetItem(filter, 0), action) == 0; };
+    const auto is = [&](const char* action) {
+      return PyUnicode_CompareWithASCIIString(PyTuple_GetItem(filter, 0), action) == 0;
+    };
     if (is("error") || is("always") || is("all")) return true;
   }
   return false;
@@ -118,7 +118,11 @@ Outcome enter(LoopSite& self, handle walked, std::int64_t& position, std::int64_
     if (!shared.may_compile().is(Py_True)) return {position};
     refresh_builtins();
     const nb::object code = nb::steal(reinterpret_cast<PyObject*>(PyFrame_GetCode(PyEval_GetFrame())));
-    self.hot = new Hot(nb::getattr(self.site.gate, "form"), code);
+    try {
+      self.hot = new Hot(nb::getattr(self.site.gate, "form"), code);
+    } catch (const std::bad_alloc&) {  // for the log, which the interpreter does not need
+      return {position};
+    }
   }
   Interpreter interpreter(self.hot->loop, self.hot->scope, walked);
   if (!interpreter.is_usable()) return {position};
@@ -130,7 +134,8 @@ Outcome enter(LoopSite& self, handle walked, std::int64_t& position, std::int64_
   if (outcome.error) std::rethrow_exception(outcome.error);
   note("compiled", "", turns);
   if (const Obstacle* why = outcome.obstacle; why != nullptr && runner::observer != nullptr)
-    note("interpreted", nb::make_tuple(why->file, why->line, why->cause == Obstacle::Cause::construct, why->reason), 1);
+    note("interpreted", nb::make_tuple(why->file, why->line, why->cause == Obstacle::Cause::construct, why->reason),
+         1);
   return outcome;
 }
 
@@ -154,74 +159,9 @@ bool advance(LoopSite& self, handle walked, std::int64_t& position, std::int64_t
   return false;
 }
 
-// ---- what a `for` walks: a range, an array, or a walk of those
-
-std::optional<std::int64_t> length_of(handle walked) {
-  if (is_walk(walked)) {
-    std::int64_t least = endless;
-    for (Py_ssize_t i = PyTuple_Size(walked.ptr()); i-- > 1;) least = std::min(least, length_of(PyTuple_GetItem(walked.ptr(), i)).value_or(0));
-    return least;
-  }
-  const bool can_walk = PyRange_Check(walked.ptr()) || walked.type().is(numpy_array_type()) || Py_TYPE(walked.ptr()) == ndarray_type;
-  const Py_ssize_t length = can_walk ? PyObject_Size(walked.ptr()) : -1;
-  if (length < 0) PyErr_Clear();
-  return length < 0 ? std::nullopt : std::optional<std::int64_t>(length);
-}
-
-handle builtin(PyTypeObject& type) { return &type; }
-
-// Python's own iterable, from a position on.
-nb::object rest_of(handle walked, std::int64_t position) {
-  if (is_walk(walked)) {
-    nb::list parts;
-    for (Py_ssize_t i = 1; i < PyTuple_Size(walked.ptr()); ++i) parts.append(rest_of(PyTuple_GetItem(walked.ptr(), i), position));
-    const handle how = PyTuple_GetItem(walked.ptr(), 0);
-    if (how.is(Py_Ellipsis)) return nb::iter(parts[0]);
-    if (how.is_none()) return builtin(PyEnum_Type)(parts[1], parts[0].attr("start"));
-    return how.is(Py_True) ? builtin(PyZip_Type)(*parts, nb::arg("strict") = true) : builtin(PyZip_Type)(*parts);
-  }
-  if (position == 0) return nb::borrow(walked);
-  if (!is_numpy_array(walked)) return walked[nb::slice(nb::int_(position), nb::none(), nb::none())];
-  nb::object iterator = nb::iter(walked);
-  iterator.attr("__setstate__")(position);
-  return iterator;
-}
-
-// call(function, *arguments, **keywords), for a function that is named like `enumerate`, `zip` or `reversed`.
+// call(function, *arguments, **keywords)
 nb::object call(LoopSite& /*self*/, const Arguments& given) {
-  const handle function = given.objects[0];
-  const Arguments arguments{given.objects.subspan(1), given.keywords};
-  const Objects operands = arguments.objects.first(arguments.positional());
-  const std::size_t count = arguments.objects.size();
-  const auto has_only_keyword = [&](const char* name) {
-    return count == operands.size() || (count == operands.size() + 1 && handle(given.keywords)[0].equal(nb::str(name)));
-  };
-  const auto can_walk = [](handle x) { return length_of(x).has_value(); };
-  nb::list walk;
-  if (function.is(builtin(PyZip_Type)) && !operands.empty() && std::ranges::all_of(operands, can_walk) &&
-      has_only_keyword("strict") && (count == operands.size() || PyBool_Check(arguments.objects.back()))) {
-    walk.append(count > operands.size() && arguments.objects.back() == Py_True);
-    for (const handle x : operands) walk.append(x);
-    return make_walk(walk);
-  }
-  if (function.is(builtin(PyEnum_Type)) && !operands.empty() && count <= 2 && can_walk(operands[0]) && has_only_keyword("start")) {
-    std::int32_t start = 0;
-    if (count == 1 || (PyLong_CheckExact(arguments.objects[1]) && nb::try_cast(handle(arguments.objects[1]), start))) {
-      walk.append(nb::none());
-      walk.append(builtin(PyRange_Type)(start, start + endless));
-      walk.append(handle(operands[0]));
-      return make_walk(walk);
-    }
-  }
-  if (function.is(builtin(PyReversed_Type)) && count == 1 && operands.size() == 1 && can_walk(operands[0]) && !is_walk(operands[0])) {
-    walk.append(handle(Py_Ellipsis));
-    walk.append(handle(operands[0])[nb::slice(nb::none(), nb::none(), nb::int_(-1))]);
-    return make_walk(walk);
-  }
-  std::vector<nb::object> held;
-  std::vector<PyObject*> plain;
-  for (const handle x : arguments.objects) plain.push_back(held.emplace_back(is_walk(x) ? rest_of(x, 0) : nb::borrow(x)).ptr());
-  return Arguments{plain, given.keywords}.pass_to(function);
+  return call_for_walk(given.objects[0], {given.objects.subspan(1), given.keywords});
 }
 
 // The iterator of a `for` that may become hot.
@@ -295,11 +235,14 @@ void fusible::python::bind_loops(nb::module_& inner) {
   using runner::site_method;
   static std::array methods{site_method<LoopSite, start, 1>("start"), site_method<LoopSite, call, 1>("call"),
                             site_method<LoopSite, turn, 0>("turn"), PyMethodDef{}};
-  const handle type = make_type("fusible._core.runner.LoopSite", sizeof(LoopSite), {slot(Py_tp_methods, methods.data())}).release();
-  shared.turns_type = reinterpret_cast<PyTypeObject*>(
-      make_type("fusible._core.runner.Turns", sizeof(Turns),
-                {slot(Py_tp_iter, PyObject_SelfIter), slot(Py_tp_iternext, next_turn), slot(Py_tp_dealloc, free_turns)})
-          .release().ptr());
+  const handle type =
+      make_type("fusible._core.runner.LoopSite", sizeof(LoopSite), {slot(Py_tp_methods, methods.data())}).release();
+  shared.turns_type =
+      reinterpret_cast<PyTypeObject*>(make_type("fusible._core.runner.Turns", sizeof(Turns),
+                                                {slot(Py_tp_iter, PyObject_SelfIter),
+                                                 slot(Py_tp_iternext, next_turn), slot(Py_tp_dealloc, free_turns)})
+                                          .release()
+                                          .ptr());
 
   inner.def("make_loop_site", [type](handle gate, std::int64_t weight) {
     nb::object object = checked(PyType_GenericAlloc(reinterpret_cast<PyTypeObject*>(type.ptr()), 0));

@@ -2,6 +2,7 @@
 
 #include <fusible/strides.h>
 #include "../ndarrays.h"
+#include "walks.h"
 
 namespace fusible::python::loops {
 namespace {
@@ -9,11 +10,6 @@ namespace {
 using nb::handle;
 
 constexpr Type other{Sort::other};
-
-handle walk_class() {
-  static const handle type = handle(&PyType_Type)("Walk", nb::make_tuple(handle(&PyTuple_Type)), nb::dict()).release();
-  return type;
-}
 
 const std::array<handle, 3>& bound_names() {
   static const std::array<handle, 3> names{PyUnicode_InternFromString("start"), PyUnicode_InternFromString("stop"),
@@ -68,9 +64,6 @@ nb::object make_number(Type type, std::span<const std::int64_t> words) {
 
 }  // namespace
 
-bool is_walk(handle object) { return object.type().is(walk_class()); }
-nb::object make_walk(const nb::list& items) { return walk_class()(items); }
-
 Type Values::read_array(handle object, Words words) {
   const bool is_ours = Py_TYPE(object.ptr()) == ndarray_type;
   const std::optional<DType> dtype = is_ours ? array_in(object).dtype() : exact_dtype(object);
@@ -80,10 +73,16 @@ Type Values::read_array(handle object, Words words) {
   if (is_ours) {
     Lent& lent = *lent_.emplace_back(std::make_unique<Lent>());
     lent.object = nb::borrow(object);
-    if (!detail::is_direct_on_host() || !lent.loan.begin(array_in(object), detail::Loan::Terms::unless_lent)) return other;
+    if (!detail::is_direct_on_host() || !lent.loan.begin(array_in(object), detail::Loan::Terms::unless_lent))
+      return other;
     for (const std::int64_t stride : lent.loan.strides()) strides.push_back(stride * itemsize(*dtype));
-    elements = {.address = std::bit_cast<std::intptr_t>(lent.loan.data()), .shape = lent.loan.array().shape(), .strides = strides,
-                .size = 0, .itemsize = itemsize(*dtype), .kind = 0, .is_contiguous = false};
+    elements = {.address = std::bit_cast<std::intptr_t>(lent.loan.data()),
+                .shape = lent.loan.array().shape(),
+                .strides = strides,
+                .size = 0,
+                .itemsize = itemsize(*dtype),
+                .kind = 0,
+                .is_contiguous = false};
   } else {
     elements = elements_of(held_.emplace_back(nb::borrow(object)));
   }
@@ -125,14 +124,18 @@ Type Values::read(handle object, Words words) {
   const auto part = [&](int i) { return nb::getattr(object, bound_names()[i]); };
   if (PySlice_Check(raw)) return read_items(Sort::slice, nb::make_tuple(part(0), part(1), part(2)), 0, words);
   if (PyRange_Check(raw))
-    return read_int(part(0), words[0]) && read_int(part(1), words[1]) && read_int(part(2), words[2]) ? Type{Sort::range} : other;
+    return read_int(part(0), words[0]) && read_int(part(1), words[1]) && read_int(part(2), words[2])
+               ? Type{Sort::range}
+               : other;
   if (!is_walk(object)) return read_number(object, words);
-  return PyTuple_GetItem(raw, 0) == Py_Ellipsis ? read(PyTuple_GetItem(raw, 1), words) : read_items(Sort::zip, object, 1, words);
+  return PyTuple_GetItem(raw, 0) == Py_Ellipsis ? read(PyTuple_GetItem(raw, 1), words)
+                                                : read_items(Sort::zip, object, 1, words);
 }
 
 nb::object Values::view_of_ours(handle base, const Memory& memory) {
   detail::Loan loan;
-  const std::optional<Array> view = loan.begin(array_in(base), detail::Loan::Terms::unless_lent) ? loan.view_of(memory) : std::nullopt;
+  const std::optional<Array> view =
+      loan.begin(array_in(base), detail::Loan::Terms::unless_lent) ? loan.view_of(memory) : std::nullopt;
   nb::object result = wrap([&] { return view ? *view : copy_from(memory); }, ndarray_type);  // it has no elements
   set_base(result, base);
   return result;
@@ -142,7 +145,8 @@ nb::object Values::make_array(Type type, std::span<const std::int64_t> words) {
   const std::int64_t origin = words[ArrayWords::origin];
   const bool is_made = (origin & 1) != 0;
   const auto find = [&](std::span<const std::int64_t> key) {
-    const auto found = std::ranges::find_if(made_, [&](const auto& one) { return std::ranges::equal(one.first, key); });
+    const auto found =
+        std::ranges::find_if(made_, [&](const auto& one) { return std::ranges::equal(one.first, key); });
     return found != made_.end() ? found->second : nb::object();
   };
   const std::span origin_key = words.subspan(ArrayWords::origin, 1);
@@ -165,7 +169,8 @@ nb::object Values::make_array(Type type, std::span<const std::int64_t> words) {
     return made_.emplace_back(words, numpy_view(base, {address, shape, strides, 0, 0, 0, false})).second;
   }
   Memory memory = share(array_in(base));
-  memory.data = std::bit_cast<void*>(is_made ? address + std::bit_cast<std::int64_t>(memory.data) - (origin - 1) : address);
+  memory.data =
+      std::bit_cast<void*>(is_made ? address + std::bit_cast<std::int64_t>(memory.data) - (origin - 1) : address);
   memory.shape = Shape(shape);
   memory.strides = Dims(strides);
   for (std::int64_t& stride : memory.strides) stride /= itemsize(type.dtype);

@@ -9,12 +9,6 @@ namespace fusible::python::loops {
 
 using namespace detail::loops;
 
-/// Whether this is a tuple that stands for an iterator. Its first item says which, and the others are what that walks.
-/// True and False are the `strict` of a `zip`. None is an `enumerate`, with a range for its counts. Ellipsis is a
-/// `reversed`, with an operand that is reversed already.
-bool is_walk(nb::handle object);
-nb::object make_walk(const nb::list& items);
-
 /// The values of one run. It keeps the memory of their arrays where it is.
 class Values {
  public:

@@ -17,7 +17,9 @@ constexpr double scattered_per_unit = 6000;  // elements, for which NumPy loops 
 constexpr double worth_of_compiling = 100;
 constexpr std::int64_t longest_short_row = 32;
 constexpr std::int64_t longest_stretched = 1 << 16;  // vectors up to this share a plan with those of like length
-constexpr double least_complex = 16384;  // elements, for an op that is cheap and exact only on real numbers
+constexpr double least_complex = 16384;        // elements, for an op that is cheap and exact only on real numbers
+constexpr std::int64_t thinnest_for_blas = 8;  // rows of a matrix
+constexpr std::int64_t fewest_in_stack = 64;
 constexpr std::size_t most_accounts = 1 << 14;
 
 double worth_of_not_storing(const Estimate& value) {
@@ -123,11 +125,13 @@ class Judge {
       const std::optional<Term> term = term_of(current(arguments_.objects[i]), estimate_);
       if (!term) return other_dtype;
       const Contents& one = last_ = term->contents;
+      last_rank_ = term->shape.size();
       all = {std::max(all.width, one.width), all.is_whole && one.is_whole, all.is_mask && one.is_mask,
              all.is_complex || one.is_complex};
       is_scattered_ |=
           term->is_scattered || (!term->shape.empty() && !shape.empty() && !std::ranges::equal(term->shape, shape));
       if (form_ == Form::outer) {
+        if (operation_.name != "outer" && term->shape.size() != 1) return "its operands are not vectors";
         shape.push_back(Estimate{Shape(term->shape)}.size());
       } else if (form_ == Form::pointwise || form_ == Form::power) {
         if (!broadcast(shape, term->shape)) return "the shapes do not broadcast";
@@ -147,7 +151,7 @@ class Judge {
       return other_dtype;
     if (all.is_complex && (operation_.complex == Complex::left_to_numpy || (form_ == Form::power && !is_square())))
       return other_dtype;
-    if (form_ == Form::product && !all.is_whole) return "its BLAS is as fast";
+    if (form_ == Form::product && !all.is_whole && !is_thin_stack()) return "its BLAS is as fast";
     if (operation_.gives == Values::floats) all.is_whole = all.is_mask = false;
     if (all.width < 4 && !all.is_whole) all.width = 8;
     if (operation_.gives == Values::booleans) all.is_whole = all.is_mask = true;
@@ -167,7 +171,8 @@ class Judge {
     const double gain =
         is_square() ? (is_complex_math ? size_ / least_complex : 0)
                     : size_ * weight() / std::min(operation_.least, is_complex_math ? least_complex : HUGE_VAL);
-    if (is_complex_math || (!operation_.is_exact && !is_square())) {
+    const bool is_exact = form_ == Form::product ? estimate_.contents.is_whole : operation_.is_exact;
+    if (is_complex_math || (!is_exact && !is_square())) {
       if (gain < 1) return small_arrays;
       estimate_.is_due = true;
     }
@@ -201,6 +206,13 @@ class Judge {
            exponent.equal(nb::int_(2));
   }
 
+  // NumPy calls BLAS for each matrix of a stack, where Fusible has one tall product.
+  bool is_thin_stack() const {
+    const Shape& shape = estimate_.shape;
+    return last_rank_ == 2 && shape.size() > 2 && shape[shape.size() - 2] <= thinnest_for_blas &&
+           estimate_.size() >= fewest_in_stack * shape[shape.size() - 2] * shape.back();
+  }
+
   bool has_short_rows() const {
     return arguments_.objects.size() > 1 && estimate_.shape.size() > 1 &&
            estimate_.shape.back() <= longest_short_row;
@@ -221,6 +233,7 @@ class Judge {
   const Arguments& arguments_;
   Estimate& estimate_;
   Contents last_;
+  std::size_t last_rank_ = 0;
   double size_ = 0;
   bool is_scattered_ = false;
   bool takes_complex_ = false;

@@ -20,7 +20,7 @@ enum class Form : std::uint8_t {
   rows,        ///< likewise, and only then
   selected,    ///< likewise, and the second operand sets the work
   other,       ///< likewise, and the first does
-  product,     ///< likewise, but only one of integers is taken
+  product,     ///< likewise, but only one of integers, or of a stack of thin matrices, is taken
   stable,      ///< likewise, but only a stable sort is taken
   harmless,    ///< NumPy or Python always computes it, and it changes no array
 };

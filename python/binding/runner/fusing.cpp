@@ -21,6 +21,9 @@ handle counterpart(const Operation& operation) {
 // Records a tree as Fusible's ops. Nothing may write to its arrays until those are computed.
 class Recording {
  public:
+  // These operands are read from copies.
+  explicit Recording(std::span<const handle> to_copy = {}) : to_copy_(to_copy) {}
+
   // Null if NumPy should have its say, which for a mistake is its own error. During exit, nothing can be imported.
   nb::object operator()(const Deferred& tree) {
     nb::object result = nb::steal(guarded([&] { return op(tree); }));
@@ -50,11 +53,13 @@ class Recording {
     for (const auto& [theirs, ours] : lent_) {
       if (theirs.is(object)) return ours;
     }
-    const std::optional<Memory> memory = memory_of(object);
+    const bool is_copied = std::ranges::any_of(to_copy_, [&](handle one) { return one.is(object); });
+    const std::optional<Memory> memory = memory_of(is_copied ? object.attr("copy")() : nb::borrow(object));
     if (!memory) throw TypeError("the array is not aligned");
     return lent_.emplace_back(object, wrap([&] { return detail::lend(*memory); }, ndarray_type)).second;
   }
 
+  std::span<const handle> to_copy_;
   std::vector<std::pair<handle, nb::object>> lent_;
 };
 
@@ -128,16 +133,20 @@ bool may_overlap(const Elements& a, const Elements& b) {
   return gap < a.itemsize || gap + b.itemsize > step;
 }
 
-// Whether the tree reads the target only at the element that it is about to write.
-bool reads_harmlessly(const Deferred& tree, const Elements& target, bool is_in_place = true) {
+// Whether the tree reads the target only at the element that it is about to write, apart from operands so
+// small that they are worth copying, such as one row. It lists those.
+bool reads_harmlessly(const Deferred& tree, const Elements& target, std::vector<handle>& to_copy,
+                      bool is_in_place = true) {
   const Form form = tree.operation->form;
   is_in_place &= form == Form::pointwise || form == Form::cast || form == Form::power;
   return std::ranges::all_of(tree.arguments(), [&](handle argument) {
-    if (const Deferred* operand = deferred_in(argument)) return reads_harmlessly(*operand, target, is_in_place);
+    if (const Deferred* operand = deferred_in(argument))
+      return reads_harmlessly(*operand, target, to_copy, is_in_place);
     if (!is_numpys(argument)) return true;
     const Elements read = elements_of(argument);
-    return !may_overlap(read, target) ||
-           (is_in_place && read.address == target.address && read.itemsize == target.itemsize &&
+    if (!may_overlap(read, target)) return true;
+    if (read.size <= target.size / 16) return to_copy.emplace_back(argument).is_valid();
+    return (is_in_place && read.address == target.address && read.itemsize == target.itemsize &&
             std::ranges::equal(read.shape, target.shape) && std::ranges::equal(read.strides, target.strides));
   });
 }
@@ -160,12 +169,13 @@ bool fuse_into(handle target, const Deferred& tree, Casting casting) {
   const std::optional<Memory> memory = checker == nullptr ? memory_of(target) : std::nullopt;
   if (!memory || !memory->writable || memory->shape != tree.estimate.shape) return false;
   const Elements elements = elements_of(target);
-  if (!has_distinct_elements(elements) || !reads_harmlessly(tree, elements) ||
+  std::vector<handle> to_copy;
+  if (!has_distinct_elements(elements) || !reads_harmlessly(tree, elements, to_copy) ||
       why_not_now(written(tree.estimate, casting)) != nullptr)
     return false;
   bool is_written = false;
   detail::run_directly_on_host([&] {
-    Recording record;
+    Recording record(to_copy);
     const nb::object result = record(tree);
     const Array* value = result.is_valid() ? held_array(result) : nullptr;
     if (value == nullptr || detail::lender_of(*value)) return;

@@ -20,6 +20,8 @@ using nb::handle;
 struct Table {
   std::unordered_map<PyObject*, Operation> functions;
   std::unordered_map<PyObject*, Operation> methods;  // by their interned names
+  std::unordered_map<PyObject*, handle> outers;      // the method of some ufuncs, as one object for all calls
+  handle outer = PyUnicode_InternFromString("outer");
   std::vector<const Operation*> operators;
   std::vector<handle> in_place;
   const Operation* subscript = nullptr;
@@ -106,6 +108,9 @@ nb::object member(Site& site, const Arguments& given) {
     deferred_in(receiver)->method = method;
     return receiver;
   }
+  if (const auto outer = table->outers.find(self[0]);
+      outer != table->outers.end() && given.objects[1] == table->outer.ptr())
+    return nb::borrow(outer->second);
   const nb::object object = computed(self[0]);
   owner(site, {std::array{object.ptr(), given.objects[1]}});
   return checked(PyObject_GetAttr(object.ptr(), given.objects[1]));
@@ -271,6 +276,7 @@ void fusible::python::bind_runner(nb::module_& inner) {
   inner.def("add_function", [](handle theirs, handle row) {
     table->functions.try_emplace(theirs.ptr(), operation_of(theirs, row));
   });
+  inner.def("add_outer", [](handle ufunc, handle method) { table->outers.try_emplace(ufunc.ptr(), method); });
   inner.def("add_method", [](handle name, handle theirs, handle row) {
     table->methods.try_emplace(name.inc_ref().ptr(), operation_of(theirs, row));
   });

@@ -29,6 +29,10 @@ class Difference(Exception):
 
 def _allowed(op: Op, values: list[Any], expected: Any) -> Any:
     row, is_complex = FUNCTIONS.get(op.name), any(map(np.iscomplexobj, values))
+    if row and row.form == "product" and expected.dtype.kind in "fc":
+        return (
+            (values[0].shape[-1] + _ULPS) * np.finfo(expected.dtype).eps * op.call(op.theirs, [*map(abs, values)])
+        )
     if row is None or (row.is_exact and not is_complex) or expected.dtype.kind not in "fc":
         return 0
     eps = np.finfo(expected.dtype).eps

@@ -15,7 +15,7 @@ import numpy as np
 from .. import _core
 from . import gates
 from .imports import only_installed_modules
-from .operations import BUILTINS, FUNCTIONS, MATH, METHODS, OPERATORS, SUBSCRIPT
+from .operations import BUILTINS, FUNCTIONS, MATH, METHODS, OPERATORS, OUTERS, SUBSCRIPT
 
 runner = _core.runner
 # Of classes with slots, and of named tuples.
@@ -37,6 +37,8 @@ def _named(numpy: ModuleType, name: str) -> Any:
 def counterpart(theirs: Any) -> Any:
     """What does for Fusible's arrays what this does for NumPy's."""
     ours = _our_numpy()
+    if isinstance(getattr(theirs, "__self__", None), np.ufunc):
+        return getattr(ours, theirs.__self__.__name__).outer
     if isinstance(theirs, MethodDescriptorType):
         return lambda x, *arguments, **options: getattr(x, theirs.__name__)(*arguments, **options)
     return (
@@ -74,6 +76,9 @@ def _start() -> None:
         runner.add_function(_named(np, name), row)
     for name, row in METHODS.items():
         runner.add_method(sys.intern(name), getattr(np.ndarray, name), row)
+    for name, row in OUTERS.items():
+        runner.add_function(method := getattr(np, name).outer, row)
+        runner.add_outer(getattr(np, name), method)
     for name, row in BUILTINS.items():
         runner.add_function(getattr(builtins, name), row)
     for function in filter(callable, vars(math).values()):

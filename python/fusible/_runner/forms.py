@@ -8,7 +8,7 @@ from 0, and temporaries those below. A construct outside the subset is a step to
 | constant, move, tuple, list, slice, attribute, item | what it says; a string is a constant only as a dtype |
 | operate, update | applies the operator that has this ufunc, "not" or "is", or its in-place form |
 | call | calls its first register; the detail has the keywords of the last |
-| store | (array, key, value) |
+| store | (array, key, value), and after an update the item that was updated |
 | unpack | gives a tuple of so many items |
 | iterate, next | begin an inner `for`, and take its next item or else jump |
 | turn, finish | begin a turn of the loop that is compiled, with its item; and leave that loop |
@@ -26,13 +26,12 @@ from .operations import OPERATORS
 Loop = ast.For | ast.While
 Function = ast.FunctionDef | ast.Lambda
 
-_DTYPES = frozenset(
-    "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float32 float64 complex64 complex128 int float complex "
-    "i1 i2 i4 i8 u1 u2 u4 u8 f4 f8 c8 c16".split()
-)
+_DTYPE_NAMES = """bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float32 float64 complex64 complex128
+    int float complex i1 i2 i4 i8 u1 u2 u4 u8 f4 f8 c8 c16"""
+_DTYPES = frozenset(_DTYPE_NAMES.split())
 _WEIGHTS = {"slice": 30, "call": 10, "item": 6, "store": 6, "operate": 3, "update": 3, "next": 2, "turn": 2}
 _TURNS = 10  # that an inner loop is taken to have
-_CONSTRUCTS = {
+_CONSTRUCTS: dict[type, str] = {
     ast.JoinedStr: "a string",
     **dict.fromkeys((ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp), "a comprehension"),
     **dict.fromkeys((ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef), "a definition"),
@@ -252,10 +251,12 @@ class _Writer:
     def _update(self, node: ast.AugAssign) -> None:
         operator = OPERATORS[type(node.op)][1]
         if not isinstance(target := node.target, ast.Subscript):
-            return self.assign(target, self.compute("update", self.value(target), self.value(node.value), detail=operator))
+            return self.assign(
+                target, self.compute("update", self.value(target), self.value(node.value), detail=operator)
+            )
         place = self.value(target.value), self.value(target.slice)
         old = self.compute("item", *place)
-        self.emit("store", *place, self.compute("update", old, self.value(node.value), detail=operator))
+        self.emit("store", *place, self.compute("update", old, self.value(node.value), detail=operator), old)
 
     def body(self, node: Loop, head: _Label, done: _Label | None) -> None:
         self._loops.append((head, done))
@@ -368,6 +369,8 @@ def form_of_function(node: Function, outer_names: set[str]) -> bytes:
     writer.line = node.lineno
     if signature.vararg or signature.kwarg or any(one.arg.startswith("__") for one in parameters):
         writer.refuse(_refusal(node, "a function that takes `*` or `**`"))
-    writer.block(node.body if isinstance(node, ast.FunctionDef) else [ast.copy_location(ast.Return(node.body), node)])
+    writer.block(
+        node.body if isinstance(node, ast.FunctionDef) else [ast.copy_location(ast.Return(node.body), node)]
+    )
     writer.emit("give", writer.value(None))
     return writer.data(len(parameters), len(signature.posonlyargs), len(parameters) - len(signature.kwonlyargs))

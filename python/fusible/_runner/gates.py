@@ -52,7 +52,9 @@ def compile_module(source: Any, path: str) -> CodeType:
     return code
 
 
-def marked(parse: Callable[[], Any], compile_tree: Callable[[Any], CodeType], fuses: bool = True) -> CodeType | None:
+def marked(
+    parse: Callable[[], Any], compile_tree: Callable[[Any], CodeType], fuses: bool = True
+) -> CodeType | None:
     """Rewritten code with a mark for each gate, or None if it needs none. Compile the plain code first.
 
     Its last constant has the forms of its functions.

@@ -60,7 +60,9 @@ class Survey:
                 self.refusals[loop] = refusal
         if isinstance(scope, Function):
             first = min(node.lineno for node in [scope, *getattr(scope, "decorator_list", ())])
-            self._functions.append(((getattr(scope, "name", "<lambda>"), first), form_of_function(scope, outer_names)))
+            self._functions.append(
+                ((getattr(scope, "name", "<lambda>"), first), form_of_function(scope, outer_names))
+            )
 
     def functions(self) -> Functions:
         """By the name and the first line of their code, where no other has those."""
@@ -77,8 +79,8 @@ def hook(loop: Loop, form: Form, number: int) -> None:
         return gate.step("call", node, node.func, *map(walked, node.args), keywords=node.keywords)
 
     if isinstance(loop, ast.For):
-        start = gate.step("start", loop.iter, walked(loop.iter))
-        loop.iter = placed(ast.IfExp(gate.is_open(loop.iter), start, loop.iter), loop.iter)
+        start = gate.step("start", loop, walked(loop.iter))
+        loop.iter = placed(ast.IfExp(gate.is_open(loop), start, loop.iter), loop.iter)
     else:
-        both = placed(ast.BoolOp(ast.And(), [gate.step("turn", loop.test), loop.test]), loop.test)
-        loop.test = placed(ast.IfExp(gate.is_open(loop.test), both, loop.test), loop.test)
+        both = placed(ast.BoolOp(ast.And(), [gate.step("turn", loop), loop.test]), loop.test)
+        loop.test = placed(ast.IfExp(gate.is_open(loop), both, loop.test), loop.test)

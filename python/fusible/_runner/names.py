@@ -18,8 +18,8 @@ from .operations import OPERATORS
 Row = tuple[str, object, bool]  # the name, the function, and whether it is that of `fusible.numpy`
 
 _BUILTINS = "abs bool complex divmod enumerate float int len max min pow range reversed round slice zip"
-_NUMPY = """all amax amin any argmax argmin array clip copy cross dot empty empty_like flip full full_like imag max mean
-    min ones ones_like outer prod real std sum transpose var where zeros zeros_like"""
+_NUMPY = """all amax amin any argmax argmin around array clip copy cross dot empty empty_like flip full full_like
+    imag isclose max mean min ones ones_like outer prod real round std sum transpose var where zeros zeros_like"""
 _OF_SEQUENCES = "dist", "fsum", "prod", "sumprod"
 _UFUNCS = {name: x for name, x in vars(np).items() if isinstance(x, np.ufunc) and x.nout == 1 and x.nin < 3}
 _known: set[str] = set()
@@ -52,7 +52,10 @@ def _numpy_rows(module: ModuleType) -> Iterator[Row]:
     is_ours = module is not np
     for name, ufunc in _UFUNCS.items():
         yield f"ufunc.{ufunc.__name__}", getattr(module, name), is_ours
-    for name, function in [*((name, getattr(module, name)) for name in _NUMPY.split()), ("norm", module.linalg.norm)]:
+    for name, function in [
+        *((name, getattr(module, name)) for name in _NUMPY.split()),
+        ("norm", module.linalg.norm),
+    ]:
         if is_ours or _is_own(function, "numpy", name) or _is_in_numpy(function):
             yield f"numpy.{name}", function, is_ours
 
@@ -96,6 +99,8 @@ def describe(value: object) -> str:
     kind = type(value)
     if kind in (FunctionType, BuiltinFunctionType, MethodType, np.ufunc, type(np.sum), type):
         return ascii(getattr(value, "__name__", "a function"))[1:-1]
+    if kind is ModuleType:
+        return "a module"
     if type(value) is np.ndarray:
         return f"an {'' if value.flags.aligned else 'unaligned '}array of {value.dtype} with {value.ndim} axes"
     return "an integer of more than 64 bits" if kind is int else f"a {kind.__name__}"

@@ -106,6 +106,12 @@ METHODS = {
     **_rows("flatten", "harmless", 1, 1),
 }
 
+OUTERS = {
+    name: FUNCTIONS["outer"]._replace(name=f"{name}.outer")
+    for name in ("add", "subtract", "multiply", "maximum", "minimum")
+}
+OUTERS["subtract"] = OUTERS["subtract"]._replace(refuses="booleans")
+
 BUILTINS = {"abs": FUNCTIONS["abs"], **_rows("len int float min max", "harmless", 1, 1)}
 MATH = Row("math", "harmless", 0, 1)
 SUBSCRIPT = Row("subscript", "selected", 2, 65536, overhead=1, takes_narrow=True, complex="exact")

@@ -24,7 +24,8 @@ code { font: 13px/1.45 ui-monospace, monospace; white-space: pre-wrap; }
 tr:target { outline: 2px solid var(--numpy); }
 .share { background: linear-gradient(to right, #f0803c70 var(--share), transparent 0); min-width: 3rem; }
 .number { opacity: .65; }
-.fused, .forced, .numpy, .compiled, .interpreted { border-left: 3px solid; margin: .1rem 0 .2rem 1rem; padding-left: .4rem; }
+.fused, .forced, .numpy, .compiled, .interpreted {
+  border-left: 3px solid; margin: .1rem 0 .2rem 1rem; padding-left: .4rem; }
 .fused, .compiled { color: var(--fused); } .forced { color: var(--forced); }
 .numpy, .interpreted { color: var(--numpy); }
 </style>"""

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from .hooks import Survey
-from .operations import FUNCTIONS
+from .operations import FUNCTIONS, OUTERS
 
 _MOST_LINES = 40
 _START = os.path.join(os.getcwd(), "")
@@ -60,7 +60,9 @@ def _loops(tree: ast.Module) -> dict[int, str]:
     except RecursionError:
         return {}
     reasons = dict.fromkeys(survey.loops, "it has too little work")
-    reasons |= {loop: obstacle("", "", refusal.args[0], True, refusal.args[1]) for loop, refusal in survey.refusals.items()}
+    reasons |= {
+        loop: obstacle("", "", refusal.args[0], True, refusal.args[1]) for loop, refusal in survey.refusals.items()
+    }
     return {loop.lineno: reason for loop, reason in reasons.items()}
 
 
@@ -79,7 +81,8 @@ def _calls_left_to_numpy(tree: ast.Module) -> Iterator[tuple[int, str]]:
                 path, function = [function.attr, *path], function.value
             if isinstance(function, ast.Name) and function.id in names:
                 name = ".".join(path) or names[function.id]
-                if (row := FUNCTIONS.get(name.removeprefix("linalg."))) is None or row.form == "harmless":
+                row = FUNCTIONS.get(name.removeprefix("linalg.")) or OUTERS.get(name.removesuffix(".outer"))
+                if row is None or row.form == "harmless":
                     yield node.lineno, name
 
 
@@ -116,7 +119,9 @@ def files_of(lines: dict[tuple[str, int], Line]) -> Files:
         rows = files[_printable(path.removeprefix(_START))] = []
         for number, text in enumerate(map(_printable, source), 1):
             if line := lines.get((path, number)):
-                notes = tuple((kind, _printable(note)) for kind, note in _notes(line, left[number], loops.get(number)))
+                notes = tuple(
+                    (kind, _printable(note)) for kind, note in _notes(line, left[number], loops.get(number))
+                )
                 rows.append(Row(number, text, line.seconds, line.runs, notes))
             else:
                 rows.append(Row(number, text))

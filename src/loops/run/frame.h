@@ -46,7 +46,8 @@ struct Frame {
   bool too_large() { return !(is_too_large = true); }
 };
 
-static_assert(offsetof(Frame, fuel) == 8 * cpu::scalar::fuel_word && offsetof(Frame, log) == 8 * cpu::scalar::log_word);
+static_assert(offsetof(Frame, fuel) == 8 * cpu::scalar::fuel_word &&
+              offsetof(Frame, log) == 8 * cpu::scalar::log_word);
 
 /// The number of a word, from its offset in bytes.
 constexpr std::int64_t word_at(std::size_t offset) { return static_cast<std::int64_t>(offset / 8); }

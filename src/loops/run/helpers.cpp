@@ -23,9 +23,36 @@ struct Run {
   std::int64_t to_stride;
 };
 
+// Adds rows to one, in their order, as NumPy's loop would with a call for each.
+template <class T, int Bytes>
+void add_rows(Address to, Address from, std::int64_t rows, std::int64_t row_bytes, std::int64_t done) {
+  struct Part {
+    cpu::Vector<T, std::min(Bytes, 16)> lanes;
+  };
+  for (; done + Bytes <= row_bytes; done += Bytes) {
+    std::array<Part, Bytes / sizeof(Part)> sums;  // NOLINT(*-member-init)
+    std::memcpy(sums.data(), pointer_to(to + done), Bytes);
+    for (std::int64_t row = 0; row < rows; ++row) {
+      for (std::size_t i = 0; i < sums.size(); ++i) {
+        Part terms;
+        std::memcpy(&terms, pointer_to(from + row * row_bytes + done) + i * sizeof terms, sizeof terms);
+        sums[i].lanes += terms.lanes;
+      }
+    }
+    std::memcpy(pointer_to(to + done), sums.data(), Bytes);
+  }
+  if constexpr (Bytes > sizeof(T)) add_rows<T, Bytes / 2>(to, from, rows, row_bytes, done);
+}
+
 // `is_first` says that the results have no value yet.
 void reduce_runs(const Reduce& how, std::span<const Run> runs, Address to, Address from, bool is_first) {
   const Run& run = runs[0];
+  if (const DType dtype = component(how.ufunc.dtypes[0]);
+      runs.size() == 2 && run.is_reduced && how.identity == 0 && is_float(dtype)) {
+    (dtype == DType::float32 ? add_rows<float, 128> : add_rows<double, 128>)(to, from, run.extent, run.from_stride,
+                                                                             0);
+    return;
+  }
   if (runs.size() > 1) {
     for (std::int64_t i = 0; i < run.extent; ++i) {
       reduce_runs(how, runs.subspan(1), to + i * run.to_stride, from + i * run.from_stride,
@@ -83,7 +110,8 @@ bool PythonCall::run(Frame& frame) const { return caller(builtin, types, frame.a
 bool ScalarUfunc::run(Frame& frame) const {
   std::array<char*, 4> addresses{};
   std::array<std::intptr_t, 4> strides{};
-  for (std::size_t i = 0; i < addresses.size(); ++i) addresses[i] = reinterpret_cast<char*>(&frame.arguments[4 * i]);
+  for (std::size_t i = 0; i < addresses.size(); ++i)
+    addresses[i] = reinterpret_cast<char*>(&frame.arguments[4 * i]);
   strides[ufunc.dtypes.size() - 1] = itemsize(ufunc.dtypes.back());
   const std::intptr_t count = 1;
   ufunc.run(addresses.data(), &count, strides.data(), ufunc.data);
@@ -115,7 +143,8 @@ bool Product::run(Frame& frame) const {
   for (const int i : {0, 1}) {
     const Extents shape(x + i, 2);
     std::int64_t* strides = x + 4 + 3 * i;
-    const bool is_dense = (strides[1] == size && strides[0] == size * shape[1]) || (strides[0] == size && strides[1] == size * shape[0]);
+    const bool is_dense = (strides[1] == size && strides[0] == size * shape[1]) ||
+                          (strides[0] == size && strides[1] == size * shape[0]);
     const bool is_forward_vector = (shape[0] == 1 && strides[1] > 0) || (shape[1] == 1 && strides[0] > 0);
     if (!copies_strided || is_dense || is_forward_vector) continue;
     if (count_of(shape) * size > frame.arena_end - free) return frame.too_large();
@@ -143,7 +172,8 @@ bool Reduce::run(Frame& frame) const {
   for (std::size_t axis = rank; axis-- > 0;) {
     const bool is_reduced = (axes >> axis & 1) != 0;
     if (shape[axis] == 1 && (axis > 0 || first != runs.end())) continue;
-    if (first == runs.end() || first->is_reduced != is_reduced) *--first = {1, is_reduced, from_stride, is_reduced ? 0 : to_stride};
+    if (first == runs.end() || first->is_reduced != is_reduced)
+      *--first = {1, is_reduced, from_stride, is_reduced ? 0 : to_stride};
     first->extent *= shape[axis];
     from_stride *= shape[axis];
     to_stride *= is_reduced ? 1 : shape[axis];

@@ -2,8 +2,8 @@
 
 #include "loops/run/views.h"
 
-// The other helpers. Where the last bits of a result depend on how it is computed, they call the routine that Python
-// or NumPy would, so that a turn gives the same bits whether it is compiled or not.
+// The other helpers. Where the last bits of a result depend on how it is computed, they call the routine that
+// Python or NumPy would, so that a turn gives the same bits whether it is compiled or not.
 namespace fusible::detail::loops {
 
 /// A function of libm, on the first one or two arguments. Its result replaces the first.
@@ -48,7 +48,8 @@ struct ScalarUfunc : Helper {
 
 /// The arguments are a count, the address and stride of two vectors, and the address of the result.
 struct Dot : Helper {
-  Dot(Routines routines, std::int64_t size, bool copies_reversed) : dot(routines.dot), size(size), copies_reversed(copies_reversed) {}
+  Dot(Routines routines, std::int64_t size, bool copies_reversed)
+      : dot(routines.dot), size(size), copies_reversed(copies_reversed) {}
   bool run(Frame& frame) const;
 
   decltype(Routines::dot) dot;
@@ -88,9 +89,11 @@ struct FindExtreme : Helper {
 
 /// Reads or writes the items of an array that a vector of integers or booleans selects. The arguments are the
 /// address, stride and length of that vector; the address of the items in C order, and the stride between them,
-/// which is 0 for one value; and the address, shape and strides of the array. How many there are replaces the first.
+/// which is 0 for one value; and the address, shape and strides of the array. How many there are replaces the
+/// first.
 struct Select : Helper {
-  Select(DType selector, DType dtype, std::size_t rank, bool writes) : selector(selector), dtype(dtype), rank(rank), writes(writes) {}
+  Select(DType selector, DType dtype, std::size_t rank, bool writes)
+      : selector(selector), dtype(dtype), rank(rank), writes(writes) {}
   bool run(Frame& frame);
 
   DType selector;

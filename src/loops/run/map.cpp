@@ -12,18 +12,11 @@ using cpu::pointer_to;
 constexpr std::size_t most_views = Recipe::most_operands + 1;
 constexpr std::int64_t staged_elements = 512;
 constexpr std::int64_t widest_element = 16;
+constexpr std::int64_t most_traffic = 2 << 20;  // in bytes of cache lines. More is worth a plan, and threads.
 
-struct alignas(64) CacheLine {
-  std::array<std::byte, 64> bytes;
-};
-
-// Memory for one call. Each use has its own, which is never destroyed, since loops run during exit.
-template <int Use>
-Address room(std::int64_t bytes) {
-  static auto* lines = new std::vector<CacheLine>;
-  if (std::cmp_greater(bytes, lines->size() * sizeof(CacheLine))) lines->resize(bytes / sizeof(CacheLine) + 1);
-  return cpu::address_of(lines->data());
-}
+// Room for one call. Its pages are touched only as they are needed.
+alignas(64) constinit std::array<std::array<std::byte, staged_elements * widest_element + 64>, most_views> stages{};
+alignas(64) constinit std::array<std::byte, most_elements * widest_element> whole_result{};
 
 }  // namespace
 
@@ -98,19 +91,19 @@ Map::Map(Recipe recipe, std::optional<Ufunc> ufunc, std::size_t rank, bool is_ol
       is_copy_(!ufunc_ && recipe_.nodes.empty() && recipe_.scalars.empty()),
       dtypes_{recipe_.dtype} {
   for (const DType dtype : recipe_.arrays) dtypes_.push_back(dtype);
+  for (const DType dtype : dtypes_) sizes_.push_back(itemsize(dtype));
+  cursors_.resize(2 * dtypes_.size());
   cost_ += ufunc_ ? 64 : std::ssize(dtypes_);
   for (const Recipe::Node& node : recipe_.nodes) cost_ += cost(node.formula);
 }
 
-const Map::Kernel& Map::kernel_for(std::uint64_t repeated) {
-  for (const Kernel& kernel : kernels_) {
-    if (kernel.repeated == repeated) return kernel;
-  }
+const Map::Kernel& Map::make_kernel(std::uint64_t repeated) {
   Builder builder;
   std::vector<cpu::Walk> walks;
   std::vector<Number> values;
   const auto stream = [&](DType of, int part, bool is_repeated) {
-    walks.push_back({.repeated = is_repeated, .part = static_cast<std::uint8_t>(is_complex(of) && !is_repeated ? part + 1 : 0)});
+    walks.push_back({.repeated = is_repeated,
+                     .part = static_cast<std::uint8_t>(is_complex(of) && !is_repeated ? part + 1 : 0)});
     return builder.add_stream(component(of));
   };
   const auto add = [&](DType dtype, auto read) {
@@ -137,55 +130,70 @@ const Map::Kernel& Map::kernel_for(std::uint64_t repeated) {
   std::vector<Parameter> parameters = builder.parameters();
   bits_.resize(std::max(bits_.size(), parameters.size()));
   const EngineLock lock;
-  return kernels_.emplace_back(Kernel{repeated, cpu::get_program(builder.finish(), walks, settings().isa), std::move(parameters)});
+  Kernel kernel{repeated, cpu::get_program(builder.finish(), walks, settings().isa), std::move(parameters)};
+  scratch_.resize(std::max<std::size_t>(scratch_.size(), kernel.program->scratch_bytes() / sizeof(CacheLine) + 1));
+  return kernels_.emplace_back(std::move(kernel));
 }
 
-// A kernel takes contiguous rows, so other views go through a stage, a piece at a time.
-void Map::compute(Nest& nest, const std::int64_t* scalars) {
+const Map::Kernel& Map::prepare(const std::int64_t* strides, const std::int64_t* scalars) {
+  std::uint64_t repeated = 0;
+  for (std::size_t i = 1; i < sizes_.size(); ++i) repeated |= strides[i] == 0 ? std::uint64_t{1} << (i - 1) : 0;
+  const auto found = std::ranges::find(kernels_, repeated, &Kernel::repeated);
+  const Kernel& kernel = found != kernels_.end() ? *found : make_kernel(repeated);
+  for (std::size_t i = 0; const Parameter& parameter : kernel.parameters) {
+    const std::int64_t bits = scalars[parameter.scalar];
+    const bool is_plain = parameter.part == Parameter::Part::real && itemsize(parameter.dtype) == 8;
+    bits_[i++] =
+        is_plain ? bits : derived_bits(parameter, std::bit_cast<Element>(std::array<std::int64_t, 2>{bits, 0}));
+  }
+  return kernel;
+}
+
+// A kernel takes contiguous rows, so any other view goes through a stage.
+[[gnu::always_inline]] inline void Map::run_tile(const Kernel& kernel, const Address* starts,
+                                                 const std::int64_t* strides, const std::int64_t* row_strides,
+                                                 std::int64_t rows, std::int64_t columns) {
+  cpu::Cursor* next = cursors_.data();
+  const auto add = [&](std::size_t i) {
+    const std::int64_t size = sizes_[i];
+    cpu::Cursor cursor{starts[i], row_strides[i]};
+    if (is_staged(i, strides[i])) {
+      cursor = {cpu::address_of(&stages[i]), columns * size};
+      for (std::int64_t row = 0; i > 0 && row < rows; ++row)
+        copy_row(cursor.address + row * columns * size, size, starts[i] + row * row_strides[i], strides[i], columns,
+                 size);
+    }
+    for (std::int64_t part = 0; part < (is_complex(dtypes_[i]) ? 2 : 1); ++part, ++next) {
+      next->address = cursor.address + part * size / 2;
+      next->row_stride = cursor.row_stride;
+    }
+  };
+  for (std::size_t i = 1; i < sizes_.size(); ++i) add(i);
+  add(0);
+  kernel.program->run(
+      {cursors_.data(), bits_.data(), rows, columns, {}, reinterpret_cast<std::byte*>(scratch_.data())});
+  for (std::int64_t row = 0; is_staged(0, strides[0]) && row < rows; ++row)
+    copy_row(starts[0] + row * row_strides[0], strides[0],
+             cpu::address_of(stages.data()) + row * columns * sizes_[0], sizes_[0], columns, sizes_[0]);
+}
+
+void Map::compute(const Nest& nest, const std::int64_t* scalars) {
   const Nest::Axis& columns = nest.axes[0];
   const Nest::Axis& rows = nest.axes[1];
-  std::uint64_t repeated = 0;
-  std::uint64_t staged = 0;
-  for (std::size_t i = 0; i < nest.count; ++i) {
-    if (columns.strides[i] != itemsize(dtypes_[i]))
-      (columns.strides[i] == 0 && i > 0 ? repeated : staged) |= std::uint64_t{1} << i;
-  }
-  const Kernel& kernel = kernel_for(repeated >> 1);
-  for (std::size_t i = 0; const Parameter& parameter : kernel.parameters) {
-    const std::array<std::int64_t, 2> bits{scalars[parameter.scalar], 0};
-    bits_[i++] = parameter_bits(parameter, std::bit_cast<Element>(bits));
-  }
-  const Address stages = staged != 0 ? room<0>(nest.count * staged_elements * widest_element) : 0;
-  const Address scratch = room<1>(kernel.program->scratch_bytes());
-  const std::int64_t width = staged != 0 ? std::min(columns.extent, staged_elements) : columns.extent;
-  const std::int64_t height = staged != 0 && rows.extent > 1 ? staged_elements / width : rows.extent;
-  const auto run_tile = [&](const Address* starts, std::int64_t row, std::int64_t column) {
-    const std::int64_t tall = std::min(height, rows.extent - row);
-    const std::int64_t wide = std::min(width, columns.extent - column);
-    const auto start = [&](std::size_t i) { return starts[i] + row * rows.strides[i] + column * columns.strides[i]; };
-    std::array<cpu::Cursor, 2 * most_views>& cursors = *pointer_to<std::array<cpu::Cursor, 2 * most_views>>(
-        room<2>(sizeof(cpu::Cursor) * 2 * most_views));
-    cpu::Cursor* next = cursors.data();
-    for (std::size_t n = 1; n <= nest.count; ++n) {
-      const std::size_t i = n < nest.count ? n : 0;
-      const std::int64_t size = itemsize(dtypes_[i]);
-      cpu::Cursor cursor{start(i), rows.strides[i]};
-      if ((staged >> i & 1) != 0) {
-        cursor = {stages + static_cast<std::int64_t>(i) * staged_elements * widest_element, wide * size};
-        for (std::int64_t r = 0; i > 0 && r < tall; ++r)
-          copy_row(cursor.address + r * wide * size, size, start(i) + r * rows.strides[i], columns.strides[i], wide, size);
-      }
-      *next++ = cursor;
-      if (is_complex(dtypes_[i])) *next++ = {cursor.address + size / 2, cursor.row_stride};
-    }
-    kernel.program->run({cursors.data(), bits_.data(), tall, wide, {}, pointer_to(scratch)});
-    const std::int64_t size = itemsize(dtypes_[0]);
-    for (std::int64_t r = 0; (staged & 1) != 0 && r < tall; ++r)
-      copy_row(start(0) + r * rows.strides[0], columns.strides[0], stages + r * wide * size, size, wide, size);
-  };
-  nest.each_plane([&](const Address* starts) {
+  const Kernel& kernel = prepare(columns.strides.data(), scalars);
+  bool has_stage = false;
+  for (std::size_t i = 0; i < nest.count; ++i) has_stage |= is_staged(i, columns.strides[i]);
+  const std::int64_t width = has_stage ? std::min(columns.extent, staged_elements) : columns.extent;
+  const std::int64_t height = has_stage ? staged_elements / width : rows.extent;
+  nest.each_plane([&](const Address* plane) {
+    std::array<Address, most_views> starts;  // NOLINT(*-member-init)
     for (std::int64_t row = 0; row < rows.extent; row += height) {
-      for (std::int64_t column = 0; column < columns.extent; column += width) run_tile(starts, row, column);
+      for (std::int64_t column = 0; column < columns.extent; column += width) {
+        for (std::size_t i = 0; i < nest.count; ++i)
+          starts[i] = plane[i] + row * rows.strides[i] + column * columns.strides[i];
+        run_tile(kernel, starts.data(), columns.strides.data(), rows.strides.data(),
+                 std::min(height, rows.extent - row), std::min(width, columns.extent - column));
+      }
     }
   });
 }
@@ -209,7 +217,8 @@ void Map::call_numpy(const Nest& nest, const std::int64_t* scalars) const {
         const std::int64_t* words = scalars + 2 * (inputs[i] - arrays);
         addresses[i] = pointer_to<char>(cpu::address_of(words));
         if (ufunc_->dtypes[i] != DType::complex64) continue;
-        for (const int part : {0, 1}) pairs[i][part] = std::bit_cast<float>(static_cast<std::uint32_t>(words[part]));
+        for (const int part : {0, 1})
+          pairs[i][part] = std::bit_cast<float>(static_cast<std::uint32_t>(words[part]));
         addresses[i] = reinterpret_cast<char*>(pairs[i].data());
       }
       ufunc_->run(addresses.data(), &nest.axes[0].extent, strides.data(), ufunc_->data);
@@ -217,7 +226,33 @@ void Map::call_numpy(const Nest& nest, const std::int64_t* scalars) const {
   });
 }
 
+// The commonest call: a kernel on short vectors, which are the target or lie apart from it.
+bool Map::try_short(Frame& frame, bool& has_succeeded) {
+  const std::int64_t* arguments = frame.arguments.data();
+  const std::int64_t count = arguments[0];
+  if (count > staged_elements || count == 0) return false;
+  std::array<Address, most_views> starts;        // NOLINT(*-member-init)
+  std::array<std::int64_t, most_views> strides;  // NOLINT(*-member-init)
+  const auto view = [&](std::size_t i) { return View{arguments[1 + 2 * i], arguments + 2 + 2 * i, sizes_[i]}; };
+  for (std::size_t i = 0; i < sizes_.size(); ++i) {
+    starts[i] = view(i).address;
+    strides[i] = *view(i).strides;
+    if (is_old_ && i > 0 && may_collide(Extents(arguments, 1), view(0), view(i))) return false;
+  }
+  has_succeeded =
+      frame.spend(100 + count * cost_ / 8) && (!is_old_ || saver_.save(frame, Extents(arguments, 1), view(0)));
+  if (has_succeeded)
+    run_tile(prepare(strides.data(), arguments + 1 + 2 * sizes_.size()), starts.data(), strides.data(),
+             strides.data(), 1, count);
+  return true;
+}
+
 bool Map::run(Frame& frame) {
+  bool has_succeeded = false;
+  return rank_ == 1 && !is_copy_ && !ufunc_ && try_short(frame, has_succeeded) ? has_succeeded : run_any(frame);
+}
+
+bool Map::run_any(Frame& frame) {
   const std::int64_t* argument = frame.arguments.data();
   const Extents shape(argument, rank_);
   const std::int64_t count = count_of(shape);
@@ -226,10 +261,16 @@ bool Map::run(Frame& frame) {
   std::array<View, most_views> views;  // NOLINT(*-member-init)
   argument += rank_;
   bool collides = false;
-  for (std::size_t i = 0; i < dtypes_.size(); ++i, argument += 1 + rank_) {
-    views[i] = {*argument, argument + 1, itemsize(dtypes_[i])};
+  std::int64_t traffic = 0;
+  for (std::size_t i = 0; i < sizes_.size(); ++i, argument += 1 + rank_) {
+    views[i] = {*argument, argument + 1, sizes_[i]};
     collides = collides || (is_old_ && i > 0 && may_collide(shape, views[0], views[i]));
+    std::int64_t step = 2 * sizeof(CacheLine);  // as lines are fetched in pairs
+    for (std::size_t axis = 0; axis < rank_; ++axis)
+      step = std::min(step, shape[axis] > 1 ? std::abs(views[i].strides[axis]) : step);
+    traffic += count * step;
   }
+  if (traffic > most_traffic) return frame.too_large();
   const View target{frame.arguments[rank_], &frame.arguments[rank_ + 1], itemsize(recipe_.dtype)};
   if (is_copy_ && !collides && target.address == frame.arguments[2 * rank_ + 1]) return true;
   // NumPy copies one vector to another with no buffer, and may read what it has just written.
@@ -240,7 +281,7 @@ bool Map::run(Frame& frame) {
   std::array<std::int64_t, most_axes> strides;  // NOLINT(*-member-init)
   if (collides) {
     strides = dense_strides(shape, target.size);
-    views[0] = {room<3>(count * target.size), strides.data(), target.size};
+    views[0] = {cpu::address_of(whole_result.data()), strides.data(), target.size};
   }
   if (is_copy_) {
     copy_view(shape, views[0], views[1]);

@@ -39,8 +39,20 @@ class Map : public Helper {
     std::vector<Parameter> parameters;
   };
 
-  const Kernel& kernel_for(std::uint64_t repeated);
-  void compute(Nest& nest, const std::int64_t* scalars);
+  struct alignas(64) CacheLine {
+    std::array<std::byte, 64> bytes;
+  };
+
+  bool is_staged(std::size_t view, std::int64_t stride) const {
+    return stride != sizes_[view] && (stride != 0 || view == 0);
+  }
+  const Kernel& make_kernel(std::uint64_t repeated);
+  const Kernel& prepare(const std::int64_t* strides, const std::int64_t* scalars);
+  void run_tile(const Kernel& kernel, const Address* starts, const std::int64_t* strides,
+                const std::int64_t* row_strides, std::int64_t rows, std::int64_t columns);
+  bool try_short(Frame& frame, bool& has_succeeded);
+  bool run_any(Frame& frame);
+  void compute(const Nest& nest, const std::int64_t* scalars);
   void call_numpy(const Nest& nest, const std::int64_t* scalars) const;
 
   Recipe recipe_;
@@ -48,11 +60,14 @@ class Map : public Helper {
   std::size_t rank_;
   bool is_old_;
   bool is_copy_;
-  std::int64_t cost_ = 1;  // of eight elements, in fuel
+  std::int64_t cost_ = 1;      // of eight elements, in fuel
   std::vector<DType> dtypes_;  // of the target and the arrays
+  std::vector<std::int64_t> sizes_;
   Saver saver_;
   std::vector<Kernel> kernels_;
   std::vector<std::uint64_t> bits_;
+  std::vector<cpu::Cursor> cursors_;
+  std::vector<CacheLine> scratch_;
 };
 
 }  // namespace fusible::detail::loops

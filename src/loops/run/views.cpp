@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "backend/cpu/loops/gather.h"
+
 namespace fusible::detail::loops {
 namespace {
 
@@ -24,13 +26,6 @@ void copy_strided(Address to, std::int64_t to_stride, Address from, std::int64_t
     std::memcpy(pointer_to(to + i * to_stride), pointer_to(from + i * from_stride), Size);
 }
 
-std::pair<Address, Address> range_of(Extents shape, const View& x) {
-  std::pair range(x.address, x.address + x.size);
-  for (std::size_t axis = 0; axis < shape.size(); ++axis)
-    (x.strides[axis] < 0 ? range.first : range.second) += x.strides[axis] * (shape[axis] - 1);
-  return range;
-}
-
 }  // namespace
 
 void copy_row(Address to, std::int64_t to_stride, Address from, std::int64_t from_stride, std::int64_t count,
@@ -38,6 +33,10 @@ void copy_row(Address to, std::int64_t to_stride, Address from, std::int64_t fro
   if (to_stride == size && from_stride == size && count > 4) {
     std::memcpy(pointer_to(to), pointer_to(from), count * size);
     return;
+  }
+  if (to_stride == size && from_stride == -size && count > 32 && size <= 8) {
+    static const cpu::Isa isa = cpu::default_isa();
+    return cpu::copy_grid({to, 0, size}, {from, 0, -size}, 1, count, size, isa);
   }
   switch (size) {
     case 8: return copy_strided<8>(to, to_stride, from, from_stride, count);
@@ -49,7 +48,8 @@ void copy_row(Address to, std::int64_t to_stride, Address from, std::int64_t fro
 }
 
 void copy_view(Extents shape, const View& to, const View& from) {
-  if (shape.size() == 1) return copy_row(to.address, to.strides[0], from.address, from.strides[0], shape[0], to.size);
+  if (shape.size() == 1)
+    return copy_row(to.address, to.strides[0], from.address, from.strides[0], shape[0], to.size);
   const auto is_one_row = [&](const View& x) { return x.strides[0] == x.strides[1] * shape[1]; };
   if (shape.size() == 2 && is_one_row(to) && is_one_row(from))
     return copy_row(to.address, to.strides[1], from.address, from.strides[1], shape[0] * shape[1], to.size);
@@ -59,21 +59,7 @@ void copy_view(Extents shape, const View& to, const View& from) {
   }
 }
 
-bool may_collide(Extents shape, const View& a, const View& b) {
-  const auto [a_first, a_end] = range_of(shape, a);
-  const auto [b_first, b_end] = range_of(shape, b);
-  if (a_first >= b_end || b_first >= a_end) return false;
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    if (a.strides[axis] != b.strides[axis] && shape[axis] > 1) return true;
-  }
-  if (a.address == b.address) return a.size != b.size;
-  if (shape.size() > 1 || shape[0] == 1) return true;
-  const std::int64_t gap = std::abs(a.address - b.address) % std::abs(a.strides[0]);  // as between two columns
-  return std::min(gap, std::abs(a.strides[0]) - gap) < std::max(a.size, b.size);
-}
-
-bool Saver::save(Frame& frame, Extents shape, const View& view) {
-  if (view.address >= frame.fresh && view.address < frame.arena_end) return true;
+bool Saver::save_other(Frame& frame, Extents shape, const View& view) {
   const std::size_t rank = shape.size();
   bool is_same = std::exchange(batch_, frame.batch) == frame.batch;
   is_same &= std::exchange(address_, view.address) == view.address;
@@ -81,17 +67,27 @@ bool Saver::save(Frame& frame, Extents shape, const View& view) {
     is_same &= std::exchange(layout_[axis], shape[axis]) == shape[axis];
     is_same &= std::exchange(layout_[rank + axis], view.strides[axis]) == view.strides[axis];
   }
-  if (is_same) return true;
+  return is_same || append(frame, shape, view);
+}
+
+bool Saver::append(Frame& frame, Extents shape, const View& view) {
+  const std::size_t rank = shape.size();
   const std::int64_t data_bytes = (count_of(shape) * view.size + 15) / 16 * 16;
   const std::int64_t bytes = data_bytes + 16 * rank + sizeof(SavedView);
   if (!frame.spend(bytes)) return false;
   // The batch goes on for longer after a large record, since later turns may well need no other.
   if (bytes > 4096) frame.reserve = std::max(frame.reserve - 16 * bytes, full_tank / 2);
   copy_view(shape, {frame.log, dense_strides(shape, view.size).data(), view.size}, view);
-  for (std::size_t i = 0; i < 2 * rank; ++i) pointer_to<std::int64_t>(frame.log + data_bytes)[i] = layout_[i];
+  auto* layout = pointer_to<std::int64_t>(frame.log + data_bytes);
+  for (std::size_t axis = 0; axis < rank; ++axis) {
+    layout[axis] = shape[axis];
+    layout[rank + axis] = view.strides[axis];
+  }
   frame.log += bytes;
-  pointer_to<SavedView>(frame.log)[-1] = {
-      view.address, static_cast<std::int32_t>(view.size), static_cast<std::int32_t>(rank), {static_cast<std::uint64_t>(bytes), 0}};
+  pointer_to<SavedView>(frame.log)[-1] = {view.address,
+                                          static_cast<std::int32_t>(view.size),
+                                          static_cast<std::int32_t>(rank),
+                                          {static_cast<std::uint64_t>(bytes), 0}};
   return true;
 }
 

@@ -67,7 +67,9 @@ class Listing {
       for (std::size_t axis = 0; axis < x.type.rank; ++axis) {
         const Word extent = x.shape()[axis];
         const bool is_whole = extent.known() != 1 && w.hopes(Hope::no_broadcast);
-        arguments.push_back(is_whole ? x.strides()[axis] : choose(equal(extent, target.shape()[axis + rank - x.type.rank]), x.strides()[axis], 0));
+        arguments.push_back(
+            is_whole ? x.strides()[axis]
+                     : choose(equal(extent, target.shape()[axis + rank - x.type.rank]), x.strides()[axis], 0));
       }
     }
     for (const Item& x : scalars_) arguments.insert(arguments.end(), {x.words.front(), x.words.back()});
@@ -124,7 +126,12 @@ Item allocate(Writer& w, DType dtype, std::span<const Word> shape, bool is_ours)
   w.owed += 256;
 
   const auto rank = static_cast<std::uint8_t>(shape.size());
-  Item x{{.sort = Sort::array, .dtype = dtype, .rank = rank, .is_writable = true, .is_dense = true, .is_ours = is_ours},
+  Item x{{.sort = Sort::array,
+          .dtype = dtype,
+          .rank = rank,
+          .is_writable = true,
+          .is_dense = true,
+          .is_ours = is_ours},
          {address, address + 1, w.word(0)}};
   x.words.insert(x.words.end(), shape.begin(), shape.end());
   x.words.resize(words_of(x.type));
@@ -137,6 +144,15 @@ Item allocate(Writer& w, DType dtype, std::span<const Word> shape, bool is_ours)
   return x;
 }
 
+Item vector_from(Writer& w, Items numbers, DType dtype) {
+  Item result = allocate(w, dtype, std::array{w.word(std::ssize(numbers))}, false);
+  for (int i = 0; const Item& x : numbers) {
+    if (!x.is(Sort::number)) refuse("a list or a tuple with {} in it", describe(x));
+    store_number(w, result.word() + itemsize(dtype) * i++, fit(w, x, dtype), false);
+  }
+  return result;
+}
+
 Item deferred(Writer& w, const Formula& formula, DType dtype, std::vector<Item> operands) {
   std::size_t leaves = 0;
   for (const Item& x : operands) leaves += leaves_of(x);
@@ -146,7 +162,10 @@ Item deferred(Writer& w, const Formula& formula, DType dtype, std::vector<Item> 
     longest = computed(w, longest);
   }
   std::vector<Word> shape = common_shape(w, operands);
-  const Type type{.sort = Sort::pending, .dtype = dtype, .rank = static_cast<std::uint8_t>(shape.size()), .is_ours = has_ours(operands)};
+  const Type type{.sort = Sort::pending,
+                  .dtype = dtype,
+                  .rank = static_cast<std::uint8_t>(shape.size()),
+                  .is_ours = has_ours(operands)};
   return {type, std::move(shape), std::make_shared<Pending>(Pending{formula, std::move(operands), leaves})};
 }
 

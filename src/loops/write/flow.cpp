@@ -2,6 +2,7 @@
 // code that follows, so no value needs a tag. The user's functions are inlined.
 #include "loops/write/flow.h"
 
+#include "core/counters.h"
 #include "core/lock.h"
 #include "loops/write/value.h"
 #include "runtime/settings.h"
@@ -266,7 +267,13 @@ class Flow {
       known->second = fetch(number, Type::of_tag(slot.tag));
       w_.program.constants.emplace_back(number, known->second.type);
     }
-    if (known->second.is(Sort::unbound)) refuse("{}, which has no value that can be read", input.name);
+    if (known->second.is(Sort::unbound)) {
+      if (input.way == Input::Way::attribute)
+        refuse("the attribute {} of {}", input.name, w_.host.describe(input.parent));
+      refuse(fmt::runtime(input.way == Input::Way::outer ? "{}, which has no value or is assigned by the loop"
+                                                         : "{}, which has no value"),
+             input.name);
+    }
     if (known->second.is(Sort::other)) refuse("{}, which is {}", input.name, w_.host.describe(number));
     return known->second;
   }
@@ -274,7 +281,8 @@ class Flow {
   Item read(int reg) {
     const Activation& one = top();
     if (!one.chart->is_assigned[reg])
-      return read_input({one.routine < 0 ? Input::Way::variable : Input::Way::outer, one.routine, one.form->names[reg]});
+      return read_input(
+          {one.routine < 0 ? Input::Way::variable : Input::Way::outer, one.routine, one.form->names[reg]});
     const Item& x = one.registers[reg];
     if (!x.is(Sort::unbound) && !x.is(Sort::other)) return x;
     const std::string_view name = std::cmp_less(reg, one.form->names.size()) ? one.form->names[reg] : "a constant";
@@ -305,19 +313,25 @@ class Flow {
   void call_routine(Type routine, CallArguments arguments) {
     const Form& form = w_.host.form_of(routine);
     const auto is_same = [&](const Activation& one) { return one.form == &form; };
-    if (std::ranges::any_of(state_.stack, is_same) || state_.stack.size() > deepest_call) refuse("a recursive or deep call");
+    if (std::ranges::any_of(state_.stack, is_same) || state_.stack.size() > deepest_call)
+      refuse("a recursive or deep call");
     std::vector<Item>& values = arguments.values;
     if (routine.is_bound) values.insert(values.begin(), read_input({Input::Way::owner, routine.input, "self"}));
     const int positionals = static_cast<int>(values.size() - arguments.keywords.size());
     std::vector<Item> registers(form.registers);
     for (int i = 0; const Item& value : values) {
-      const int place = i < positionals ? i : static_cast<int>(std::ranges::find(form.names, arguments.keywords[i - positionals]) - form.names.begin());
-      const bool fits = i++ < positionals ? place < form.positionals : place >= form.first_keyword && place < form.parameters;
+      const int place = i < positionals
+                            ? i
+                            : static_cast<int>(std::ranges::find(form.names, arguments.keywords[i - positionals]) -
+                                               form.names.begin());
+      const bool fits =
+          i++ < positionals ? place < form.positionals : place >= form.first_keyword && place < form.parameters;
       if (!fits || !registers[place].is(Sort::unbound)) refuse("a call with wrong arguments");
       registers[place] = named(value);
     }
     for (int i = 0; i < form.parameters; ++i) {
-      if (registers[i].is(Sort::unbound)) registers[i] = read_input({Input::Way::default_value, routine.input, form.names[i]});
+      if (registers[i].is(Sort::unbound))
+        registers[i] = read_input({Input::Way::default_value, routine.input, form.names[i]});
     }
     const int depth = top().depth + top().chart->depths[top().at];
     state_.stack.push_back({&form, &inputs_.chart_of(form), routine.input, 0, depth, std::move(registers)});
@@ -401,26 +415,33 @@ class Flow {
     std::vector<Item> x(now.from.size());
     std::ranges::transform(now.from, x.begin(), [&](int reg) { return read(reg); });
     for (const Item& one : x) {
-      const bool is_opaque = one.is(Sort::object) && now.verb != Verb::attribute && now.verb != Verb::call && now.verb != Verb::move && now.name != "is";
+      const bool is_opaque = one.is(Sort::object) && now.verb != Verb::attribute && now.verb != Verb::call &&
+                             now.verb != Verb::move && now.name != "is";
       if (is_opaque) refuse("{}, which is {}", inputs_.all[one.type.input].name, w_.host.describe(one.type.input));
     }
     switch (now.verb) {
       case Verb::constant: {
         Item constant{now.type};
-        for (const Bank bank : banks_of(now.type)) constant.words.push_back(w_.bits(bank, now.words[constant.words.size()]));
+        for (const Bank bank : banks_of(now.type))
+          constant.words.push_back(w_.bits(bank, now.words[constant.words.size()]));
         return give(std::move(constant));
       }
       case Verb::move: move(x[0]); return go_to(top().at + 1);
       case Verb::operate: return give(operate(w_, now.name, x));
       case Verb::update: return give(update(w_, now.name, x[0], x[1]));
       case Verb::attribute:
-        return give(x[0].is(Sort::object) ? read_input({Input::Way::attribute, x[0].type.input, now.name}) : get_attribute(w_, x[0], now.name));
+        return give(x[0].is(Sort::object) ? read_input({Input::Way::attribute, x[0].type.input, now.name})
+                                          : get_attribute(w_, x[0], now.name));
       case Verb::call: return call(std::move(x));
       case Verb::tuple: return give(joined(w_, Sort::tuple, x));
       case Verb::list: return give(joined(w_, Sort::list, x));
       case Verb::slice: return give(joined(w_, Sort::slice, x));
       case Verb::item: return give(get_item(w_, x[0], x[1]));
-      case Verb::store: set_item(w_, x[0], x[1], x[2]); return give({});
+      case Verb::store: {
+        const bool is_in_place = x.size() > 3 && x[0].is(Sort::array) && !x[1].is_array() && x[3].is(Sort::array);
+        if (!is_in_place) set_item(w_, x[0], x[1], x[2]);
+        return give({});
+      }
       case Verb::unpack: return give(unpack(w_, x[0], now.number));
       case Verb::iterate: {
         Item iterator = iterate(w_, x[0]);
@@ -471,13 +492,12 @@ class Flow {
 }  // namespace
 
 Program compile(const Form& form, Inputs& inputs, const Lessons& lessons, Host& host) {
+  const auto start = std::chrono::steady_clock::now();
   Program program;
   cpu::scalar::Graph graph = Flow(form, inputs, lessons, host, program).write();
-  const cpu::Isa isa = [] {
-    const EngineLock lock;
-    return settings().isa;
-  }();
-  program.code = cpu::scalar::compile(std::move(graph), isa);
+  const EngineLock lock;
+  program.code = cpu::scalar::compile(std::move(graph), settings().isa);
+  counters().compile_seconds += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   return program;
 }
 

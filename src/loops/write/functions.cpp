@@ -1,5 +1,5 @@
 // The builtins, NumPy's functions that are no ufuncs, and attributes. python/fusible/_runner/names.py names them.
-#include <ranges>
+#include <cmath>
 
 #include "loops/write/value.h"
 
@@ -34,7 +34,8 @@ class Call {
 
  private:
   [[noreturn]] void refuse_arguments() const {
-    refuse("{} with these arguments", name_.starts_with("ufunc.") || name_.starts_with("array.") ? name_.substr(6) : name_);
+    refuse("{} with these arguments",
+           name_.starts_with("ufunc.") || name_.starts_with("array.") ? name_.substr(6) : name_);
   }
 
   // Puts the arguments in the order of these parameters, with None for those that are not given. A name that starts
@@ -42,11 +43,14 @@ class Call {
   void bind(std::initializer_list<std::string_view> parameters) {
     std::vector<Item> named(x_.end() - std::ssize(keywords_), x_.end());
     const std::size_t positionals = x_.size() - named.size();
-    if (positionals == 0 || positionals > parameters.size() || parameters.begin()[positionals - 1].starts_with('=')) refuse_arguments();
+    if (positionals == 0 || positionals > parameters.size() || parameters.begin()[positionals - 1].starts_with('='))
+      refuse_arguments();
     x_.resize(positionals);
     x_.resize(parameters.size(), none);
     for (std::size_t i = 0; i < named.size(); ++i) {
-      const auto is_named = [&](std::string_view one) { return one.substr(one.starts_with('=') ? 1 : 0) == keywords_[i]; };
+      const auto is_named = [&](std::string_view one) {
+        return one.substr(one.starts_with('=') ? 1 : 0) == keywords_[i];
+      };
       const auto place = static_cast<std::size_t>(std::ranges::find_if(parameters, is_named) - parameters.begin());
       if (place < positionals || place == parameters.size()) refuse_arguments();
       x_[place] = named[i];
@@ -58,7 +62,8 @@ class Call {
   DType dtype_of(const Item& x, DType otherwise) const {
     if (x.is(Sort::none) || x.is(Sort::dtype)) return x.is(Sort::dtype) ? x.dtype() : otherwise;
     const std::string_view name = x.is(Sort::builtin) ? name_of(x.type) : "";
-    if (name != "bool" && name != "int" && name != "float" && name != "complex") refuse("{} as a dtype", describe(x));
+    if (name != "bool" && name != "int" && name != "float" && name != "complex")
+      refuse("{} as a dtype", describe(x));
     return name == "bool" ? boolean : name == "int" ? int64 : name == "float" ? float64 : complex128;
   }
 
@@ -71,7 +76,8 @@ class Call {
       const bool has_start = x_.size() == 2;
       bind({"", "start"});
       const Word start = has_start ? index_of(w_, x_[1]) : w_.word(0);
-      const Word stop = w_.checked(Code::checked_add, start, length_of(w_, walked(x_[0])), w_.exit(Cause::value, "a count needs more than 64 bits"));
+      const Word stop = w_.checked(Code::checked_add, start, length_of(w_, walked(x_[0])),
+                                   w_.exit(Cause::value, "a count needs more than 64 bits"));
       x_ = {{{Sort::range}, {start, stop, w_.word(1)}}, x_[0]};
     } else if (keywords_.size() == 1 && keywords_[0] == "strict") {
       is_strict = flag(x_.back());
@@ -113,20 +119,23 @@ class Call {
   Item outer(std::string_view ufunc) {
     if (x_.size() != 2 || x_[0].type.rank != 1 || x_[1].type.rank != 1 || !keywords_.empty()) refuse_arguments();
     const Item all = joined(w_, Sort::slice, std::array{none, none, none});
-    return call_ufunc(w_, ufunc, std::array{get_item(w_, x_[0], joined(w_, Sort::tuple, std::array{all, none})), x_[1]});
+    return call_ufunc(w_, ufunc,
+                      std::array{get_item(w_, x_[0], joined(w_, Sort::tuple, std::array{all, none})), x_[1]});
   }
 
   std::optional<Item> ufunc(std::string_view name) {
     is_new_ = true;
     if (name.ends_with(".outer")) return outer(name.substr(0, name.size() - 6));
     if (x_.empty() || x_.size() > 2 || !keywords_.empty()) return {};
-    return name == "matmul" && x_.size() == 2 ? multiply_matrices(w_, x_[0], x_[1], false) : call_ufunc(w_, name, x_);
+    return name == "matmul" && x_.size() == 2 ? multiply_matrices(w_, x_[0], x_[1], false)
+                                              : call_ufunc(w_, name, x_);
   }
 
   Item filled(DType dtype, std::span<const Word> shape, std::string_view name) {
     Item result = allocate(w_, dtype, shape, x_[0].type.is_ours);
     if (name.starts_with("full") && !x_[1].is(Sort::number)) refuse_arguments();
-    if (!name.starts_with("empty")) assign(w_, result, name.starts_with("full") ? x_[1] : python_int(w_.word(name.starts_with("ones") ? 1 : 0)));
+    if (!name.starts_with("empty"))
+      assign(w_, result, name.starts_with("full") ? x_[1] : python_int(w_.word(name.starts_with("ones") ? 1 : 0)));
     return result;
   }
 
@@ -161,14 +170,8 @@ class Call {
 
   Item vector_of(Items items, const Item& given) const {
     DType common = items.empty() ? float64 : boolean;
-    for (const Item& x : items) {
-      if (!x.is(Sort::number)) refuse_arguments();
-      common = promote_types(common, x.dtype());
-    }
-    const DType dtype = dtype_of(given, common);
-    Item result = allocate(w_, dtype, std::array{w_.word(std::ssize(items))}, false);
-    for (int i = 0; const Item& x : items) store_number(w_, result.word() + itemsize(dtype) * i++, fit(w_, x, dtype), false);
-    return result;
+    for (const Item& x : items) common = promote_types(common, x.dtype());
+    return vector_from(w_, items, dtype_of(given, common));
   }
 
   Item cross(const Item& a, const Item& b) const {
@@ -176,12 +179,38 @@ class Call {
     const std::vector<Item> v = unpack(w_, cast(w_, b, u[0].dtype()), 3).items();
     std::vector<Item> parts;
     for (const auto& [i, j] : {std::pair(1, 2), std::pair(2, 0), std::pair(0, 1)}) {
-      const auto product = [&](int left, int right) { return call_ufunc(w_, "multiply", std::array{u[left], v[right]}); };
+      const auto product = [&](int left, int right) {
+        return call_ufunc(w_, "multiply", std::array{u[left], v[right]});
+      };
       parts.push_back(call_ufunc(w_, "subtract", std::array{product(i, j), product(j, i)}));
     }
     Item result = vector_of(parts, none);
     result.type.is_ours = a.type.is_ours || b.type.is_ours;
     return result;
+  }
+
+  Item rounded_to_decimals() {
+    bind({"", "decimals"});
+    const std::int64_t decimals = x_[1].is(Sort::none) ? 0 : literal_of(w_, x_[1], "a count of decimals");
+    if (!x_[0].is_numeric() || !is_float(x_[0].dtype()) || decimals < 0 || decimals > 9) refuse_arguments();
+    if (decimals == 0) return call_ufunc(w_, "rint", std::array{x_[0]});
+    const Item scale = python_number(float64, {w_.real(Bank::f64, std::pow(10, decimals))});
+    const Item whole = call_ufunc(w_, "rint", std::array{call_ufunc(w_, "multiply", std::array{x_[0], scale})});
+    return call_ufunc(w_, "divide", std::array{whole, scale});
+  }
+
+  // With the default tolerances.
+  Item are_close(const Item& a, const Item& b) const {
+    if (!a.is_numeric() || !b.is_numeric() || a.dtype() != float64 || b.dtype() != float64) refuse_arguments();
+    const Item x = computed(w_, a);
+    const Item y = computed(w_, b);
+    const auto f = [&](std::string_view name, const auto&... operands) {
+      return call_ufunc(w_, name, std::array{operands...});
+    };
+    const auto real = [&](double value) { return number(float64, {w_.real(Bank::f64, value)}); };
+    const Item is_near = f("less_equal", f("absolute", f("subtract", x, y)),
+                           f("add", real(1e-8), f("multiply", real(1e-5), f("absolute", y))));
+    return f("logical_or", f("logical_and", is_near, f("isfinite", y)), f("equal", x, y));
   }
 
   Item flipped(const Item& x) const {
@@ -193,7 +222,8 @@ class Call {
     if (x_.empty()) return {};
     const bool is_method = name_.starts_with("array.");
     const std::size_t count = keywords_.empty() ? x_.size() : 0;
-    if (count == 1 && (name == "real" || name == "imag") && x_[0].is_numeric()) return get_attribute(w_, x_[0], name);
+    if (count == 1 && (name == "real" || name == "imag") && x_[0].is_numeric())
+      return get_attribute(w_, x_[0], name);
     if (count == 1 && name == "transpose" && x_[0].is_array()) return get_attribute(w_, x_[0], "T");
     if (count == 1 && name == "flip" && x_[0].is_array()) return flipped(x_[0]);
     if (count == 1 && name == "item" && x_[0].is(Sort::number)) return to_python(w_, x_[0]);
@@ -209,10 +239,14 @@ class Call {
       if (x_[0].is(Sort::number)) x_[0].type.is_python = false;
       return call_ufunc(w_, "clip", x_);
     }
+    if (name == "round" || name == "around") return rounded_to_decimals();
+    if (count == 2 && name == "isclose") return are_close(x_[0], x_[1]);
     if (count == 2 && name == "dot") return multiply_matrices(w_, x_[0], x_[1], true);
     if (count == 2 && name == "outer") return outer("multiply");
     if (count == 2 && name == "cross" && x_[0].type.rank == 1 && x_[1].type.rank == 1) return cross(x_[0], x_[1]);
-    if (name.starts_with("zeros") || name.starts_with("ones") || name.starts_with("empty") || name.starts_with("full")) return create(name);
+    if (name.starts_with("zeros") || name.starts_with("ones") || name.starts_with("empty") ||
+        name.starts_with("full"))
+      return create(name);
     if (name == "array") {
       bind({"", "dtype"});
       if (x_[0].is(Sort::list) || x_[0].is(Sort::tuple)) return vector_of(x_[0].items(), x_[1]);
@@ -241,7 +275,10 @@ class Call {
 std::optional<Item> part_of(Writer& w, const Item& x, bool is_imaginary) {
   if (x.is_array()) return {};
   if (x.is_python_number() && x.dtype() == boolean) return python_int(is_imaginary ? w.word(0) : x.word());
-  Item part{x.type, {is_complex(x.dtype()) ? x.words[is_imaginary ? 1 : 0] : is_imaginary ? w.bits(x.word().bank(), 0) : x.word()}};
+  Item part{x.type,
+            {is_complex(x.dtype()) ? x.words[is_imaginary ? 1 : 0]
+             : is_imaginary        ? w.bits(x.word().bank(), 0)
+                                   : x.word()}};
   part.type.dtype = component(x.dtype());
   return part;
 }
@@ -264,17 +301,23 @@ std::optional<Item> field_of_array(Writer& w, const Item& x, std::string_view na
 }  // namespace
 
 Item get_attribute(Writer& w, const Item& x, std::string_view name) {
-  if (x.is(Sort::builtin) && name == "outer" && name_of(x.type).starts_with("ufunc.") && !name_of(x.type).ends_with(".outer")) {
+  if (x.is(Sort::builtin) && name == "outer" && name_of(x.type).starts_with("ufunc.") &&
+      !name_of(x.type).ends_with(".outer")) {
     Item outer{builtin_named(fmt::format("{}.outer", name_of(x.type)))};
     outer.type.is_ours = x.type.is_ours;
     return outer;
   }
   const bool is_part = x.is_numeric() && (name == "real" || name == "imag");
-  if (const std::optional<Item> value = is_part ? part_of(w, x, name == "imag") : x.is_array() ? field_of_array(w, x, name) : std::nullopt) return *value;
-  constexpr std::array<std::string_view, 19> methods{"all", "any", "argmax", "argmin", "astype", "clip", "conj", "conjugate", "copy", "dot",
-                                                    "fill", "max", "mean", "min", "prod", "std", "sum", "transpose", "var"};
-  const bool is_method = x.is_array() ? std::ranges::count(methods, name) > 0
-                                      : x.is(Sort::number) && (name == "conjugate" || (name == "item" && !x.type.is_python));
+  if (const std::optional<Item> value = is_part        ? part_of(w, x, name == "imag")
+                                        : x.is_array() ? field_of_array(w, x, name)
+                                                       : std::nullopt)
+    return *value;
+  constexpr std::array<std::string_view, 20> methods{
+      "round", "all",  "any", "argmax", "argmin", "astype", "clip", "conj", "conjugate", "copy",
+      "dot",   "fill", "max", "mean",   "min",    "prod",   "std",  "sum",  "transpose", "var"};
+  const bool is_method = x.is_array()
+                             ? std::ranges::count(methods, name) > 0
+                             : x.is(Sort::number) && (name == "conjugate" || (name == "item" && !x.type.is_python));
   if (!is_method) refuse("the attribute {} of {}", name, describe(x));
   return joined(w, Sort::method, std::array{x, Item{builtin_named(fmt::format("array.{}", name))}});
 }
@@ -285,8 +328,10 @@ Item call_builtin(Writer& w, const Item& function, CallArguments arguments) {
     arguments.values.insert(arguments.values.begin(), parts[0]);
     return call_builtin(w, parts[1], std::move(arguments));
   }
-  if (function.is(Sort::builtin)) return Call(w, name_of(function.type), function.type.is_ours, std::move(arguments)).result();
-  if (!function.type.is_callable || arguments.values.size() != 1 || !arguments.keywords.empty() || !arguments.values[0].is(Sort::number))
+  if (function.is(Sort::builtin))
+    return Call(w, name_of(function.type), function.type.is_ours, std::move(arguments)).result();
+  if (!function.type.is_callable || arguments.values.size() != 1 || !arguments.keywords.empty() ||
+      !arguments.values[0].is(Sort::number))
     refuse("a call of {}", describe(function));
   const Item& x = arguments.values[0];
   return x.type.is_python || !is_integer(x.dtype()) ? fit(w, x, function.dtype()) : cast(w, x, function.dtype());

@@ -8,8 +8,12 @@ Chart::Chart(const Form& form)
       depths(form.steps.size()),
       stride(form.registers / 64 + 1),
       live((form.steps.size() + 1) * stride) {
-  const auto jumps = [](const Step& step) { return step.verb == Verb::jump || step.verb == Verb::branch || step.verb == Verb::next; };
-  const auto goes_on = [](Verb verb) { return verb != Verb::jump && verb != Verb::give && verb != Verb::finish && verb != Verb::refuse; };
+  const auto jumps = [](const Step& step) {
+    return step.verb == Verb::jump || step.verb == Verb::branch || step.verb == Verb::next;
+  };
+  const auto goes_on = [](Verb verb) {
+    return verb != Verb::jump && verb != Verb::give && verb != Verb::finish && verb != Verb::refuse;
+  };
   std::fill_n(is_assigned.begin(), form.parameters, true);
   std::map<int, int> loops;  // the first and last step of each
   for (int at = 0; const Step& step : form.steps) {
@@ -29,7 +33,8 @@ Chart::Chart(const Form& form)
       if (step.to >= 0) row[step.to / 64] &= ~(std::uint64_t{1} << step.to % 64);
       for (std::size_t i = 0; i < stride && jumps(step); ++i) row[i] |= live[step.number * stride + i];
       for (const int reg : step.from) row[reg / 64] |= std::uint64_t{1} << reg % 64;
-      for (std::size_t i = 0; i < stride; ++i) has_changed |= std::exchange(live[at * stride + i], row[i]) != row[i];
+      for (std::size_t i = 0; i < stride; ++i)
+        has_changed |= std::exchange(live[at * stride + i], row[i]) != row[i];
     }
   }
 }

@@ -7,7 +7,8 @@ namespace {
 constexpr std::string_view too_long = "a range needs more than 64 bits";
 
 Word range_length(Writer& w, Word start, Word stop, Word step) {
-  const Word distance = w.checked(Code::checked_sub, choose(step < 0, start, stop), choose(step < 0, stop, start), w.exit(Cause::value, too_long));
+  const Word distance = w.checked(Code::checked_sub, choose(step < 0, start, stop), choose(step < 0, stop, start),
+                                  w.exit(Cause::value, too_long));
   const Word stride = magnitude(step);
   return stride.known() == 1 ? greater(distance, 0) : choose(distance > 0, (distance - 1) / stride + 1, 0);
 }
@@ -17,7 +18,8 @@ Word range_length(Writer& w, Word start, Word stop, Word step) {
 Item make_range(Writer& w, Items bounds) {
   if (bounds.empty() || bounds.size() > 3) refuse("range with {} arguments", bounds.size());
   Item range{{Sort::range}, {w.word(0), w.word(0), w.word(1)}};
-  for (std::size_t i = bounds.size() == 1 ? 1 : 0; const Item& bound : bounds) range.words[i++] = index_of(w, bound);
+  for (std::size_t i = bounds.size() == 1 ? 1 : 0; const Item& bound : bounds)
+    range.words[i++] = index_of(w, bound);
   w.guard(differ(range.words[2], 0), "a range has a step of zero");
   return range;
 }
@@ -25,10 +27,13 @@ Item make_range(Writer& w, Items bounds) {
 Item reversed(Writer& w, const Item& x) {
   Item result = x;
   if (x.is(Sort::range)) {
-    const auto checked = [&](Code code, Word a, Word b) { return w.checked(code, a, b, w.exit(Cause::value, too_long)); };
+    const auto checked = [&](Code code, Word a, Word b) {
+      return w.checked(code, a, b, w.exit(Cause::value, too_long));
+    };
     const Word step = x.words[2];
     const Word last = checked(Code::checked_add, x.words[0], checked(Code::checked_mul, length_of(w, x) - 1, step));
-    result.words = {last, checked(Code::checked_sub, x.words[0], step), checked(Code::checked_sub, w.word(0), step)};
+    result.words = {last, checked(Code::checked_sub, x.words[0], step),
+                    checked(Code::checked_sub, w.word(0), step)};
   } else if (x.is_array()) {
     const Item none{{Sort::none}};
     result = get_item(w, x, joined(w, Sort::slice, std::array{none, none, python_int(w.word(-1))}));
@@ -65,7 +70,8 @@ Item item_at(Writer& w, const Item& walked, Word position) {
   Item result = items[first];
   for (std::size_t i = 1; i < items.size() && !position.known(); ++i) {
     if (items[i].type != result.type) refuse("a loop or an index over a tuple of several types");
-    for (std::size_t k = 0; Word & word : result.words) word = choose(equal(position, i), items[i].words[k++], word);
+    for (std::size_t k = 0; Word & word : result.words)
+      word = choose(equal(position, i), items[i].words[k++], word);
   }
   return result;
 }

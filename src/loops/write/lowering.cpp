@@ -9,7 +9,9 @@ using cpu::scalar::Rounding;
 using cpu::scalar::Test;
 using Register = detail::Type;
 
-Bank bank_for(Register type) { return type == Register::f32 ? Bank::f32 : type == Register::f64 ? Bank::f64 : Bank::word; }
+Bank bank_for(Register type) {
+  return type == Register::f32 ? Bank::f32 : type == Register::f64 ? Bank::f64 : Bank::word;
+}
 
 Word wrapped(Word x, Register type) {
   return type == Register::i32 ? extend(x, DType::int32) : type == Register::u32 ? extend(x, DType::uint32) : x;
@@ -84,7 +86,9 @@ Item lowered(Writer& w, const Formula& formula, DType dtype, Items operands) {
   std::vector<Word> words;
   for (const Instr& instr : body.instrs) {
     const auto arg = [&](int i) { return instr.args[i] == no_value ? Word() : words[instr.args[i]]; };
-    const auto constant = [&](std::uint64_t bits) { return wrapped(w.bits(bank_for(instr.type), static_cast<std::int64_t>(bits)), instr.type); };
+    const auto constant = [&](std::uint64_t bits) {
+      return wrapped(w.bits(bank_for(instr.type), static_cast<std::int64_t>(bits)), instr.type);
+    };
     if (instr.prim == Prim::load) {
       words.push_back(sources[instr.immediate]);
     } else if (instr.prim == Prim::constant) {

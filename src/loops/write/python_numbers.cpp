@@ -22,7 +22,8 @@ Word as_float(const Item& x) { return convert(x.word(), Bank::f64); }
 
 // Python compares and divides integers by their true values.
 Word as_exact_float(Writer& w, const Item& x) {
-  if (x.dtype() == int64) w.guard(below(x.word() + (1LL << 53), 1LL << 54), "an integer has more bits than a float");
+  if (x.dtype() == int64)
+    w.guard(below(x.word() + (1LL << 53), 1LL << 54), "an integer has more bits than a float");
   return as_float(x);
 }
 
@@ -36,7 +37,9 @@ Item whole(Writer& w, Word x) {
   return python_int(convert(x, Bank::word));
 }
 
-Word checked(Writer& w, Code code, Word a, Word b) { return w.checked(code, a, b, w.exit(Cause::value, too_many_bits)); }
+Word checked(Writer& w, Code code, Word a, Word b) {
+  return w.checked(code, a, b, w.exit(Cause::value, too_many_bits));
+}
 
 std::optional<Word> compared(std::string_view name, Word a, Word b) {
   if (name == "less") return a < b;
@@ -51,8 +54,12 @@ Item operate_on_one(Writer& w, std::string_view name, const Item& x) {
   const Word a = x.word();
   if (is_inexact(x.dtype())) {
     if (name == "invert") refuse("~ of {}", describe(x));
-    if (name == "absolute") return python_float(is_float(x.dtype()) ? magnitude(a) : finite(w, call_libm(w, std::hypot, a, x.words[1])));
-    return name == "negative" ? python_number(x.dtype(), lowered(w, Formula::map(Op::negative, x.dtype()), x.dtype(), {&x, 1}).words) : x;
+    if (name == "absolute")
+      return python_float(is_float(x.dtype()) ? magnitude(a) : finite(w, call_libm(w, std::hypot, a, x.words[1])));
+    return name == "negative"
+               ? python_number(x.dtype(),
+                               lowered(w, Formula::map(Op::negative, x.dtype()), x.dtype(), {&x, 1}).words)
+               : x;
   }
   if (name == "invert" && x.dtype() == boolean) refuse("~ of a bool");
   if (name == "invert" || name == "positive") return python_int(name == "invert" ? a ^ -1 : a);
@@ -129,8 +136,12 @@ Item operate_on_complex(Writer& w, std::string_view name, Items operands) {
     return lowered(w, Formula::map(op, complex128), complex128, std::array{x, y});
   };
   Item result = is_square ? apply(Op::multiply, operands[0], operands[0])
-                          : apply(name == "add" ? Op::add : is_sum ? Op::subtract : Op::multiply, operands[0], operands[1]);
-  // Python multiplies a power by one, which can change only a zero's sign. It also mends some products that are NaN.
+                          : apply(name == "add" ? Op::add
+                                  : is_sum      ? Op::subtract
+                                                : Op::multiply,
+                                  operands[0], operands[1]);
+  // Python multiplies a power by one, which can change only a zero's sign. It also mends some products that are
+  // NaN.
   if (is_square) result = apply(Op::multiply, python_int(w.word(1)), result);
   if (!is_sum) w.guard(is_finite(result.words[0]) & is_finite(result.words[1]), "a complex product is not finite");
   return python_number(complex128, result.words);
@@ -139,16 +150,26 @@ Item operate_on_complex(Writer& w, std::string_view name, Items operands) {
 // The functions of `math` that call libm, and raise only if the result is not finite.
 const std::map<std::string_view, double (*)(double, double)>& libm_functions() {
   static const auto* functions = new std::map<std::string_view, double (*)(double, double)>{
-      {"acos", [](double x, double) { return std::acos(x); }},   {"acosh", [](double x, double) { return std::acosh(x); }},
-      {"asin", [](double x, double) { return std::asin(x); }},   {"asinh", [](double x, double) { return std::asinh(x); }},
-      {"atan", [](double x, double) { return std::atan(x); }},   {"atanh", [](double x, double) { return std::atanh(x); }},
-      {"cos", [](double x, double) { return std::cos(x); }},     {"cosh", [](double x, double) { return std::cosh(x); }},
-      {"erf", [](double x, double) { return std::erf(x); }},     {"erfc", [](double x, double) { return std::erfc(x); }},
-      {"exp", [](double x, double) { return std::exp(x); }},     {"expm1", [](double x, double) { return std::expm1(x); }},
-      {"log", [](double x, double) { return std::log(x); }},     {"log10", [](double x, double) { return std::log10(x); }},
-      {"log1p", [](double x, double) { return std::log1p(x); }}, {"log2", [](double x, double) { return std::log2(x); }},
-      {"sin", [](double x, double) { return std::sin(x); }},     {"sinh", [](double x, double) { return std::sinh(x); }},
-      {"tan", [](double x, double) { return std::tan(x); }},     {"tanh", [](double x, double) { return std::tanh(x); }},
+      {"acos", [](double x, double) { return std::acos(x); }},
+      {"acosh", [](double x, double) { return std::acosh(x); }},
+      {"asin", [](double x, double) { return std::asin(x); }},
+      {"asinh", [](double x, double) { return std::asinh(x); }},
+      {"atan", [](double x, double) { return std::atan(x); }},
+      {"atanh", [](double x, double) { return std::atanh(x); }},
+      {"cos", [](double x, double) { return std::cos(x); }},
+      {"cosh", [](double x, double) { return std::cosh(x); }},
+      {"erf", [](double x, double) { return std::erf(x); }},
+      {"erfc", [](double x, double) { return std::erfc(x); }},
+      {"exp", [](double x, double) { return std::exp(x); }},
+      {"expm1", [](double x, double) { return std::expm1(x); }},
+      {"log", [](double x, double) { return std::log(x); }},
+      {"log10", [](double x, double) { return std::log10(x); }},
+      {"log1p", [](double x, double) { return std::log1p(x); }},
+      {"log2", [](double x, double) { return std::log2(x); }},
+      {"sin", [](double x, double) { return std::sin(x); }},
+      {"sinh", [](double x, double) { return std::sinh(x); }},
+      {"tan", [](double x, double) { return std::tan(x); }},
+      {"tanh", [](double x, double) { return std::tanh(x); }},
   };
   return *functions;
 }
@@ -169,10 +190,12 @@ std::optional<Item> call_math(Writer& w, std::string_view name, Items x) {
   if (name == "isnan") return python_bool(differ(real(0), real(0)));
   if (name == "isinf") return python_bool(equal(magnitude(real(0)), HUGE_VAL));
   if (name == "isfinite") return python_bool(is_finite(real(0)));
-  if (name != "floor" && name != "ceil" && (name != "trunc" || (x[0].dtype() != float64 && !x[0].type.is_python))) return {};
+  if (name != "floor" && name != "ceil" && (name != "trunc" || (x[0].dtype() != float64 && !x[0].type.is_python)))
+    return {};
   if (x[0].type.is_python && !is_float(x[0].dtype())) return python_int(x[0].word());
-  return whole(w, rounded(as_exact_float(w, to_python(w, x[0])),
-                          name == "floor" ? Rounding::down : name == "ceil" ? Rounding::up : Rounding::toward_zero));
+  return whole(w, rounded(as_exact_float(w, to_python(w, x[0])), name == "floor"  ? Rounding::down
+                                                                 : name == "ceil" ? Rounding::up
+                                                                                  : Rounding::toward_zero));
 }
 
 }  // namespace
@@ -184,9 +207,11 @@ Word call_libm(Writer& w, double (*function)(double, double), Word x, Word y) {
 
 Item divide_integers(Writer& w, Op op, DType dtype, const Item& x, const Item& y) {
   const std::int64_t divisor = y.word().known().value_or(0);
-  if (divisor <= 0 || !std::has_single_bit<std::uint64_t>(divisor)) return lowered(w, Formula::map(op, dtype), dtype, std::array{x, y});
+  if (divisor <= 0 || !std::has_single_bit<std::uint64_t>(divisor))
+    return lowered(w, Formula::map(op, dtype), dtype, std::array{x, y});
   if (op == Op::remainder) return number(dtype, {x.word() & (divisor - 1)});
-  return number(dtype, {compute(is_signed(dtype) ? Code::sar : Code::shr, x.word(), std::countr_zero<std::uint64_t>(divisor))});
+  return number(dtype, {compute(is_signed(dtype) ? Code::sar : Code::shr, x.word(),
+                                std::countr_zero<std::uint64_t>(divisor))});
 }
 
 Item to_python(Writer& w, const Item& x) {
@@ -220,9 +245,12 @@ Item call_python(Writer& w, std::string_view name, Items operands) {
     });
     const Type type = w.host.caller()(builtin, types, bits);
     if (!can_leave(type)) continue;
-    w.call<PythonCall>(words, fmt::format("{} raises, or gives another type", name), w.host.caller(), builtin, types, type);
+    w.call<PythonCall>(words, fmt::format("{} raises, or gives another type", name), w.host.caller(), builtin,
+                       types, type);
+    w.owed += 200;
     Item result{type};
-    for (const Bank bank : banks_of(type)) result.words.push_back(w.result(static_cast<int>(result.words.size()), bank));
+    for (const Bank bank : banks_of(type))
+      result.words.push_back(w.result(static_cast<int>(result.words.size()), bank));
     return result;
   }
   refuse("{} with these arguments", name);
@@ -238,7 +266,8 @@ std::optional<Item> call_on_numbers(Writer& w, std::string_view name, Items oper
   const auto is_real = [](const Item& x) { return !is_complex(x.dtype()); };
   if (name == "complex" && !operands.empty() && operands.size() <= 2 && std::ranges::all_of(operands, is_real)) {
     const Word real = as_float(to_python(w, operands[0]));
-    return python_number(complex128, {real, operands.size() > 1 ? as_float(to_python(w, operands[1])) : w.real(Bank::f64, 0)});
+    return python_number(complex128,
+                         {real, operands.size() > 1 ? as_float(to_python(w, operands[1])) : w.real(Bank::f64, 0)});
   }
   if (operands.size() == 1 && is_real(operands[0]) && (name == "int" || name == "float" || name == "round")) {
     if (name == "round" && operands[0].dtype() == boolean) return {};

@@ -45,7 +45,8 @@ Item fold(Writer& w, std::string_view name, std::optional<int> identity, const I
     const bool is_reduced = (span.axes >> axis & 1) != 0;
     if (!is_reduced || span.keeps_axes) shape.push_back(is_reduced ? w.word(1) : x.shape()[axis]);
   }
-  const Item result = shape.empty() ? number(int64, {w.argument_address(result_argument)}) : allocate(w, dtype, shape, x.type.is_ours);
+  const Item result = shape.empty() ? number(int64, {w.argument_address(result_argument)})
+                                    : allocate(w, dtype, shape, x.type.is_ours);
   std::vector<Word> arguments{result.word(), terms.word(), terms.strides().back()};
   arguments.insert(arguments.end(), terms.shape().begin(), terms.shape().end());
   w.call<Reduce>(arguments, "", find_ufunc(w, name, std::array{dtype, dtype}), identity, x.type.rank, span.axes);
@@ -56,9 +57,11 @@ Item fold(Writer& w, std::string_view name, std::optional<int> identity, const I
 Item mean(Writer& w, const Item& x, Span span) {
   const DType dtype = is_inexact(x.dtype()) ? x.dtype() : float64;
   Word count = w.word(1);
-  for (std::size_t axis = 0; axis < x.type.rank; ++axis) count = (span.axes >> axis & 1) != 0 ? count * x.shape()[axis] : count;
+  for (std::size_t axis = 0; axis < x.type.rank; ++axis)
+    count = (span.axes >> axis & 1) != 0 ? count * x.shape()[axis] : count;
   w.guard(count > 0, "a mean has no elements");
-  return cast(w, operate(w, "divide", std::array{fold(w, "add", 0, x, dtype, span), number(int64, {count})}), dtype);
+  return cast(w, operate(w, "divide", std::array{fold(w, "add", 0, x, dtype, span), number(int64, {count})}),
+              dtype);
 }
 
 Item variance(Writer& w, const Item& given, Span span) {
@@ -68,31 +71,29 @@ Item variance(Writer& w, const Item& given, Span span) {
   return mean(w, call_ufunc(w, "square", {&deviations, 1}), span);
 }
 
-Item flattened(Writer& w, const Item& x) {
-  const Item whole = contiguous(w, x);
-  return view_of(w, whole, whole.word(), std::array{size_of(w, whole.shape())}, std::array{w.word(itemsize(x.dtype()))});
-}
-
 Item find_extreme(Writer& w, const Item& x, bool is_maximum) {
-  const Item row = flattened(w, x);
+  const Item row = flattened(w, contiguous(w, x));
   w.guard(row.shape()[0] > 0, "a reduction has no elements");
-  w.call<FindExtreme>(std::array{row.word(), row.shape()[0]}, "", w.host.routines(x.dtype()).argmin_and_argmax[is_maximum ? 1 : 0]);
+  w.call<FindExtreme>(std::array{row.word(), row.shape()[0]}, "",
+                      w.host.routines(x.dtype()).argmin_and_argmax[is_maximum ? 1 : 0]);
   return number(int64, {w.result()});
 }
 
 Item norm(Writer& w, const Item& x) {
   if (is_complex(x.dtype())) refuse("the norm of complex numbers");
-  const Item row = flattened(w, is_float(x.dtype()) ? x : cast(w, x, float64));
+  const Item row = flattened(w, contiguous(w, is_float(x.dtype()) ? x : cast(w, x, float64)));
   const Item square = multiply_matrices(w, row, row, true);
   return call_ufunc(w, "sqrt", {&square, 1});
 }
 
-// `numpy.dot` takes a vector of one element for a number, so its product has no sum that could change a zero's sign.
+// `numpy.dot` takes a vector of one element for a number, so its product has no sum that could change a zero's
+// sign.
 Item multiply_vectors(Writer& w, const Item& a, const Item& b, bool is_dot) {
   const DType dtype = a.dtype();
   const Word to = w.argument_address(result_argument);
   const Word count = a.shape()[0];
-  w.call<Dot>(std::array{count, a.word(), a.strides()[0], b.word(), b.strides()[0], to}, "", w.host.routines(dtype), itemsize(dtype), is_dot);
+  w.call<Dot>(std::array{count, a.word(), a.strides()[0], b.word(), b.strides()[0], to}, "", w.host.routines(dtype),
+              itemsize(dtype), is_dot);
   const Item sum = load_number(w, to, dtype);
   if (!is_dot || !is_inexact(dtype)) return sum;
   const Word is_single = equal(count, 1);
@@ -117,7 +118,8 @@ std::optional<Item> reduce(Writer& w, std::string_view name, const Item& x, cons
   if (name == "mean") return mean(w, x, span);
   if (name == "var") return variance(w, x, span);
   if (name == "std") return call_ufunc(w, "sqrt", std::array{variance(w, x, span)});
-  if (keeps_axes || !(axis.is(Sort::none) || (x.type.rank == 1 && axis.is(Sort::number) && name != "norm"))) return {};
+  if (keeps_axes || !(axis.is(Sort::none) || (x.type.rank == 1 && axis.is(Sort::number) && name != "norm")))
+    return {};
   if (name == "argmax" || name == "argmin") return find_extreme(w, x, name == "argmax");
   return name == "norm" ? std::optional(norm(w, x)) : std::nullopt;
 }
@@ -138,12 +140,21 @@ Item multiply_matrices(Writer& w, const Item& left, const Item& right, bool is_d
   const Word columns = has_columns ? b.shape()[1] : w.word(1);
   if (is_dot && is_inexact(dtype)) w.guard(differ(inner, 1), "numpy.dot takes an operand for a number");
   const std::array shape{rows, columns};
-  Item result = allocate(w, dtype, std::span(shape).subspan(has_rows ? 0 : 1, has_rows && has_columns ? 2 : 1), a.type.is_ours || b.type.is_ours);
+  Item result = allocate(w, dtype, std::span(shape).subspan(has_rows ? 0 : 1, has_rows && has_columns ? 2 : 1),
+                         a.type.is_ours || b.type.is_ours);
   const auto stride = [&](bool is_there, Word step) { return is_there ? step : w.word(0); };
-  const std::array arguments{rows, inner, columns,
-                             a.word(), stride(has_rows, a.strides()[0]), a.strides().back(),
-                             b.word(), b.strides()[0], stride(has_columns, b.strides().back()),
-                             result.word(), stride(has_rows, result.strides()[0]), stride(has_columns, result.strides().back())};
+  const std::array arguments{rows,
+                             inner,
+                             columns,
+                             a.word(),
+                             stride(has_rows, a.strides()[0]),
+                             a.strides().back(),
+                             b.word(),
+                             b.strides()[0],
+                             stride(has_columns, b.strides().back()),
+                             result.word(),
+                             stride(has_rows, result.strides()[0]),
+                             stride(has_columns, result.strides().back())};
   w.call<Product>(arguments, "", find_ufunc(w, "matmul", std::array{dtype, dtype}), is_dot);
   return result;
 }

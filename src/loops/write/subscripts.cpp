@@ -37,7 +37,9 @@ Cut cut(Writer& w, const Item& slice, Word extent) {
   const auto bound = [&](const Item& part, Word otherwise) {
     if (part.is(Sort::none)) return otherwise;
     const Word given = index_of(w, part);
-    return given.known() == 0 && !is_reversed ? given : choose(given < 0, greater(given + extent, lowest), lesser(given, highest));
+    return given.known() == 0 && !is_reversed
+               ? given
+               : choose(given < 0, greater(given + extent, lowest), lesser(given, highest));
   };
   const Word start = bound(parts[0], is_reversed ? highest : lowest);
   const Word stop = bound(parts[1], is_reversed ? lowest : highest);
@@ -51,7 +53,9 @@ Cut cut(Writer& w, const Item& slice, Word extent) {
 // An array of no axes stands for an element.
 Item basic_view(Writer& w, const Item& x, const Item& key) {
   const std::vector<Item> keys = key.is(Sort::tuple) ? key.items() : std::vector{key};
-  const auto count = [&](Sort sort) { return std::ranges::count(keys, sort, [](const Item& one) { return one.type.sort; }); };
+  const auto count = [&](Sort sort) {
+    return std::ranges::count(keys, sort, [](const Item& one) { return one.type.sort; });
+  };
   const std::int64_t spare = x.type.rank - (std::ssize(keys) - count(Sort::none) - count(Sort::ellipsis));
   if (spare < 0 || count(Sort::ellipsis) > 1) refuse("too many indices");
   Word address = x.word();
@@ -90,14 +94,24 @@ std::pair<Item, std::vector<Word>> selection(Writer& w, const Item& x, const Ite
 }
 
 Word call_select(Writer& w, const Item& x, const Item& selector, Word listed, Word stride, bool writes) {
-  std::vector<Word> arguments{selector.word(), selector.strides()[0], selector.shape()[0], listed, stride, x.word()};
+  std::vector<Word> arguments{selector.word(), selector.strides()[0], selector.shape()[0], listed, stride,
+                              x.word()};
   arguments.insert(arguments.end(), x.words.begin() + ArrayWords::shape, x.words.end());
   w.call<Select>(arguments, outside, selector.dtype(), x.dtype(), x.type.rank, writes);
   return w.result();
 }
 
+void require_same_shape(Writer& w, const Item& x, const Item& mask) {
+  for (std::size_t axis = 0; axis < x.type.rank; ++axis)
+    w.guard(equal(mask.shape()[axis], x.shape()[axis]), "a mask has another shape");
+}
+
 // For a mask, the array is made long enough for all, and then told its length.
 Item gather(Writer& w, const Item& x, const Item& key) {
+  if (key.dtype() == DType::boolean && key.type.rank == x.type.rank && x.type.rank > 1) {
+    require_same_shape(w, x, key);
+    return gather(w, flattened(w, packed(w, x)), flattened(w, packed(w, key)));
+  }
   auto [selector, shape] = selection(w, x, key);
   require_c_order(w, x);
   shape.insert(shape.begin(), selector.shape()[0]);
@@ -113,15 +127,17 @@ Item gather(Writer& w, const Item& x, const Item& key) {
 void scatter(Writer& w, const Item& x, const Item& key, const Item& value) {
   if (!value.is_numeric()) refuse("a store of {}", describe(value));
   if (key.dtype() == DType::boolean && key.type.rank == x.type.rank && value.is(Sort::number)) {
-    for (std::size_t axis = 0; axis < x.type.rank; ++axis) w.guard(equal(key.shape()[axis], x.shape()[axis]), "a mask has another shape");
+    require_same_shape(w, x, key);
     return assign(w, x, call_where(w, std::array{key, fit(w, value, x.dtype()), x}));
   }
   auto [selector, shape] = selection(w, x, key);
   selector = packed(w, selector);  // which the store might change
   const Item all{{Sort::none}};
-  shape.insert(shape.begin(), key.dtype() == DType::boolean ? reduce(w, "sum", selector, all, false)->word() : selector.shape()[0]);
+  shape.insert(shape.begin(), key.dtype() == DType::boolean ? reduce(w, "sum", selector, all, false)->word()
+                                                            : selector.shape()[0]);
   const Item values = allocate(w, x.dtype(), shape, false);
-  if (value.is_array() && key.dtype() == DType::boolean && value.type.rank != values.type.rank) refuse("a store through a mask that broadcasts");
+  if (value.is_array() && key.dtype() == DType::boolean && value.type.rank != values.type.rank)
+    refuse("a store through a mask that broadcasts");
   // NumPy reads the values of a store through a mask as it goes.
   if (value.is(Sort::array) && key.dtype() == DType::boolean) {
     const Word origin = value.words[ArrayWords::origin];
@@ -135,9 +151,11 @@ Item item_of_tuple(Writer& w, const Item& x, const Item& key) {
   const std::vector<Item> items = x.items();
   if (key.is(Sort::slice)) {
     const Cut part = cut(w, key, w.word(std::ssize(items)));
-    if (!part.start.known() || !part.length.known() || !part.step.known()) refuse("a slice of a tuple that is not written in numbers");
+    if (!part.start.known() || !part.length.known() || !part.step.known())
+      refuse("a slice of a tuple that is not written in numbers");
     std::vector<Item> kept;
-    for (std::int64_t i = 0; i < *part.length.known(); ++i) kept.push_back(items[*part.start.known() + i * *part.step.known()]);
+    for (std::int64_t i = 0; i < *part.length.known(); ++i)
+      kept.push_back(items[*part.start.known() + i * *part.step.known()]);
     return joined(w, Sort::tuple, kept);
   }
   const Word index = index_of(w, key);
@@ -151,13 +169,18 @@ Item item_of_tuple(Writer& w, const Item& x, const Item& key) {
 Item view_of(Writer& w, const Item& x, Word address, std::span<const Word> shape, std::span<const Word> strides) {
   if (shape.size() > most_axes) refuse("an array of {} axes", shape.size());
   // No place in the code is passed twice in a batch with the same fuel.
-  const Word moment = (w.get(word_at(offsetof(Frame, batch))) * full_tank * 2 + w.get(word_at(offsetof(Frame, fuel)))) << 16;
+  const Word moment =
+      (w.get(word_at(offsetof(Frame, batch))) * full_tank * 2 + w.get(word_at(offsetof(Frame, fuel)))) << 16;
   Item view{x.type, {address, x.words[ArrayWords::origin], moment + ++w.views}};
   view.type.rank = static_cast<std::uint8_t>(shape.size());
   view.type.is_dense = !shape.empty() && strides.back().known() == itemsize(x.dtype());
   view.words.insert(view.words.end(), shape.begin(), shape.end());
   view.words.insert(view.words.end(), strides.begin(), strides.end());
   return view;
+}
+
+Item flattened(Writer& w, const Item& x) {
+  return view_of(w, x, x.word(), std::array{size_of(w, x.shape())}, std::array{w.word(itemsize(x.dtype()))});
 }
 
 Item load_number(Writer& w, Word address, DType dtype) {
@@ -168,12 +191,14 @@ Item load_number(Writer& w, Word address, DType dtype) {
 
 void store_number(Writer& w, Word address, const Item& x, bool is_logged) {
   const DType format = component(x.dtype());
-  for (int part = 0; const Word word : x.words) w.store(address + itemsize(format) * part++, format, word, is_logged);
+  for (int part = 0; const Word word : x.words)
+    w.store(address + itemsize(format) * part++, format, word, is_logged);
 }
 
 Item row_of(Writer& w, const Item& x, Word position) {
   const Word address = x.word() + position * x.strides()[0];
-  return x.type.rank == 1 ? load_number(w, address, x.dtype()) : view_of(w, x, address, x.shape().subspan(1), x.strides().subspan(1));
+  return x.type.rank == 1 ? load_number(w, address, x.dtype())
+                          : view_of(w, x, address, x.shape().subspan(1), x.strides().subspan(1));
 }
 
 Item get_item(Writer& w, const Item& x, const Item& key) {
@@ -189,7 +214,8 @@ void set_item(Writer& w, const Item& x, const Item& key, const Item& value) {
   if (!x.type.is_writable) refuse("a store into an array that is read-only or overlaps itself");
   if (key.is_array()) return scatter(w, x, key, value);
   const Item view = basic_view(w, x, key);
-  if (view.type.rank > 0) return assign(w, view, value);
+  const bool is_listed = value.is(Sort::tuple) || value.is(Sort::list);
+  if (view.type.rank > 0) return assign(w, view, is_listed ? vector_from(w, value.items(), x.dtype()) : value);
   if (!value.is(Sort::number)) refuse("a store of {} into an element", describe(value));
   store_number(w, view.word(), fit(w, value, x.dtype()), true);
 }

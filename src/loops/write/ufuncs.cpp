@@ -26,30 +26,60 @@ std::optional<Op> exact_op(std::string_view name, const Ufunc& ufunc) {
   constexpr Kind real = Kind::floating;
   constexpr Kind all = Kind::complex;
   static const auto* ops = new std::map<std::string_view, Exact>{
-      {"absolute", {Op::abs, real}}, {"add", {Op::add, all}}, {"bitwise_and", {Op::bitwise_and, whole}},
-      {"bitwise_or", {Op::bitwise_or, whole}}, {"bitwise_xor", {Op::bitwise_xor, whole}}, {"ceil", {Op::ceil, real}},
-      {"conjugate", {Op::conj, all}}, {"copysign", {Op::copysign, real}}, {"divide", {Op::divide, real}},
-      {"equal", {Op::equal, all}}, {"fabs", {Op::abs, real}}, {"floor", {Op::floor, real}},
-      {"floor_divide", {Op::floor_divide, whole}}, {"fmod", {Op::fmod, whole}}, {"greater", {Op::greater, real}},
-      {"greater_equal", {Op::greater_equal, real}}, {"invert", {Op::bitwise_invert, whole}},
-      {"isfinite", {Op::isfinite, all}}, {"isinf", {Op::isinf, all}}, {"isnan", {Op::isnan, all}},
-      {"left_shift", {Op::bitwise_left_shift, whole}}, {"less", {Op::less, real}}, {"less_equal", {Op::less_equal, real}},
-      {"logical_and", {Op::logical_and, Kind::boolean}}, {"logical_not", {Op::logical_not, Kind::boolean}},
-      {"logical_or", {Op::logical_or, Kind::boolean}}, {"logical_xor", {Op::logical_xor, Kind::boolean}},
-      {"maximum", {Op::maximum, real}}, {"minimum", {Op::minimum, real}}, {"multiply", {Op::multiply, real}},
-      {"negative", {Op::negative, all}}, {"not_equal", {Op::not_equal, all}}, {"positive", {Op::positive, all}},
-      {"remainder", {Op::remainder, whole}}, {"right_shift", {Op::bitwise_right_shift, whole}}, {"rint", {Op::round, all}},
-      {"sign", {Op::sign, real}}, {"signbit", {Op::signbit, real}}, {"sqrt", {Op::sqrt, real}},
-      {"square", {Op::square, real}}, {"subtract", {Op::subtract, all}}, {"trunc", {Op::trunc, real}},
+      {"absolute", {Op::abs, real}},
+      {"add", {Op::add, all}},
+      {"bitwise_and", {Op::bitwise_and, whole}},
+      {"bitwise_or", {Op::bitwise_or, whole}},
+      {"bitwise_xor", {Op::bitwise_xor, whole}},
+      {"ceil", {Op::ceil, real}},
+      {"conjugate", {Op::conj, all}},
+      {"copysign", {Op::copysign, real}},
+      {"divide", {Op::divide, real}},
+      {"equal", {Op::equal, all}},
+      {"fabs", {Op::abs, real}},
+      {"floor", {Op::floor, real}},
+      {"floor_divide", {Op::floor_divide, whole}},
+      {"fmod", {Op::fmod, whole}},
+      {"greater", {Op::greater, real}},
+      {"greater_equal", {Op::greater_equal, real}},
+      {"invert", {Op::bitwise_invert, whole}},
+      {"isfinite", {Op::isfinite, all}},
+      {"isinf", {Op::isinf, all}},
+      {"isnan", {Op::isnan, all}},
+      {"left_shift", {Op::bitwise_left_shift, whole}},
+      {"less", {Op::less, real}},
+      {"less_equal", {Op::less_equal, real}},
+      {"logical_and", {Op::logical_and, Kind::boolean}},
+      {"logical_not", {Op::logical_not, Kind::boolean}},
+      {"logical_or", {Op::logical_or, Kind::boolean}},
+      {"logical_xor", {Op::logical_xor, Kind::boolean}},
+      {"maximum", {Op::maximum, real}},
+      {"minimum", {Op::minimum, real}},
+      {"multiply", {Op::multiply, real}},
+      {"negative", {Op::negative, all}},
+      {"not_equal", {Op::not_equal, all}},
+      {"positive", {Op::positive, all}},
+      {"remainder", {Op::remainder, whole}},
+      {"right_shift", {Op::bitwise_right_shift, whole}},
+      {"rint", {Op::round, all}},
+      {"sign", {Op::sign, real}},
+      {"signbit", {Op::signbit, real}},
+      {"sqrt", {Op::sqrt, real}},
+      {"square", {Op::square, real}},
+      {"subtract", {Op::subtract, all}},
+      {"trunc", {Op::trunc, real}},
   };
   const auto row = ops->find(name);
   const DType dtype = ufunc.dtypes[0];
-  if (row == ops->end() || kind(dtype) > row->second.widest || ufunc.dtypes[ufunc.dtypes.size() - 2] != dtype) return {};
+  if (row == ops->end() || kind(dtype) > row->second.widest || ufunc.dtypes[ufunc.dtypes.size() - 2] != dtype)
+    return {};
   return row->second.op;
 }
 
 bool is_weak(const Item& x) { return x.is_python_number() && x.dtype() != boolean; }
-bool is_comparison(std::string_view name) { return name.starts_with("less") || name.starts_with("greater") || name.ends_with("equal"); }
+bool is_comparison(std::string_view name) {
+  return name.starts_with("less") || name.starts_with("greater") || name.ends_with("equal");
+}
 
 // The dtype that Python's numbers take beside the other operands.
 DType common_dtype(Items operands) {
@@ -57,7 +87,8 @@ DType common_dtype(Items operands) {
   DType weak = boolean;
   for (const Item& x : operands) {
     if (!x.is_numeric()) refuse("arithmetic on {}", describe(x));
-    is_weak(x) ? weak = promote_types(weak, x.dtype()) : *(strong = promote_types(strong.value_or(boolean), x.dtype()));
+    is_weak(x) ? weak = promote_types(weak, x.dtype())
+               : *(strong = promote_types(strong.value_or(boolean), x.dtype()));
   }
   return strong && weak != boolean ? promote_weak(*strong, one_of(weak)) : strong.value_or(weak);
 }
@@ -93,7 +124,8 @@ Item apply(Writer& w, std::string_view name, const Ufunc& ufunc, std::vector<Ite
   const std::optional<Op> op = exact_op(name, ufunc);
   const bool has_array = std::ranges::any_of(operands, &Item::is_array);
   if (op && has_array) return deferred(w, Formula::map(*op, ufunc.dtypes[0]), dtype, std::move(operands));
-  if (op == Op::floor_divide || op == Op::remainder) return divide_integers(w, *op, dtype, operands[0], operands[1]);
+  if (op == Op::floor_divide || op == Op::remainder)
+    return divide_integers(w, *op, dtype, operands[0], operands[1]);
   if (op) return lowered(w, Formula::map(*op, ufunc.dtypes[0]), dtype, operands);
   if (name == "power" && is_integer(dtype)) {  // whose loop would set Python's error
     if (!has_array) return raise_integer(w, operands[0], operands[1]);
@@ -102,7 +134,8 @@ Item apply(Writer& w, std::string_view name, const Ufunc& ufunc, std::vector<Ite
   }
   if (has_array) {
     for (const Item& x : operands) {
-      if (x.is_array()) w.guard(size_of(w, x.shape()) <= most_inexact_elements, "the arrays are large", Cause::size);
+      if (x.is_array())
+        w.guard(size_of(w, x.shape()) <= most_inexact_elements, "the arrays are large", Cause::size);
     }
     return computed_by(w, ufunc, std::move(operands));
   }
@@ -116,7 +149,9 @@ std::optional<Word> without_overflow(Writer& w, std::string_view name, DType dty
   if (name == "floor_divide" || name == "remainder") w.hope(Hope::no_overflow, differ(b, 0));
   if (name != "add" && name != "subtract" && name != "multiply") return {};
   if (dtype == int64) {
-    const Code code = name == "add" ? Code::checked_add : name == "subtract" ? Code::checked_sub : Code::checked_mul;
+    const Code code = name == "add"        ? Code::checked_add
+                      : name == "subtract" ? Code::checked_sub
+                                           : Code::checked_mul;
     return w.checked(code, a, b, w.exit_for(Hope::no_overflow));
   }
   const Word result = name == "add" ? a + b : name == "subtract" ? a - b : a * b;
@@ -128,7 +163,8 @@ std::optional<Word> without_overflow(Writer& w, std::string_view name, DType dty
 
 // The operators of NumPy's numbers have code of their own, which differs from the ufunc's in places.
 Item operate_on_numbers(Writer& w, std::string_view name, std::vector<Item> x) {
-  const bool has_boolean = std::ranges::any_of(x, [](const Item& one) { return one.dtype() == boolean && !one.type.is_python; });
+  const bool has_boolean =
+      std::ranges::any_of(x, [](const Item& one) { return one.dtype() == boolean && !one.type.is_python; });
   std::vector<DType> own;
   for (const Item& one : x) own.push_back(one.type.is_python ? boolean : one.dtype());
   const Ufunc ufunc = prepare(w, name, x);
@@ -136,9 +172,11 @@ Item operate_on_numbers(Writer& w, std::string_view name, std::vector<Item> x) {
   // It leaves the op to the ufunc if the result's dtype is that of neither operand, or the first is a boolean.
   const bool is_left_to_ufunc = std::ranges::count(own, dtype) == 0 || (has_boolean && own[0] == boolean);
   if (is_integer(dtype) && x.size() == 2 && w.hopes(Hope::no_overflow)) {
-    if (const std::optional<Word> result = without_overflow(w, name, dtype, x[0].word(), x[1].word())) return number(dtype, {*result});
+    if (const std::optional<Word> result = without_overflow(w, name, dtype, x[0].word(), x[1].word()))
+      return number(dtype, {*result});
   }
-  const bool is_special = is_inexact(dtype) && (name == "power" || (is_complex(dtype) && (name == "multiply" || name == "absolute")));
+  const bool is_special =
+      is_inexact(dtype) && (name == "power" || (is_complex(dtype) && (name == "multiply" || name == "absolute")));
   if (is_special && has_boolean) refuse("{} of a NumPy bool", name);
   if (!is_special || is_left_to_ufunc) return apply(w, name, ufunc, std::move(x));
   if (name == "multiply") return lowered(w, Formula::map(Op::multiply, dtype), dtype, x);
@@ -178,7 +216,8 @@ Item cast(Writer& w, const Item& x, DType dtype) {
   if (x.dtype() == dtype) return x.is_array() ? x : number(dtype, x.words);
   if (is_complex(x.dtype()) && !is_complex(dtype) && dtype != boolean) refuse("a cast that drops imaginary parts");
   if (!is_float(x.dtype()) || !is_integer(dtype)) {
-    return x.is_array() ? deferred(w, Formula::cast(dtype), dtype, {x}) : lowered(w, Formula::cast(dtype), dtype, {&x, 1});
+    return x.is_array() ? deferred(w, Formula::cast(dtype), dtype, {x})
+                        : lowered(w, Formula::cast(dtype), dtype, {&x, 1});
   }
   // What NumPy makes of a float that does not fit depends on the CPU.
   if (!x.is_array()) return fit(w, x, dtype);
@@ -197,7 +236,8 @@ Item fit(Writer& w, const Item& x, DType dtype) {
   if (is_float(x.dtype())) w.guard(magnitude(x.word()) < 0x1p63, outside);
   const Word value = convert(x.word(), Bank::word);
   if ((x.dtype() == uint64) != (dtype == uint64)) w.guard(value >= 0, outside);
-  if (is_float(x.dtype()) || promote_types(x.dtype(), dtype) != dtype) w.guard(equal(extend(value, dtype), value), outside);
+  if (is_float(x.dtype()) || promote_types(x.dtype(), dtype) != dtype)
+    w.guard(equal(extend(value, dtype), value), outside);
   return number(dtype, {value});
 }
 
@@ -210,14 +250,16 @@ Item call_ufunc(Writer& w, std::string_view name, Items operands) {
 Item call_where(Writer& w, Items operands) {
   const DType dtype = common_dtype(operands.subspan(1));
   if (!operands[0].is_numeric() || std::ranges::none_of(operands, &Item::is_array)) refuse("where with no array");
-  return deferred(w, Formula::map(Op::where, dtype), dtype,
-                  {cast(w, operands[0], boolean), converted(w, operands[1], dtype), converted(w, operands[2], dtype)});
+  return deferred(
+      w, Formula::map(Op::where, dtype), dtype,
+      {cast(w, operands[0], boolean), converted(w, operands[1], dtype), converted(w, operands[2], dtype)});
 }
 
 Item operate(Writer& w, std::string_view name, Items operands) {
   if (name == "not") return python_bool(!truth_of(w, operands[0]));
   if (name == "is") {
-    if (std::ranges::none_of(operands, [](const Item& x) { return x.is(Sort::none); })) refuse("`is`, other than with None");
+    if (std::ranges::none_of(operands, [](const Item& x) { return x.is(Sort::none); }))
+      refuse("`is`, other than with None");
     return python_bool(w.word(operands[0].type == operands[1].type ? 1 : 0));
   }
   common_dtype(operands);
@@ -236,7 +278,8 @@ Item update(Writer& w, std::string_view name, const Item& x, const Item& y) {
   if (!x.is_array()) return operate(w, name, std::array{x, y});
   if (name == "matmul") refuse("@= on an array");
   const Item result = operate(w, name, std::array{x, y});
-  if (kind(result.dtype()) > kind(x.dtype()) || result.type.rank > x.type.rank) refuse("an update that does not fit its array");
+  if (kind(result.dtype()) > kind(x.dtype()) || result.type.rank > x.type.rank)
+    refuse("an update that does not fit its array");
   assign(w, x, result);
   return x;
 }

@@ -52,7 +52,10 @@ bool can_leave(Type type) {
 std::string describe(const Item& x) {
   if (x.is_array()) return fmt::format("an array of {}", name(x.dtype()));
   if (x.is_python_number()) {
-    return x.dtype() == DType::boolean ? "a bool" : is_integer(x.dtype()) ? "an int" : is_float(x.dtype()) ? "a float" : "a complex";
+    return x.dtype() == DType::boolean ? "a bool"
+           : is_integer(x.dtype())     ? "an int"
+           : is_float(x.dtype())       ? "a float"
+                                       : "a complex";
   }
   switch (x.type.sort) {
     case Sort::number: return fmt::format("a NumPy {}", name(x.dtype()));

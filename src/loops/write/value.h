@@ -22,7 +22,9 @@ struct Item {
 
   /// A real number, or an array's address.
   Word word() const { return words[0]; }
-  std::span<const Word> shape() const { return std::span(words).subspan(is(Sort::array) ? ArrayWords::shape : 0, type.rank); }
+  std::span<const Word> shape() const {
+    return std::span(words).subspan(is(Sort::array) ? ArrayWords::shape : 0, type.rank);
+  }
   std::span<const Word> strides() const { return std::span(words).subspan(ArrayWords::shape + type.rank); }
   std::vector<Item> items() const;
 };
@@ -92,6 +94,7 @@ Ufunc find_ufunc(Writer& w, std::string_view name, std::span<const DType> dtypes
 
 /// A new array in C order, with no values yet.
 Item allocate(Writer& w, DType dtype, std::span<const Word> shape, bool is_ours);
+Item vector_from(Writer& w, Items numbers, DType dtype);
 Item deferred(Writer& w, const Formula& formula, DType dtype, std::vector<Item> operands);
 /// The array that a pending one stands for. Anything else stays as it is.
 Item computed(Writer& w, const Item& x);
@@ -107,6 +110,8 @@ Word size_of(Writer& w, std::span<const Word> shape);
 // ---- subscripts.cpp
 
 Item view_of(Writer& w, const Item& x, Word address, std::span<const Word> shape, std::span<const Word> strides);
+/// A contiguous array as a vector.
+Item flattened(Writer& w, const Item& x);
 Item load_number(Writer& w, Word address, DType dtype);
 void store_number(Writer& w, Word address, const Item& x, bool is_logged);
 /// The element or the row at a position that is in bounds.

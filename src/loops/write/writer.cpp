@@ -23,11 +23,13 @@ Word Writer::emit(Code code, Bank bank, std::initializer_list<Word> args, std::i
 }
 
 Word Writer::real(Bank bank, double value) {
-  return bits(bank, bank == Bank::f32 ? cpu::scalar::bits_of(static_cast<float>(value)) : cpu::scalar::bits_of(value));
+  return bits(bank,
+              bank == Bank::f32 ? cpu::scalar::bits_of(static_cast<float>(value)) : cpu::scalar::bits_of(value));
 }
 
 Word Writer::load(Word address, DType format) {
-  const Word value = emit({.code = Code::load, .bank = bank_of(format), .format = format, .args = {address.id, no_id, no_id, no_id}});
+  const Word value = emit(
+      {.code = Code::load, .bank = bank_of(format), .format = format, .args = {address.id, no_id, no_id, no_id}});
   return format == DType::boolean ? differ(value, 0) : value;
 }
 
@@ -47,12 +49,17 @@ std::int32_t Writer::exit(Cause cause, std::string_view reason, std::optional<Ho
 }
 
 std::int32_t Writer::exit_for(Hope hope) {
-  constexpr std::array reasons{"a negative index", "a broadcast", "an integer of NumPy's overflows", "the types vary too much"};
-  return exit(hope == Hope::no_overflow ? Cause::warning : Cause::wrong_guess, reasons[static_cast<int>(hope)], hope);
+  constexpr std::array reasons{"a negative index", "a broadcast", "an integer of NumPy's overflows",
+                               "the types vary too much"};
+  return exit(hope == Hope::no_overflow ? Cause::warning : Cause::wrong_guess, reasons[static_cast<int>(hope)],
+              hope);
 }
 
 void Writer::guard_with(Word condition, std::int32_t status) {
-  emit({.code = Code::guard, .is_negated = true, .args = {condition.id, word(0).id, no_id, no_id}, .status = status});
+  emit({.code = Code::guard,
+        .is_negated = true,
+        .args = {condition.id, word(0).id, no_id, no_id},
+        .status = status});
 }
 
 void Writer::guard(Word condition, std::string_view reason, Cause cause) {
@@ -64,7 +71,8 @@ Word Writer::checked(Code code, Word a, Word b, std::int32_t status) {
 }
 
 void Writer::call_helper(cpu::scalar::Call call, std::span<const Word> arguments, std::string_view reason) {
-  for (std::int64_t number = word_at(offsetof(Frame, arguments)); const Word argument : arguments) put(number++, argument);
+  for (std::int64_t number = word_at(offsetof(Frame, arguments)); const Word argument : arguments)
+    put(number++, argument);
   graph.calls.push_back(call);
   emit({.code = Code::call, .immediate = std::ssize(graph.calls) - 1, .status = exit(Cause::value, reason)});
   owed += 16;
@@ -84,18 +92,24 @@ Word compute(Code code, Term a, Term b) {
 
 Word compare(cpu::scalar::Test test, Term a, Term b, bool is_negated) {
   const Word model = a.word.writer != nullptr ? a.word : b.word;
-  return model.writer->emit({.code = Code::compare, .bank = Bank::word, .test = test, .is_negated = is_negated,
+  return model.writer->emit({.code = Code::compare,
+                             .bank = Bank::word,
+                             .test = test,
+                             .is_negated = is_negated,
                              .args = {a.like(model).id, b.like(model).id, no_id, no_id}});
 }
 
 Word choose(Word condition, Term a, Term b) {
   const Word model = a.word.writer != nullptr ? a.word : b.word.writer != nullptr ? b.word : condition;
-  return model.writer->emit({.code = Code::select, .bank = model.bank(), .is_negated = true,
+  return model.writer->emit({.code = Code::select,
+                             .bank = model.bank(),
+                             .is_negated = true,
                              .args = {condition.id, model.writer->word(0).id, a.like(model).id, b.like(model).id}});
 }
 
 Word extend(Word x, DType format) {
-  return x.writer->emit({.code = Code::extend, .bank = Bank::word, .format = format, .args = {x.id, no_id, no_id, no_id}});
+  return x.writer->emit(
+      {.code = Code::extend, .bank = Bank::word, .format = format, .args = {x.id, no_id, no_id, no_id}});
 }
 
 Word convert(Word x, Bank bank) { return x.bank() == bank ? x : x.writer->emit(Code::convert, bank, {x}); }

@@ -108,7 +108,9 @@ class Writer : Immovable {
     call_helper({run, helper.get()}, arguments, reason);
     program.helpers.push_back(std::move(helper));
   }
-  Word result(int number = 0, Bank bank = Bank::word) { return get(word_at(offsetof(Frame, arguments)) + number, bank); }
+  Word result(int number = 0, Bank bank = Bank::word) {
+    return get(word_at(offsetof(Frame, arguments)) + number, bank);
+  }
   /// The address of one of those arguments.
   Word argument_address(int number);
 

@@ -33,43 +33,43 @@ struct Saved {
 using Helper = bool (*)(void* context, Frame frame);
 
 enum class Code : std::uint8_t {
-  constant,   ///< the immediate's bits
-  input,      ///< the frame's word of that number, which nothing changes during a run
-  parameter,  ///< of a block
-  add,        //
-  sub,        //
-  mul,        //
-  div,        ///< floats, or unsigned words with a divisor that is not zero
-  mul_high,   ///< the upper half of an unsigned product
-  bit_and,    //
-  bit_or,     //
-  bit_xor,    //
-  shl,        ///< by the low 6 bits of the count, as are the next two
-  shr,        //
-  sar,        //
-  extend,     ///< the low bits that the format holds, with their sign if it has one
-  sqrt,       //
-  min,        ///< a < b ? a : b
-  max,        ///< a > b ? a : b
-  round,      ///< by the Rounding in the immediate
-  convert,    ///< between banks. Words are signed, and a float that does not fit gives any word.
-  bitcast,    //
-  compare,    ///< 1 if the test holds, or else 0
-  select,     ///< the third argument if the test holds, or else the fourth
+  constant,     ///< the immediate's bits
+  input,        ///< the frame's word of that number, which nothing changes during a run
+  parameter,    ///< of a block
+  add,          //
+  sub,          //
+  mul,          //
+  div,          ///< floats, or unsigned words with a divisor that is not zero
+  mul_high,     ///< the upper half of an unsigned product
+  bit_and,      //
+  bit_or,       //
+  bit_xor,      //
+  shl,          ///< by the low 6 bits of the count, as are the next two
+  shr,          //
+  sar,          //
+  extend,       ///< the low bits that the format holds, with their sign if it has one
+  sqrt,         //
+  min,          ///< a < b ? a : b
+  max,          ///< a > b ? a : b
+  round,        ///< by the Rounding in the immediate
+  convert,      ///< between banks. Words are signed, and a float that does not fit gives any word.
+  bitcast,      //
+  compare,      ///< 1 if the test holds, or else 0
+  select,       ///< the third argument if the test holds, or else the fourth
   checked_add,  ///< these three fail on a signed overflow
   checked_sub,  //
   checked_mul,  //
   guard,        ///< fails unless the test holds
-  load,         ///< the element of the format at the first argument, plus the second << the immediate if it is there
-  store,        ///< the second argument there
-  save,         ///< logs the element at the first argument
-  get,          ///< the frame's word of that number
-  put,          //
-  spend,        ///< takes the immediate from the fuel, and fails if there is too little
-  call,         ///< the Helper of the number in the immediate
-  jump,         ///< to `next[0]`
-  branch,       ///< to `next[0]` if the test holds, or else to `next[1]`
-  leave,        //
+  load,    ///< the element of the format at the first argument, plus the second << the immediate if it is there
+  store,   ///< the second argument there
+  save,    ///< logs the element at the first argument
+  get,     ///< the frame's word of that number
+  put,     //
+  spend,   ///< takes the immediate from the fuel, and fails if there is too little
+  call,    ///< the Helper of the number in the immediate
+  jump,    ///< to `next[0]`
+  branch,  ///< to `next[0]` if the test holds, or else to `next[1]`
+  leave,   //
 };
 
 enum class Rounding : std::uint8_t { nearest, down, up, toward_zero };
@@ -90,7 +90,9 @@ struct Instr {
   /// Whether it belongs to no block, and has its value throughout.
   bool is_fixed() const { return code == Code::constant || code == Code::input; }
   bool is_pure() const { return code <= Code::select; }
-  bool is_checked() const { return code == Code::checked_add || code == Code::checked_sub || code == Code::checked_mul; }
+  bool is_checked() const {
+    return code == Code::checked_add || code == Code::checked_sub || code == Code::checked_mul;
+  }
   bool has_test() const {
     return code == Code::compare || code == Code::select || code == Code::guard || code == Code::branch;
   }

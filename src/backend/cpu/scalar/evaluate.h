@@ -28,7 +28,9 @@ inline std::int64_t extended(std::int64_t bits, DType format) {
 /// `from` is the bank of the first argument.
 inline bool holds(const Instr& instr, Bank from, std::int64_t a, std::int64_t b) {
   const auto test = [&](auto x, auto y) {
-    return instr.test == Test::equal ? x == y : instr.test == Test::less || instr.test == Test::below ? x < y : x <= y;
+    return instr.test == Test::equal                               ? x == y
+           : instr.test == Test::less || instr.test == Test::below ? x < y
+                                                                   : x <= y;
   };
   const bool is_unsigned = instr.test == Test::below || instr.test == Test::below_equal;
   const bool result = from == Bank::f64   ? test(as_float<double>(a), as_float<double>(b))

@@ -64,7 +64,8 @@ Id Graph::fold(Instr& instr) {
     return overflows(instr.code, *known(a), y, result) ? no_id : constant(Bank::word, result);
   }
   if (instr.code == Code::extend) {
-    const bool is_extended = (first.code == Code::extend || first.code == Code::load) && first.format == instr.format;
+    const bool is_extended =
+        (first.code == Code::extend || first.code == Code::load) && first.format == instr.format;
     return is_extended || itemsize(instr.format) == 8 ? a : no_id;
   }
   // A float's sign is changed where it is.

@@ -35,7 +35,8 @@ class Machine final : public Executable {
     const Id zero = spare();
     for (Id id = 0; const Instr& instr : graph.instrs) {
       if (instr.code == Code::constant) registers_[id] = instr.immediate;
-      if (instr.code == Code::input) append({.code = Code::get, .bank = instr.bank, .immediate = instr.immediate}, id);
+      if (instr.code == Code::input)
+        append({.code = Code::get, .bank = instr.bank, .immediate = instr.immediate}, id);
       ++id;
     }
     std::vector<std::int32_t> starts(graph.blocks.size());
@@ -80,7 +81,9 @@ class Machine final : public Executable {
                                                  static_cast<std::uint64_t>(a | itemsize(step.format) << 56)};
           frame[log_word] += sizeof(Saved);
           break;
-        case Code::get: result = step.bank == Bank::f32 ? frame[step.immediate] & 0xffffffff : frame[step.immediate]; break;
+        case Code::get:
+          result = step.bank == Bank::f32 ? frame[step.immediate] & 0xffffffff : frame[step.immediate];
+          break;
         case Code::put: frame[step.immediate] = a; break;
         case Code::spend:
           if (static_cast<std::int64_t>(frame[fuel_word] -= step.immediate) < 0) return step.status;

@@ -8,7 +8,9 @@ namespace fusible::detail::cpu::scalar {
 namespace {
 
 struct SameWork {
-  static auto key(const Instr& x) { return std::tie(x.code, x.bank, x.format, x.test, x.is_negated, x.args, x.immediate); }
+  static auto key(const Instr& x) {
+    return std::tie(x.code, x.bank, x.format, x.test, x.is_negated, x.args, x.immediate);
+  }
   bool operator()(const Instr& a, const Instr& b) const { return key(a) == key(b); }
   std::size_t operator()(const Instr& x) const {
     std::uint64_t hash = x.immediate * 64 + static_cast<std::uint64_t>(x.code);
@@ -127,7 +129,8 @@ class Optimiser {
   // A sum with a small constant overflows so rarely that it may be checked early, and fail for nothing.
   bool can_move(const Instr& instr) const {
     if (instr.code != Code::checked_add && instr.code != Code::checked_sub)
-      return instr.is_pure() && instr.code != Code::compare && (instr.code != Code::div || instr.bank != Bank::word);
+      return instr.is_pure() && instr.code != Code::compare &&
+             (instr.code != Code::div || instr.bank != Bank::word);
     return std::in_range<std::int16_t>(graph_.known(instr.args[1]).value_or(INT64_MAX));
   }
 

@@ -187,7 +187,8 @@ class ScalarAssembler : public CodeGenerator {
   Xbyak::RegExp address_of(const Instr& instr) {
     const Reg64 base = fetched(instr.args[0], rax);
     if (instr.code != Code::load || instr.args[1] == no_id) return base;
-    if (small(instr.args[1]) && instr.immediate == 0) return base + static_cast<std::int64_t>(*small(instr.args[1]));
+    if (small(instr.args[1]) && instr.immediate == 0)
+      return base + static_cast<std::int64_t>(*small(instr.args[1]));
     return base + fetched(instr.args[1], rdx) * (1 << instr.immediate);
   }
 
@@ -195,7 +196,9 @@ class ScalarAssembler : public CodeGenerator {
     return Xbyak::AddressFrame(8 * itemsize(format))[address];
   }
 
-  static Xbyak::Reg low(const Reg64& reg, DType format) { return reg.changeBit(8 * static_cast<int>(itemsize(format))); }
+  static Xbyak::Reg low(const Reg64& reg, DType format) {
+    return reg.changeBit(8 * static_cast<int>(itemsize(format)));
+  }
 
   void widen(const Reg64& to, const Operand& from, DType format) {
     const std::int64_t size = itemsize(format);
@@ -235,11 +238,15 @@ class ScalarAssembler : public CodeGenerator {
   void shift(const Instr& instr, const Reg64& to) {
     if (const std::optional<std::int32_t> count = small(instr.args[1])) {
       copy(to, instr.args[0]);
-      return instr.code == Code::shl ? shl(to, *count & 63) : instr.code == Code::shr ? shr(to, *count & 63) : sar(to, *count & 63);
+      return instr.code == Code::shl   ? shl(to, *count & 63)
+             : instr.code == Code::shr ? shr(to, *count & 63)
+                                       : sar(to, *count & 63);
     }
     const Reg64 count = fetched(instr.args[1], rdx);
     const Operand& x = at(instr.args[0]);
-    instr.code == Code::shl ? shlx(to, x, count) : instr.code == Code::shr ? shrx(to, x, count) : sarx(to, x, count);
+    instr.code == Code::shl   ? shlx(to, x, count)
+    : instr.code == Code::shr ? shrx(to, x, count)
+                              : sarx(to, x, count);
   }
 
   // Gives the register that has the result, which may be another than `to`.
@@ -274,7 +281,10 @@ class ScalarAssembler : public CodeGenerator {
         break;
       }
       case Code::load: widen(to, element(address_of(instr), instr.format), instr.format); break;
-      case Code::get: mov(to, instr.immediate == fuel_word ? static_cast<const Operand&>(fuel_) : addresses_.emplace_back(word(instr.immediate))); break;
+      case Code::get:
+        mov(to, instr.immediate == fuel_word ? static_cast<const Operand&>(fuel_)
+                                             : addresses_.emplace_back(word(instr.immediate)));
+        break;
       default: return combine(instr, to);
     }
     return to;
@@ -370,7 +380,9 @@ class ScalarAssembler : public CodeGenerator {
       case Code::save: return save(instr);
       case Code::put: return copy(word(instr.immediate), instr.args[0]);
       case Code::call: return call_helper(id, instr);
-      case Code::spend: sub(fuel_, static_cast<std::uint32_t>(instr.immediate)); return jl(failures_[instr.status], T_NEAR);
+      case Code::spend:
+        sub(fuel_, static_cast<std::uint32_t>(instr.immediate));
+        return jl(failures_[instr.status], T_NEAR);
       default: break;
     }
     if (instr.bank == Bank::word) return copy(Bank::word, at(id), compute_word(instr, register_for(id, rax)));
@@ -381,8 +393,8 @@ class ScalarAssembler : public CodeGenerator {
   // ---- blocks
 
   bool is_same_place(Id a, Id b) const {
-    return places_.of[a] == places_.of[b] &&
-           (places_.of[a].slot >= 0 || (graph_.instrs[a].bank == Bank::word) == (graph_.instrs[b].bank == Bank::word));
+    return places_.of[a] == places_.of[b] && (places_.of[a].slot >= 0 || (graph_.instrs[a].bank == Bank::word) ==
+                                                                             (graph_.instrs[b].bank == Bank::word));
   }
 
   // Each is a parameter and its value.
@@ -399,9 +411,12 @@ class ScalarAssembler : public CodeGenerator {
   void pass_values(const Block& block) {
     for (std::vector<std::pair<Id, Id>> moves = moves_after(block); !moves.empty();) {
       const auto reads = [&](Id parameter) {
-        return [this, parameter](std::pair<Id, Id> move) { return move.second != no_id && is_same_place(parameter, move.second); };
+        return [this, parameter](std::pair<Id, Id> move) {
+          return move.second != no_id && is_same_place(parameter, move.second);
+        };
       };
-      auto next = std::ranges::find_if(moves, [&](auto move) { return std::ranges::none_of(moves, reads(move.first)); });
+      auto next =
+          std::ranges::find_if(moves, [&](auto move) { return std::ranges::none_of(moves, reads(move.first)); });
       const Id to = (next == moves.end() ? moves.front() : *next).first;
       const Bank bank = graph_.instrs[to].bank;
       const Xbyak::Reg aside = bank == Bank::word ? Xbyak::Reg(rdx) : Xbyak::Reg(xmm14);
@@ -418,13 +433,15 @@ class ScalarAssembler : public CodeGenerator {
   // Every loop spends fuel, so there is no cycle of empty blocks.
   std::int32_t past_empty(std::int32_t number) const {
     const Block& block = graph_.blocks[number];
-    const bool is_empty = number > 0 && graph_.instrs[block.instrs[0]].code == Code::jump && moves_after(block).empty();
+    const bool is_empty =
+        number > 0 && graph_.instrs[block.instrs[0]].code == Code::jump && moves_after(block).empty();
     return is_empty ? past_empty(block.next[0]) : number;
   }
 
   void write_blocks() {
     std::vector<std::int32_t> order;
-    std::ranges::copy_if(order_, std::back_inserter(order), [&](std::int32_t one) { return past_empty(one) == one; });
+    std::ranges::copy_if(order_, std::back_inserter(order),
+                         [&](std::int32_t one) { return past_empty(one) == one; });
     for (std::size_t i = 0; i < order.size(); ++i) {
       const Block& block = graph_.blocks[order[i]];
       const std::int32_t following = i + 1 < order.size() ? order[i + 1] : -1;
