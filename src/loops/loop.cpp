@@ -14,7 +14,7 @@ namespace {
 constexpr std::int64_t batch_fuel = 1 << 19;        // few enough turns for their log to stay in the cache
 constexpr std::int64_t run_fuel = 4 * full_tank;    // after which the host gets to handle signals
 constexpr std::int64_t log_bytes = 2 * full_tank;   // code pays for its stores a little after it has logged them
-constexpr std::int64_t most_garbage = 256 << 10;    // in the arena, before a run ends to be rid of it
+constexpr std::int64_t most_garbage = 2 << 20;      // in the arena, before a run ends to be rid of it
 constexpr std::int64_t cost_of_compiling = 20'000;  // in units of an Outcome's work
 constexpr int free_compilations = 6;                // which the loop has earned by being hot
 constexpr std::size_t most_programs = 8;
@@ -152,6 +152,7 @@ class Loop::Driver {
     if (exit.hope && !is_hopeless) {
       exit.hope == Hope::few_versions ? lessons_.most_versions *= 4
                                       : lessons_.lost_hopes |= 1U << static_cast<int>(*exit.hope);
+      if (exit.hope == Hope::no_long_integer) lessons_.long_lines.emplace(exit.form, exit.line);
       programs_.clear();
     }
     if (exit.cause != Cause::wrong_guess) stopped(exit);

@@ -65,6 +65,12 @@ Type builtin_named(std::string_view name) {
   return {.sort = Sort::builtin, .number = entry->second};
 }
 
-std::string_view name_of(Type builtin) { return tables().names[builtin.number]; }
+Type text_type(std::string_view text) {
+  constexpr std::size_t most_names = 1 << 14;
+  if (tables().names.size() >= most_names && !tables().name_numbers.contains(text)) return {Sort::other};
+  return {.sort = Sort::text, .number = builtin_named(text).number};
+}
+
+std::string_view name_of(Type builtin_or_text) { return tables().names[builtin_or_text.number]; }
 
 }  // namespace fusible::detail::loops

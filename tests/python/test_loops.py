@@ -67,7 +67,7 @@ WHOLLY_COMPILED = {
         for i in range(50):
             m[i, i] -= m[i, :i] @ m[:i, i] + np.dot(np.flip(a[:i]), a[:i]) + (m[:3, :3] @ a[:3])[1]""",
     "reductions": "for i in range(50):\n    a[i] = m[i:, :9].sum(axis=0).max() + m[i].std() + np.argmin(m[:, i])",
-    "selections": "for i in range(50):\n    a[i] = a[k[:i]].sum() + m[m > a[i]].sum()\n    a[a < -i] = 0",
+    "selections": "for i in range(50):\n    a[i] = a[k[:i]].sum() + m[:9][m[:9] > a[i]].sum()\n    a[a < -i] = 0",
     "an overlap": """
         for i in range(50):
             a[1:] += a[:-1] / 9
@@ -110,6 +110,26 @@ WHOLLY_COMPILED = {
         r = outer(3)""",
     "a global": "def f():\n    global total\n    for x in a:\n        total += x\ntotal = 0\nf()",
     "a generator": "def g():\n    s = 0\n    for x in a:\n        s += x\n    yield s\nr = list(g())",
+    "a hash whose products outgrow 64 bits": """
+        h = 1
+        for i in range(50):
+            h = (h * 6364136223846793005 + i) % 2**48 ^ (h << 40) & 0xFFFFFFFF
+            k[(i + 1) % 50] = h""",
+    "lists, dicts and strings that are only read": """
+        taps, about = [0.5, 0.25], {"mode": "mean", "least": float("inf")}
+        for i in range(50):
+            if about["mode"] == "mean" and i % 5 in (1, 2):
+                a[i] = min(about["least"], float("inf"), taps[i % 2] * sum(a[:i]) + max(m[i]))
+        del about""",
+    "functions that are inlined": """
+        for i in range(50):
+            for j in np.arange(i, 50, 7):
+                m[j, 1:] = np.diff(np.roll(a, i)) + np.roll(m[:2, 1:], j, axis=1)[0]""",
+    "an attribute that is updated in place": """
+        p = types.SimpleNamespace(x=a)
+        for i in range(50):
+            p.x[:2] = np.array([[0.6, -0.8], [0.8, 0.6]]) @ p.x[:2]
+            p.x *= 1.01""",
     "a branch outside the subset": "for i in range(50):\n    if i > 99:\n        print({i})\n    a[i] = i",
 }
 
@@ -225,6 +245,27 @@ NOT_COMPILED = {
     "a range of the user's": "range = lambda n: iter([1, 2])\nfor i in range(50):\n    a[i] = 0",
     "a zip of the user's": "zip = lambda *x: [len(x)]\nfor i in zip(enumerate(a), k):\n    a[i] = 0",
     "an iterator that is shared": "it = iter(range(50))\nfor i, j in zip(it, it):\n    a[i] = j\ndel it",
+    "an attribute that cannot be stored": """
+        p = collections.namedtuple("P", "x")(a)
+        for i in range(50):
+            p.x += 1
+        del p""",
+    "an attribute of the class, stored in the instance": """
+        class P:
+            x = a
+        p = P()
+        for i in range(1):
+            p.x += 1
+        r = list(vars(p))
+        del p""",
+    "the globals as an object's attributes": """
+        class P:
+            pass
+        p, s, x = P(), 0, 0
+        p.__dict__ = globals()
+        for x in range(50):
+            s += p.x
+        del p""",
     "a private name": """
         class A:
             def f(self, __x=2):
@@ -240,6 +281,34 @@ NOT_COMPILED = {
 @pytest.mark.parametrize("name", NOT_COMPILED)
 def test_a_loop_stays_with_the_interpreter_that_has(name):
     assert compiled_turns(NOT_COMPILED[name]) == 0
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "r = np.matmul.outer(a, a)",
+        "r = tall[:, 1:].sum()",
+        "r = np.exp(m[:8, ::-1])",
+        "r = np.outer(c[:4], c[3::-1])",
+        "z[i : i + 1] *= z[i + 9 : i + 10]",
+        "r = np.float_power(0.1, np.float32(1)), np.logical_and(np.float32(1), 1e-60)",
+        "r = np.ldexp(1, np.int64(20))",
+        "r = np.ldexp(np.uint32(0), 2**31)",
+        "r = np.complex128(complex(0, np.nan)) < 1",
+        "r = np.array([complex(np.inf, 1)]) @ np.array([complex(np.inf, 1)])",
+        "r = np.clip(np.uint8(0), 0, -0.0), np.square(np.complex64(1e38 - 3e38j))",
+        "a[:] = halves",
+        "r = a.sum(keepdims=None)",
+        "r = a.round(None)",
+        "r = np.cross(a[:3], a[3:6])",
+    ],
+)
+def test_a_rare_case_has_numpys_own_outcome(statement):
+    start = """
+        tall, halves = np.resize(m, (200, 101)), a.view("f4")[:50]
+        c, z = (a + 1j * m[0]).astype("c8"), a + 1j * m[1]
+    """
+    compiled_turns(f"{textwrap.dedent(start)}for i in range(20):\n    {statement}")
 
 
 @pytest.mark.parametrize("seed", range(0, 1200, 200))

@@ -30,11 +30,12 @@ enum class Sort : std::uint8_t {
   range,     ///< its start, stop and step
   tuple,     ///< the words of its items, as for the next five
   slice,     //
-  list,      ///< a display, which only a function of ours may take
+  list,      ///< which nothing may change
   zip,       //
   iterator,  ///< its one item is what it walks, and two more words say where it is and where it ends
   method,    ///< its first item is the owner, and its second a builtin
   dtype,     //
+  text,      ///< a short string, which is known by its number
   builtin,   ///< a function that is known by its name
   routine,   ///< a function of the user's
   object,    ///< an input, whose attributes may be read
@@ -52,9 +53,9 @@ struct Type {
   bool is_callable : 1 = false;  ///< a dtype that is a scalar's class
   bool is_bound : 1 = false;     ///< a routine that is a method of its owner
   bool is_strict : 1 = false;    ///< a zip whose lengths must agree
-  bool unused : 1 = false;
-  std::uint16_t input = 0;   ///< that a routine or an object is
-  std::uint16_t number = 0;  ///< of its list of items, its name or its form
+  bool is_partial : 1 = false;   ///< an int of which only the low 64 bits are known, on its way to a mask
+  std::uint16_t input = 0;       ///< that a routine or an object is
+  std::uint16_t number = 0;      ///< of its list of items, its name or its form
 
   std::int64_t tag() const { return std::bit_cast<std::int64_t>(*this); }
   static Type of_tag(std::int64_t tag) { return std::bit_cast<Type>(tag); }
@@ -80,15 +81,19 @@ std::span<const Type> items_of(Type type);
 std::size_t words_of(Type type);
 
 Type builtin_named(std::string_view name);
-std::string_view name_of(Type builtin);
+/// `other` if there are too many.
+Type text_type(std::string_view text);
+std::string_view name_of(Type builtin_or_text);
 
 /// python/fusible/_runner/forms.py says what each means.
 enum class Verb : std::uint8_t {
   constant,
   move,
   operate,
+  operate_for_mask,
   update,
   attribute,
+  updated_attribute,
   call,
   tuple,
   list,
@@ -138,6 +143,8 @@ struct Input {
     default_value,  ///< of a parameter of the parent
     owner,          ///< of the parent, which is a bound method
     attribute,      ///< of the parent
+    updated,        ///< likewise, where storing it again would change nothing
+    entry,          ///< of the parent, which is a dict
   };
 
   Way way;
@@ -171,6 +178,8 @@ class Host {
   /// What an input is, in a few words.
   virtual std::string describe(int number) = 0;
   virtual const Form& form_of(Type routine) = 0;
+  /// A builtin that is written in the subset, or null: see python/fusible/_runner/composites.py.
+  virtual const Form* composite(Type builtin) = 0;
 
   /// The loop that NumPy would choose for operands of these dtypes.
   virtual std::optional<Ufunc> ufunc(std::string_view name, std::span<const DType> dtypes) = 0;

@@ -71,19 +71,22 @@ nb::object default_of(handle function, handle name) {
   return from_end < 0 ? item_or_null(values, nb::int_(from_end)) : item_or_null(values, name);
 }
 
+nb::object class_member(handle owner, handle name) {
+  for (const handle base : nb::getattr(owner.type(), constants().bases)) {
+    const nb::object members = nb::getattr(base, constants().members);
+    if (PySequence_Contains(members.ptr(), name.ptr()) == 1) return members[name];
+  }
+  return {};
+}
+
 // Whether reading the attribute runs nobody's code, and gives the same each time.
 bool is_plain_attribute(handle owner, handle name) {
   if (PyType_GetSlot(Py_TYPE(owner.ptr()), Py_tp_getattro) != reinterpret_cast<void*>(PyObject_GenericGetAttr))
     return false;
-  for (const handle base : nb::getattr(owner.type(), constants().bases)) {
-    const nb::object members = nb::getattr(base, constants().members);
-    if (PySequence_Contains(members.ptr(), name.ptr()) != 1) continue;
-    const nb::object member = members[name];
-    const handle kind = member.type();
-    return PyType_GetSlot(Py_TYPE(member.ptr()), Py_tp_descr_get) == nullptr || kind.is(constants().function) ||
-           kind.is(constants().slot) || kind.is(constants().field);
-  }
-  return true;
+  const nb::object member = class_member(owner, name);
+  if (!member.is_valid() || PyType_GetSlot(Py_TYPE(member.ptr()), Py_tp_descr_get) == nullptr) return true;
+  const handle kind = member.type();
+  return kind.is(constants().function) || kind.is(constants().slot) || kind.is(constants().field);
 }
 
 }  // namespace
@@ -148,8 +151,19 @@ nb::object Interpreter::find_outer(handle function, handle name, const Input& in
 }
 
 nb::object Interpreter::find_attribute(handle owner, handle name, const Input& input) const {
+  if (input.way == Way::entry) return find_in(owner, {}, name, input);
   if (PyModule_CheckExact(owner.ptr())) return find_in(PyModule_GetDict(owner.ptr()), {}, name, input);
-  return is_plain_attribute(owner, name) ? attribute_or_null(owner, name) : nb::object();
+  if (!is_plain_attribute(owner, name)) return {};
+  if (input.way != Way::updated && !loop_.assigns(input.name)) return attribute_or_null(owner, name);
+  // Only an instance's own attribute stays as it is when it is stored again.
+  const nb::object members = nb::steal(PyObject_GenericGetDict(owner.ptr(), nullptr));
+  PyErr_Clear();
+  if (input.way != Way::updated) return members.is(globals_) ? nb::object() : attribute_or_null(owner, name);
+  const bool has_plain_store =
+      PyType_GetSlot(Py_TYPE(owner.ptr()), Py_tp_setattro) == reinterpret_cast<void*>(PyObject_GenericSetAttr);
+  return has_plain_store && members.is_valid() && !class_member(owner, name).is_valid()
+             ? find_in(members, {}, name, input)
+             : nb::object();
 }
 
 nb::object Interpreter::find(int number, const Input& input) {
@@ -161,7 +175,8 @@ nb::object Interpreter::find(int number, const Input& input) {
   }
   const handle parent = std::cmp_less(input.parent, objects_.size()) ? handle(objects_[input.parent]) : handle();
   if (!parent.is_valid()) return {};
-  if (input.way == Way::attribute) return find_attribute(parent, name.text, input);
+  if (input.way == Way::attribute || input.way == Way::updated || input.way == Way::entry)
+    return find_attribute(parent, name.text, input);
   if (input.way == Way::owner)
     return parent.type().is(constants().method) ? nb::getattr(parent, "__self__") : nb::object();
   const nb::object function = function_in(parent);
@@ -212,6 +227,8 @@ void Interpreter::write(std::span<const Loop::Result> results) {
 std::string Interpreter::describe(int number) {
   return nb::cast<std::string>(nb::module_::import_("fusible._runner.names").attr("describe")(objects_[number]));
 }
+
+const Form* Interpreter::composite(Type builtin) { return composite_form(builtin); }
 
 const Form& Interpreter::form_of(Type routine) { return form_numbered(routine.number); }
 

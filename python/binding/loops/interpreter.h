@@ -36,6 +36,7 @@ class Interpreter final : public Host {
   Type read(int number, const Input& input, Words words) override;
   std::string describe(int number) override;
   const Form& form_of(Type routine) override;
+  const Form* composite(Type builtin) override;
   std::optional<Ufunc> ufunc(std::string_view name, std::span<const DType> dtypes) override;
   Routines routines(DType dtype) override;
   Caller caller() override;

@@ -21,6 +21,7 @@ struct Library {
   std::deque<Form> forms;
   std::unordered_map<PyObject*, Type> builtins;
   std::map<std::uint16_t, handle> functions;
+  std::map<std::uint16_t, const Form*> composites;
   std::unordered_map<PyObject*, std::optional<std::uint16_t>> form_numbers;  // by their code
   std::map<std::pair<std::string, std::vector<DType>>, std::optional<Ufunc>> ufuncs;
 };
@@ -36,9 +37,29 @@ Library& library() {
 }
 
 Step load_step(handle row, int names) {
-  static constexpr std::array verbs{"constant", "move",   "operate", "update", "attribute", "call",    "tuple",
-                                    "list",     "slice",  "item",    "store",  "unpack",    "iterate", "next",
-                                    "turn",     "finish", "jump",    "branch", "give",      "end",     "refuse"};
+  static constexpr std::array verbs{"constant",
+                                    "move",
+                                    "operate",
+                                    "operate_for_mask",
+                                    "update",
+                                    "attribute",
+                                    "updated_attribute",
+                                    "call",
+                                    "tuple",
+                                    "list",
+                                    "slice",
+                                    "item",
+                                    "store",
+                                    "unpack",
+                                    "iterate",
+                                    "next",
+                                    "turn",
+                                    "finish",
+                                    "jump",
+                                    "branch",
+                                    "give",
+                                    "end",
+                                    "refuse"};
   const auto register_of = [&](handle given) {
     const int number = nb::cast<int>(given);
     return number >= 0 ? number : names + ~number;
@@ -52,9 +73,7 @@ Step load_step(handle row, int names) {
   const nb::object detail = row[4];
   if (step.verb == Verb::constant) {
     step.words.resize(most_words);
-    step.type = detail.is(Py_Ellipsis)               ? Type{Sort::ellipsis}
-                : PyUnicode_Check(detail.ptr()) != 0 ? Type{Sort::dtype, quick_dtype(detail).value()}
-                                                     : Values().read(detail, step.words);
+    step.type = detail.is(Py_Ellipsis) ? Type{Sort::ellipsis} : Values().read(detail, step.words);
     step.words.resize(words_of(step.type));
   } else if (step.verb == Verb::call) {
     step.keywords = nb::cast<std::vector<std::string>>(detail);
@@ -137,6 +156,14 @@ std::optional<std::uint16_t> form_number(handle function) {
     number = all.forms.size() - 1;
   }
   return all.form_numbers[code.release().ptr()] = number;
+}
+
+const Form* composite_form(Type builtin) {
+  Library& all = library();
+  if (const auto known = all.composites.find(builtin.number); known != all.composites.end()) return known->second;
+  const nb::object found = all.names.attr("composite")(std::string(detail::loops::name_of(builtin)));
+  return all.composites[builtin.number] =
+             found.is_none() ? nullptr : &load_form(nb::object(found[0]), nb::object(found[1]));
 }
 
 const Form& form_numbered(std::uint16_t number) { return library().forms[number]; }

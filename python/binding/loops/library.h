@@ -17,6 +17,7 @@ std::optional<Ufunc> find_ufunc(std::string_view name, std::span<const DType> dt
 
 /// The number of a function's form, if it has one.
 std::optional<std::uint16_t> form_number(nb::handle function);
+const Form* composite_form(Type builtin);
 const Form& form_numbered(std::uint16_t number);
 
 }  // namespace fusible::python::loops

@@ -23,6 +23,16 @@ bool read_int(handle object, std::int64_t& word) {
   return overflow == 0;
 }
 
+Type read_text(handle object) {
+  constexpr Py_ssize_t longest = 64;
+  Py_ssize_t size = 0;
+  const char* text =
+      PyUnicode_GetLength(object.ptr()) <= longest ? PyUnicode_AsUTF8AndSize(object.ptr(), &size) : nullptr;
+  PyErr_Clear();
+  const std::string_view view(text != nullptr ? text : "", size);
+  return text != nullptr && view.find('\0') == std::string_view::npos ? text_type(view) : other;
+}
+
 Type python_type(DType dtype) { return {.sort = Sort::number, .dtype = dtype, .is_python = true}; }
 
 Type read_number(handle object, Words words) {
@@ -121,6 +131,10 @@ Type Values::read(handle object, Words words) {
   if (is_numpy_array(object) || Py_TYPE(raw) == ndarray_type) return read_array(object, words);
   if (raw == Py_None) return {Sort::none};
   if (PyTuple_CheckExact(raw)) return read_items(Sort::tuple, object, 0, words);
+  if (PyList_CheckExact(raw))
+    return std::cmp_less(PyList_Size(raw), words.size()) ? read_items(Sort::list, nb::tuple(object), 0, words)
+                                                         : other;
+  if (PyUnicode_CheckExact(raw)) return read_text(object);
   const auto part = [&](int i) { return nb::getattr(object, bound_names()[i]); };
   if (PySlice_Check(raw)) return read_items(Sort::slice, nb::make_tuple(part(0), part(1), part(2)), 0, words);
   if (PyRange_Check(raw))
@@ -128,8 +142,9 @@ Type Values::read(handle object, Words words) {
                ? Type{Sort::range}
                : other;
   if (!is_walk(object)) return read_number(object, words);
-  return PyTuple_GetItem(raw, 0) == Py_Ellipsis ? read(PyTuple_GetItem(raw, 1), words)
-                                                : read_items(Sort::zip, object, 1, words);
+  return PyTuple_GetItem(raw, 0) == Py_Ellipsis
+             ? read(handle(PyTuple_GetItem(raw, 1))[nb::slice(nb::none(), nb::none(), nb::int_(-1))], words)
+             : read_items(Sort::zip, object, 1, words);
 }
 
 nb::object Values::view_of_ours(handle base, const Memory& memory) {

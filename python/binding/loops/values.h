@@ -12,7 +12,8 @@ using namespace detail::loops;
 /// The values of one run. It keeps the memory of their arrays where it is.
 class Values {
  public:
-  /// Gives `other` for all but numbers, arrays, ranges, None, and tuples and slices of those.
+  /// Gives `other` for all but numbers, arrays, ranges, None, short strings, and short tuples, lists and slices of
+  /// those.
   Type read(nb::handle object, Words words);
 
   /// Two arrays that are one in the loop become one object.

@@ -37,12 +37,16 @@ std::optional<std::int64_t> length_of(handle walked) {
 }
 
 nb::object rest_of(handle walked, std::int64_t position) {
+  if (is_walk(walked) && PyTuple_GetItem(walked.ptr(), 0) == Py_Ellipsis) {
+    const handle all = PyTuple_GetItem(walked.ptr(), 1);
+    if (position == 0) return builtin(PyReversed_Type)(all);
+    return builtin(PyReversed_Type)(all[nb::slice(nb::none(), nb::int_(-position), nb::none())]);
+  }
   if (is_walk(walked)) {
     nb::list parts;
     for (Py_ssize_t i = 1; i < PyTuple_Size(walked.ptr()); ++i)
       parts.append(rest_of(PyTuple_GetItem(walked.ptr(), i), position));
     const handle how = PyTuple_GetItem(walked.ptr(), 0);
-    if (how.is(Py_Ellipsis)) return nb::iter(parts[0]);
     if (how.is_none()) return builtin(PyEnum_Type)(parts[1], parts[0].attr("start"));
     return how.is(Py_True) ? builtin(PyZip_Type)(*parts, nb::arg("strict") = true) : builtin(PyZip_Type)(*parts);
   }
@@ -82,7 +86,7 @@ nb::object call_for_walk(handle function, const Arguments& arguments) {
   if (function.is(builtin(PyReversed_Type)) && count == 1 && operands.size() == 1 && can_walk(operands[0]) &&
       !is_walk(operands[0])) {
     walk.append(handle(Py_Ellipsis));
-    walk.append(handle(operands[0])[nb::slice(nb::none(), nb::none(), nb::int_(-1))]);
+    walk.append(handle(operands[0]));
     return make_walk(walk);
   }
   std::vector<nb::object> held;

@@ -9,7 +9,7 @@ inline constexpr std::int64_t endless = std::int64_t{1} << 62;
 
 /// Whether this is a tuple that stands for an iterator. Its first item says which, and the others are what that
 /// walks. True and False are the `strict` of a `zip`. None is an `enumerate`, with a range for its counts. Ellipsis
-/// is a `reversed`, with an operand that is reversed already.
+/// is a `reversed`.
 bool is_walk(nb::handle object);
 
 /// Gives a walk if this is such a call of `enumerate`, `zip` or `reversed`, and otherwise makes the call.

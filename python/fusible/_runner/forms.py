@@ -5,7 +5,9 @@ from 0, and temporaries those below. A construct outside the subset is a step to
 
 | Verb | Does |
 |---|---|
-| constant, move, tuple, list, slice, attribute, item | what it says; a string is a constant only as a dtype |
+| constant, move, tuple, list, slice, attribute, item | what it says |
+| operate_for_mask | as operate, where only the low bits of an int go on to a `&` or a `%` |
+| updated_attribute | reads an array that is to be updated in place, and so need not be stored again |
 | operate, update | applies the operator that has this ufunc, "not" or "is", or its in-place form |
 | call | calls its first register; the detail has the keywords of the last |
 | store | (array, key, value), and after an update the item that was updated |
@@ -26,13 +28,21 @@ from .operations import OPERATORS
 Loop = ast.For | ast.While
 Function = ast.FunctionDef | ast.Lambda
 
-_DTYPE_NAMES = """bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float32 float64 complex64 complex128
-    int float complex i1 i2 i4 i8 u1 u2 u4 u8 f4 f8 c8 c16"""
-_DTYPES = frozenset(_DTYPE_NAMES.split())
-_WEIGHTS = {"slice": 30, "call": 10, "item": 6, "store": 6, "operate": 3, "update": 3, "next": 2, "turn": 2}
+_KEEP_LOW_BITS = ast.Add, ast.Sub, ast.Mult, ast.LShift, ast.BitOr, ast.BitXor
+_WEIGHTS = {
+    "slice": 30,
+    "call": 10,
+    "item": 6,
+    "store": 6,
+    "operate": 3,
+    "operate_for_mask": 3,
+    "update": 3,
+    "next": 2,
+    "turn": 2,
+}
 _TURNS = 10  # that an inner loop is taken to have
 _CONSTRUCTS: dict[type, str] = {
-    ast.JoinedStr: "a string",
+    ast.JoinedStr: "an f-string",
     **dict.fromkeys((ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp), "a comprehension"),
     **dict.fromkeys((ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef), "a definition"),
     **dict.fromkeys((ast.Import, ast.ImportFrom), "an import"),
@@ -65,6 +75,12 @@ class _Label:
 def _refusal(node: Any, construct: str = "", kind: object = None) -> Refusal:
     of = type(kind or node)
     return Refusal(node.lineno, construct or _CONSTRUCTS.get(of) or f"`{of.__name__.lower()}`")
+
+
+def _may_be_mask(node: ast.BinOp) -> bool:
+    divisor = getattr(node.right, "value", None)
+    is_no_power_of_two = isinstance(divisor, int) and divisor.bit_count() > 1
+    return isinstance(node.op, ast.BitAnd) or (isinstance(node.op, ast.Mod) and not is_no_power_of_two)
 
 
 class _Writer:
@@ -133,12 +149,15 @@ class _Writer:
                 raise _refusal(node, "a name that starts with two underscores")
             case ast.Name():
                 return self.name(node.id)
-            case ast.Constant(value=str() | bytes()):
-                raise _refusal(node, "a string")
+            case ast.Constant(value=bytes()):
+                raise _refusal(node, "bytes")
             case ast.Constant(value=int(number)) if number >= 1 << 63:
                 raise _refusal(node, "an integer of more than 63 bits")
             case ast.Constant():
                 verb, detail = "constant", node.value
+            case ast.BinOp() if _may_be_mask(node):
+                operands = self._low_bits(node.left), self.value(node.right)
+                return self.compute("operate", *operands, detail=OPERATORS[type(node.op)][1])
             case ast.BinOp():
                 verb, parts, detail = "operate", [node.left, node.right], OPERATORS[type(node.op)][1]
             case ast.UnaryOp():
@@ -161,18 +180,22 @@ class _Writer:
         self.line = node.lineno
         return self.compute(verb, *sources, detail=detail)
 
+    def _low_bits(self, node: ast.expr) -> int:
+        """As `value`, for an operand of a mask."""
+        if not (isinstance(node, ast.BinOp) and isinstance(node.op, _KEEP_LOW_BITS)):
+            return self.value(node)
+        left = self._low_bits(node.left)
+        right = self.value(node.right) if isinstance(node.op, ast.LShift) else self._low_bits(node.right)
+        self.line = node.lineno
+        return self.compute("operate_for_mask", left, right, detail=OPERATORS[type(node.op)][1])
+
     def _call(self, node: ast.Call) -> int:
         keywords = [keyword.arg for keyword in node.keywords]
         if not all(keyword and not keyword.startswith("__") for keyword in keywords):
             raise _refusal(node, "`**`")
         if isinstance(node.func, ast.Name) and node.func.id == "print":
             raise _refusal(node, "a call of print")
-        sources = [self.value(node.func)]
-        for argument in (*node.args, *(keyword.value for keyword in node.keywords)):
-            if isinstance(argument, ast.Constant) and argument.value in _DTYPES:
-                sources.append(self.compute("constant", detail=argument.value))
-            else:
-                sources.append(self.value(argument))
+        sources = [self.value(part) for part in (node.func, *node.args, *(one.value for one in node.keywords))]
         self.line = node.lineno
         return self.compute("call", *sources, detail=keywords)
 
@@ -185,8 +208,23 @@ class _Writer:
             raise _refusal(node, kind=operator)
         return self.compute("operate", left, right, detail=OPERATORS[type(operator)][1])
 
+    def _is_among(self, node: ast.Compare, items: list[ast.expr]) -> int:
+        """Only constants, since a NaN is in a tuple that holds that very object."""
+        value, absent = self.compute("move", self.value(node.left)), self.compute("constant", detail=True)
+        for item in items:
+            if not isinstance(item.operand if isinstance(item, ast.UnaryOp) else item, ast.Constant):
+                raise _refusal(node, kind=node.ops[0])
+            differs = self.compute("operate", self._compared(node, ast.Eq(), self.value(item), value), detail="not")
+            absent = self.compute("operate", absent, differs, detail="bitwise_and")
+        return absent if isinstance(node.ops[0], ast.NotIn) else self.compute("operate", absent, detail="not")
+
     def _choice(self, node: ast.Compare | ast.BoolOp | ast.IfExp) -> int:
         """An expression that may leave some of its parts out."""
+        match node:
+            case ast.Compare(
+                ops=[ast.In() | ast.NotIn()], comparators=[ast.Tuple(elts=items) | ast.List(elts=items)]
+            ):
+                return self._is_among(node, items)
         if isinstance(node, ast.Compare) and len(node.ops) == 1:
             return self._compared(node, node.ops[0], self.value(node.left), self.value(node.comparators[0]))
         result, done = self.temporary(), _Label()
@@ -250,7 +288,10 @@ class _Writer:
 
     def _update(self, node: ast.AugAssign) -> None:
         operator = OPERATORS[type(node.op)][1]
-        if not isinstance(target := node.target, ast.Subscript):
+        if isinstance(target := node.target, ast.Attribute) and not target.attr.startswith("__"):
+            old = self.compute("updated_attribute", self.value(target.value), detail=target.attr)
+            return self.emit("update", old, self.value(node.value), detail=operator)
+        if not isinstance(target, ast.Subscript):
             return self.assign(
                 target, self.compute("update", self.value(target), self.value(node.value), detail=operator)
             )

@@ -1,7 +1,9 @@
 """The functions that a compiled loop may call, by the names that src/loops/write knows them by."""
 
+import ast
 import builtins
 import cmath
+import inspect
 import math
 import operator
 import os
@@ -12,17 +14,21 @@ from typing import Any
 
 import numpy as np
 
-from . import gates
+from . import composites, gates
+from .forms import form_of_function
 from .operations import OPERATORS
 
 Row = tuple[str, object, bool]  # the name, the function, and whether it is that of `fusible.numpy`
 
-_BUILTINS = "abs bool complex divmod enumerate float int len max min pow range reversed round slice zip"
-_NUMPY = """all amax amin any argmax argmin around array clip copy cross dot empty empty_like flip full full_like
-    imag isclose max mean min ones ones_like outer prod real round std sum transpose var where zeros zeros_like"""
+_BUILTINS = "abs bool complex divmod enumerate float int len max min pow range reversed round slice sum zip"
+_NUMPY = """all amax amin any arange argmax argmin around array asarray clip copy cross diff dot empty empty_like
+    flip full full_like imag isclose max mean min ones ones_like outer prod real roll round std sum transpose var
+    where zeros zeros_like"""
 _OF_SEQUENCES = "dist", "fsum", "prod", "sumprod"
 _UFUNCS = {name: x for name, x in vars(np).items() if isinstance(x, np.ufunc) and x.nout == 1 and x.nin < 3}
 _known: set[str] = set()
+if isinstance(np.count_nonzero(np.zeros(1)), np.intp):  # from NumPy 2.3
+    _NUMPY += " count_nonzero"
 
 
 def _python_rows() -> Iterator[Row]:
@@ -88,6 +94,15 @@ def form_of(code: CodeType, namespace: dict[str, Any]) -> bytes | None:
     if id(code) not in gates.forms and gates.find_form is not None:
         gates.find_form(code, namespace)
     return gates.forms.get(id(code))
+
+
+def composite(name: str) -> tuple[bytes, CodeType] | None:
+    """The form and the code of what stands for a builtin in composites.py."""
+    function = getattr(composites, name.replace(".", "_") if "." in name else f"{name}_", None)
+    if function is None:
+        return None
+    tree: Any = ast.parse(inspect.getsource(function))
+    return form_of_function(tree.body[0], set()), function.__code__
 
 
 def file_of(code: CodeType) -> str:

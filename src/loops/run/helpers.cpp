@@ -9,10 +9,47 @@ namespace {
 using cpu::pointer_to;
 using cpu::scalar::as_float;
 using cpu::scalar::bits_of;
+using cpu::scalar::Saved;
 
 std::int64_t integer_at(Address address, DType dtype) {
   const auto words = std::bit_cast<std::array<std::int64_t, 2>>(load_element(pointer_to(address), dtype));
   return cpu::scalar::extended(words[0], dtype);
+}
+
+// Gives how many there are, or -1 if an index is out of bounds. `x` are the arguments of a Select.
+std::int64_t list_items(const std::int64_t* x, DType selector, std::int64_t stride, Address* items) {
+  const auto [first, step, length, table, extent] = std::array{x[0], x[1], x[2], x[5], x[6]};
+  if (selector == DType::boolean) {
+    std::int64_t count = 0;
+    for (std::int64_t i = 0; i < length; ++i) {
+      items[count] = table + i * stride;
+      count += *pointer_to<std::uint8_t>(first + i * step) != 0 ? 1 : 0;
+    }
+    return count;
+  }
+  for (std::int64_t i = 0; i < length; ++i) {
+    const Address at = first + i * step;
+    const std::int64_t index = selector == DType::int64   ? *pointer_to<std::int64_t>(at)
+                               : selector == DType::int32 ? *pointer_to<std::int32_t>(at)
+                                                          : integer_at(at, selector);
+    if (index < -extent || index >= extent) return -1;
+    items[i] = table + (index < 0 ? index + extent : index) * stride;
+  }
+  return length;
+}
+
+template <std::uint64_t Size>
+void move_items(Frame& frame, std::span<const Address> items, Address listed, bool writes) {
+  auto* log = pointer_to<Saved>(frame.log);
+  for (const Address item : items) {
+    if (writes) {
+      std::memcpy(&log->bits, pointer_to(item), Size);
+      log++->place = item | Size << 56;
+    }
+    std::memcpy(pointer_to(writes ? item : listed), pointer_to(writes ? listed : item), Size);
+    listed += Size;
+  }
+  frame.log = cpu::address_of(log);
 }
 
 // Neighbouring axes that are all reduced, or all kept.
@@ -113,6 +150,7 @@ bool ScalarUfunc::run(Frame& frame) const {
   for (std::size_t i = 0; i < addresses.size(); ++i)
     addresses[i] = reinterpret_cast<char*>(&frame.arguments[4 * i]);
   strides[ufunc.dtypes.size() - 1] = itemsize(ufunc.dtypes.back());
+  if (ufunc.dtypes.size() == 2) strides[0] = itemsize(ufunc.dtypes[0]);  // as NumPy does, and its loop may tell
   const std::intptr_t count = 1;
   ufunc.run(addresses.data(), &count, strides.data(), ufunc.data);
   return true;
@@ -196,28 +234,28 @@ bool Select::run(Frame& frame) {
   const std::int64_t* x = frame.arguments.data();
   const std::int64_t size = itemsize(dtype);
   const std::int64_t length = x[2];
-  const std::int64_t extent = x[6];
   const std::int64_t* strides = x + 6 + rank;
+  const Extents shape(x + 7, rank - 1);
+  if (!frame.spend(100 + length * (4 + count_of(shape) + (writes ? 2 * sizeof(Saved) : 0)))) return false;
+  std::array<Address, most_selected> items;  // NOLINT(*-member-init)
+  const std::int64_t count = list_items(x, selector, strides[0], items.data());
+  if (count < 0) return false;
+  const std::span<const Address> chosen(items.data(), count);
+  if (rank == 1 && size <= 8) {
+    const auto move = size == 8   ? move_items<8>
+                      : size == 4 ? move_items<4>
+                      : size == 2 ? move_items<2>
+                                  : move_items<1>;
+    move(frame, chosen, x[3], writes);
+  }
   const std::int64_t one = 1;
-  const Extents shape = rank > 1 ? Extents(x + 7, rank - 1) : Extents(&one, 1);
-  if (!frame.spend(100 + length * (4 + count_of(shape)))) return false;
-  const std::array<std::int64_t, most_axes> dense = dense_strides(shape, x[4] == 0 ? 0 : size);
-  std::int64_t count = 0;
-  for (std::int64_t i = 0; i < length; ++i) {
-    std::int64_t index = integer_at(x[0] + i * x[1], selector);
-    if (selector == DType::boolean && index == 0) continue;
-    index = selector == DType::boolean ? i : index < 0 ? index + extent : index;
-    if (index < 0 || index >= extent) return false;
-    const View item{x[5] + index * strides[0], strides + (rank > 1 ? 1 : 0), size};
-    const View listed{x[3] + count++ * x[4], dense.data(), size};
-    if (writes) {
-      if (!saver.save(frame, shape, item)) return false;
-      copy_view(shape, item, listed);
-    } else if (rank > 1) {
-      copy_view(shape, listed, item);
-    } else {
-      copy_element(pointer_to(listed.address), pointer_to(item.address), dtype);
-    }
+  const Extents item_shape = rank > 1 ? shape : Extents(&one, 1);
+  const std::array<std::int64_t, most_axes> dense = dense_strides(item_shape, size);
+  for (std::int64_t i = 0; i < count && (rank > 1 || size > 8); ++i) {
+    const View item{chosen[i], strides + (rank > 1 ? 1 : 0), size};
+    const View listed{x[3] + i * x[4], dense.data(), size};
+    if (writes && !saver.save(frame, item_shape, item)) return false;
+    writes ? copy_view(item_shape, item, listed) : copy_view(item_shape, listed, item);
   }
   frame.arguments[0] = count;
   return true;

@@ -87,9 +87,12 @@ struct FindExtreme : Helper {
   decltype(Routines::argmin_and_argmax)::value_type find;
 };
 
+/// The longest vector that a Select takes. From there, NumPy's own time counts for more than the interpreter's.
+inline constexpr std::int64_t most_selected = 2048;
+
 /// Reads or writes the items of an array that a vector of integers or booleans selects. The arguments are the
-/// address, stride and length of that vector; the address of the items in C order, and the stride between them,
-/// which is 0 for one value; and the address, shape and strides of the array. How many there are replaces the
+/// address, stride and length of that vector; the address of the items in C order, and the stride between them;
+/// and the address, shape and strides of the array. How many there are replaces the
 /// first.
 struct Select : Helper {
   Select(DType selector, DType dtype, std::size_t rank, bool writes)

@@ -274,6 +274,9 @@ bool Map::run_any(Frame& frame) {
   const View target{frame.arguments[rank_], &frame.arguments[rank_ + 1], itemsize(recipe_.dtype)};
   if (is_copy_ && !collides && target.address == frame.arguments[2 * rank_ + 1]) return true;
   // NumPy copies one vector to another with no buffer, and may read what it has just written.
+  const bool is_cast =
+      sizes_.size() == 2 && recipe_.nodes.size() == 1 && recipe_.nodes[0].formula.kind == NodeKind::cast;
+  if (is_cast && collides && rank_ == 1) return false;
   if (is_copy_ && collides && rank_ == 1 && target.strides[0] != views[1].strides[0] &&
       (target.strides[0] < 0) == (views[1].strides[0] < 0))
     return false;

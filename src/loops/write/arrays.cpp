@@ -144,12 +144,26 @@ Item allocate(Writer& w, DType dtype, std::span<const Word> shape, bool is_ours)
   return x;
 }
 
-Item vector_from(Writer& w, Items numbers, DType dtype) {
-  Item result = allocate(w, dtype, std::array{w.word(std::ssize(numbers))}, false);
-  for (int i = 0; const Item& x : numbers) {
-    if (!x.is(Sort::number)) refuse("a list or a tuple with {} in it", describe(x));
-    store_number(w, result.word() + itemsize(dtype) * i++, fit(w, x, dtype), false);
+Item array_from(Writer& w, const Item& listed, std::optional<DType> dtype) {
+  const auto is_listed = [](const Item& x) { return x.is(Sort::list) || x.is(Sort::tuple); };
+  std::vector<Word> shape;
+  std::vector<Item> items{listed};
+  while (!items.empty() && is_listed(items[0])) {
+    const std::size_t length = items_of(items[0].type).size();
+    shape.push_back(w.word(static_cast<std::int64_t>(length)));
+    for (const Item& row : std::exchange(items, {})) {
+      if (!is_listed(row) || items_of(row.type).size() != length) refuse("lists of several lengths");
+      std::ranges::copy(row.items(), std::back_inserter(items));
+    }
   }
+  DType common = items.empty() ? DType::float64 : DType::boolean;
+  for (const Item& x : items) {
+    if (!x.is(Sort::number)) refuse("an array of a list with {} in it", describe(x));
+    common = promote_types(common, x.dtype());
+  }
+  Item result = allocate(w, dtype.value_or(common), shape, false);
+  for (int i = 0; const Item& x : items)
+    store_number(w, result.word() + itemsize(result.dtype()) * i++, fit(w, x, result.dtype()), false);
   return result;
 }
 

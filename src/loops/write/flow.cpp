@@ -20,7 +20,7 @@ constexpr std::int64_t most_owed = 64;  // on a way forward, which pays no less 
 struct Activation {
   const Form* form;
   const Chart* chart;
-  int routine;  // its input, or -1
+  Type function;  // a routine or a composite, or unbound
   int at;
   int depth;  // of the loops around it
   std::vector<Item> registers;
@@ -48,7 +48,7 @@ class Flow {
     w_.graph.blocks.emplace_back();
     w_.form = &form_;
     w_.line = form_.steps[0].line;
-    state_.stack.push_back({&form_, &inputs_.chart_of(form_), -1, 0, 0, std::vector<Item>(form_.registers)});
+    state_.stack.push_back({&form_, &inputs_.chart_of(form_), {}, 0, 0, std::vector<Item>(form_.registers)});
     std::vector<std::int64_t> tags;
     for (const int input : carried()) tags.push_back(the_frame().inputs[input].before.tag);
     const std::int32_t other_entries = enter(tags);
@@ -164,7 +164,7 @@ class Flow {
 
   // Starts the first turn if the variables have these tags, and gives the block for if they do not.
   std::int32_t enter(const std::vector<std::int64_t>& tags) {
-    state_ = {{{&form_, &inputs_.chart_of(form_), -1, 0, 0, std::vector<Item>(form_.registers)}}, {}};
+    state_ = {{{&form_, &inputs_.chart_of(form_), {}, 0, 0, std::vector<Item>(form_.registers)}}, {}};
     Word matches = w_.word(1);
     for (std::size_t i = 0; const int input : carried()) {
       matches = matches & equal(w_.get(slot_word(input, false)), tags[i]);
@@ -189,13 +189,13 @@ class Flow {
   void join() {
     compute_pending();
     std::vector<std::int64_t> place;
-    for (const Activation& one : state_.stack) place.insert(place.end(), {one.routine, one.at});
+    for (const Activation& one : state_.stack) place.insert(place.end(), {one.function.tag(), one.at});
     std::vector<std::int64_t> tags;
     std::vector<Word*> words{&state_.position};
     each_value([&](Activation& one, int reg, bool is_live) {
       Item& x = one.registers[reg];
       if (!is_live) {
-        if (one.routine < 0) write_back(reg, x);
+        if (one.form == &form_) write_back(reg, x);
         x = {};
         return;
       }
@@ -268,6 +268,8 @@ class Flow {
       w_.program.constants.emplace_back(number, known->second.type);
     }
     if (known->second.is(Sort::unbound)) {
+      if (input.way == Input::Way::updated) refuse("a store into an attribute");
+      if (input.way == Input::Way::entry) refuse("a subscript of {}", w_.host.describe(input.parent));
       if (input.way == Input::Way::attribute)
         refuse("the attribute {} of {}", input.name, w_.host.describe(input.parent));
       refuse(fmt::runtime(input.way == Input::Way::outer ? "{}, which has no value or is assigned by the loop"
@@ -280,9 +282,14 @@ class Flow {
 
   Item read(int reg) {
     const Activation& one = top();
-    if (!one.chart->is_assigned[reg])
-      return read_input(
-          {one.routine < 0 ? Input::Way::variable : Input::Way::outer, one.routine, one.form->names[reg]});
+    if (!one.chart->is_assigned[reg]) {
+      const std::string& name = one.form->names[reg];
+      if (one.form == &form_) return read_input({Input::Way::variable, -1, name});
+      if (one.function.sort == Sort::routine) return read_input({Input::Way::outer, one.function.input, name});
+      Item builtin{builtin_named(name)};
+      builtin.type.is_ours = one.function.is_ours;
+      return builtin;
+    }
     const Item& x = one.registers[reg];
     if (!x.is(Sort::unbound) && !x.is(Sort::other)) return x;
     const std::string_view name = std::cmp_less(reg, one.form->names.size()) ? one.form->names[reg] : "a constant";
@@ -293,7 +300,7 @@ class Flow {
   Item named(const Item& given) {
     Item x = computed(w_, given);
     const auto can_name = [](auto self, Type type) -> bool {
-      return type.sort != Sort::zip && type.sort != Sort::iterator && type.sort != Sort::list &&
+      return type.sort != Sort::zip && type.sort != Sort::iterator &&
              std::ranges::all_of(items_of(type), [&](Type item) { return self(self, item); });
     };
     if (!can_name(can_name, x.type)) refuse("a name for {}", describe(x));
@@ -310,8 +317,7 @@ class Flow {
 
   // ---- calls
 
-  void call_routine(Type routine, CallArguments arguments) {
-    const Form& form = w_.host.form_of(routine);
+  bool call_routine(Type routine, const Form& form, CallArguments arguments) {
     const auto is_same = [&](const Activation& one) { return one.form == &form; };
     if (std::ranges::any_of(state_.stack, is_same) || state_.stack.size() > deepest_call)
       refuse("a recursive or deep call");
@@ -330,13 +336,17 @@ class Flow {
       registers[place] = named(value);
     }
     for (int i = 0; i < form.parameters; ++i) {
-      if (registers[i].is(Sort::unbound))
-        registers[i] = read_input({Input::Way::default_value, routine.input, form.names[i]});
+      if (!registers[i].is(Sort::unbound)) continue;
+      registers[i] = routine.sort == Sort::builtin
+                         ? Item{{Sort::none}}
+                         : read_input({Input::Way::default_value, routine.input, form.names[i]});
     }
     const int depth = top().depth + top().chart->depths[top().at];
-    state_.stack.push_back({&form, &inputs_.chart_of(form), routine.input, 0, depth, std::move(registers)});
+    state_.stack.push_back({&form, &inputs_.chart_of(form), routine, 0, depth, std::move(registers)});
     compute_pending();
     w_.mark = {};
+    top().at = -1;
+    return go_to(0);
   }
 
   // `min` and `max` give one of their arguments, with its own type.
@@ -363,15 +373,18 @@ class Flow {
   bool call(std::vector<Item> x) {
     const Item function = x[0];
     CallArguments arguments{{x.begin() + 1, x.end()}, step().keywords};
-    if (function.is(Sort::routine)) {
-      call_routine(function.type, std::move(arguments));
-      top().at = -1;
-      return go_to(0);
-    }
+    if (function.is(Sort::routine))
+      return call_routine(function.type, w_.host.form_of(function.type), std::move(arguments));
     if (function.is(Sort::object)) refuse("a call of {}", w_.host.describe(function.type.input));
     const std::string_view name = function.is(Sort::builtin) ? name_of(function.type) : "";
-    if ((name == "min" || name == "max") && x.size() > 2 && step().keywords.empty())
-      return choose_extreme(name == "max", x[1], Items(x).subspan(2));
+    if ((name == "min" || name == "max") && x.size() > 1 && step().keywords.empty()) {
+      const std::vector<Item> all = x.size() > 2                                  ? arguments.values
+                                    : x[1].is(Sort::tuple) || x[1].is(Sort::list) ? x[1].items()
+                                                                                  : std::vector<Item>();
+      if (all.size() > 1) return choose_extreme(name == "max", all[0], Items(all).subspan(1));
+    }
+    if (const Form* composite = name.empty() ? nullptr : w_.host.composite(function.type))
+      return call_routine(function.type, *composite, std::move(arguments));
     if (function.is(Sort::method) && name_of(items_of(function.type)[1]) == "array.fill") compute_pending();
     return give(call_builtin(w_, function, std::move(arguments)));
   }
@@ -409,14 +422,18 @@ class Flow {
   // Says whether this way goes on.
   bool take_step() {
     const Step& now = step();
-    w_.form = top().form;
-    w_.line = now.line;
+    if (top().function.sort != Sort::builtin) {
+      w_.form = top().form;
+      w_.line = now.line;
+    }
     if (w_.graph.instrs.size() > most_instrs) refuse("too much code");
     std::vector<Item> x(now.from.size());
     std::ranges::transform(now.from, x.begin(), [&](int reg) { return read(reg); });
     for (const Item& one : x) {
-      const bool is_opaque = one.is(Sort::object) && now.verb != Verb::attribute && now.verb != Verb::call &&
-                             now.verb != Verb::move && now.name != "is";
+      const bool is_opaque = one.is(Sort::object) && now.verb != Verb::attribute &&
+                             now.verb != Verb::updated_attribute && now.verb != Verb::call &&
+                             now.verb != Verb::move && now.name != "is" &&
+                             !(now.verb == Verb::item && x[1].is(Sort::text));
       if (is_opaque) refuse("{}, which is {}", inputs_.all[one.type.input].name, w_.host.describe(one.type.input));
     }
     switch (now.verb) {
@@ -428,6 +445,12 @@ class Flow {
       }
       case Verb::move: move(x[0]); return go_to(top().at + 1);
       case Verb::operate: return give(operate(w_, now.name, x));
+      case Verb::operate_for_mask: return give(operate_for_mask(w_, now.name, x));
+      case Verb::updated_attribute: {
+        Item old = x[0].is(Sort::object) ? read_input({Input::Way::updated, x[0].type.input, now.name}) : Item{};
+        if (!old.is(Sort::array)) refuse("a store into an attribute");
+        return give(std::move(old));
+      }
       case Verb::update: return give(update(w_, now.name, x[0], x[1]));
       case Verb::attribute:
         return give(x[0].is(Sort::object) ? read_input({Input::Way::attribute, x[0].type.input, now.name})
@@ -436,7 +459,10 @@ class Flow {
       case Verb::tuple: return give(joined(w_, Sort::tuple, x));
       case Verb::list: return give(joined(w_, Sort::list, x));
       case Verb::slice: return give(joined(w_, Sort::slice, x));
-      case Verb::item: return give(get_item(w_, x[0], x[1]));
+      case Verb::item:
+        return give(x[0].is(Sort::object)
+                        ? read_input({Input::Way::entry, x[0].type.input, std::string(name_of(x[1].type))})
+                        : get_item(w_, x[0], x[1]));
       case Verb::store: {
         const bool is_in_place = x.size() > 3 && x[0].is(Sort::array) && !x[1].is_array() && x[3].is(Sort::array);
         if (!is_in_place) set_item(w_, x[0], x[1], x[2]);

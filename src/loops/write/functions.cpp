@@ -9,6 +9,7 @@ namespace {
 using enum DType;
 
 const Item none{{Sort::none}};
+const Item absent{{.sort = Sort::none, .number = 1}};  // which is None only where that is the default
 
 // One call of a function that is known by its name.
 class Call {
@@ -38,7 +39,7 @@ class Call {
            name_.starts_with("ufunc.") || name_.starts_with("array.") ? name_.substr(6) : name_);
   }
 
-  // Puts the arguments in the order of these parameters, with None for those that are not given. A name that starts
+  // Puts the arguments in the order of these parameters, with `absent` for the others. A name that starts
   // with "=" is only a keyword, and "" is only a position.
   void bind(std::initializer_list<std::string_view> parameters) {
     std::vector<Item> named(x_.end() - std::ssize(keywords_), x_.end());
@@ -46,7 +47,7 @@ class Call {
     if (positionals == 0 || positionals > parameters.size() || parameters.begin()[positionals - 1].starts_with('='))
       refuse_arguments();
     x_.resize(positionals);
-    x_.resize(parameters.size(), none);
+    x_.resize(parameters.size(), absent);
     for (std::size_t i = 0; i < named.size(); ++i) {
       const auto is_named = [&](std::string_view one) {
         return one.substr(one.starts_with('=') ? 1 : 0) == keywords_[i];
@@ -57,14 +58,14 @@ class Call {
     }
   }
 
-  bool flag(const Item& x) const { return !x.is(Sort::none) && literal_of(w_, x, "a flag") != 0; }
+  bool flag(const Item& x) const { return x.type != absent.type && literal_of(w_, x, "a flag") != 0; }
 
   DType dtype_of(const Item& x, DType otherwise) const {
     if (x.is(Sort::none) || x.is(Sort::dtype)) return x.is(Sort::dtype) ? x.dtype() : otherwise;
-    const std::string_view name = x.is(Sort::builtin) ? name_of(x.type) : "";
-    if (name != "bool" && name != "int" && name != "float" && name != "complex")
-      refuse("{} as a dtype", describe(x));
-    return name == "bool" ? boolean : name == "int" ? int64 : name == "float" ? float64 : complex128;
+    const std::optional<DType> dtype =
+        x.is(Sort::builtin) || x.is(Sort::text) ? dtype_named(name_of(x.type)) : std::nullopt;
+    if (!dtype) refuse("{} as a dtype", describe(x));
+    return *dtype;
   }
 
   // ---- Python's
@@ -98,10 +99,16 @@ class Call {
     return x.type.is_dense ? Item{{Sort::range}, {x.words[0], x.words[1], w_.word(1)}} : x.items()[0];
   }
 
+  std::optional<Item> special_float(std::string_view text) const {
+    const double value = text == "nan" ? NAN : text == "-inf" ? -HUGE_VAL : text == "inf" ? HUGE_VAL : 0;
+    return value != 0 ? std::optional(python_number(float64, {w_.real(Bank::f64, value)})) : std::nullopt;
+  }
+
   std::optional<Item> python() {
     if (name_ == "range") return make_range(w_, x_);
     if (x_.size() == 1) {
       if (name_ == "len" && !x_[0].is(Sort::zip)) return python_int(length_of(w_, x_[0]));
+      if (name_ == "float" && x_[0].is(Sort::text)) return special_float(name_of(x_[0].type));
       if (name_ == "abs") return operate(w_, "absolute", x_);
       if (name_ == "bool") return python_bool(truth_of(w_, x_[0]));
       if (name_ == "reversed") return reversed(w_, x_[0]);
@@ -168,10 +175,13 @@ class Call {
     return packed(w_, cast(w_, x, dtype));
   }
 
-  Item vector_of(Items items, const Item& given) const {
-    DType common = items.empty() ? float64 : boolean;
-    for (const Item& x : items) common = promote_types(common, x.dtype());
-    return vector_from(w_, items, dtype_of(given, common));
+  // NumPy drops a bound that is None, or an int at the end of an integer dtype's range.
+  Item clip() {
+    if (x_[0].is(Sort::number)) x_[0].type.is_python = false;
+    if (x_[1].is(Sort::none)) return call_ufunc(w_, "minimum", std::array{x_[0], x_[2]});
+    if (x_[2].is(Sort::none)) return call_ufunc(w_, "maximum", std::array{x_[0], x_[1]});
+    if (!is_inexact(x_[0].dtype()) && is_inexact(x_[1].dtype()) != is_inexact(x_[2].dtype())) refuse_arguments();
+    return call_ufunc(w_, "clip", x_);
   }
 
   Item cross(const Item& a, const Item& b) const {
@@ -184,14 +194,14 @@ class Call {
       };
       parts.push_back(call_ufunc(w_, "subtract", std::array{product(i, j), product(j, i)}));
     }
-    Item result = vector_of(parts, none);
+    Item result = array_from(w_, joined(w_, Sort::tuple, parts), {});
     result.type.is_ours = a.type.is_ours || b.type.is_ours;
-    return result;
+    return flattened(w_, result);  // NumPy gives a view
   }
 
   Item rounded_to_decimals() {
     bind({"", "decimals"});
-    const std::int64_t decimals = x_[1].is(Sort::none) ? 0 : literal_of(w_, x_[1], "a count of decimals");
+    const std::int64_t decimals = x_[1].type == absent.type ? 0 : literal_of(w_, x_[1], "a count of decimals");
     if (!x_[0].is_numeric() || !is_float(x_[0].dtype()) || decimals < 0 || decimals > 9) refuse_arguments();
     if (decimals == 0) return call_ufunc(w_, "rint", std::array{x_[0]});
     const Item scale = python_number(float64, {w_.real(Bank::f64, std::pow(10, decimals))});
@@ -235,10 +245,7 @@ class Call {
       return result;
     }
     if (count == 3 && name == "where") return call_where(w_, x_);
-    if (count == 3 && name == "clip" && x_[0].is_numeric()) {
-      if (x_[0].is(Sort::number)) x_[0].type.is_python = false;
-      return call_ufunc(w_, "clip", x_);
-    }
+    if (count == 3 && name == "clip" && x_[0].is_numeric()) return clip();
     if (name == "round" || name == "around") return rounded_to_decimals();
     if (count == 2 && name == "isclose") return are_close(x_[0], x_[1]);
     if (count == 2 && name == "dot") return multiply_matrices(w_, x_[0], x_[1], true);
@@ -247,11 +254,13 @@ class Call {
     if (name.starts_with("zeros") || name.starts_with("ones") || name.starts_with("empty") ||
         name.starts_with("full"))
       return create(name);
-    if (name == "array") {
+    if (name == "array" || name == "asarray") {
       bind({"", "dtype"});
-      if (x_[0].is(Sort::list) || x_[0].is(Sort::tuple)) return vector_of(x_[0].items(), x_[1]);
+      if (x_[0].is(Sort::list) || x_[0].is(Sort::tuple))
+        return array_from(w_, x_[0], x_[1].is(Sort::none) ? std::nullopt : std::optional(dtype_of(x_[1], float64)));
       if (!x_[0].is_array() || x_[0].type.is_ours != is_ours_) return {};
-      return copied(x_[0], dtype_of(x_[1], x_[0].dtype()));
+      const DType dtype = dtype_of(x_[1], x_[0].dtype());
+      return name == "asarray" && dtype == x_[0].dtype() ? x_[0] : copied(x_[0], dtype);
     }
     if (!x_[0].is_array()) return {};
     if (count == 1 && name == "copy") return is_method ? packed(w_, x_[0]) : copied(x_[0], x_[0].dtype());
@@ -300,7 +309,25 @@ std::optional<Item> field_of_array(Writer& w, const Item& x, std::string_view na
 
 }  // namespace
 
+std::optional<DType> dtype_named(std::string_view text) {
+  if (text == "int" || text == "float" || text == "complex")
+    return text == "int" ? int64 : text == "float" ? float64 : complex128;
+  for (const DTypeRow& row : dtype_table) {
+    const bool is_named =
+        text == row.name || (row.kind != Kind::boolean && text == fmt::format("{}{}", row.name[0], row.size));
+    if (is_named && row.dtype != float16) return row.dtype;
+  }
+  return {};
+}
+
 Item get_attribute(Writer& w, const Item& x, std::string_view name) {
+  if (x.is(Sort::builtin) && name_of(x.type) == "np") {  // in a composite
+    if (const std::optional<DType> dtype = dtype_named(name))
+      return {{.sort = Sort::dtype, .dtype = *dtype, .is_callable = true}};
+    Item function{builtin_named(fmt::format("numpy.{}", name))};
+    function.type.is_ours = x.type.is_ours;
+    return function;
+  }
   if (x.is(Sort::builtin) && name == "outer" && name_of(x.type).starts_with("ufunc.") &&
       !name_of(x.type).ends_with(".outer")) {
     Item outer{builtin_named(fmt::format("{}.outer", name_of(x.type)))};
@@ -315,9 +342,11 @@ Item get_attribute(Writer& w, const Item& x, std::string_view name) {
   constexpr std::array<std::string_view, 20> methods{
       "round", "all",  "any", "argmax", "argmin", "astype", "clip", "conj", "conjugate", "copy",
       "dot",   "fill", "max", "mean",   "min",    "prod",   "std",  "sum",  "transpose", "var"};
-  const bool is_method = x.is_array()
-                             ? std::ranges::count(methods, name) > 0
-                             : x.is(Sort::number) && (name == "conjugate" || (name == "item" && !x.type.is_python));
+  const bool is_method =
+      x.is_array()
+          ? std::ranges::count(methods, name) > 0
+          : x.is(Sort::number) && (name == "conjugate" ||
+                                   ((name == "item" || name == "clip" || name == "round") && !x.type.is_python));
   if (!is_method) refuse("the attribute {} of {}", name, describe(x));
   return joined(w, Sort::method, std::array{x, Item{builtin_named(fmt::format("array.{}", name))}});
 }

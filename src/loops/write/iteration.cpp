@@ -97,7 +97,7 @@ Item take_next(Writer& w, Item& iterator) {
 }
 
 Item unpack(Writer& w, const Item& x, std::size_t count) {
-  if (x.is(Sort::tuple) && items_of(x.type).size() == count) return x;
+  if ((x.is(Sort::tuple) || x.is(Sort::list)) && items_of(x.type).size() == count) return x;
   if (!x.is_array()) refuse("unpacking {} into {} names", describe(x), count);
   const Item array = computed(w, x);
   w.guard(equal(array.shape()[0], count), "an array has another length than its targets");

@@ -227,6 +227,41 @@ Item operate_in_python(Writer& w, std::string_view name, Items operands) {
   return (is_float(dtype) ? operate_on_floats : operate_on_integers)(w, name, operands[0], operands[1]);
 }
 
+Item operate_for_mask(Writer& w, std::string_view name, Items operands) {
+  const auto is_int = [](const Item& x) { return x.is_python_number() && x.dtype() == int64; };
+  if (!std::ranges::all_of(operands, is_int)) return operate(w, name, operands);
+  const Word a = operands[0].word();
+  const Word b = operands[1].word();
+  const bool is_shift = name == "left_shift";
+  if (is_shift) w.guard(below(b, 64), too_many_bits);
+  const bool has_partial = operands[0].type.is_partial || operands[1].type.is_partial;
+  if (w.hopes(Hope::no_long_integer) && !has_partial && !name.starts_with("bitwise_")) {
+    if (is_shift) w.hope(Hope::no_long_integer, equal(a << b >> b, a));
+    const Code code = name == "add"        ? Code::checked_add
+                      : name == "subtract" ? Code::checked_sub
+                                           : Code::checked_mul;
+    return python_int(is_shift ? a << b : w.checked(code, a, b, w.exit_for(Hope::no_long_integer)));
+  }
+  Item result = python_int(is_shift               ? a << b
+                           : name == "add"        ? a + b
+                           : name == "subtract"   ? a - b
+                           : name == "multiply"   ? a * b
+                           : name == "bitwise_or" ? a | b
+                                                  : a ^ b);
+  result.type.is_partial = !name.starts_with("bitwise_") || has_partial;
+  return result;
+}
+
+Item apply_mask(Writer& w, std::string_view name, Items operands) {
+  const Item& mask = operands.back();
+  if (!mask.is_python_number() || mask.dtype() != int64 || mask.type.is_partial ||
+      (name != "bitwise_and" && name != "remainder"))
+    refuse("an integer that may need more than 64 bits");
+  const Word bits = name == "remainder" ? mask.word() - 1 : mask.word();
+  w.guard(name == "remainder" ? (mask.word() > 0) & equal(mask.word() & bits, 0) : bits >= 0, too_many_bits);
+  return python_int(operands[0].word() & bits);
+}
+
 Item call_python(Writer& w, std::string_view name, Items operands) {
   std::vector<Type> types;
   std::vector<Word> words;
@@ -277,6 +312,8 @@ std::optional<Item> call_on_numbers(Writer& w, std::string_view name, Items oper
     return whole(w, name == "round" ? rounded(x.word(), Rounding::nearest) : x.word());
   }
   const bool is_pythons = name == "complex" || name == "round" || (name == "pow" && operands.size() == 3);
+  if (name == "round" && operands.size() == 2 && !operands[0].type.is_python)
+    return call_builtin(w, {builtin_named("numpy.round")}, {{operands.begin(), operands.end()}, {}});
   if (is_pythons && std::ranges::all_of(operands, &Item::is_python_number)) return call_python(w, name, operands);
   return {};
 }

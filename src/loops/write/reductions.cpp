@@ -34,7 +34,19 @@ Item contiguous(Writer& w, const Item& x) {
   return x.is(Sort::array) && x.type.rank == 1 && x.type.is_dense ? x : packed(w, x);
 }
 
+// NumPy takes the rows of any other view through a buffer, and sums each filling of that by itself.
+void require_one_filling(Writer& w, const Item& x) {
+  constexpr std::int64_t buffered_elements = 8192;
+  Word size = w.word(1);
+  Word is_contiguous = w.word(1);
+  for (std::size_t axis = x.type.rank; axis-- > 0; size = size * x.shape()[axis])
+    is_contiguous = is_contiguous & equal(x.strides()[axis], size * itemsize(x.dtype()));
+  w.guard(is_contiguous | (size <= buffered_elements), "the arrays are large", Cause::size);
+}
+
 Item fold(Writer& w, std::string_view name, std::optional<int> identity, const Item& x, DType dtype, Span span) {
+  if (is_inexact(dtype) && identity && x.is(Sort::array) && x.type.rank > 1) require_one_filling(w, x);
+  if (name == "multiply" && is_complex(dtype) && x.type.rank > 1) refuse("prod of a complex matrix");
   const Item cast_terms = cast(w, x, dtype);
   const Item terms = cast_terms.is(Sort::array) && x.type.rank == 1 ? cast_terms : contiguous(w, cast_terms);
   const Word size = size_of(w, terms.shape());
@@ -95,6 +107,7 @@ Item multiply_vectors(Writer& w, const Item& a, const Item& b, bool is_dot) {
   w.call<Dot>(std::array{count, a.word(), a.strides()[0], b.word(), b.strides()[0], to}, "", w.host.routines(dtype),
               itemsize(dtype), is_dot);
   const Item sum = load_number(w, to, dtype);
+  if (!is_dot && is_complex(dtype)) w.guard(differ(count, 1), "a complex product of one term");
   if (!is_dot || !is_inexact(dtype)) return sum;
   const Word is_single = equal(count, 1);
   const auto first = [&](const Item& x) { return load_number(w, choose(is_single, x.word(), to), dtype); };
@@ -129,6 +142,9 @@ Item multiply_matrices(Writer& w, const Item& left, const Item& right, bool is_d
     if (!x.is_array() || x.type.rank > 2) refuse("a product of what is neither a vector nor a matrix");
   }
   const DType dtype = promote_types(left.dtype(), right.dtype());
+  for (const Item& x : {left, right}) {
+    if (x.is(Sort::array) && x.dtype() != dtype) w.guard(differ(x.strides()[0], 0), "an operand is not in C order");
+  }
   const Item a = computed(w, cast(w, left, dtype));
   const Item b = computed(w, cast(w, right, dtype));
   const Word inner = a.shape().back();

@@ -47,7 +47,7 @@ Cut cut(Writer& w, const Item& slice, Word extent) {
   const Word stride = magnitude(step);
   if (stride.known() == 1) return {start, step, distance.is(extent) ? extent : greater(distance, 0)};
   const Word length = choose(distance > 0, (distance - 1) / stride + 1, 0);
-  return {start, step, length};
+  return {start, choose(length > 0, step, 1), length};
 }
 
 // An array of no axes stands for an element.
@@ -90,6 +90,7 @@ std::pair<Item, std::vector<Word>> selection(Writer& w, const Item& x, const Ite
   if (key.type.rank != 1 || is_inexact(key.dtype()) || key.dtype() == DType::uint64)
     refuse("{} with {} axes as a subscript", describe(key), key.type.rank);
   if (key.dtype() == DType::boolean) w.guard(equal(key.shape()[0], x.shape()[0]), "a mask has another length");
+  w.guard(key.shape()[0] <= most_selected, "the arrays are large", Cause::size);
   return {computed(w, key), {x.shape().begin() + 1, x.shape().end()}};
 }
 
@@ -110,6 +111,7 @@ void require_same_shape(Writer& w, const Item& x, const Item& mask) {
 Item gather(Writer& w, const Item& x, const Item& key) {
   if (key.dtype() == DType::boolean && key.type.rank == x.type.rank && x.type.rank > 1) {
     require_same_shape(w, x, key);
+    w.guard(size_of(w, x.shape()) <= most_selected, "the arrays are large", Cause::size);
     return gather(w, flattened(w, packed(w, x)), flattened(w, packed(w, key)));
   }
   auto [selector, shape] = selection(w, x, key);
@@ -156,7 +158,7 @@ Item item_of_tuple(Writer& w, const Item& x, const Item& key) {
     std::vector<Item> kept;
     for (std::int64_t i = 0; i < *part.length.known(); ++i)
       kept.push_back(items[*part.start.known() + i * *part.step.known()]);
-    return joined(w, Sort::tuple, kept);
+    return joined(w, x.type.sort, kept);
   }
   const Word index = index_of(w, key);
   const Word position = choose(index < 0, index + items.size(), index);
@@ -202,7 +204,7 @@ Item row_of(Writer& w, const Item& x, Word position) {
 }
 
 Item get_item(Writer& w, const Item& x, const Item& key) {
-  if (x.is(Sort::tuple)) return item_of_tuple(w, x, key);
+  if (x.is(Sort::tuple) || x.is(Sort::list)) return item_of_tuple(w, x, key);
   if (!x.is_array()) refuse("a subscript of {}", describe(x));
   if (key.is_array()) return gather(w, computed(w, x), key);
   Item view = basic_view(w, computed(w, x), key);
@@ -215,7 +217,7 @@ void set_item(Writer& w, const Item& x, const Item& key, const Item& value) {
   if (key.is_array()) return scatter(w, x, key, value);
   const Item view = basic_view(w, x, key);
   const bool is_listed = value.is(Sort::tuple) || value.is(Sort::list);
-  if (view.type.rank > 0) return assign(w, view, is_listed ? vector_from(w, value.items(), x.dtype()) : value);
+  if (view.type.rank > 0) return assign(w, view, is_listed ? array_from(w, value, x.dtype()) : value);
   if (!value.is(Sort::number)) refuse("a store of {} into an element", describe(value));
   store_number(w, view.word(), fit(w, value, x.dtype()), true);
 }

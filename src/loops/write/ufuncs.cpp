@@ -101,14 +101,15 @@ Ufunc prepare(Writer& w, std::string_view name, std::vector<Item>& operands) {
   const bool has_array = std::ranges::any_of(operands, &Item::is_array);
   if (name == "divide" && !is_inexact(common)) common = float64;
   if (is_comparison(name) && is_integer(common) && common != uint64 && !has_array) common = int64;
+  if (name == "matmul" || (name == "ldexp" && is_weak(operands[0]))) refuse("{} with these arguments", name);
   std::vector<DType> dtypes;
   for (Item& x : operands) {
-    if (is_weak(x)) x = fit(w, x, common);
-    if (name.starts_with("logical_")) x = cast(w, x, boolean);
-    dtypes.push_back(x.dtype());
+    if (name.starts_with("logical_"))
+      x = cast(w, is_weak(x) && x.dtype() == int64 ? fit(w, x, common) : x, boolean);
+    dtypes.push_back(!is_weak(x) ? x.dtype() : name == "ldexp" && x.dtype() == int64 ? int32 : common);
   }
   Ufunc ufunc = find_ufunc(w, name, dtypes);
-  for (std::size_t i = 0; Item & x : operands) x = cast(w, x, ufunc.dtypes[i++]);
+  for (std::size_t i = 0; Item & x : operands) x = converted(w, x, ufunc.dtypes[i++]);
   return ufunc;
 }
 
@@ -136,6 +137,10 @@ Item apply(Writer& w, std::string_view name, const Ufunc& ufunc, std::vector<Ite
     for (const Item& x : operands) {
       if (x.is_array())
         w.guard(size_of(w, x.shape()) <= most_inexact_elements, "the arrays are large", Cause::size);
+      // Whether NumPy's loop then gets that stride or a buffer depends on much else, and its bits depend on that.
+      if (x.is(Sort::array) && std::ranges::any_of(operands, [](const Item& one) { return one.type.rank > 1; })) {
+        for (const Word stride : x.strides()) w.guard(stride >= 0, "a math function of a matrix that is reversed");
+      }
     }
     return computed_by(w, ufunc, std::move(operands));
   }
@@ -169,6 +174,8 @@ Item operate_on_numbers(Writer& w, std::string_view name, std::vector<Item> x) {
   for (const Item& one : x) own.push_back(one.type.is_python ? boolean : one.dtype());
   const Ufunc ufunc = prepare(w, name, x);
   const DType dtype = ufunc.dtypes[0];
+  if (is_complex(dtype) && (name.starts_with("less") || name.starts_with("greater")))
+    refuse("the order of complex numbers");
   // It leaves the op to the ufunc if the result's dtype is that of neither operand, or the first is a boolean.
   const bool is_left_to_ufunc = std::ranges::count(own, dtype) == 0 || (has_boolean && own[0] == boolean);
   if (is_integer(dtype) && x.size() == 2 && w.hopes(Hope::no_overflow)) {
@@ -262,6 +269,10 @@ Item operate(Writer& w, std::string_view name, Items operands) {
       refuse("`is`, other than with None");
     return python_bool(w.word(operands[0].type == operands[1].type ? 1 : 0));
   }
+  if ((name == "equal" || name == "not_equal") && operands[0].is(Sort::text) && operands[1].is(Sort::text))
+    return python_bool(w.word((operands[0].type == operands[1].type) == (name == "equal") ? 1 : 0));
+  if (std::ranges::any_of(operands, [](const Item& x) { return x.type.is_partial; }))
+    return apply_mask(w, name, operands);
   common_dtype(operands);
   if (name == "matmul") return multiply_matrices(w, operands[0], operands[1], false);
   if (std::ranges::any_of(operands, &Item::is_array))
@@ -280,6 +291,9 @@ Item update(Writer& w, std::string_view name, const Item& x, const Item& y) {
   const Item result = operate(w, name, std::array{x, y});
   if (kind(result.dtype()) > kind(x.dtype()) || result.type.rank > x.type.rank)
     refuse("an update that does not fit its array");
+  // NumPy takes another loop for one element in place, which does not fuse products and sums.
+  if (is_complex(result.dtype()) && !result.pending)
+    w.guard(differ(size_of(w, x.shape()), 1), "a complex product of one element");
   assign(w, x, result);
   return x;
 }

@@ -66,6 +66,7 @@ std::string describe(const Item& x) {
     case Sort::list: return "a list";
     case Sort::zip: return "an iterator";
     case Sort::dtype: return "a dtype";
+    case Sort::text: return "a string";
     case Sort::builtin: return std::string(name_of(x.type));
     case Sort::method:
     case Sort::routine: return "a function";
@@ -74,7 +75,7 @@ std::string describe(const Item& x) {
 }
 
 Word truth_of(Writer& w, const Item& x) {
-  if (x.is(Sort::none) || x.is(Sort::tuple)) return w.word(items_of(x.type).empty() ? 0 : 1);
+  if (x.is(Sort::none) || x.is(Sort::tuple) || x.is(Sort::list)) return w.word(items_of(x.type).empty() ? 0 : 1);
   if (!x.is(Sort::number)) refuse("the truth of {}", describe(x));
   if (x.dtype() == DType::boolean) return x.word();
   return is_complex(x.dtype()) ? differ(x.words[0], 0) | differ(x.words[1], 0) : differ(x.word(), 0);

@@ -67,6 +67,9 @@ Item lowered(Writer& w, const Formula& formula, DType dtype, Items operands);
 
 /// An operator, by the name of NumPy's ufunc, on numbers of Python's.
 Item operate_in_python(Writer& w, std::string_view name, Items operands);
+/// An operator whose result goes to `&` or `%`, or one of those with such a result. Only the low bits count then.
+Item operate_for_mask(Writer& w, std::string_view name, Items operands);
+Item apply_mask(Writer& w, std::string_view name, Items operands);
 /// Has Python call the builtin.
 Item call_python(Writer& w, std::string_view name, Items operands);
 /// `int`, `float`, `abs`, `round` and the functions of `math`.
@@ -94,7 +97,8 @@ Ufunc find_ufunc(Writer& w, std::string_view name, std::span<const DType> dtypes
 
 /// A new array in C order, with no values yet.
 Item allocate(Writer& w, DType dtype, std::span<const Word> shape, bool is_ours);
-Item vector_from(Writer& w, Items numbers, DType dtype);
+/// Of a list or a tuple of numbers, or of such lists.
+Item array_from(Writer& w, const Item& listed, std::optional<DType> dtype);
 Item deferred(Writer& w, const Formula& formula, DType dtype, std::vector<Item> operands);
 /// The array that a pending one stands for. Anything else stays as it is.
 Item computed(Writer& w, const Item& x);
@@ -143,6 +147,7 @@ struct CallArguments {
   std::span<const std::string> keywords;  ///< of the last values
 };
 
+std::optional<DType> dtype_named(std::string_view text);
 Item get_attribute(Writer& w, const Item& x, std::string_view name);
 Item call_builtin(Writer& w, const Item& function, CallArguments arguments);
 

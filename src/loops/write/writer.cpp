@@ -42,7 +42,7 @@ void Writer::store(Word address, DType format, Word value, bool is_logged) {
 std::int32_t Writer::exit(Cause cause, std::string_view reason, std::optional<Hope> hope) {
   std::vector<Exit>& exits = program.exits;
   auto found = std::ranges::find_if(exits, [&](const Exit& one) {
-    return (hope || (one.line == line && one.form == form)) && one.cause == cause && one.reason == reason;
+    return one.line == line && one.form == form && one.cause == cause && one.reason == reason;
   });
   if (found == exits.end()) found = exits.insert(found, {cause, form, line, std::string(reason), hope});
   return first_exit + static_cast<std::int32_t>(found - exits.begin());
@@ -50,7 +50,7 @@ std::int32_t Writer::exit(Cause cause, std::string_view reason, std::optional<Ho
 
 std::int32_t Writer::exit_for(Hope hope) {
   constexpr std::array reasons{"a negative index", "a broadcast", "an integer of NumPy's overflows",
-                               "the types vary too much"};
+                               "the types vary too much", "a long integer"};
   return exit(hope == Hope::no_overflow ? Cause::warning : Cause::wrong_guess, reasons[static_cast<int>(hope)],
               hope);
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "core/fail.h"
 #include "loops/run/frame.h"
 
@@ -16,12 +18,14 @@ enum class Hope : std::uint8_t {
   no_broadcast,
   no_overflow,  ///< of NumPy's integers, of which it warns
   few_versions,
+  no_long_integer,  ///< of Python's, before a mask
 };
 
 /// What a loop has learned from its earlier programs.
 struct Lessons {
   std::uint32_t lost_hopes = 0;
-  std::size_t most_versions = 4;  ///< of one place in the code, for different types
+  std::set<std::pair<const Form*, int>> long_lines;  ///< on which `no_long_integer` is lost, which is by line
+  std::size_t most_versions = 4;                     ///< of one place in the code, for different types
 };
 
 /// The statuses that are no obstacle.
@@ -90,7 +94,10 @@ class Writer : Immovable {
   void guard(Word condition, std::string_view reason, Cause cause = Cause::value);
   Word checked(Code code, Word a, Word b, std::int32_t status);
 
-  bool hopes(Hope hope) const { return (lessons.lost_hopes >> static_cast<int>(hope) & 1) == 0; }
+  bool hopes(Hope hope) const {
+    if (hope == Hope::no_long_integer) return !lessons.long_lines.contains({form, line});
+    return (lessons.lost_hopes >> static_cast<int>(hope) & 1) == 0;
+  }
   std::int32_t exit_for(Hope hope);
   void hope(Hope hope, Word condition) { guard_with(condition, exit_for(hope)); }
 

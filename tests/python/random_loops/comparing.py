@@ -47,7 +47,9 @@ def inputs(seed):
         "p": rng.random(8) < 0.5,
         "c": (rng.normal(size=8) + 1j * rng.normal(size=8)).astype("c8" if seed % 4 == 0 else "c16"),
         "frozen": frozen,
-        "params": types.SimpleNamespace(rate=0.25, count=np.int64(3)),
+        "params": types.SimpleNamespace(rate=0.25, count=np.int64(3), field=a[12:]),
+        "table": [3, -2, 8],
+        "settings": {"size": 4, "mode": ["fast", "slow"][seed % 2]},
         **{"offset": 1, "big": 2**70, "log": [], "np": np, "math": math, "cmath": cmath},
     }
 
@@ -61,7 +63,7 @@ def _bits(x):
 
 def _described(x, seen):
     if isinstance(x, tuple | list):
-        return type(x), [_described(item, seen) for item in x]
+        return type(x).__name__, [_described(item, seen) for item in x]
     if not isinstance(x, np.ndarray):
         return (type(x), _bits(np.asarray(x))) if isinstance(x, np.generic) else (type(x), repr(x))
     seen.append(x)

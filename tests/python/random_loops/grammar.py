@@ -46,6 +46,9 @@ KINDS = {
     ),
     "I": (  # an integer
         "n; m; n; i; j; {S}; {S}; k[{J}]; q[{J}]; g[{R}, {J}]; len(a); t.shape[1]; pair[0]; params.count",
+        "((n * 6364136223846793005 + {I}) & 0xFFFFFFFF); (((m << 60) ^ {I} * 2**61) % 2**48); "
+        "((n * 2**62 - {I}) % {S}); ((m * 2**62 + 1) & {I}); sum({K}); max({K}); np.count_nonzero({V}); "
+        "table[{R} % 3]; settings['size']; max([{I}, {I}]); min(table); "
         "({I} + {I}); ({I} - {I}); ({I} * {S}); ({I} // {S}); ({I} % {S}); ({I} & {I}); ({I} | {I}); "
         "({I} ^ {I}); ({I} << {I} % 5); ({I} >> {I} % 70); (-{I}); (~{I}); abs({I}); min({I}, {I}); "
         "max({I}, {I}, {S}); int({F} % 1e6); int({U}); int({I}); ({I} if {B} else {I}); ({I} or {I}); "
@@ -68,6 +71,8 @@ KINDS = {
     "F": (  # a float
         "x; y; x; a[{J}]; b[{J}]; f[{J}]; t[{R}, {J}]; t[{R}][{J}]; 0.5; -2.25; 0.1; np.pi; row[{R} % 2]; "
         "params.rate; -0.0",
+        "float('inf'); min({V}); sum({V}); round({F}, 1); np.clip({F}, 0, None); np.float_power(0.1, {F}); "
+        "np.ldexp({F}, {S}); np.array([[{N}, 1], [2, {F}]]).sum(); "
         "({F} + {N}); ({N} - {F}); ({F} * {N}); ({N} / {S}); ({N} / (abs({F}) + 1)); ({F} // {S}); "
         "({N} % 2.5); (-{F}); abs({F}); ({F} ** 2); (abs({F}) ** 0.3); math.sqrt(abs({N})); math.sin({N}); "
         "math.exp({F} % 3); math.log(abs({N}) + 1); math.atan2({N}, {N}); math.hypot({N}, {N}); "
@@ -99,6 +104,7 @@ KINDS = {
     ),
     "B": (  # a truth value
         "(i > 2); (i % 2 == 0); p[{J}]; True; ({N} < {N}); ({I} == {I})",
+        "({I} in (2, -1, 3)); ({N} not in [0.5]); (settings['mode'] == 'fast'); np.logical_and({F}, 1e-60); "
         "({N} <= {N}); ({N} > {N}); ({N} != {N}); ({N} < {N} <= {N}); ({B} and {B}); ({B} or {B}); (not {N}); "
         "({B} & {B}); ({B} ^ {B}); ({U} >= {I}); ({U} < {F}); math.isnan({N}); np.isfinite({F}); {P}.any(); "
         "np.all({P}); bool({Z}); (v is None); ({Z} == {Z}); np.logical_or({N}, {B}); np.isclose({F}, {F})",
@@ -112,6 +118,7 @@ KINDS = {
     "V": (  # four floats
         "a[:4]; a[4:]; b[j:j + 4]; a[::2]; b[::-2]; f[2:6]; t[{R}, 1:5]; t[1:, {J}]; t.T[{J}, :4]; row; "
         "np.flip(a[1:5]); a[k[:4] % 8]",
+        "np.roll({V}, {I}); np.diff(a[2:7]); np.asarray({V}); np.clip({V}, None, {F}); "
         "({V} + {V}); ({V} - {N}); ({F} * {V}); ({V} * {K}); ({V} / {S}); ({K} / 4); (-{V}); abs({V}); "
         "({V} ** 2); np.sqrt({V}); np.sin({V}); np.exp({V}); np.maximum({V}, {N}); np.where({P}, {V}, {N}); "
         "({V} % 3); (abs({V}) ** 1.5); {V}.copy(); {V}[::-1]; {M}.sum(axis=0); np.max({M}, 0); {M}.mean(0); "
@@ -123,6 +130,7 @@ KINDS = {
     ),
     "K": (  # four integers
         "k[:4]; k[3:7]; q[::2]; g[{R}, 4:]; g[:4, {J}]",
+        "np.arange(4); np.arange({S}, {S} * 3 % 5, -1)[:1] + k[:4]; np.arange(j, j + 8, 2); "
         "({K} + {K}); ({K} * {S}); ({K} // {S}); ({K} % {S}); ({K} & {I}); ({K} >> 1); (~{K}); "
         "np.minimum({K}, {K}); ({K} - u[:4]); ({K} ** 2); ({K} ** 3); ({V} % 9).astype(int); g[1:, :4].sum(1); "
         "np.where({P}, {K}, 0); ({K} + {P}); ({K} // {K})",
@@ -140,6 +148,7 @@ KINDS = {
     ),
     "M": (  # a matrix of 3 by 4
         "t[:3, :4]; t[2:, 4:]; t[::2, ::2]; t[j % 3:j % 3 + 3, 1:5]",
+        "np.roll({M}, {S}, {S} % 2); np.roll({M}, 1, axis=-1); np.exp({M}); (abs({M}) ** 1.5); "
         "({M} + {M}); ({M} * {V}); ({M} - {N}); ({M} * {V}[:3, None]); np.outer({V}[:3], {V}); "
         "np.add.outer({V}[1:], {K}); ({M} @ t[:4, :4]); np.tanh({M}); {M}.copy(); np.zeros((3, 4), 'f4'); "
         "({M} - {M}.max(axis=1, keepdims=True)); {M}[..., ::-1]",
@@ -148,6 +157,7 @@ KINDS = {
 }
 
 STATEMENTS = (
+    "params.field -= {V}; "
     "n = {I}; m = {I}; n += {I}; m ^= {I}; n *= {S}; m //= {S}; x = {F}; y = {F}; x += {N}; y *= {F}; "
     "y /= {S}; v = {N}; w = {N}; v += {N}; w -= {I}; z = {Z}; n, m = m, n + {S}; v, w = {N}, v; "
     "x, y = ends({V}); a[{J}] = {N}; b[{J}] += {N}; f[{J}] = {N}; k[{J}] = {I}; q[{J}] += {S}; "
