@@ -1,6 +1,6 @@
 """Times NPBench's NumPy programs under `python` and `python -m fusible`, and its Numba versions.
 
-    python bench/npbench.py CHECKOUT [--preset M] [--only REGEX] [--numba PYTHON]
+    python bench/npbench.py CHECKOUT [--preset M] [--only REGEX] [--rounds N] [--numba PYTHON]
 
 Each version has a process of its own, and the best of its calls counts. Results must agree with NumPy's within the
 suite's tolerances.
@@ -83,6 +83,7 @@ def main() -> None:
     parser.add_argument("checkout", type=Path)
     parser.add_argument("--preset", default="M")
     parser.add_argument("--only", default="", metavar="REGEX")
+    parser.add_argument("--rounds", type=int, default=1, help="how often NumPy and the runner take turns")
     parser.add_argument("--numba", metavar="PYTHON", help="an interpreter that has Numba and SciPy")
     options = parser.parse_args()
 
@@ -95,12 +96,15 @@ def main() -> None:
         files = options.checkout.glob(f"npbench/benchmarks/{about['relative_path']}/{name}_numba_*.py")
         with tempfile.TemporaryDirectory() as folder:
             given, results = (options.checkout, info, options.preset), Path(folder, "results")
-            plain = _measure([sys.executable], *given, "numpy", results)
-            fused = _measure([sys.executable, "-m", "fusible"], *given, "numpy", results)
+            both = [sys.executable], [sys.executable, "-m", "fusible"]
+            rounds = [
+                [_measure(python, *given, "numpy", results) for python in both] for _ in range(options.rounds)
+            ]
             versions = [file.stem.removeprefix(f"{name}_") for file in files] if options.numba else []
             peers = [times[1] for one in versions if (times := _measure([options.numba], *given, one, results))]
-        if plain is None or fused is None:
+        if not all(map(all, rounds)):
             sys.exit(f"{name} failed or did not validate")
+        plain, fused = ([min(times) for times in zip(*side, strict=True)] for side in zip(*rounds, strict=True))
         ours[name] = plain[1] / fused[1]
         if peers:
             theirs[name] = plain[1] / min(peers)
