@@ -12,11 +12,29 @@ using cpu::pointer_to;
 constexpr std::size_t most_views = Recipe::most_operands + 1;
 constexpr std::int64_t staged_elements = 512;
 constexpr std::int64_t widest_element = 16;
-constexpr std::int64_t most_traffic = 2 << 20;  // in bytes of cache lines. More is worth a plan, and threads.
+constexpr std::int64_t most_traffic = 1 << 20;  // in bytes of cache lines. More is worth a plan, and threads.
 
 // Room for one call. Its pages are touched only as they are needed.
 alignas(64) constinit std::array<std::array<std::byte, staged_elements * widest_element + 64>, most_views> stages{};
 alignas(64) constinit std::array<std::byte, most_elements * widest_element> whole_result{};
+
+// Views that overlap, as those of a stencil do, count once. A target that is logged counts twice.
+std::int64_t traffic_of(Extents shape, std::span<const View> views, bool is_logged) {
+  constexpr std::int64_t line_pair = 128;
+  std::int64_t total = 0;
+  for (std::size_t i = 0; i < views.size(); ++i) {
+    const std::pair range = range_of(shape, views[i]);
+    const auto overlaps = [&](const View& other) {
+      return range_of(shape, other).first < range.second && range.first < range_of(shape, other).second;
+    };
+    if (std::ranges::any_of(views.first(i), overlaps)) continue;
+    std::int64_t step = line_pair;
+    for (std::size_t axis = 0; axis < shape.size(); ++axis)
+      step = shape[axis] > 1 ? std::min(step, std::abs(views[i].strides[axis])) : step;
+    total += count_of(shape) * step * (i == 0 && is_logged ? 2 : 1);
+  }
+  return total;
+}
 
 }  // namespace
 
@@ -261,16 +279,12 @@ bool Map::run_any(Frame& frame) {
   std::array<View, most_views> views;  // NOLINT(*-member-init)
   argument += rank_;
   bool collides = false;
-  std::int64_t traffic = 0;
   for (std::size_t i = 0; i < sizes_.size(); ++i, argument += 1 + rank_) {
     views[i] = {*argument, argument + 1, sizes_[i]};
     collides = collides || (is_old_ && i > 0 && may_collide(shape, views[0], views[i]));
-    std::int64_t step = 2 * sizeof(CacheLine);  // as lines are fetched in pairs
-    for (std::size_t axis = 0; axis < rank_; ++axis)
-      step = std::min(step, shape[axis] > 1 ? std::abs(views[i].strides[axis]) : step);
-    traffic += count * step;
   }
-  if (traffic > most_traffic) return frame.too_large();
+  if (count > 1024 && traffic_of(shape, std::span(views).first(sizes_.size()), is_old_) > most_traffic)
+    return frame.too_large();
   const View target{frame.arguments[rank_], &frame.arguments[rank_ + 1], itemsize(recipe_.dtype)};
   if (is_copy_ && !collides && target.address == frame.arguments[2 * rank_ + 1]) return true;
   // NumPy copies one vector to another with no buffer, and may read what it has just written.
