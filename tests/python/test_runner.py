@@ -162,6 +162,32 @@ def test_a_module_of_the_users_may_have_the_name_of_one_of_pythons(run):
     assert run("-m", "fusible", "script.py", files=files) == (0, "2 1\n", "")
 
 
+def test_a_hot_loop_imports_no_module_of_the_users(run):
+    script = textwrap.dedent("""\
+        import numpy as np
+        x, total = np.arange(99_999.0), 0
+        for i in range(len(x)):
+            total += x[i]
+        print(total)
+    """)
+    files = {"script.py": script, "cmath.py": "print('imported')"}
+    assert run("-m", "fusible", "script.py", files=files) == (0, "4999850001.0\n", "")
+
+
+def test_a_loop_may_become_hot_as_the_program_ends(run):
+    script = textwrap.dedent("""\
+        import numpy as np
+        class Last:
+            def __del__(self, x=np.arange(99_999)):
+                total = 0
+                for i, value in enumerate(x):
+                    total += i + value
+                print(int(total))
+        last = Last()
+    """)
+    assert run("-m", "fusible", "script.py", files={"script.py": script}) == (0, "9999700002\n", "")
+
+
 def test_other_libraries_get_numpys_own_arrays(run):
     script = """
         import pickle, numpy as np, pandas as pd

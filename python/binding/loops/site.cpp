@@ -99,6 +99,7 @@ bool are_warnings_strict() {
 
 const char* why_not_now() {
   static const handle get_trace = handle(PySys_GetObject("gettrace")).inc_ref();
+  if (Py_IsInitialized() == 0) return "the program is ending";
   if (shared.is_busy) return "another loop is running";
   if (is_strict()) return "errstate asks to hear of floating-point errors";
   if (are_warnings_strict()) return "a filter asks to hear of every warning";
@@ -233,6 +234,7 @@ nb::object make_type(const char* name, std::size_t size, std::vector<PyType_Slot
 void fusible::python::bind_loops(nb::module_& inner) {
   using namespace loops;
   using runner::site_method;
+  is_walk(nb::none());  // makes its class, which a finalizer at the program's end could not
   static std::array methods{site_method<LoopSite, start, 1>("start"), site_method<LoopSite, call, 1>("call"),
                             site_method<LoopSite, turn, 0>("turn"), PyMethodDef{}};
   const handle type =

@@ -61,8 +61,15 @@ def _is_plain_attribute(owner: Any, name: str) -> bool:
     return not isinstance(owner, type | ModuleType | super)
 
 
-def _has_no_debugger() -> bool:
-    """From Python 3.12, one may use `sys.monitoring`, where it is tool 0. A tool for coverage is tool 1."""
+@functools.cache
+def _import_names() -> None:
+    with only_installed_modules():
+        importlib.import_module("fusible._runner.names")
+
+
+def _may_compile_loops() -> bool:
+    """From Python 3.12, a debugger may use `sys.monitoring`, where it is tool 0. A tool for coverage is tool 1."""
+    _import_names()
     monitoring = getattr(sys, "monitoring", None)
     return monitoring is None or not (monitoring.get_tool(0) or monitoring.get_tool(1))
 
@@ -96,7 +103,7 @@ def _start() -> None:
         _is_plain_attribute,
     )
     runner.show_plain_code(gates.plain_codes)
-    runner.prepare_loops(_has_no_debugger, lambda: None)
+    runner.prepare_loops(_may_compile_loops, lambda: None)
     gates.open_all(_site_for)
 
 
