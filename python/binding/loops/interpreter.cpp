@@ -203,7 +203,7 @@ Type Interpreter::read(int number, const Input& input, Words words) {
     const std::optional<DType> dtype = quick_dtype(object);
     const bool is_exact =
         dtype && dtype != DType::float16 && (PyType_Check(object.ptr()) || object.is(numpy_dtype(*dtype)));
-    if (is_exact) return {.sort = Sort::dtype, .dtype = *dtype, .is_callable = PyType_Check(object.ptr())};
+    if (is_exact) return {.sort = Sort::dtype, .dtype = *dtype, .is_callable = PyType_Check(object.ptr()) != 0};
   }
   return {.sort = Sort::object, .input = input_number};
 }

@@ -72,7 +72,7 @@ struct LoopSite {
 };
 
 void note(const char* event, handle reason, std::int64_t count) {
-  if (runner::observer != nullptr && count > 0) handle(runner::observer)(event, "", reason, count);
+  if (runner::observer != nullptr && count > 0) handle{runner::observer}(event, "", reason, count);
 }
 
 void note(const char* event, const char* reason, std::int64_t count = 1) {

@@ -102,7 +102,8 @@ void reduce_runs(const Reduce& how, std::span<const Run> runs, Address to, Addre
     const std::int64_t taken = run.is_reduced ? 1 : count;
     copy_row(to, run.to_stride, from, run.from_stride, taken, itemsize(how.ufunc.dtypes[0]));
     from += run.from_stride;
-    if ((count -= taken) == 0) return;
+    count -= taken;
+    if (count == 0) return;
   }
   std::array addresses{pointer_to<char>(to), pointer_to<char>(from), pointer_to<char>(to)};
   const std::array<std::intptr_t, 3> strides{run.to_stride, run.from_stride, run.to_stride};

@@ -292,7 +292,7 @@ class Flow {
     }
     const Item& x = one.registers[reg];
     if (!x.is(Sort::unbound) && !x.is(Sort::other)) return x;
-    const std::string_view name = std::cmp_less(reg, one.form->names.size()) ? one.form->names[reg] : "a constant";
+    const std::string name = std::cmp_less(reg, one.form->names.size()) ? one.form->names[reg] : "a constant";
     refuse("{}, which has no value that can be compiled", name);
   }
 

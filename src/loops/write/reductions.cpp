@@ -106,7 +106,7 @@ Item multiply_vectors(Writer& w, const Item& a, const Item& b, bool is_dot) {
   const Word count = a.shape()[0];
   w.call<Dot>(std::array{count, a.word(), a.strides()[0], b.word(), b.strides()[0], to}, "", w.host.routines(dtype),
               itemsize(dtype), is_dot);
-  const Item sum = load_number(w, to, dtype);
+  Item sum = load_number(w, to, dtype);
   if (!is_dot && is_complex(dtype)) w.guard(differ(count, 1), "a complex product of one term");
   if (!is_dot || !is_inexact(dtype)) return sum;
   const Word is_single = equal(count, 1);

@@ -171,6 +171,7 @@ Item operate_on_numbers(Writer& w, std::string_view name, std::vector<Item> x) {
   const bool has_boolean =
       std::ranges::any_of(x, [](const Item& one) { return one.dtype() == boolean && !one.type.is_python; });
   std::vector<DType> own;
+  own.reserve(x.size());
   for (const Item& one : x) own.push_back(one.type.is_python ? boolean : one.dtype());
   const Ufunc ufunc = prepare(w, name, x);
   const DType dtype = ufunc.dtypes[0];

@@ -29,7 +29,7 @@ struct Lessons {
 };
 
 /// The statuses that are no obstacle.
-enum Status : std::int32_t { paused, finished, other_types, first_exit };
+enum Status : std::uint8_t { paused, finished, other_types, first_exit };
 
 struct Exit {
   Cause cause;

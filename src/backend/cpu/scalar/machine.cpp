@@ -86,7 +86,8 @@ class Machine final : public Executable {
           break;
         case Code::put: frame[step.immediate] = a; break;
         case Code::spend:
-          if (static_cast<std::int64_t>(frame[fuel_word] -= step.immediate) < 0) return step.status;
+          frame[fuel_word] -= step.immediate;
+          if (static_cast<std::int64_t>(frame[fuel_word]) < 0) return step.status;
           break;
         case Code::call:
           if (!calls_[step.immediate].helper(calls_[step.immediate].context, frame)) return step.status;

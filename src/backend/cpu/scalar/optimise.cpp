@@ -163,7 +163,8 @@ class Optimiser {
     for (const Id id : std::exchange(block.instrs, {})) {
       Instr instr = graph_.instrs[id];
       for (Id& arg : instr.args) arg = same(arg);
-      if ((same_[id] = graph_.fold(instr)) != no_id) continue;
+      same_[id] = graph_.fold(instr);
+      if (same_[id] != no_id) continue;
       const bool is_last_stored = instr.args[0] == last_store.args[0] && instr.format == last_store.format;
       if (is_last_stored && instr.code == Code::save) continue;
       if (is_last_stored && instr.code == Code::load) same_[id] = last_store.args[1];
