@@ -67,7 +67,7 @@ endif()
 if(NOT DEFINED CMAKE_UNITY_BUILD)
   set_target_properties(fusible PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 endif()
-foreach(folder ops/linalg ops/sort transforms/control transforms/derive transforms/program transforms/text
+foreach(folder ops/linalg ops/nn ops/sort transforms/control transforms/derive transforms/program transforms/text
                backend/gpu backend/gpu/cuda backend/gpu/library backend/gpu/opencl backend/gpu/source
                backend/cpu/scalar loops/run loops/write)
   file(GLOB together src/${folder}/*.cpp)

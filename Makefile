@@ -24,17 +24,20 @@ CPP_FILES := $(shell find . \( -name '.?*' -o -path ./build -o -path ./dist \) -
 PACKAGE_SOURCES := pyproject.toml CMakeLists.txt python/CMakeLists.txt \
                    $(shell find cli cmake include src python/binding) $(shell find python/fusible -name '*.py')
 
-.PHONY: demo test test-loops lint bench wheel api format clean configure-cpp configure-apart
+.PHONY: demo models test test-loops test-models lint bench wheel api format clean configure-cpp configure-apart
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 
 demo: build/python/installed $(VENV)/group-demo
 	$(VENV)/bin/python examples/kmeans.py $(ARGS)
 
+models: build/python/installed $(VENV)/group-models
+	for name in generate_text search_sentences classify_image; do $(VENV)/bin/python examples/$$name.py || exit; done
+
 # The Python tests run again with the small tier off, since most of their arrays would never meet a plan. These
 # choose for themselves, run in other processes, or are about large arrays or other libraries.
 ONLY_ONCE := api array_api_consumers bench cli dask demo docs input_limits interrupts labelled_and_plotted layers \
-  long_runs loops loops_decorator neighbours process random_programs runner runner_code scarcity \
+  long_runs loops loops_decorator neighbours onnx_nodes process random_programs runner runner_code scarcity \
   small_calls small_tier training_example
 
 test: system-test build/python/installed $(VENV)/group-demo $(VENV)/group-test configure-cpp
@@ -46,6 +49,9 @@ test: system-test build/python/installed $(VENV)/group-demo $(VENV)/group-test c
 
 test-loops: build/python/installed $(VENV)/group-test
 	cd tests/python && ../../$(VENV)/bin/python -m random_loops --programs 100000 $(ARGS)
+
+test-models: build/python/installed $(VENV)/group-test $(VENV)/group-models-test
+	$(VENV)/bin/python -m pytest tests/models tests/python/test_nn.py
 
 # clang-tidy reads the compile commands of both builds, and mypy reads the demo's imports.
 lint: system-lint build/python/installed $(VENV)/group-demo $(VENV)/group-lint configure-apart

@@ -8,6 +8,8 @@
 #include <csignal>
 #include <iostream>
 
+#include "keys.h"
+
 namespace fu = fusible;
 namespace fs = std::filesystem;
 
@@ -35,11 +37,13 @@ std::optional<T> to_number(const std::string& text) {
   return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
 }
 
+bool is_safetensors(const fs::path& file) { return file.extension() == ".safetensors"; }
+
 fu::Array read_input(const std::string& value, const fu::Spec& spec) {
   if (!spec.shape.empty()) return fu::load(value);
   if (value == "true" || value == "false") return fu::from_scalar(value == "true");
   const auto real = to_number<double>(value);
-  if (real && spec.dtype >= fu::DType::float16) return fu::from_scalar(*real);
+  if (real && fu::detail::is_inexact(spec.dtype)) return fu::from_scalar(*real);
   if (const auto whole = to_number<std::int64_t>(value)) return fu::from_scalar(*whole);
   if (const auto large = to_number<std::uint64_t>(value)) return fu::from_scalar(*large);
   return real ? fu::from_scalar(*real) : fu::load(value);
@@ -73,32 +77,77 @@ class OrderlyStop {
   std::array<struct sigaction, stop_signals.size()> before_{};
 };
 
-void save_results(const fu::Arrays& results, const fs::path& folder) {
-  std::vector<fs::path> files(results.size());
-  for (std::size_t i = 0; i < files.size(); ++i) files[i] = folder / ("result" + std::to_string(i) + ".npy");
-  fs::create_directories(folder);
+void save_results(const fu::Arrays& results, const fs::path& output) {
+  std::vector<fs::path> files;
+  fu::Weights named;
+  for (const fu::Array& result : results) {
+    const std::string name = "result" + std::to_string(files.size());
+    files.push_back(is_safetensors(output) ? fs::path(output.string() + ", " + name) : output / (name + ".npy"));
+    named.emplace(name, result);
+  }
+  if (const fs::path folder = is_safetensors(output) ? output.parent_path() : output;
+      !is_safetensors(output) || !folder.empty())
+    fs::create_directories(folder);
   {
     const OrderlyStop stop;
-    fu::save_all(files, results);
+    is_safetensors(output) ? fu::save_safetensors(output, named) : fu::save_all(files, results);
   }
   for (std::size_t i = 0; i < files.size(); ++i)
     std::cout << files[i].string() << ": " << to_string(fu::Spec{results[i].shape(), results[i].dtype()}) << '\n';
 }
 
-void run(const fu::Program& program, Assignments inputs, const fs::path& folder) {
+[[noreturn]] void refuse_both(const std::string& first, const std::string& second, const std::string& file) {
+  throw CLI::ValidationError("--input", "one key of " + file + " suits both '" + first + "' and '" + second +
+                                            "'; name their dict, as in NAME=" + file);
+}
+
+// Takes each argument that the file has a key for, among those that belong to `owner` if that is not empty. The
+// leaf of a traced dict is named after the dict, then two underscores, and then its key.
+void take_by_keys(const std::string& owner, const std::string& file, const std::vector<std::string>& names,
+                  fu::Weights& taken) {
+  const auto offered = cli::by_name(fu::load_safetensors(file));
+  std::map<std::string, std::string> users;  // of each key
+  for (const std::string& name : names) {
+    if (!owner.empty() && name != owner && !name.starts_with(owner + "__")) continue;
+    const std::size_t split = owner.empty() ? name.find("__", 1) : owner.size();
+    auto [match, end] = offered.equal_range(name);
+    if (match == end && split < name.size()) std::tie(match, end) = offered.equal_range(name.substr(split + 2));
+    for (; match != end; ++match) {
+      const auto& [key, array] = match->second;
+      if (const auto [user, is_first] = users.emplace(key, name); !is_first) refuse_both(user->second, name, file);
+      if (!taken.emplace(name, array).second)
+        throw CLI::ValidationError("--input", "more than one key suits '" + name + "'");
+    }
+  }
+  if (users.empty()) throw CLI::ValidationError("--input", "no key of " + file + " suits an argument");
+}
+
+void run(const fu::Program& program, const std::vector<std::string>& given, const fs::path& output) {
   const std::vector<std::string> names = program.argument_names();
   const std::vector<fu::Spec> specs = program.argument_specs();
+  std::vector<std::string> single;
+  fu::Weights by_key;
+  for (const std::string& item : given) {
+    if (!is_safetensors(item)) {
+      single.push_back(item);
+    } else {
+      const std::size_t equals = fs::exists(item) ? std::string::npos : item.find('=');
+      take_by_keys(equals != std::string::npos ? item.substr(0, equals) : "", item.substr(equals + 1), names,
+                   by_key);
+    }
+  }
+  Assignments inputs = split_assignments("--input", single);
   for (const auto& [name, value] : inputs) {
     if (std::ranges::count(names, name) == 0)
       throw CLI::ValidationError("--input", "the program has no argument '" + name + "'");
   }
   fu::Arrays arguments;
   for (std::size_t i = 0; i < names.size(); ++i) {
-    if (!inputs.contains(names[i]))
+    if (!inputs.contains(names[i]) && !by_key.contains(names[i]))
       throw CLI::ValidationError("--input", "argument '" + names[i] + "' (" + to_string(specs[i]) + ") is missing");
-    arguments.push_back(read_input(inputs[names[i]], specs[i]));
+    arguments.push_back(inputs.contains(names[i]) ? read_input(inputs[names[i]], specs[i]) : by_key.at(names[i]));
   }
-  save_results(program(arguments), folder);
+  save_results(program(arguments), output);
 }
 
 void explain(const fu::Program& program, const Assignments& given, bool ir) {
@@ -136,13 +185,15 @@ int run_command(int argc, char** argv) {
     return sub;
   };
 
-  CLI::App* sub = command("run", "Run a program on .npy files", [&](const fu::Program& program) {
-    run(program, split_assignments("--input", assignments), output);
-  });
-  sub->add_option("-i,--input", assignments, "An argument, as a .npy file or for a scalar as a number")
+  CLI::App* sub = command("run", "Run a program on .npy or .safetensors files",
+                          [&](const fu::Program& program) { run(program, assignments, output); });
+  sub->add_option("-i,--input", assignments,
+                  "An argument, as a .npy file or for a scalar as a number; or a .safetensors file, whose keys "
+                  "name arguments")
       ->type_name("NAME=FILE")
       ->allow_extra_args(false);
-  sub->add_option("-o,--output", output, "The folder for result0.npy, result1.npy and so on")
+  sub->add_option("-o,--output", output,
+                  "The folder for result0.npy, result1.npy and so on, or a .safetensors file")
       ->type_name("FOLDER")
       ->required();
 

@@ -11,11 +11,12 @@ find_package(PkgConfig REQUIRED)
 set(FUSIBLE_SIMD_MODULES sleef libhwy-contrib libhwy)
 pkg_check_modules(FUSIBLE_SIMD REQUIRED IMPORTED_TARGET ${FUSIBLE_SIMD_MODULES})
 find_path(LIBDIVIDE_INCLUDE libdivide.h REQUIRED)
+find_path(JSON_INCLUDE nlohmann/json.hpp REQUIRED)
 find_path(OPENCL_INCLUDE CL/cl.h REQUIRED) # only the headers: the library is loaded when a device is named
 
 add_library(fusible_dependencies INTERFACE)
 target_include_directories(fusible_dependencies SYSTEM INTERFACE $<BUILD_INTERFACE:${LIBDIVIDE_INCLUDE}>
-                           $<BUILD_INTERFACE:${OPENCL_INCLUDE}>)
+                           $<BUILD_INTERFACE:${JSON_INCLUDE}> $<BUILD_INTERFACE:${OPENCL_INCLUDE}>)
 target_link_libraries(fusible_dependencies INTERFACE Threads::Threads fmt::fmt PkgConfig::FUSIBLE_SIMD ${CMAKE_DL_LIBS})
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

@@ -1,5 +1,5 @@
 # The targets that build with Clang's sanitizers. docs/testing.md describes them.
-FUZZERS ?= program npy kernel_cache
+FUZZERS ?= program npy safetensors kernel_cache
 FUZZ_SECONDS ?= 600
 
 .PHONY: sanitize fuzz

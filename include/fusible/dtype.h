@@ -24,10 +24,11 @@ enum class DType : std::uint8_t {
   float64,
   complex64,
   complex128,
+  bfloat16,  ///< the upper half of a float32
 };
 
 /// How many dtypes there are. They are numbered from zero.
-inline constexpr int dtype_count = 14;
+inline constexpr int dtype_count = 15;
 
 /// NumPy's name for a dtype, such as "float32".
 std::string_view name(DType dtype);
@@ -62,6 +63,7 @@ inline constexpr auto dtype_table = [] {
            {DType::float64, Kind::floating, 8, "float64"},
            {DType::complex64, Kind::complex, 8, "complex64"},
            {DType::complex128, Kind::complex, 16, "complex128"},
+           {DType::bfloat16, Kind::floating, 2, "bfloat16"},
        }))
     table[static_cast<std::size_t>(row.dtype)] = row;
   return table;
@@ -74,6 +76,14 @@ constexpr bool is_integer(DType dtype) { return is_signed(dtype) || is_unsigned(
 constexpr bool is_float(DType dtype) { return kind(dtype) == Kind::floating; }
 constexpr bool is_complex(DType dtype) { return kind(dtype) == Kind::complex; }
 constexpr bool is_inexact(DType dtype) { return kind(dtype) >= Kind::floating; }
+
+/// Whether it is a float of 16 bits, which is computed as a float32 and then rounded.
+constexpr bool is_half(DType dtype) { return dtype == DType::float16 || dtype == DType::bfloat16; }
+
+/// The bits in the significand of a real float, with the hidden one.
+constexpr int digits(DType dtype) {
+  return dtype == DType::bfloat16 ? 8 : dtype == DType::float16 ? 11 : dtype == DType::float32 ? 24 : 53;
+}
 
 /// The dtype of a complex number's parts. Any other dtype is its own.
 constexpr DType component(DType dtype) {

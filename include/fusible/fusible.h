@@ -12,6 +12,7 @@
 #include "fusible/manipulation.h"
 #include "fusible/matmul.h"
 #include "fusible/memory.h"
+#include "fusible/nn.h"
 #include "fusible/profile.h"
 #include "fusible/program.h"
 #include "fusible/random.h"

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <span>
+#include <string>
 
 #include "fusible/array.h"
 
@@ -16,5 +18,15 @@ void save(const std::filesystem::path& file, const Array& x);
 
 /// Writes each array to its .npy file. If any of that fails or is interrupted, all the old files are left.
 void save_all(std::span<const std::filesystem::path> files, std::span<const Array> arrays);
+
+/// Arrays by name, as a .safetensors file holds them.
+using Weights = std::map<std::string, Array>;
+
+/// Maps a .safetensors file. Writing to an array leaves the file as it is. The file may be replaced or removed
+/// while they live, but must not be overwritten in place. Throws FileError, or ValueError if it is damaged.
+Weights load_safetensors(const std::filesystem::path& file);
+
+/// Writes a .safetensors file. If that fails, an old file is left whole.
+void save_safetensors(const std::filesystem::path& file, const Weights& weights);
 
 }  // namespace fusible

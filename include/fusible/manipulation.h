@@ -33,6 +33,10 @@ std::vector<Array> unstack(const Array& x, std::int64_t axis = 0);
 /// It is a read-only view. Under a transform it is a copy unless the two axes can be reshaped into one.
 Array diagonal(const Array& x, std::int64_t offset = 0, std::int64_t axis1 = -2, std::int64_t axis2 = -1);
 
+/// A read-only view of each run of `sizes[i]` elements along `axes[i]`. The runs are new last axes, and those axes
+/// count where they start. An axis may be given twice.
+Array sliding_window_view(const Array& x, const Dims& sizes, const Dims& axes);
+
 /// Arrays of one shape, joined along a new axis of the result. Their dtypes are promoted.
 Array stack(const std::vector<Array>& arrays, std::int64_t axis = 0);
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "fusible/io.h"
 #include "fusible/spec.h"
 #include "fusible/transforms.h"
 
@@ -23,10 +24,14 @@ class Program {
   /// Reads the text that `to_string` writes. Nothing in it is run. Throws ParseError.
   static Program parse(std::string_view text);
 
-  /// `parse`, from a file.
+  /// Likewise for a text that names some of its constants.
+  static Program parse(std::string_view text, const Weights& weights);
+
+  /// `parse`, from the files that `save` writes.
   static Program load(const std::filesystem::path& file);
 
-  /// Writes the text, with the constants in it. If that fails, an old file is left whole.
+  /// Writes the text. Large constants go beside it, under its name with ".safetensors" added. If that fails, the
+  /// old files are left whole.
   void save(const std::filesystem::path& file) const;
 
   /// Runs the program on arrays that fit its specs. Shared memory is read in place, and only during the call.
@@ -59,6 +64,9 @@ class Program {
 
   /// The text. docs/programs.md has its grammar.
   std::string to_string() const;
+
+  /// The constants that the text names and does not list. It does that only if they have millions of elements.
+  Weights weights() const;
 
   /// Equal for equal programs.
   std::size_t hash() const;

@@ -8,7 +8,8 @@
 
 namespace fusible {
 
-/// An extent that is known only by this name until a program runs. The name must be an identifier.
+/// An extent that is known only by this name until a program runs. The name must be an identifier, or a
+/// formula such as "((n * 2) + m)". Each pair of its brackets holds one of `+ - * / min`, and `/` rounds down.
 /// Under `trace` it may be used wherever a shape is taken. It never broadcasts, even if it turns out to be 1.
 std::int64_t symbol(std::string_view name);
 

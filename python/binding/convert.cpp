@@ -164,7 +164,9 @@ nb::object wrap(const Scalar& scalar) {
       scalar.value());
 }
 
-nb::object wrap(DType dtype) { return nb::borrow(numpy_dtype(dtype)); }
+nb::object wrap(DType dtype) {
+  return nb::borrow(dtype == DType::bfloat16 ? bfloat16_object() : numpy_dtype(dtype));
+}
 
 nb::tuple wrap(const Shape& shape) {
   auto extents = nb::steal<nb::tuple>(PyTuple_New(std::ssize(shape)));
@@ -220,11 +222,10 @@ Scalar to_scalar(const char* function, nb::handle object) {
 }
 
 DType to_dtype(const char* function, nb::handle object) {
-  for (int i = 0; i < dtype_count; ++i) {
-    if (object.is(numpy_dtype(static_cast<DType>(i)))) return static_cast<DType>(i);
-  }
+  if (const std::optional<DType> usual = quick_dtype(object)) return *usual;
+  if (bfloat16_object().equal(object)) return DType::bfloat16;
   const nb::object dtype = known.make_dtype(object);
-  for (int i = 0; i < dtype_count; ++i) {
+  for (int i = 0; i < numpy_dtype_count; ++i) {
     if (dtype.equal(numpy_dtype(static_cast<DType>(i)))) return static_cast<DType>(i);
   }
   throw TypeError(std::string(function) + ": " + nb::repr(dtype).c_str() + " is not one of Fusible's dtypes");

@@ -47,6 +47,20 @@ void bind_creation(nb::module_& module) {
       },
       any, nb::sig("def from_plain_list(items: object, /) -> Array | None"));
   module.def("borrow", [](handle ndarray) { return wrap(borrow(plain_memory(ndarray))); });
+  // The bits of bfloat16 pass as uint16.
+  module.def("borrow_bits", [](handle ndarray) {
+    Memory memory = plain_memory(ndarray);
+    if (std::exchange(memory.dtype, DType::bfloat16) != DType::uint16) throw TypeError("expected uint16");
+    return wrap(borrow(memory));
+  });
+  module.def("share_bits", [](const Array& x) {
+    Memory memory = share(x);
+    if (std::exchange(memory.dtype, DType::uint16) != DType::bfloat16) throw TypeError("expected bfloat16");
+    return view_as_numpy(std::move(memory));
+  });
+  module.def(
+      "dtype_of", [](handle dtype, const char* function) { return wrap(to_dtype(function, dtype)); }, any,
+      nb::arg("function") = "dtype");
   module.def("share", [](const Array& x) { return view_as_numpy(share(x)); });
 
   module.def(

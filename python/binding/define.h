@@ -42,6 +42,8 @@ auto read(const char* function, nb::handle object) {
   else if constexpr (std::same_as<T, Side>) return T(choice("side", std::array{"left", "right"}));
   else if constexpr (std::same_as<T, GridOrder>) return T(choice("indexing", std::array{"xy", "ij"}));
   else if constexpr (std::same_as<T, fft::Norm>) return T(choice("norm", norm_names));
+  else if constexpr (std::same_as<T, nn::Approximate>) return T(choice("approximate", std::array{"none", "tanh"}));
+  else if constexpr (std::same_as<T, nn::Reduce>) return T(choice("reduction", std::array{"none", "mean", "sum"}));
   else return object.is_none() ? T() : T(read<typename T::value_type>(function, object));
   // clang-format on
 }

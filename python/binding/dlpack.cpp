@@ -131,7 +131,8 @@ Array from_capsule(nb::handle capsule) {
 nb::dlpack::dtype dlpack_dtype(DType dtype) {
   using enum nb::dlpack::dtype_code;
   const detail::Kind kind = detail::kind(dtype);
-  const auto code = kind == detail::Kind::boolean            ? Bool
+  const auto code = dtype == DType::bfloat16                 ? Bfloat
+                    : kind == detail::Kind::boolean          ? Bool
                     : kind == detail::Kind::signed_integer   ? Int
                     : kind == detail::Kind::unsigned_integer ? UInt
                     : kind == detail::Kind::floating         ? Float

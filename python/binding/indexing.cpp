@@ -1,3 +1,5 @@
+#include <fusible/detail/numpy_rules.h>
+
 #include "define.h"
 #include "module.h"
 
@@ -32,6 +34,14 @@ void bind_indexing(nb::module_& module) {
       },
       nb::arg(), nb::arg().none(), nb::arg(), nb::sig("def add_at(x, index, value, /) -> None"),
       "Adds value to x[index] in place, once for each time that an element is selected.");
+  module.def(
+      "numpy_at",
+      [](const char* function, const Array& x, handle index, const Array& value) {
+        return detail::numpy_at(function, x, to_selectors(index), value);
+      },
+      nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
+  define(module, "coordinates", coordinates);
+  define<to_viewable>(module, "sliding_window_view", sliding_window_view);
 }
 
 }  // namespace fusible::python

@@ -41,6 +41,7 @@ NB_MODULE(_core, module) {
   bind_sorting(module);
   bind_linalg(module);
   bind_fft(module);
+  bind_nn(module);
   bind_random(module);
   bind_devices(module);
   bind_profile(module);
@@ -54,7 +55,7 @@ NB_MODULE(_core, module) {
   nb::module_ runner = module.def_submodule("runner");
   bind_runner(runner);
   bind_loops(runner);
-  for (nb::module_ part :
-       {module, module.def_submodule("linalg"), module.def_submodule("fft"), module.def_submodule("random")})
+  for (nb::module_ part : {module, module.def_submodule("linalg"), module.def_submodule("fft"),
+                           module.def_submodule("nn"), module.def_submodule("random")})
     make_functions_builtin(part);
 }

@@ -25,6 +25,7 @@ void bind_manipulation(nb::module_& module);
 void bind_sorting(nb::module_& module);
 void bind_linalg(nb::module_& module);
 void bind_fft(nb::module_& module);
+void bind_nn(nb::module_& module);
 void bind_random(nb::module_& module);
 void bind_devices(nb::module_& module);
 void bind_profile(nb::module_& module);

@@ -15,12 +15,16 @@ namespace fusible::python {
 namespace {
 
 // These references are never given up, so they stay valid while the interpreter exits.
-constinit std::array<PyArray_Descr*, dtype_count> descriptors{};
-constinit std::array<PyTypeObject*, dtype_count> scalar_types{};
-constinit std::array<allocfunc, dtype_count> scalar_allocators{};
+constinit std::array<PyArray_Descr*, numpy_dtype_count> descriptors{};
+constinit std::array<PyTypeObject*, numpy_dtype_count> scalar_types{};
+constinit std::array<allocfunc, numpy_dtype_count> scalar_allocators{};
 
 PyArrayObject* as_array(nb::handle object) { return reinterpret_cast<PyArrayObject*>(object.ptr()); }
-PyArray_Descr* descriptor(DType dtype) { return descriptors[static_cast<std::size_t>(dtype)]; }
+
+PyArray_Descr* descriptor(DType dtype) {
+  if (dtype != DType::bfloat16) return descriptors[static_cast<std::size_t>(dtype)];
+  return reinterpret_cast<PyArray_Descr*>(nb::getattr(bfloat16_object(), "dtype").ptr());  // which keeps it
+}
 
 std::optional<DType> dtype_of(PyArray_Descr* given) {
   const auto* found = std::ranges::find(descriptors, given);
@@ -109,7 +113,7 @@ static_assert(offsetof(PyBoolScalarObject, obval) == sizeof(PyObject) &&
 void import_numpy() {
   if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
   const nb::object make_dtype = nb::module_::import_("numpy").attr("dtype");
-  for (int i = 0; i < dtype_count; ++i) {
+  for (int i = 0; i < numpy_dtype_count; ++i) {
     descriptors[i] = reinterpret_cast<PyArray_Descr*>(
         make_dtype(std::string(name(static_cast<DType>(i))).c_str()).release().ptr());
     scalar_types[i] = descriptors[i]->typeobj;
@@ -119,6 +123,13 @@ void import_numpy() {
 
 nb::handle numpy_array_type() { return &PyArray_Type; }
 nb::handle numpy_dtype(DType dtype) { return reinterpret_cast<PyObject*>(descriptor(dtype)); }
+
+nb::handle bfloat16_object() {
+  static constinit nb::handle object;
+  if (!object.is_valid()) object = nb::getattr(nb::module_::import_("fusible._bfloat16"), "bfloat16").release();
+  return object;
+}
+
 bool is_numpy_array(nb::handle object) { return PyArray_Check(object.ptr()); }
 bool is_numpy_subclass(nb::handle object) { return !PyArray_CheckExact(object.ptr()) && is_numpy_array(object); }
 bool is_numpy_scalar(nb::handle object) { return PyArray_IsScalar(object.ptr(), Generic); }
@@ -193,7 +204,8 @@ nb::handle base_of_numpy_array(nb::handle ndarray) { return PyArray_BASE(as_arra
 
 nb::object begin_view(const detail::Loan& loan) {
   const Array& x = loan.array();
-  SpareViews* spares = x.ndim() < spare_views.size() ? &spare_views[x.ndim()] : nullptr;
+  SpareViews* spares =
+      x.ndim() < spare_views.size() && x.dtype() != DType::bfloat16 ? &spare_views[x.ndim()] : nullptr;
   if (spares == nullptr || spares->count == 0) {
     Memory memory{loan.data(), x.dtype(), x.shape(), loan.strides(), is_writable(x)};
     return array_over(memory);
@@ -324,7 +336,8 @@ std::optional<DType> numpy_scalar_dtype(nb::handle object) {
 const void* numpy_scalar_value(nb::handle scalar) { return scalar.ptr() + 1; }
 
 nb::object make_numpy_scalar(const void* value, DType dtype) {
-  if (dtype == DType::boolean) return checked(PyArray_Scalar(const_cast<void*>(value), descriptor(dtype), nullptr));
+  if (dtype == DType::boolean || dtype == DType::bfloat16)
+    return checked(PyArray_Scalar(const_cast<void*>(value), descriptor(dtype), nullptr));
   const auto row = static_cast<std::size_t>(dtype);
   nb::object scalar = checked(scalar_allocators[row](scalar_types[row], 0));
   const auto size = static_cast<std::size_t>(itemsize(dtype));

@@ -26,7 +26,15 @@ struct Elements {
 void import_numpy();
 
 nb::handle numpy_array_type();
+
+/// NumPy's own dtypes are the first so many of ours. Its arrays of bfloat16, from ml_dtypes, are never plain.
+inline constexpr int numpy_dtype_count = static_cast<int>(DType::bfloat16);
+
+/// For bfloat16 it imports ml_dtypes, and throws if that is missing.
 nb::handle numpy_dtype(DType dtype);
+
+/// `fusible.bfloat16`, which needs no other package.
+nb::handle bfloat16_object();
 
 /// Whether this is an array of NumPy's, or of a subclass.
 bool is_numpy_array(nb::handle object);

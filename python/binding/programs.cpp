@@ -18,6 +18,24 @@ namespace {
 
 using nb::handle;
 
+Weights to_weights(const char* function, handle mapping) {
+  Weights weights;
+  if (mapping.is_none()) return weights;
+  for (const auto& [key, value] : nb::cast<nb::dict>(handle(&PyDict_Type)(mapping))) {
+    if (!nb::isinstance<nb::str>(key))
+      throw TypeError(std::string(function) + ": the key " + nb::repr(key).c_str() + " is not a string");
+    const nb::bytes text(key.attr("encode")());
+    weights.emplace(std::string(text.c_str(), text.size()), to_array(function, value));
+  }
+  return weights;
+}
+
+nb::dict wrap_weights(Weights weights) {
+  nb::dict arrays;
+  for (auto& [key, x] : weights) arrays[nb::str(key.data(), key.size())] = wrap(std::move(x));
+  return arrays;
+}
+
 void bind_spec(nb::module_& module) {
   nb::class_<Spec> type(module, "Spec", nb::is_final(),
                         "The shape and dtype of a program's argument or result. Make one with spec.");
@@ -74,17 +92,29 @@ void bind_program(nb::module_& module) {
   nb::class_<Program> type(module, "Program", nb::is_final(),
                            "A traced function, which prints, parses and runs. Make one with trace.");
   type.attr("__module__") = "fusible";
-  type.def_static("parse", &Program::parse, nb::arg("text"),
-                  "Reads the text that str gives. Nothing in it is run.");
+  type.def_static(
+      "parse",
+      [](std::string_view text, handle weights) { return Program::parse(text, to_weights("parse", weights)); },
+      nb::arg("text"), nb::arg("weights") = nb::none(),
+      "Reads the text that str gives, with the weights that it names. Nothing in it is run.");
   type.def_static("load", &Program::load, nb::arg("file"), "Reads a program from a file.");
   type.def("save", &Program::save, nb::arg("file"),
-           "Writes the text, with its constants. A failure leaves an old file whole.");
+           "Writes the text, and beside it any large constants. A failure leaves old files whole.");
   type.def("__call__", call_program, nb::arg("arrays"), "Runs the program on arrays that fit its specs.");
   type.def("__str__", &Program::to_string);
   type.def("__repr__", &Program::to_string);
-  type.def("__getstate__", detail::loadable_text);
-  type.def("__setstate__",
-           [](Program& program, std::string_view text) { new (&program) Program(Program::parse(text)); });
+  type.def("__getstate__", [](const Program& program) {
+    const nb::object text = nb::cast(detail::loadable_text(program));
+    const nb::dict weights = wrap_weights(program.weights());
+    return weights.empty() ? text : nb::make_tuple(text, weights);
+  });
+  type.def("__setstate__", [](Program& program, handle state) {
+    const nb::tuple parts = nb::isinstance<nb::str>(state) ? nb::make_tuple(state, nb::none()) : nb::tuple(state);
+    new (&program) Program(Program::parse(nb::cast<std::string_view>(parts[0]), to_weights("pickle", parts[1])));
+  });
+  type.def_prop_ro(
+      "weights", [](const Program& program) { return wrap_weights(program.weights()); },
+      "The constants that the text names and does not list. It does that only if they have millions of elements.");
   type.def("__eq__", &Program::operator==, nb::is_operator());
   type.def("__hash__", &Program::hash);
   type.def_prop_ro("argument_names", &Program::argument_names, "The name of each argument.");
@@ -162,7 +192,12 @@ void bind_programs(nb::module_& module) {
   bind_compiled(module);
   bind_spec(module);
   bind_program(module);
-  module.def("load", load, nb::arg("file"), "Reads a .npy file. It refuses one that is pickled or truncated.");
+  module.def("load", load);
+  module.def("load_safetensors",
+             [](const std::filesystem::path& file) { return wrap_weights(load_safetensors(file)); });
+  module.def("save_safetensors", [](const std::filesystem::path& file, handle weights) {
+    save_safetensors(file, to_weights("save", weights));
+  });
   module.def("save", save);
 }
 

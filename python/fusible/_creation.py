@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _core
+from ._bfloat16 import bfloat16
 from ._core import Array
 from ._foreign import DL_CPU, dlpack_kind, from_gpu, from_producer
 
@@ -49,10 +50,12 @@ def _to_numpy(function: str, obj: Any, dtype: DTypeLike | None, copy: bool | Non
         if isinstance(obj, np.ndarray | np.generic):
             source = np.asarray(obj)
         else:
-            source = np.asarray(obj, dtype=dtype, copy=False if copy is False else None)
+            source = np.asarray(
+                obj, dtype=float if bfloat16 == dtype else dtype, copy=False if copy is False else None
+            )
     except (ValueError, TypeError, OverflowError) as error:
         raise type(error)(f"{function}: {error}") from None
-    if source.dtype.kind not in "biufc" or obj is None:
+    if (source.dtype.kind not in "biufc" and bfloat16 != source.dtype) or obj is None:
         raise TypeError(f"{function}: cannot make an array of numbers from {type(obj).__name__} of {source.dtype}")
     return source
 
@@ -64,11 +67,23 @@ def _native(function: str, source: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]
     return source.astype(dtype)
 
 
+def _of_bits(function: str, source: np.ndarray[Any, Any], copy: bool) -> Array:
+    """From NumPy's array of bfloat16."""
+    if not (copy or source.flags.aligned):
+        raise ValueError(f"{function}: this is unaligned, so it must be copied")
+    array = _core.borrow_bits(np.require(source.view(np.uint16), requirements="A"))
+    return array.copy() if copy else array
+
+
 def _holds_traced(items: Sequence[Any], depth: int = 0) -> bool:
     return depth <= _DEEPEST and any(
         _core.is_traced(x) if isinstance(x, Array) else isinstance(x, list | tuple) and _holds_traced(x, depth + 1)
         for x in items
     )
+
+
+def _is_own_dtype(function: str, array: Array, dtype: Any) -> bool:
+    return dtype is array.dtype or _core.dtype_of(dtype, function) is array.dtype
 
 
 def _stacked(function: str, items: Sequence[Any], dtype: DTypeLike | None, copy: bool | None) -> Array:
@@ -77,7 +92,7 @@ def _stacked(function: str, items: Sequence[Any], dtype: DTypeLike | None, copy:
     if copy is False or any(part.shape != parts[0].shape for part in parts):
         cause = "a list must be copied" if copy is False else "the items of a list have different shapes"
         raise ValueError(f"{function}: {cause}")
-    common = np.result_type(*(part.dtype for part in parts))
+    common = _core.result_type(*(part.dtype for part in parts))
     return _core.stack([_core.astype(part, common) for part in parts], 0)
 
 
@@ -96,7 +111,9 @@ def convert(function: str, obj: Any, dtype: DTypeLike | None, copy: bool | None)
     else:
         source = _to_numpy(function, obj, dtype, copy)
         is_new = copy is not False
-        if not is_new:
+        if source.dtype.kind == "V":
+            array = _of_bits(function, source, is_new)
+        elif not is_new:
             if isinstance(obj, np.generic) or not _core.numpy.can_borrow(source):
                 _core.full(function, source.shape, 0, source.dtype.newbyteorder("="))  # for its errors
                 raise ValueError(f"{function}: this is a scalar, unaligned or byte-swapped, so it must be copied")
@@ -105,10 +122,10 @@ def convert(function: str, obj: Any, dtype: DTypeLike | None, copy: bool | None)
             array = _core.full(function, (), source.item(), source.dtype.newbyteorder("="))
         else:
             array = _core.copy_from(source if _core.numpy.can_borrow(source) else _native(function, source))
-    if dtype is None or np.dtype(dtype) == array.dtype:
+    if dtype is None or _is_own_dtype(function, array, dtype):
         return array.copy() if copy and not is_new else array
     if copy is False:
-        raise ValueError(f"{function}: changing {array.dtype} to {np.dtype(dtype)} needs a copy")
+        raise ValueError(f"{function}: changing {array.dtype} to {_core.dtype_of(dtype)} needs a copy")
     return _core.astype(array, dtype)
 
 
@@ -167,7 +184,9 @@ def from_dlpack(x: Any, /, *, device: str | None = None, copy: bool | None = Non
 def astype(x: Any, dtype: DTypeLike, /, *, copy: bool = True, device: str | None = None) -> Array:
     """`x` in another dtype. Floats saturate when they become integers, and NaN gives 0."""
     array = read("astype", x)
-    result = array if array is x and not copy and array.dtype == np.dtype(dtype) else _core.astype(array, dtype)
+    result = (
+        array if array is x and not copy and _is_own_dtype("astype", array, dtype) else _core.astype(array, dtype)
+    )
     return moved("astype", result, device, None)
 
 
@@ -231,18 +250,23 @@ def empty_like(x: Any, /, dtype: DTypeLike | None = None, *, device: str | None 
 
 
 def arange(
-    start: float,
+    start: float | str,
     /,
-    stop: float | None = None,
+    stop: float | str | None = None,
     step: float = 1,
     dtype: DTypeLike | None = None,
     *,
     device: str | None = None,
 ) -> Array:
-    """The values from `start` up to, but without, `stop`. With one bound, they start at 0."""
-    return placed(
-        _core.arange(0, start, step, dtype) if stop is None else _core.arange(start, stop, step, dtype), device
-    )
+    """The values from `start` up to, but without, `stop`. With one bound, they start at 0.
+
+    Under `trace`, `stop` may be a symbolic extent.
+    """
+    first, last = (0, start) if stop is None else (start, stop)
+    if isinstance(last, str) and isinstance(first, int) and isinstance(step, int) and first >= 0 and step > 0:
+        positions = _core.coordinates(_core.full("arange", (last,), 0, None), 0)[first::step]
+        return placed(_core.astype(positions, np.int64 if dtype is None else dtype), device)
+    return placed(_core.arange(first, last, step, dtype), device)
 
 
 def linspace(

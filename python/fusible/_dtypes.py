@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _core
+from ._bfloat16 import bfloat16
 from ._core import Array
 
 __all__ = ["can_cast", "finfo", "iinfo", "isdtype"]
@@ -52,7 +53,7 @@ def _dtype(function: str, given: Any) -> np.dtype[Any]:
     if given is None or isinstance(given, Array | np.ndarray | np.generic):  # NumPy would read a dtype into these
         raise TypeError(f"{function}: expected a dtype, but got {type(given).__name__}")
     try:
-        return _core.result_type(np.dtype(given))
+        return _core.dtype_of(given)
     except (TypeError, ValueError):
         raise TypeError(f"{function}: {given!r} is not one of Fusible's dtypes") from None
 
@@ -72,6 +73,8 @@ def finfo(type: DTypeLike | Array, /) -> FloatInfo:
     dtype = _dtype_of("finfo", type)
     if dtype.kind not in "fc":
         raise ValueError(f"finfo: {dtype} is not a floating-point dtype")
+    if dtype is bfloat16:
+        return FloatInfo(16, 2.0**-7, 255 * 2.0**120, -255 * 2.0**120, 2.0**-126, dtype)
     info = np.finfo(dtype)
     return FloatInfo(
         info.bits, float(info.eps), float(info.max), float(info.min), float(info.smallest_normal), info.dtype
@@ -102,6 +105,6 @@ def isdtype(dtype: DTypeLike, kind: DTypeLike | tuple[DTypeLike, ...]) -> bool:
     """Whether `dtype` is `kind`, is of that kind, or matches something in a tuple of these.
 
     The kinds are "bool", "signed integer", "unsigned integer", "integral", "real floating", which includes
-    float16, "complex floating" and "numeric", which is all but bool.
+    float16 and bfloat16, "complex floating" and "numeric", which is all but bool.
     """
     return matches("isdtype", _dtype("isdtype", dtype), kind)

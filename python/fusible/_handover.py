@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from . import _core
+from ._bfloat16 import bfloat16
 from ._core import Array
 from ._creation import convert, read
 from ._fallback import DTYPES, MAX_RANK, Unsupported, arrays_in, call_numpy, get_fallback, replaced, report, warn
@@ -102,7 +103,9 @@ def _second_opinion(
 
 
 def _as_plain_array(name: str, x: Any) -> Any:
-    """A mapped, byte-swapped or unaligned array of numbers as an Array. Anything else stays as it is."""
+    """A mapped, byte-swapped or unaligned array of numbers, or bfloat16, as an Array. Others stay as they are."""
+    if (type(x) is np.ndarray or isinstance(x, np.generic)) and bfloat16 == x.dtype:
+        return read(name, x)
     is_odd = type(x) is np.memmap or (type(x) is np.ndarray and not _native.can_borrow(x))
     return read(name, x) if is_odd and x.dtype.newbyteorder("=") in DTYPES and x.ndim <= MAX_RANK else x
 
@@ -170,7 +173,7 @@ def _reflected(name: str, ours: Array, other: Any) -> Any:
 
 def _as_plain_operand(name: str, other: Any) -> Any:
     """The same numbers as an operand that we understand, if it has no habits that this would lose."""
-    if isinstance(other, np.generic) or _has_a_say(other):
+    if (isinstance(other, np.generic) and bfloat16 != other.dtype) or _has_a_say(other):
         return None
     if kind := next((kind for kind in _NUMBERS if isinstance(other, kind)), None):
         return kind(other)

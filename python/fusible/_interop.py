@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _core
+from ._bfloat16 import bfloat16
 from ._core import Array, is_contiguous, is_only_fortran
 from ._fallback import Exchange, arrays_in, call_numpy, warn
 from ._handover import is_ndarray, is_on_host, like
@@ -19,6 +20,8 @@ from ._methods import numpy_module
 def __array__(self: Array, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
     if copy is False and self.device != "cpu":
         raise ValueError(f"asarray: NumPy needs a copy of an array on {self.device}")
+    if self.dtype is bfloat16 and dtype is not None and bfloat16 != dtype and copy is not False:
+        self = _core.astype(self, np.float32)
     return np.asarray(_core.share(self), dtype=dtype, copy=copy)
 
 
@@ -41,6 +44,8 @@ def _shared_for_life(name: str, x: Array) -> Any:
 
 @attribute
 def __array_interface__(self: Array) -> Any:
+    if self.dtype is bfloat16:  # NumPy would take it for two bytes with no meaning
+        raise AttributeError("__array_interface__: it cannot describe bfloat16; use numpy.asarray")
     return _shared_for_life("__array_interface__", self)
 
 
@@ -133,9 +138,15 @@ def restore(version: int, *fields: Any) -> Array:
     # unless format 2 says that it is in Fortran's.
     dtype, shape, is_scalar, device, data = fields[:5]
     is_fortran = version == 2 and fields[5]
-    values = np.frombuffer(data, dtype).reshape(shape[::-1] if is_fortran else shape)
+    values = np.frombuffer(data, "<u2" if dtype == "bfloat16" else dtype).reshape(
+        shape[::-1] if is_fortran else shape
+    )
     is_lent = version == 2 and isinstance(data, pickle.PickleBuffer)  # NumPy's array would share it too
-    array = (_core.borrow if is_lent else _core.copy_from)(np.require(values, values.dtype.newbyteorder("="), "A"))
+    values = np.require(values, values.dtype.newbyteorder("="), "A")
+    if dtype == "bfloat16":
+        array = _core.borrow_bits(values).copy()
+    else:
+        array = (_core.borrow if is_lent else _core.copy_from)(values)
     if device != "cpu":
         try:
             array = array.to_device(device)
@@ -153,9 +164,10 @@ def restore(version: int, *fields: Any) -> Array:
 def __reduce_ex__(self: Array, protocol: SupportsIndex) -> tuple[Any, ...]:
     x = _core.numpy.plain(self)
     is_fortran = is_ndarray(self) and is_only_fortran(x)
-    values = _core.share(x.T if is_fortran else x if is_contiguous(x) else x.copy()).reshape(-1)
+    share, dtype = (_core.share_bits, "bfloat16") if x.dtype is bfloat16 else (_core.share, x.dtype.str)
+    values = share(x.T if is_fortran else x if is_contiguous(x) else x.copy()).reshape(-1)
     data = pickle.PickleBuffer(values.view(np.uint8).data) if int(protocol) >= 5 else values.tobytes()
-    fields = x.dtype.str, x.shape, _core.is_scalar(x), str(x.device), data
+    fields = dtype, x.shape, _core.is_scalar(x), str(x.device), data
     return restore, (2, *fields, is_fortran) if is_ndarray(self) else (1, *fields)
 
 

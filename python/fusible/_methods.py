@@ -15,6 +15,7 @@ from typing import Any, cast
 import numpy as np
 
 from . import _core, _creation
+from ._bfloat16 import bfloat16
 from ._core import Array
 from ._fallback import DTYPES
 from ._handover import is_ndarray, like
@@ -38,7 +39,12 @@ def _general(name: str) -> Callable[..., Any]:
 
 
 def _numpy_scalar(function: str, x: Array) -> Any:
-    return x.dtype.type(_core.number(function, x))
+    return (np.float32 if x.dtype is bfloat16 else x.dtype.type)(_core.number(function, x))
+
+
+def _values(x: Array) -> np.ndarray[Any, Any]:
+    """To read, in a dtype that NumPy has."""
+    return _core.share(_core.astype(x, np.float32) if x.dtype is bfloat16 else x)
 
 
 # ---- the layout
@@ -135,8 +141,9 @@ def astype(
     self: Array, dtype: Any, order: str = "K", casting: str = "unsafe", subok: bool = True, copy: bool = True
 ) -> Array:
     """The array in another dtype. Floats saturate when they become integers, and NaN gives 0."""
-    if order == "K" and casting == "unsafe" and self.dtype.kind != "c" and np.dtype(dtype) in DTYPES:
-        return self if not copy and self.dtype == np.dtype(dtype) else _core.astype(self, dtype)
+    target = bfloat16 if bfloat16 == dtype else np.dtype(dtype)
+    if order == "K" and casting == "unsafe" and self.dtype.kind != "c" and (target is bfloat16 or target in DTYPES):
+        return self if not copy and self.dtype is _core.dtype_of(target) else _core.astype(self, dtype)
     return cast(Array, _general("astype")(self, dtype, order, casting, subok, copy))
 
 
@@ -257,7 +264,7 @@ def __contains__(self: Array, value: Any) -> bool:
 @method
 def tolist(self: Array) -> Any:
     """The elements as nested lists of Python numbers."""
-    return _core.item(self) if self.ndim == 0 else _core.share(self).tolist()
+    return _core.item(self) if self.ndim == 0 else _values(self).tolist()
 
 
 # ---- as a number
@@ -288,7 +295,7 @@ def __hash__(self: Array) -> int:
 @method
 def __round__(self: Array, ndigits: int | None = None) -> Any:
     rounded = round(_numpy_scalar("round", self), ndigits)
-    return rounded if ndigits is None else like(self, _creation.asarray(rounded)[()])
+    return rounded if ndigits is None else like(self, _creation.asarray(rounded, self.dtype)[()])
 
 
 # ---- as text, which loses no gradient. Under trace and vmap there are no values to show.
@@ -303,13 +310,13 @@ def __format__(self: Array, spec: str) -> str:
     shown = _core.peek(self)
     if shown is None:
         return _placeholder(self)
-    return format(_core.share(shown) if shown.ndim else _numpy_scalar("format", shown), spec)
+    return format(_values(shown) if shown.ndim else _numpy_scalar("format", shown), spec)
 
 
 @method
 def __str__(self: Array) -> str:
     shown = _core.peek(self)
-    return _placeholder(self) if shown is None else str(_core.share(shown))
+    return _placeholder(self) if shown is None else str(_values(shown))
 
 
 @method
@@ -317,6 +324,6 @@ def __repr__(self: Array) -> str:
     shown = _core.peek(self)
     if shown is None:
         return _placeholder(self)
-    values = np.array2string(_core.share(shown), separator=", ", prefix="Array(")
+    values = np.array2string(_values(shown), separator=", ", prefix="Array(")
     shape = f"shape={self.shape}, " if self.size == 0 or self.size > np.get_printoptions()["threshold"] else ""
     return f"Array({values}, {shape}dtype={self.dtype})"

@@ -2,7 +2,6 @@
 
 import inspect
 import itertools
-import os
 import re
 from collections import OrderedDict
 from collections.abc import Callable, Iterable
@@ -17,12 +16,12 @@ from ._creation import read
 from ._flat import number_if_weak, to_array
 from ._tree import NDARRAYS, flatten, is_leaf, parts_of, unflatten
 
-__all__ = ["explain", "save", "trace"]
+__all__ = ["explain", "trace"]
 
 Path: TypeAlias = tuple[Any, ...]  # to a leaf: each key is in a list, and each position is not
 
 
-def _argument(function: str, leaf: Any) -> Array:
+def as_argument(function: str, leaf: Any) -> Array:
     """A leaf as an argument. A program only reads it, and only during the call, so NumPy's memory is borrowed."""
     return read(function, leaf) if isinstance(leaf, np.ndarray) else to_array(function, leaf)
 
@@ -30,7 +29,7 @@ def _argument(function: str, leaf: Any) -> Array:
 def _as_spec(leaf: Any) -> Spec:
     if isinstance(leaf, Spec):
         return leaf
-    return _core.spec_of(_argument("trace", leaf() if leaf is float or leaf is int or leaf is complex else leaf))
+    return _core.spec_of(as_argument("trace", leaf() if leaf is float or leaf is int or leaf is complex else leaf))
 
 
 def _listed(tree: Any, numbers: Any, path: Path = ()) -> list[tuple[int, Path]]:
@@ -51,14 +50,15 @@ def _order(tree: Any) -> list[int]:
     return [number for number, _ in _listed(tree, itertools.count())]
 
 
+def key_in_name(key: str) -> str:
+    return re.sub(r"\W", lambda match: f"_{ord(match[0]):x}", key, flags=re.ASCII)
+
+
 def _keys_in_name(path: Path) -> str:
     """The end of the name of a leaf that lies under a key, by which a call finds out that it has other keys."""
     if not any(isinstance(step, list) for step in path):
         return ""
-    words = (str(step[0] if isinstance(step, list) else step) for step in path)
-    return "".join(
-        "__" + re.sub(r"\W", lambda match: f"_{ord(match[0]):x}", word, flags=re.ASCII) for word in words
-    )
+    return "".join("__" + key_in_name(str(step[0] if isinstance(step, list) else step)) for step in path)
 
 
 def _argument_names(f: Callable[..., Any], specs: tuple[Any, ...]) -> list[str]:
@@ -123,7 +123,7 @@ def call(program: Program, arguments: tuple[Any, ...]) -> Any:
     )
     leaves = arguments if is_flat else _flattened(names, arguments)
     labels = itertools.chain((f"program: argument '{name}'" for name in names), itertools.repeat("program"))
-    results = [number_if_weak(x) for x in _core.run(program, list(map(_argument, labels, leaves)))]
+    results = [number_if_weak(x) for x in _core.run(program, list(map(as_argument, labels, leaves)))]
     return tuple(results) if _core.returns_tuple(program) else results[0]
 
 
@@ -134,9 +134,3 @@ def explain(*arrays: Any, ir: bool = False) -> str:
     """
     is_program = len(arrays) == 1 and isinstance(arrays[0], Program)
     return str(arrays[0].explain(ir=ir) if is_program else _core.explain(*arrays, ir=ir))
-
-
-def save(file: str | os.PathLike[str], x: Any) -> None:
-    """Writes a .npy file, adding that ending as NumPy does. A failure leaves an old file whole."""
-    path = os.fsdecode(file)
-    _core.save(path if path.endswith(".npy") else path + ".npy", _argument("save", x))

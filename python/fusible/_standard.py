@@ -9,8 +9,11 @@ import numpy as _np
 
 from . import fft as fft
 from . import linalg as linalg
+from . import nn as nn
+from . import onnx as onnx
 from . import random as random
 from ._autodiff import *
+from ._bfloat16 import bfloat16 as bfloat16
 from ._checkpoint import checkpoint as checkpoint
 from ._compile import compile as compile
 from ._control import *
@@ -19,6 +22,7 @@ from ._creation import *
 from ._devices import *
 from ._dtypes import *
 from ._fallback import *
+from ._files import *
 from ._loops import loops as loops
 from ._manipulation import *
 from ._products import *

@@ -45,12 +45,12 @@ _PARAMETERS = {
 
 # A function that returns a plain object returns an Array, unless it is here.
 _RESULTS = {
-    **dict.fromkeys(("Array.dtype", "Spec.dtype", "result_type"), "np.dtype[Any]"),
+    **dict.fromkeys(("Array.dtype", "Spec.dtype", "result_type", "dtype_of"), "np.dtype[Any]"),
     **dict.fromkeys(("item", "Program.__call__", "Array.flat", "number", "to_capsule", "part_getter"), "Any"),
     "Array.shape": "tuple[int, ...]",
     "Spec.shape": "tuple[int | str | None, ...]",
     "stats": "dict[str, float]",
-    "share": "np.ndarray[Any, Any]",
+    **dict.fromkeys(("share", "share_bits"), "np.ndarray[Any, Any]"),
 }
 
 _OPERATORS = {

@@ -12,6 +12,7 @@ constexpr bool holds(DType wide, DType narrow) {
   using detail::kind;
   if (narrow == DType::boolean) return true;
   if (kind(wide) < kind(narrow)) return false;
+  if (detail::is_half(wide) && detail::is_half(narrow)) return wide == narrow;
   const std::int64_t have = itemsize(component(wide));
   const std::int64_t need = itemsize(component(narrow));
   if (kind(wide) == kind(narrow) || detail::is_float(narrow)) return have >= need;

@@ -108,6 +108,7 @@ Element encode(const Scalar& scalar, DType dtype, std::string_view function) {
   }
   switch (dtype) {
     case DType::float16: return element_of(to_half(value.real()));
+    case DType::bfloat16: return element_of(to_bfloat(value.real()));
     case DType::float32: return element_of(static_cast<float>(value.real()));
     case DType::complex64: return element_of(std::complex<float>(value));
     default: return element_of(value);
@@ -116,8 +117,7 @@ Element encode(const Scalar& scalar, DType dtype, std::string_view function) {
 
 Scalar decode(const std::byte* address, DType dtype) {
   std::optional<StandardFloatMode> mode;
-  if (dtype == DType::float16 || component(dtype) == DType::float32)
-    mode.emplace();  // widening could flush a subnormal
+  if (is_half(dtype) || component(dtype) == DType::float32) mode.emplace();  // widening could flush a subnormal
   switch (dtype) {
     case DType::boolean: return read<std::uint8_t>(address) != 0;
     case DType::int8: return read<std::int8_t>(address);
@@ -129,6 +129,7 @@ Scalar decode(const std::byte* address, DType dtype) {
     case DType::uint32: return read<std::uint32_t>(address);
     case DType::uint64: return read<std::uint64_t>(address);
     case DType::float16: return from_half(read<std::uint16_t>(address));
+    case DType::bfloat16: return from_bfloat(read<std::uint16_t>(address));
     case DType::float32: return read<float>(address);
     case DType::float64: return read<double>(address);
     case DType::complex64: return read<std::complex<float>>(address);

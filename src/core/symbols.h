@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "fusible/spec.h"
 
 // Extents that are not numbers. They are negative, and only traced values have them.
@@ -30,6 +32,18 @@ inline bool may_equal(const Shape& a, const Shape& b) {
 /// Letters, digits and underscores, with no digit first. Every byte outside ASCII counts as a letter.
 bool is_name_byte(char c);
 bool is_identifier(std::string_view text);
+
+/// An extent that follows from two others. It is a symbol too, whose name is its formula.
+struct ExtentFormula {
+  std::int64_t left;
+  std::string_view op;
+  std::int64_t right;
+
+  /// A number if both sides are. Throws ValueError if that would be negative, or does not exist.
+  std::int64_t extent() const;
+};
+
+std::optional<ExtentFormula> formula_of(std::int64_t extent);
 
 /// A number, a symbol's name, or "?".
 std::string describe_extent(std::int64_t extent);

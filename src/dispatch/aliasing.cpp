@@ -108,7 +108,7 @@ Array view_transformed(const Call& call) {
     Handle::cell(value).birth = 0;
     return Handle::view(value, value.is_traced() ? *layout : Handle::layout(value));
   }
-  Array view = Handle::view(x, *layout, !call.op.nature.broadcasts);
+  Array view = Handle::view(x, *layout, !call.op.nature.repeats);
   Handle::step(view) = step(std::move(value));
   return view;
 }

@@ -43,6 +43,7 @@ struct Nature {
   bool keeps_order =
       false;  ///< whether a library op lays its result out as its first operand is, and not in C order
   bool has_text = true;
+  bool repeats = false;  ///< whether a view may hold an element twice, and so is read-only
 
   // These follow from the struct's functions.
   bool is_library = false;

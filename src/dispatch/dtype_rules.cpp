@@ -64,7 +64,7 @@ std::string_view refusal(Rule rule, DType dtype, std::span<const Operand> operan
     case Rule::shift: dtype = dtype == DType::boolean ? DType::int8 : dtype; break;
     case Rule::floating:
     case Rule::real_floating: dtype = floating_dtype(dtype, operands); break;
-    case Rule::scaling: dtype = promote_types(own_dtype(operands[0]), DType::float16); break;
+    case Rule::scaling: dtype = floating_dtype(own_dtype(operands[0]), operands.first(1)); break;
     case Rule::parts: dtype = promote_types(dtype, DType::complex64); return {component(dtype), dtype};
     case Rule::hashing: dtype = DType::uint64; break;
     case Rule::quotient: dtype = is_inexact(dtype) ? dtype : DType::float64; break;

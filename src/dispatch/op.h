@@ -13,12 +13,13 @@
 // to write one.
 namespace fusible::detail {
 
-/// Lists each op that some code uses, with its default arguments, for the parser.
+/// Lists each op that some code uses, with its default arguments, for the parser. A struct that stands for several
+/// ops gives them in `variants`.
 struct Listing {
-  explicit Listing(AnyOp (*make)()) noexcept : make(make), next(std::exchange(first, this)) {}
+  explicit Listing(std::vector<AnyOp> (*make)()) noexcept : make(make), next(std::exchange(first, this)) {}
 
   static inline constinit const Listing* first = nullptr;
-  AnyOp (*make)();
+  std::vector<AnyOp> (*make)();
   const Listing* next;
 };
 
@@ -123,7 +124,16 @@ class Described final : public Operation {
   T op;
 
  private:
-  static inline const Listing listing{[]() -> AnyOp { return std::make_shared<Described>(T{}); }};
+  static std::vector<AnyOp> listed() {
+    const auto describe = [](const T& one) -> AnyOp { return std::make_shared<Described>(one); };
+    if constexpr (requires { &T::variants; }) {
+      return each_of(T::variants(), describe);
+    } else {
+      return {describe(T{})};
+    }
+  }
+
+  static inline const Listing listing{listed};
 };
 
 template <class T>

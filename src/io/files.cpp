@@ -1,6 +1,7 @@
 #include "io/files.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -21,7 +22,7 @@ namespace fs = std::filesystem;
                   code);
 }
 
-bool write_all(std::FILE* file, std::initializer_list<std::string_view> pieces) {
+bool write_all(std::FILE* file, const Pieces& pieces) {
   for (const std::string_view piece : pieces) {
     if (!piece.empty() && std::fwrite(piece.data(), 1, piece.size(), file) != piece.size()) return false;
   }
@@ -79,10 +80,28 @@ std::string InputFile::read_up_to(std::size_t bytes) {
   return text;
 }
 
+Mapping InputFile::map() {
+  const std::size_t bytes = size().value_or(0);
+  if (bytes == 0) {
+    const auto text = std::make_shared<std::string>(read_up_to(std::string::npos));
+    return {{text, reinterpret_cast<std::byte*>(text->data())}, text->size(), false};
+  }
+  void* start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, fileno(file_.get()), 0);
+  if (start == MAP_FAILED) fail_on("map", path_);
+  return {{static_cast<std::byte*>(start), [bytes](std::byte* data) { munmap(data, bytes); }}, bytes, true};
+}
+
+void Mapping::release(std::byte* part, std::size_t bytes) const {
+  const auto page = static_cast<std::size_t>(getpagesize());
+  void* first = part;
+  if (is_mapped && std::align(page, page, first, bytes) != nullptr)
+    madvise(first, bytes / page * page, MADV_DONTNEED);
+}
+
 Draft::Draft(fs::path path) : path_(std::move(path)), file_(nullptr, std::fclose) {}
 
 // It delegates so that the destructor runs if this throws.
-Draft::Draft(const fs::path& path, std::initializer_list<std::string_view> pieces) : Draft(path) {
+Draft::Draft(const fs::path& path, const Pieces& pieces) : Draft(path) {
   std::error_code error;
   const fs::file_status old = fs::status(path, error);
   if (fs::exists(old) && !fs::is_regular_file(old)) {
@@ -158,10 +177,6 @@ void commit_together(std::deque<Draft>& drafts) {
     for (auto draft = drafts.rbegin(); draft != drafts.rend(); ++draft) draft->undo();
     throw;
   }
-}
-
-void replace_file(const fs::path& path, std::initializer_list<std::string_view> pieces) {
-  Draft(path, pieces).commit();
 }
 
 }  // namespace fusible::detail

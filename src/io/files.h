@@ -7,10 +7,25 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
+
 #include "fusible/detail/immovable.h"
 
 // Files as bytes. Every failure of the system is a FileError that names the file.
 namespace fusible::detail {
+
+/// The bytes of a file, one part after another.
+using Pieces = std::vector<std::string_view>;
+
+/// A whole file in memory. A write there changes nothing on the disk.
+struct Mapping {
+  std::shared_ptr<std::byte> data;
+  std::size_t size;
+  bool is_mapped;
+
+  /// Gives back the memory of a part that will not be read again.
+  void release(std::byte* part, std::size_t bytes) const;
+};
 
 class InputFile {
  public:
@@ -25,6 +40,9 @@ class InputFile {
   /// Likewise, but memory grows only with what is there.
   std::string read_up_to(std::size_t bytes);
 
+  /// It takes memory only for the pages that are used. A pipe is read to its end instead.
+  Mapping map();
+
  private:
   std::filesystem::path path_;
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;
@@ -35,7 +53,7 @@ class InputFile {
 /// A link is followed, and stays. A pipe or a device cannot be replaced, so it is written at once.
 class Draft : Immovable {
  public:
-  Draft(const std::filesystem::path& path, std::initializer_list<std::string_view> pieces);
+  Draft(const std::filesystem::path& path, const Pieces& pieces);
   ~Draft();
 
   /// Gives it a hidden name, and closes it. That is the last step that needs room on the disk.
@@ -62,8 +80,5 @@ class Draft : Immovable {
 
 /// Commits all of the drafts or, if it throws, none.
 void commit_together(std::deque<Draft>& drafts);
-
-/// Writes and commits one draft, so that a failure leaves an old file whole.
-void replace_file(const std::filesystem::path& path, std::initializer_list<std::string_view> pieces);
 
 }  // namespace fusible::detail

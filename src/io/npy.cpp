@@ -23,7 +23,7 @@ constexpr std::size_t most_open_drafts = 64;
 
 // NumPy's letter for each dtype. Writers other than NumPy may give that, or the name, in place of the code.
 constexpr std::string_view letters = "?bhiqBHIQefdFD";
-static_assert(letters.size() == dtype_count);
+static_assert(letters.size() == static_cast<std::size_t>(DType::bfloat16));
 
 // The dtype's kind and size, as in "f4".
 std::string type_code(DType dtype) {
@@ -106,7 +106,7 @@ class HeaderReader {
     header.big_endian = code.starts_with('>');
     if (code.find_first_of("<>|=") == 0) code.remove_prefix(1);
     if (code.starts_with('O')) fail<ValueError>("holds pickled Python objects, which Fusible never loads");
-    for (int i = 0; i < dtype_count; ++i) {
+    for (std::size_t i = 0; i < letters.size(); ++i) {
       header.dtype = static_cast<DType>(i);
       if (code == type_code(header.dtype) || code == letters.substr(i, 1) || descr == name(header.dtype)) return;
     }
@@ -221,6 +221,8 @@ Array read_array(InputFile& file) {
 }
 
 void add_draft(std::deque<Draft>& drafts, const std::filesystem::path& file, const Array& x) {
+  if (x.dtype() == DType::bfloat16)
+    fail<TypeError>("save: a .npy file cannot hold bfloat16; save a .safetensors file, or cast to float32");
   const Array values = ordinary("save", x);
   const TransformScope none(nullptr);
   const Memory memory = share(is_contiguous(Handle::layout(values)) ? values : copy(values));
@@ -231,12 +233,11 @@ void add_draft(std::deque<Draft>& drafts, const std::filesystem::path& file, con
   header += '\n';
   const std::array<char, 4> version_and_length{1, 0, static_cast<char>(header.size() & 0xff),
                                                static_cast<char>(header.size() >> 8)};
-  drafts.emplace_back(
-      file, std::initializer_list<std::string_view>{
-                magic,
-                {version_and_length.data(), version_and_length.size()},
-                header,
-                {static_cast<const char*>(memory.data), static_cast<std::size_t>(x.size() * itemsize(x.dtype()))}});
+  drafts.emplace_back(file, Pieces{magic,
+                                   {version_and_length.data(), version_and_length.size()},
+                                   header,
+                                   {static_cast<const char*>(memory.data),
+                                    static_cast<std::size_t>(x.size() * itemsize(x.dtype()))}});
 }
 
 }  // namespace

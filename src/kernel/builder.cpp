@@ -49,19 +49,28 @@ const Parameter* Builder::as_parameter(Value value) const {
 }
 
 std::int32_t Builder::add_stream(DType format) {
-  body_.streams.push_back(format);
-  return static_cast<std::int32_t>(body_.streams.size() - 1);
+  const auto stream = static_cast<std::int32_t>(body_.streams.size());
+  if (format == DType::bfloat16) upper_halves_.push_back(stream);
+  body_.streams.push_back(format == DType::bfloat16 ? DType::uint16 : format);
+  return stream;
+}
+
+Value Builder::widened(std::int32_t stream, Value loaded) const {
+  return std::ranges::binary_search(upper_halves_, stream) ? bitcast(loaded << 16, Type::f32) : loaded;
 }
 
 Value Builder::load(std::int32_t stream) {
-  return emit(Prim::load, register_type(body_.streams[stream]), {}, stream);
+  return widened(stream, emit(Prim::load, register_type(body_.streams[stream]), {}, stream));
 }
 
 Value Builder::gather(std::int32_t stream, Value index) {
-  return emit(Prim::gather, register_type(body_.streams[stream]), {index}, stream);
+  return widened(stream, emit(Prim::gather, register_type(body_.streams[stream]), {index}, stream));
 }
 
-void Builder::store(std::int32_t stream, Value value) { body_.stores.push_back({stream, value.id}); }
+void Builder::store(std::int32_t stream, Value value) {
+  if (std::ranges::binary_search(upper_halves_, stream)) value = bitcast(value, Type::u32) >> 16;
+  body_.stores.push_back({stream, value.id});
+}
 
 Value Builder::call(std::string_view function, Type result, std::initializer_list<Value> args) {
   calls_ += 1;

@@ -51,6 +51,7 @@ class Builder {
   /// The parameter that `value` is, or null if it is computed.
   const Parameter* as_parameter(Value value) const;
 
+  /// A stream of bfloat16 is one of uint16 to the back ends, with a shift beside each access.
   std::int32_t add_stream(DType format);
   Value load(std::int32_t stream);
   Value gather(std::int32_t stream, Value index);
@@ -79,7 +80,10 @@ class Builder {
     }
   };
 
+  Value widened(std::int32_t stream, Value loaded) const;
+
   Body body_;
+  std::vector<std::int32_t> upper_halves_;  // the streams of bfloat16
   std::vector<Parameter> parameters_;
   std::vector<ValueId> parameter_values_;
   std::unordered_map<Instr, ValueId, Hash> known_;

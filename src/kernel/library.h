@@ -70,11 +70,15 @@ struct RowOrders {
   bool descending;
 };
 
-/// (target, int64 starts, their stable order, int64 offsets, values): value (i, j) replaces, or is added to, the
+/// What a scattered value does to the element that it lands on. `fmax` and `fmin` pass over a NaN. Only the first
+/// two take complex numbers, and the last three take no floats.
+enum class Landing : std::uint8_t { replaces, adds, multiplies, max, min, fmax, fmin, bit_and, bit_or, bit_xor };
+
+/// (target, int64 starts, their stable order, int64 offsets, values): value (i, j) lands on the
 /// element at `starts[i] + offsets[j]`, in order of i. Blocks with different starts have no element in common.
 struct Scattering {
   DType dtype;
-  bool adds;
+  Landing landing;
   std::int64_t count;
   std::int64_t block_size;
   bool is_run;         ///< whether the offsets are 0, 1, 2, ..., and are not read

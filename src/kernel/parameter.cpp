@@ -17,6 +17,7 @@ std::uint64_t widened(const Element& element, DType dtype, int part) {
   const std::int64_t unused = 64 - 8 * size;
   bits <<= unused;
   bits = is_signed(dtype) ? static_cast<std::uint64_t>(static_cast<std::int64_t>(bits) >> unused) : bits >> unused;
+  if (dtype == DType::bfloat16) return bits << 16;
   return dtype == DType::float16 ? std::bit_cast<std::uint32_t>(from_half(static_cast<std::uint16_t>(bits))) : bits;
 }
 

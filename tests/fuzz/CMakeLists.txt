@@ -1,5 +1,5 @@
 # Each reader has a check, which the ordinary tests run on its seeds, and a fuzzer that calls the same check.
-set(readers program npy kernel_cache)
+set(readers program npy safetensors kernel_cache)
 list(TRANSFORM readers APPEND .cpp OUTPUT_VARIABLE check_sources)
 add_library(fuzz_checks STATIC ${check_sources})
 target_include_directories(fuzz_checks PRIVATE ../cpp ${PROJECT_SOURCE_DIR}/src)

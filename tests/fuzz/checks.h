@@ -14,6 +14,9 @@ bool check_program(std::string_view text);
 /// A file is refused with a ValueError that names it, or it saves and loads back equal.
 bool check_npy(std::string_view bytes);
 
+/// Likewise.
+bool check_safetensors(std::string_view bytes);
+
 /// An entry gives its value if and only if its checksum and key are right.
 bool check_kernel_cache(std::string_view bytes);
 

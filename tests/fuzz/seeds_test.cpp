@@ -20,6 +20,7 @@ void replay(const char* reader, bool (*check)(std::string_view)) {
 
 TEST(FuzzSeeds, OfProgramsPassTheirCheck) { replay("program", check_program); }
 TEST(FuzzSeeds, OfNpyFilesPassTheirCheck) { replay("npy", check_npy); }
+TEST(FuzzSeeds, OfSafetensorsPassTheirCheck) { replay("safetensors", check_safetensors); }
 TEST(FuzzSeeds, OfCachedKernelsPassTheirCheck) { replay("kernel_cache", check_kernel_cache); }
 
 }  // namespace

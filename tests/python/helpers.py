@@ -210,4 +210,4 @@ def struct_ops():
     """The names that the structs of ops give themselves in the source, but for those that no program holds."""
     source = "".join(file.read_text() for file in (Path(__file__).parents[2] / "src").rglob("*.*"))
     lines = re.findall(r"static constexpr std::string_view name =([^;]*);(?![^;]*has_text = false)", source)
-    return set(re.findall(r'"(\w+)"', "".join(lines)))
+    return {*re.findall(r'"(\w+)"', "".join(lines)), *re.findall(r'\{"(scatter\w*)", "', source)}

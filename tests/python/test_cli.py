@@ -149,3 +149,30 @@ def test_a_run_that_is_stopped_between_two_results_leaves_neither_nor_a_draft(st
         pipe.read()
     assert run.wait(60) == -stop
     assert os.listdir(tmp_path / "out") == ["result1.npy"]
+
+
+def test_run_takes_arguments_by_their_keys_and_writes_safetensors(fusible, tmp_path):
+    w = {"h.0.wéight": np.float32([1, 2, 3]), "nested": {"bias": np.float32([4, 5, 6])}}
+
+    def f(w, x, gain):
+        return (x * w["h.0.wéight"] * gain + w["nested"]["bias"]).astype(xp.bfloat16), x
+
+    xp.trace(f, w, X, float).save(tmp_path / "f.fus")
+    xp.save(
+        tmp_path / "w", {"h.0.wéight": w["h.0.wéight"], "nested.bias": w["nested"]["bias"], "x": X * 0, "unused": 1}
+    )
+    output = fusible("run f.fus -i w.safetensors -i x=x.npy -i gain=2 -o out/all.safetensors")
+    assert output == "out/all.safetensors, result0: bfloat16[4, 3]\nout/all.safetensors, result1: float32[4, 3]\n"
+    assert xp.load(tmp_path / "out/all.safetensors")["result0"].tolist() == f(w, xp.asarray(X), 2)[0].tolist()
+    assert "'gain' (float) is missing" in fusible("run f.fus -i w.safetensors -o out", 2)
+    assert "save a .safetensors file" in fusible("run f.fus -i w.safetensors -i gain=2 -o out", 1)
+
+
+def test_a_key_that_suits_two_dicts_needs_their_names(fusible, tmp_path):
+    xp.trace(lambda a, b: a["w"] - b["w"], {"w": X}, {"w": X}).save(tmp_path / "f.fus")
+    for name, value in {"one": {"w": X * 3}, "two": {"w": X}, "none": {"v": X}}.items():
+        xp.save(tmp_path / name, value)
+    assert "suits both 'a__w' and 'b__w'" in fusible("run f.fus -i one.safetensors -o out", 2)
+    assert "no key of none.safetensors suits" in fusible("run f.fus -i none.safetensors -o out", 2)
+    fusible("run f.fus -i a=one.safetensors -i b=two.safetensors -o out")
+    assert_same(np.load(tmp_path / "out/result0.npy"), X * 3 - X)

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import fusible as xp
+import layer_oracles as layers
 from helpers import DTYPES, assert_same, struct_ops
 from oracles import IN_NUMPY
 
@@ -168,6 +169,33 @@ def test_saved_top_k_gives_numpys_values():
     for program in forms(DATA / "top_k.fus"):
         for got, want in zip(program(X), expected, strict=True):
             assert_same(got, want)
+
+
+def test_saved_layers_give_numpys_values():
+    image, w = X.reshape(1, 2, 10), X[:2].reshape(2, 2, 2)
+    y, pooled = layers.conv(image, w, 2, 1, 3), layers.max_pool(image, (3,), 2, 1)
+    expected = [y, layers.conv(image, w[:, :1], groups=2), layers.conv_transpose(image, w, 2, 1, 1)]
+    expected += [layers.conv_input(y, w, (10,), 2, 1, 3), layers.conv_weight(image, layers.conv(image, w), (2,))]
+    expected += [layers.max_pool(image, (3,), ceil_mode=True), layers.max_unpool(pooled, image, (3,), 2, 1)]
+    expected += [layers.avg_pool(image, (3,), 2, 1, False, False), layers.avg_pool(image, (2,), divisor_override=3)]
+    expected += [layers.avg_unpool(pooled, image, (2,)), np.lib.stride_tricks.sliding_window_view(X, 2, 0)]
+    expected += [X * [[1], [2], [2], [2], [1]]]
+    for name in ["multiply", "maximum", "minimum", "fmax", "fmin", "bitwise_and", "bitwise_or", "bitwise_xor"]:
+        expected.append(target := X.astype(int if "_" in name else float))
+        getattr(np, name).at(target, [4, 0, 4], target[:3].copy())
+    for program in forms(DATA / "layers.fus"):
+        for position, (got, want) in enumerate(zip(program(X), expected, strict=True)):
+            assert_close(got, want, f"result {position}")
+
+
+def test_a_program_of_format_2_opens_with_its_weights():
+    table = np.arange(100.0).reshape(10, 10)
+    pickled = pickle.loads((DATA / "program_v2.pickle").read_bytes())
+    for program in (*forms(DATA / "format2.fus"), pickled):
+        plain, turned, narrow, longer = program(np.ones(3))
+        assert_same(plain, table)
+        assert_same(turned, table.T)
+        assert (narrow.dtype, narrow.tolist(), longer.shape) == (xp.bfloat16, [1.5, -np.inf], (7,))
 
 
 def test_every_op_and_keyword_is_in_a_saved_program():

@@ -16,6 +16,12 @@ ARITY = {
     for kind, name in re.findall(r"^ +(UNARY|BINARY|TERNARY)\((\w+),", HEADER, re.MULTILINE)
 }
 WEIGHTS = np.linspace(-1, 2, 12, dtype="float32").reshape(4, 3)
+FILTERS = WEIGHTS.reshape(3, 2, 2)
+LANDINGS = {
+    **{name: (getattr(np, f"{name}imum"), "float32") for name in ("max", "min")},
+    **{name: (getattr(np, name), "float32") for name in ("multiply", "fmax", "fmin")},
+    **{name: (getattr(np, f"bitwise_{name}"), "int32") for name in ("and", "or", "xor")},
+}
 
 
 @xp.custom_vjp
@@ -46,6 +52,22 @@ def changed(write):
         return (y,)
 
     return f
+
+
+def landed(ufunc, dtype):
+    return lambda x: changed(ufunc.at)(x.astype(dtype))
+
+
+def images(x):
+    return x.T.reshape(2, 2, -1)
+
+
+def convolved(x, w):
+    return xp.nn.conv(x, w, w[:, 0, 0], 2, 1, 2)
+
+
+def pulled(f, *others):
+    return lambda x: xp.grad(lambda *a: xp.sum(f(*a) ** 2), tuple(range(1 + len(others))))(images(x), *others)
 
 
 def definite(x):
@@ -88,6 +110,20 @@ CASES = {
     "gather": lambda x: (x[[4, 0, -1]], x[:, [1, 1]]),
     "scatter": changed(operator.setitem),
     "scatter_add": changed(xp.add_at),
+    **{f"scatter_{name}": landed(ufunc, dtype) for name, (ufunc, dtype) in LANDINGS.items()},
+    "windows": lambda x: (np.lib.stride_tricks.sliding_window_view(x, (2, 3)),),
+    "overlap_add": pulled(lambda x: np.lib.stride_tricks.sliding_window_view(x, 2, 2)),
+    "conv": lambda x: (convolved(images(x), FILTERS), xp.nn.conv(images(x), FILTERS[:2, :1], groups=2)),
+    "conv_transpose": lambda x: (xp.nn.conv_transpose(images(x), FILTERS[:2], None, 2, 1, 1),),
+    "conv_input": pulled(convolved, FILTERS),
+    "conv_weight": pulled(convolved, FILTERS),
+    "max_pool": lambda x: (xp.nn.max_pool(images(x), 2, ceil_mode=True),),
+    "max_unpool": pulled(lambda x: xp.nn.max_pool(x, 3, 2, 1)),
+    "avg_pool": lambda x: (
+        xp.nn.avg_pool(images(x), 2, 1, 1, True, False),
+        xp.nn.avg_pool(x, 2, divisor_override=3),
+    ),
+    "avg_unpool": pulled(lambda x: xp.nn.avg_pool(x, 3, 2, 1)),
     "cumulative_sum": lambda x: (xp.cumulative_sum(x, axis=0), xp.cumulative_sum(x, axis=1, include_initial=True)),
     "cumulative_prod": lambda x: (xp.cumulative_prod(x, axis=0),),
     "sort": lambda x: (xp.sort(x), xp.sort(x, axis=0, descending=True)),

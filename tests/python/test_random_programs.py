@@ -37,8 +37,16 @@ SPELLINGS = {
     "index": r"= v\d+\[",
     "scatter": r"^v\d+\[[:, ]*xp\..*\] = ",
     "scatter_add": r"xp\.add_at\(",
+    **{
+        f"scatter_{name}": rf'"(bitwise_)?{name}\w*\.at"'
+        for name in ["multiply", "max", "min", "fmax", "fmin", "and", "or", "xor"]
+    },
+    "windows": r"sliding_window_view\(",
     "update": r"^def written\(u\): .* u\[.*\] = ",
 }
+
+# Only the derivatives of layers make these, and test_nn.py runs those under every setting.
+OF_DERIVATIVES = {"conv_input", "conv_weight", "max_unpool", "avg_unpool", "overlap_add"}
 
 
 @pytest.mark.parametrize("first", SEEDS[::BATCH])
@@ -53,7 +61,7 @@ def test_random_programs_match_numpy_in_every_configuration(first):
 
 
 def test_those_programs_have_every_op_and_dtype_in_up_to_200_steps():
-    others = {*struct_ops(), "assign"}
+    others = {*struct_ops(), "assign"} - OF_DERIVATIVES
     missing = {op: SPELLINGS.get(op, rf"xp\.(\w+\.)?{op}\(") for op in [*xp._core.elementwise_names, *others]}
     missing |= {dtype: rf'sample\(\d+, "\w+", "{dtype}"' for dtype in DTYPES}
     lengths = []

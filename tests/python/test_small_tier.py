@@ -6,7 +6,17 @@ import numpy as np
 import pytest
 
 import fusible as xp
-from helpers import DTYPES, assert_same, computed, counting, random_values, run_script, settings, special_values
+from helpers import (
+    DTYPES,
+    assert_same,
+    computed,
+    counting,
+    output_of,
+    random_values,
+    run_script,
+    settings,
+    special_values,
+)
 
 pytestmark = pytest.mark.small
 
@@ -128,20 +138,23 @@ def test_a_few_elements_of_a_long_vector_are_read_and_written_as_in_numpy(dtype,
     assert_same(x, a)
 
 
-def test_a_loop_over_every_small_length_makes_no_plan_and_soon_compiles_nothing(backend, rng):
-    x = computed(rng.random(MOST))
+def test_a_loop_over_every_small_length_makes_no_plan_and_soon_compiles_nothing(backend):
+    """It has a process of its own, since a range stays pending once any GPU has been named."""
+    script = f"""
+        x = xp.asarray(np.random.default_rng(0).random({MOST}))
 
-    def step(n):
-        y = xp.sqrt(x[:n] * n + xp.arange(n)) - x[::-1][:n]
-        y[n // 2 :] += x[: n - n // 2]
-        return float(xp.sum(xp.concat([y[:5], xp.ones(2)]))) + float(xp.max(y))
+        def step(n):
+            y = xp.sqrt(x[:n] * n + xp.arange(n)) - x[::-1][:n]
+            y[n // 2 :] += x[: n - n // 2]
+            return float(xp.sum(xp.concat([y[:5], xp.ones(2)]))) + float(xp.max(y))
 
-    with counting() as first:
         step(9)
-    with counting() as growth:
-        for n in range(6, MOST_MAPPED + 1, 7):
+        before = xp.stats()["kernels_compiled"]
+        for n in range(6, {MOST_MAPPED + 1}, 7):
             step(n)
-    assert (first["plans_made"], growth["plans_made"], growth["kernels_compiled"]) == (0, 0, 0)
+        print(xp.stats()["plans_made"], xp.stats()["kernels_compiled"] - before)
+    """
+    assert output_of(script, FUSIBLE_CPU=backend) == "0 0"
 
 
 def test_only_small_results_of_computed_operands_run_at_once():

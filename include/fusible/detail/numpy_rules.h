@@ -36,6 +36,10 @@ Array numpy_elementwise(Op op, std::span<const Operand> operands);
 /// `get_at`, in NumPy's memory order.
 Array numpy_get_at(const Array& x, const Selectors& index);
 
+/// A function such as "maximum.at", for a value of the dtype of `x`. With no array in the index, it does nothing
+/// and returns false.
+bool numpy_at(std::string_view function, const Array& x, const Selectors& index, const Array& value);
+
 /// `sort` or `argsort`, but only the ranks from one up to another must be in their places, with the others on their
 /// sides. The order of those depends on nothing but the values.
 Array partition(const Array& x, std::int64_t axis, bool descending, const Dims& ranks, bool gives_positions);

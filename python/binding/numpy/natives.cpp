@@ -6,7 +6,7 @@ const Native* find_native(std::string_view name) {
   const std::string word = " " + std::string(name) + " ";
   for (const std::span<const Native> family : {natives_that_make(), natives_that_view(), natives_that_compute()}) {
     for (const Native& native : family) {
-      if ((" " + std::string(native.names) + " ").find(word) != std::string::npos) return &native;
+      if (std::string(" ").append(native.names).append(" ").find(word) != std::string::npos) return &native;
     }
   }
   return nullptr;

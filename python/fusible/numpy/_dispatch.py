@@ -33,7 +33,7 @@ _PLAIN = NUMBERS | _SEQUENCES | {range}
 _NO_ARITHMETIC = "_creation", "_grids", "_indexing", "_joining", "_shapes", "_sorting", "_types"
 
 _quick_array = _core.numpy.quick_array
-_IMPLEMENTATIONS: dict[Any, dict[str, Any]] = {}  # the arguments of `make_function`, for each function of NumPy's
+IMPLEMENTATIONS: dict[Any, dict[str, Any]] = {}  # the arguments of `make_function`, for each function of NumPy's
 _NAMES: dict[Any, dict[str, Any]] = {}  # for each module of NumPy's, those functions by name
 
 
@@ -44,7 +44,7 @@ def implements(function: Function, module: Any = np, name: str | None = None) ->
     ndarrays, and gives Arrays. It is returned as it is, for others here to call; users get that from `published`.
     """
     original = _NAMES.setdefault(module, {})[name or function.__name__] = getattr(module, name or function.__name__)
-    _IMPLEMENTATIONS[original] = {
+    IMPLEMENTATIONS[original] = {
         "implementation": function,
         "key": f"{module.__name__}.{name or function.__name__}".removeprefix("numpy."),
         "arrange": RULES.get(function.__name__),
@@ -62,7 +62,7 @@ def alias(name: str, function: Function) -> Function:
 def published(module: Any) -> dict[str, Any]:
     """What stands for the functions of one of NumPy's modules, by name."""
     made = {
-        original: make_function(original, module=f"fusible.{module.__name__}", **_IMPLEMENTATIONS[original])
+        original: make_function(original, module=f"fusible.{module.__name__}", **IMPLEMENTATIONS[original])
         for original in _NAMES[module].values()
     }
     return {name: made[original] for name, original in _NAMES[module].items()}
@@ -71,7 +71,7 @@ def published(module: Any) -> dict[str, Any]:
 @functools.lru_cache(maxsize=1024)
 def counterpart(original: Any) -> Any:
     """What answers a call of one of NumPy's own functions that has an Array among its arguments."""
-    function = make_function(original, always_gives_ndarrays=False, **_IMPLEMENTATIONS.get(original, {}))
+    function = make_function(original, always_gives_ndarrays=False, **IMPLEMENTATIONS.get(original, {}))
     # The undispatched function, so that an Array in a container that is not opened cannot loop back here.
     function._original = getattr(original, "_implementation", original)
     return function
@@ -88,6 +88,8 @@ def require(condition: object, what: str) -> None:
 
 def dtype_of(dtype: DTypeLike) -> DType:
     """`dtype` as one of ours."""
+    if dtype is xp.bfloat16:  # that of ml_dtypes is left to NumPy
+        return cast(DType, dtype)
     result: DType = np.dtype(dtype)
     if result not in DTYPES or result.metadata is not None or result.names is not None:
         raise Unsupported(f"Fusible does not have the dtype {result}")

@@ -4,13 +4,14 @@ import importlib
 import importlib.machinery
 import importlib.util
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from types import ModuleType
 from typing import Any, cast
 
 import numpy as np
 
 from .._fallback import MISSING
+from ._dispatch import IMPLEMENTATIONS
 from ._functions import Method, make_function
 from ._ufunc import COUNTERPARTS, ufunc
 
@@ -44,7 +45,14 @@ def forward(module_name: str) -> tuple[Callable[[str], Any], Callable[[], list[s
         elif isinstance(value, np.ufunc):
             value = COUNTERPARTS.get(value) or ufunc(value)
         elif _takes_arrays(value) and label != "typing" and name not in _NO_ARRAYS:
-            value = make_function(value, module=module_name, label=f"{label}.{name}".lstrip("."), reason=reason)
+            options: dict[str, Any] = {
+                "module": module_name,
+                "label": f"{label}.{name}".lstrip("."),
+                "reason": reason,
+            }
+            value = make_function(
+                value, **options, **(IMPLEMENTATIONS.get(value, {}) if isinstance(value, Hashable) else {})
+            )
             value.__qualname__ = name
         namespace[name] = value
         return value

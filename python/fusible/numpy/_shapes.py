@@ -10,6 +10,7 @@ import numpy as np
 from .. import _core
 from .. import _standard as xp
 from .._core import Array, is_contiguous
+from .._fallback import MAX_RANK
 from ._creation import Shape, is_fortran
 from ._dispatch import (
     ArrayLike,
@@ -230,3 +231,20 @@ def pad(array: ArrayLike, pad_width: Any, mode: Any = "constant", *, constant_va
     x = array_of(array)
     values = None if constant_values is None else cast_to(array_of(constant_values), x.dtype)
     return xp.pad(x, pad_width, mode, constant_values=values)
+
+
+def _sliding_window_view(
+    x: ArrayLike, window_shape: Any, axis: Axes = None, *, subok: bool = False, writeable: bool = False
+) -> Array:
+    """A read-only view of each window of this shape, in new last axes."""
+    require(not writeable, "windows that can be written to")
+    array = array_of(x)
+    sizes = tuple(window_shape) if np.iterable(window_shape) else (window_shape,)
+    axes = (
+        range(array.ndim) if axis is None else np.lib.array_utils.normalize_axis_tuple(axis, array.ndim, None, True)
+    )
+    require(array.ndim + len(sizes) <= MAX_RANK and array.ndim > 0, "so many axes")
+    return _core.sliding_window_view(array, sizes, tuple(axes))
+
+
+implements(_sliding_window_view, np.lib.stride_tricks, "sliding_window_view")

@@ -44,6 +44,12 @@ _ASSOCIATIVE = {
     *("maximum", "minimum", "fmax", "fmin", "logical_and", "logical_or", "logical_xor"),
     *("bitwise_and", "bitwise_or", "bitwise_xor", "logaddexp", "logaddexp2", "hypot", "gcd", "lcm"),
 }
+# For `at`: what computes it, and for which kinds of dtype.
+_LANDINGS = {
+    **{name: (name, "biuf") for name in ("multiply", "maximum", "minimum", "fmax", "fmin")},
+    **{f"bitwise_{name}": (f"bitwise_{name}", "biu") for name in ("and", "or", "xor")},
+    **{f"logical_{name}": (f"bitwise_{name}", "b") for name in ("and", "or", "xor")},
+}
 _DIRECT = NATIVE | {dtype.type for dtype in DTYPES}
 _WEAK_TYPES = {"b": np.dtype(bool), "i": int, "f": float, "c": complex}
 
@@ -205,12 +211,28 @@ class _Implementation:
 
     def at(self, a: Any, indices: Any, b: ArrayLike = None, /) -> None:
         """Applies the function in place, once for each time that an element is selected."""
-        require(self.__name__ in ("add", "subtract") and b is not None, "at for this function")
-        target, value = target_of(self.__name__, a), array_of(b)
+        name = self.__name__
+        require((name in ("add", "subtract") or name in _LANDINGS) and b is not None, "at for this function")
+        target, value = target_of(name, a), array_of(b)
+        if name in _LANDINGS:
+            return self._land(target, indices, b, value)
         is_weak = type(b) in NUMBERS and xp.result_type(target, b) == target.dtype
         require(is_weak or np.can_cast(value.dtype, target.dtype), "values of a wider dtype here")
         value = cast_to(value, target.dtype)
-        xp.add_at(target, indices, value if self.__name__ == "add" else -value)
+        xp.add_at(target, indices, value if name == "add" else -value)
+
+    def _land(self, target: Array, indices: Any, given: Any, value: Array) -> None:
+        """NumPy computes in the dtype of both operands, even for a Python number, and rounds after each step."""
+        name, kinds = _LANDINGS[self.__name__]
+        require(target.dtype.kind in kinds, "at for this dtype")
+        if not np.can_cast(value.dtype, target.dtype):
+            keeps_order = name != "multiply" and target.dtype.kind == "f" and value.dtype.kind != "c"
+            fits = type(given) is int and target.dtype.kind in "iu" and value.dtype == np.int64
+            fits = fits and xp.iinfo(target).min <= given <= xp.iinfo(target).max and target.dtype != np.uint64
+            require(keeps_order or fits, "values of a wider dtype here")
+        value = cast_to(value, target.dtype)
+        if not _core.numpy_at(f"{name}.at", target, indices, value):
+            target[indices] = self._compute(target[indices], value)
 
 
 _ORDERS = {

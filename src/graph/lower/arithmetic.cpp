@@ -39,6 +39,15 @@ Number lower_multiply(const Number& x, const Number& y) {
 }
 
 Number lower_fma(const Number& x, const Number& y, const Number& z) {
+  if (x.dtype == DType::bfloat16) {
+    // The product is exact in float64, and so is the error of the sum, which decides a tie.
+    const Value product = convert(x.re, Type::f64) * convert(y.re, Type::f64);
+    const Value term = convert(z.re, Type::f64);
+    const Value sum = product + term;
+    const Value taken = sum - product;
+    const Value error = (product - (sum - taken)) + (term - taken);
+    return round_to_odd(select(fabs(error) > 0, sum + copysign(sum * 0x1p-50, error), sum));
+  }
   if (x.dtype == DType::float16) {
     // Float64 holds every bit of the sum that can decide how it rounds to float16.
     return round_to_odd(fma(convert(x.re, Type::f64), convert(y.re, Type::f64), convert(z.re, Type::f64)));

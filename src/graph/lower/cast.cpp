@@ -13,9 +13,27 @@ Value saturate(Value x, DType to) {
   return select(too_high, highest(to), convert(convert(inside, itemsize(to) < 4 ? Type::i32 : type), type));
 }
 
+// Where the float would round the integer, the bits that it cannot hold are first gathered into the lowest that it
+// can. Rounding that to bfloat16 then gives the same as rounding the integer.
+Value convert_to_odd(Value x) {
+  const DType wide = is_wide(x.type()) ? DType::float64 : DType::float32;
+  const int low = (1 << (bit_width(x.type()) - digits(wide))) - 1;
+  const Value nearest = convert(x, register_type(wide));
+  const Value gathered = convert((x | ((x & low) + low)) & ~like(x, low), nearest.type());
+  const Value exact = select(fabs(nearest) < std::ldexp(1.0, digits(wide)), nearest, gathered);
+  return is_wide(x.type()) ? round_to_odd(exact) : exact;
+}
+
+Value round_to_bfloat(Value x) {
+  const Value bits = bitcast(x, Type::u32);
+  const Value rounded = (bits + 0x7fff + ((bits >> 16) & 1)) & 0xffff0000;
+  return bitcast(select(isnan(x), (bits & 0x80000000) | 0x7fc00000, rounded), Type::f32);
+}
+
 Value cast_part(Value x, DType from, DType to) {
   if (is_float(from) && is_integer(to)) return saturate(x, to);
-  if (from == DType::float64 && to == DType::float16) return round_to_odd(x);
+  if (from == DType::float64 && is_half(to)) return round_to_odd(x);
+  if (to == DType::bfloat16 && is_integer(from) && itemsize(from) >= 4) return convert_to_odd(x);
   if (is_unsigned(from) && itemsize(from) < 4) x = bitcast(x, Type::i32);  // signed conversions are cheaper
   return convert(x, register_type(to));
 }
@@ -33,6 +51,7 @@ Value round_to_odd(Value x) {
 Number narrow(Number x, DType dtype) {
   x.dtype = dtype;
   if (dtype == DType::float16) x.re = unary(Prim::round_half, x.re);
+  if (dtype == DType::bfloat16) x.re = round_to_bfloat(x.re);
   if (is_integer(dtype)) x.re = extended(x.re, dtype);
   return x;
 }

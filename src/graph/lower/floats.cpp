@@ -29,8 +29,9 @@ Number lower_nextafter(const Number& x, const Number& y) {
   const Value size = fabs(x.re);
   const Value grows = (size == 0) | ((x.re < y.re) ^ (x.re < 0));
   const Value bits = bitcast(size, unsigned_type(size.type()));
-  const Value next =
-      x.dtype == DType::float16 ? next_half(size, grows) : bitcast(select(grows, bits + 1, bits - 1), size.type());
+  const int step = x.dtype == DType::bfloat16 ? 1 << 16 : 1;
+  const Value next = x.dtype == DType::float16 ? next_half(size, grows)
+                                               : bitcast(select(grows, bits + step, bits - step), size.type());
   const Value moved = copysign(next, select(size == 0, y.re, x.re));
   return select(isnan(x.re) | isnan(y.re), not_a_number, select(x.re == y.re, y.re, moved));
 }

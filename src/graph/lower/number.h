@@ -9,8 +9,8 @@ namespace fusible::detail {
 inline constexpr double infinity = std::numeric_limits<double>::infinity();
 inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
-/// One element of any dtype, as values in a kernel. A narrow integer is held extended and a float16 as a float32.
-/// A lowering returns just the values: `lower` wraps or rounds them and fills in the dtype.
+/// One element of any dtype, as values in a kernel. A narrow integer is held extended and a float of 16 bits as a
+/// float32. A lowering returns just the values: `lower` wraps or rounds them and fills in the dtype.
 struct Number {
   Number() = default;
   Number(Value real) : re(real) {}
@@ -29,7 +29,7 @@ Number cast(const Number& x, DType to);
 /// Wraps an integer or rounds a float to `dtype`, from a register of the type that holds it.
 Number narrow(Number x, DType dtype);
 
-/// The float32 from which rounding to float16 gives the same as rounding the float64 `x` directly.
+/// The float32 from which rounding to 16 bits gives the same as rounding the float64 `x` directly.
 Value round_to_odd(Value x);
 
 inline Value isinf(Value x) { return fabs(x) == infinity; }

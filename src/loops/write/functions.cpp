@@ -315,7 +315,7 @@ std::optional<DType> dtype_named(std::string_view text) {
   for (const DTypeRow& row : dtype_table) {
     const bool is_named =
         text == row.name || (row.kind != Kind::boolean && text == fmt::format("{}{}", row.name[0], row.size));
-    if (is_named && row.dtype != float16) return row.dtype;
+    if (is_named && !is_half(row.dtype)) return row.dtype;
   }
   return {};
 }

@@ -120,8 +120,8 @@ Array split(const Array& key, std::int64_t count) {
 
 Array uniform(const Array& key, const Shape& shape, DType dtype) {
   check_float("uniform", dtype);
-  const int digits = dtype == DType::float64 ? 53 : dtype == DType::float32 ? 24 : 11;
-  return top_bits(threefry(key, counters("uniform", key, shape)), digits, dtype) * std::ldexp(1.0, -digits);
+  const int bits = digits(dtype);
+  return top_bits(threefry(key, counters("uniform", key, shape)), bits, dtype) * std::ldexp(1.0, -bits);
 }
 
 // The Box-Muller transform. Both of its uniform numbers lie in the middle of their steps, so that the radius is

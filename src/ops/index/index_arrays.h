@@ -1,6 +1,7 @@
 #pragma once
 
 #include "dispatch/op.h"
+#include "kernel/library.h"
 
 // What `gather` and the scatters share. Their integer arrays index the first axes of an array and broadcast
 // together, and each element of theirs selects a block with the shape of the other axes.
@@ -43,19 +44,19 @@ inline Bounds bounds_of(bool clamp) { return clamp ? Bounds::clamp : Bounds::che
 
 Array gather(const Array& x, const Arrays& indices, Bounds bounds);
 
-/// Whether a value replaces the block that it lands on, or is added to it.
-enum class Landing : std::uint8_t { replaces, adds };
-
 /// `x` with a value landed on the selected blocks.
 Array scatter(Landing landing, const Array& x, const Array& value, const Arrays& indices, Bounds bounds);
 
 /// The same, written through `x`, which may be a view.
 void scatter_in_place(Landing landing, const Array& x, const Array& value, const Arrays& indices, Bounds bounds);
 
+/// The function that a message names, such as "add_at".
+std::string_view function_of(Landing landing);
+
 /// None unless the op is a scatter.
 std::optional<Landing> landing_of(const Operation& op);
 
-/// Likewise for a call of either scatter.
+/// Likewise for a call of any scatter.
 void scatter_in_place(const Call& call);
 
 /// Under vmap, a call's index arrays, lined up. One more goes before them if it is a batch that they index.

@@ -9,6 +9,7 @@
 #include "ops/index/assign.h"
 #include "ops/index/index_arrays.h"
 #include "ops/sort/on_device.h"
+#include "ops/view/along_axis.h"
 #include "runtime/write.h"
 
 namespace fusible {
@@ -17,7 +18,19 @@ using namespace detail;
 
 namespace {
 
-std::string_view function_of(Landing landing) { return landing == Landing::adds ? "add_at" : "assign"; }
+// For each landing, its op and the function that makes that.
+constexpr auto scatter_names = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"scatter", "assign"},
+    {"scatter_add", "add_at"},
+    {"scatter_multiply", "multiply.at"},
+    {"scatter_max", "maximum.at"},
+    {"scatter_min", "minimum.at"},
+    {"scatter_fmax", "fmax.at"},
+    {"scatter_fmin", "fmin.at"},
+    {"scatter_and", "bitwise_and.at"},
+    {"scatter_or", "bitwise_or.at"},
+    {"scatter_xor", "bitwise_xor.at"},
+});
 
 // The elements of `x` in C order, where writing to `target` cannot change them.
 Array apart_from(const Array& target, const Array& x, DType dtype, Device device) {
@@ -54,8 +67,7 @@ void write_blocks(const Array& target, const Call& call, Landing landing, Bounds
 
   const auto origin = [&] { return is_run ? target : Handle::view(target, Layout{}); };
   if (!is_host(device)) {
-    const Scattering job{target.dtype(), landing == Landing::adds, starts.size(), count(block.shape), is_run,
-                         repeats};
+    const Scattering job{target.dtype(), landing, starts.size(), count(block.shape), is_run, repeats};
     return call_library(job, std::array{origin(), starts, order, within, value}, device, &target);
   }
 
@@ -63,7 +75,7 @@ void write_blocks(const Array& target, const Call& call, Landing landing, Bounds
   const Array& inner = blocks_first ? within : starts;
   const auto loop = [&](Buffers at) {
     cpu::run({.dtype = target.dtype(),
-              .adds = landing == Landing::adds,
+              .landing = landing,
               .target = at[0],
               .outer = {at.as<std::int64_t>(1), static_cast<std::size_t>(outer.size())},
               .inner = is_run ? nullptr : at.as<std::int64_t>(2),
@@ -76,30 +88,32 @@ void write_blocks(const Array& target, const Call& call, Landing landing, Bounds
 }
 
 // Its operands are an array, a value and the indices.
-template <Landing landing>
-struct Scatter {
-  static constexpr std::string_view name = landing == Landing::adds ? "scatter_add" : "scatter";
-  static constexpr Nature nature{
-      .fewest = 3, .most = max_rank + 2, .first_index = 2, .only_moves = true, .keeps_order = true};
+struct AnyScatter {
+  Landing landing;
   bool clamp = false;
+
+  std::string_view name() const { return scatter_names[static_cast<std::size_t>(landing)].first; }
 
   Fields fields() { return {{"clamp", &clamp}}; }
   bool may_fail() const { return !clamp; }
 
-  static Specs infer(const Call& call) {
+  Specs infer(const Call& call) const {
     const Array& x = call.array(0);
     const Array& value = call.array(1);
     const Shape selected = selected_shape(function_of(landing), x.shape(), call.operands.subspan(2));
     check_spec(function_of(landing), {selected, x.dtype()});
     check_broadcasts_to(function_of(landing), value.shape(), selected);
     check_cast(function_of(landing), value.dtype(), x.dtype());
+    if ((landing > Landing::adds && is_complex(x.dtype())) || (landing >= Landing::bit_and && is_float(x.dtype())))
+      fail<TypeError>("{}: it does not take {}", function_of(landing), fusible::name(x.dtype()));
     return {{x.shape(), x.dtype()}};
   }
 
   // The array may be a view that puts the indexed axes first. A write must leave the order of its memory as it is.
   Arrays compute(const Call& call, const Specs& /*results*/, Device device = {}) const {
     const Array& x = call.array(0);
-    if (Handle::cell(x).is_spent && is_own_whole(x)) {
+    const bool is_linear = landing <= Landing::adds;  // the derivatives of the others need the old values
+    if (is_linear && Handle::cell(x).is_spent && is_own_whole(x)) {
       write_blocks(x, call, landing, bounds_of(clamp), device);
       return {x};
     }
@@ -117,10 +131,18 @@ struct Scatter {
   Array batch(const Batched& batched) const {
     const Call& call = batched.call;
     const Array x = batched.batch(0);
-    const std::size_t rank = selected_shape(name, call.array(0).shape(), call.operands.subspan(2)).size();
+    const std::size_t rank = selected_shape(name(), call.array(0).shape(), call.operands.subspan(2)).size();
     return scatter(landing, x, batched.aligned(1, rank).array.value(), batch_indices(batched, &x),
                    bounds_of(clamp));
   }
+};
+
+// One that replaces or adds.
+struct LinearScatter : AnyScatter {
+  static constexpr Nature nature{
+      .fewest = 3, .most = max_rank + 2, .first_index = 2, .only_moves = true, .keeps_order = true};
+
+  static std::array<LinearScatter, 2> variants() { return {{{{Landing::replaces}}, {{Landing::adds}}}}; }
 
   static Sparse push(const Step& step, const Sparse& tangents) { return push_linear(step, tangents, 2); }
 
@@ -156,10 +178,39 @@ struct Scatter {
   }
 };
 
+struct OtherScatter : AnyScatter {
+  static constexpr Nature nature{.fewest = 3, .most = max_rank + 2, .first_index = 2, .keeps_order = true};
+
+  static std::vector<OtherScatter> variants() {
+    std::vector<OtherScatter> all;
+    for (std::size_t row = 2; row < scatter_names.size(); ++row) all.push_back({{static_cast<Landing>(row)}});
+    return all;
+  }
+
+  // Equal extremes share the derivative, as those of a reduction do. That of a product is NaN at a zero.
+  Sparse push(const Step& step, const Sparse& tangents) const {
+    const Arrays indices = part(step.arrays(), 2);
+    const Array& result = step.results[0];
+    const Array& x = step.array(0);
+    const Array value = in_dtype(step.array(1), x.dtype());
+    const Arrays given = filled(tangents, {x, value});
+    const auto total = [&](const Array& own, const Array& landed) {
+      return scatter(Landing::adds, own, landed, indices, bounds_of(clamp));
+    };
+    if (landing == Landing::multiplies)
+      return {result * total(tangents[0] ? given[0] / x : given[0], tangents[1] ? given[1] / value : given[1])};
+    const Array stays = x == result;
+    const Array wins = value == gather(result, indices, bounds_of(clamp));
+    const DType counting = promote_types(x.dtype(), DType::float32);
+    return {total(where(stays, given[0], 0), where(wins, given[1], 0)) /
+            total(astype(stays, counting), astype(wins, counting))};
+  }
+};
+
 AnyOp scatter_op(Landing landing, Bounds bounds) {
   const bool clamp = bounds == Bounds::clamp;
-  return landing == Landing::adds ? any_op(Scatter<Landing::adds>{clamp})
-                                  : any_op(Scatter<Landing::replaces>{clamp});
+  return landing <= Landing::adds ? any_op(LinearScatter{{landing, clamp}})
+                                  : any_op(OtherScatter{{landing, clamp}});
 }
 
 }  // namespace
@@ -174,8 +225,13 @@ void detail::scatter_in_place(Landing landing, const Array& x, const Array& valu
 }
 
 std::optional<Landing> detail::landing_of(const Operation& op) {
-  if (op.as<Scatter<Landing::adds>>() != nullptr) return Landing::adds;
-  return op.as<Scatter<Landing::replaces>>() != nullptr ? std::optional(Landing::replaces) : std::nullopt;
+  const AnyScatter* found = op.as<LinearScatter>();
+  if (found == nullptr) found = op.as<OtherScatter>();
+  return found != nullptr ? std::optional(found->landing) : std::nullopt;
+}
+
+std::string_view detail::function_of(Landing landing) {
+  return scatter_names.at(static_cast<std::size_t>(landing)).second;
 }
 
 void detail::scatter_in_place(const Call& call) {

@@ -253,4 +253,16 @@ void add_at(const Array& x, const Selectors& index, const Operand& value) {
                    selection.indices, selection.bounds);
 }
 
+bool detail::numpy_at(std::string_view function, const Array& x, const Selectors& index, const Array& value) {
+  Landing landing = Landing::multiplies;
+  while (function_of(landing) != function) landing = static_cast<Landing>(static_cast<int>(landing) + 1);
+  if (as_basic(index)) return false;
+  const EngineLock lock;
+  check_writable(function, x);
+  Selection selection(function, x, index);
+  selection.find_indices();
+  scatter_in_place(landing, selection.view, selection.lined_up(value), selection.indices, selection.bounds);
+  return true;
+}
+
 }  // namespace fusible

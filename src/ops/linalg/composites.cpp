@@ -15,7 +15,7 @@ Array tolerance(std::string_view function, const Array& x, const std::optional<O
   check_matrices(function, x);
   if (!rtol) {
     const DType dtype = component(inexact(x.dtype()));
-    const double epsilon = dtype == DType::float16 ? 0x1p-10 : dtype == DType::float32 ? 0x1p-23 : 0x1p-52;
+    const double epsilon = std::ldexp(1.0, 1 - digits(dtype));
     return maximum(extent_of(x, -2), extent_of(x, -1)) * epsilon;
   }
   const Array given = rtol->array() != nullptr ? *rtol->array() : full({}, *rtol);

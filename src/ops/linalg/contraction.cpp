@@ -57,7 +57,7 @@ Labels detail::set_of(const Dims& labels) {
   return set;
 }
 
-DType detail::summing_dtype(DType dtype) { return dtype == DType::float16 ? DType::float32 : dtype; }
+DType detail::summing_dtype(DType dtype) { return is_half(dtype) ? DType::float32 : dtype; }
 
 Array detail::arranged(const Term& term, const Dims& labels) {
   Dims order;

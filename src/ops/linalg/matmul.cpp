@@ -24,7 +24,7 @@ std::optional<Element> short_dot(const Array& x, const Array& y) {
   const DType dtype = x.dtype();
   const bool is_short = x.ndim() == 1 && x.shape() == y.shape() && x.shape()[0] > 0 &&
                         x.shape()[0] <= longest_direct_dot && dtype == y.dtype() && is_inexact(dtype) &&
-                        dtype != DType::float16;
+                        !is_half(dtype);
   if (!is_short || DryRun::is_active() || !is_on_host(Handle::node(x)) || !is_on_host(Handle::node(y)))
     return std::nullopt;
   const auto is_too_far = [&](const Array& v) { return !cpu::fits_dot(dtype, v.shape()[0], step_of(v)); };
@@ -103,7 +103,7 @@ Array Matmul::record(const Call& call) {
     return Handle::make_result(Node::constant(*dot, a.dtype(), {}));
   const MatmulShapes shapes = matmul_shapes(a.shape(), b.shape());
   const DType dtype = promote_types(a.dtype(), b.dtype());
-  const DType working = dtype == DType::float16 ? DType::float32 : dtype;
+  const DType working = is_half(dtype) ? DType::float32 : dtype;
   check_shape("matmul", shapes.result, working);
   if (shapes.inner == 0 || count(shapes.result) == 0) return Handle::result(zeros(shapes.result, dtype));
 

@@ -20,8 +20,7 @@ struct Sliding {
     const Array& signal = call.array(0);
     const Array& taps = call.array(1);
     if (signal.ndim() != 1 || taps.ndim() != 1 || taps.size() == 0 || taps.size() > signal.size() || before < 0 ||
-        after < 0 || signal.dtype() != taps.dtype() || !is_float(signal.dtype()) ||
-        signal.dtype() == DType::float16)
+        after < 0 || signal.dtype() != taps.dtype() || !is_float(signal.dtype()) || is_half(signal.dtype()))
       fail<ValueError>("{}: {} cannot slide over {}", name, to_string(taps.spec()), to_string(signal.spec()));
     return {{before + signal.size() + after - taps.size() + 1}, signal.dtype()};
   }

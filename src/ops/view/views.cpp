@@ -104,7 +104,8 @@ struct PermuteDims : Rearrangement {
 
 struct BroadcastTo : View {
   static constexpr std::string_view name = "broadcast_to";
-  static constexpr Nature nature{.kind = Nature::Kind::view, .broadcasts = true, .gives_scalar = false};
+  static constexpr Nature nature{
+      .kind = Nature::Kind::view, .broadcasts = true, .gives_scalar = false, .repeats = true};
   Dims shape = {};
 
   Fields fields() { return {{"shape", &shape, required}}; }

@@ -14,7 +14,7 @@ namespace {
 void forget_values(Step& step) {
   const Operation& op = *step.op;
   const bool is_read = op.as<Subscript>() != nullptr || op.as<Gather>() != nullptr;
-  if (!is_read && !is_write(op)) return;
+  if (!is_read && !(is_write(op) && (op.nature.only_moves || op.nature.follows_masks))) return;
   const TransformScope none(nullptr);
   const auto forget = [](Array& x) {
     if (!x.is_traced() && !x.is_weak()) x = zeros(x.shape(), x.dtype());

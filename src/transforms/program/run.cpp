@@ -66,12 +66,15 @@ void write_in_place(const Instruction& instruction, std::span<const Operand> ope
 }
 
 // Each body keeps a copy of its bindings. Giving it only those that it mentions keeps the time linear.
+void add_mentioned(const Dims& extents, const Bindings& all, Bindings& mentioned) {
+  for (const std::int64_t extent : extents) {
+    if (const auto bound = all.find(extent); bound != all.end()) mentioned.insert(*bound);
+    if (const auto formula = formula_of(extent)) add_mentioned({formula->left, formula->right}, all, mentioned);
+  }
+}
+
 void add_mentioned(const Operation& op, const Bindings& all, Bindings& mentioned) {
-  const auto add = [&](const Dims& extents) {
-    for (const std::int64_t extent : extents) {
-      if (const auto bound = all.find(extent); bound != all.end()) mentioned.insert(*bound);
-    }
-  };
+  const auto add = [&](const Dims& extents) { add_mentioned(extents, all, mentioned); };
   if (op.extents() != nullptr) add(*op.extents());
   for (const auto& body : op.bodies()) {
     for (const Spec& spec : body->specs) add(spec.shape);
@@ -92,7 +95,12 @@ bool has_constant_on_gpu(const Code& code) {
 
 Shape substitute(Shape shape, const Bindings& bindings) {
   for (std::int64_t& extent : shape) {
-    if (const auto bound = bindings.find(extent); bound != bindings.end()) extent = bound->second;
+    if (const auto bound = bindings.find(extent); bound != bindings.end()) {
+      extent = bound->second;
+    } else if (const std::optional<ExtentFormula> formula = formula_of(extent)) {
+      const Shape sides = substitute({formula->left, formula->right}, bindings);
+      extent = ExtentFormula{sides[0], formula->op, sides[1]}.extent();
+    }
   }
   return shape;
 }

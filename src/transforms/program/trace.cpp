@@ -107,7 +107,11 @@ class Trace final : public Transform {
   }
 
   bool knows(std::int64_t symbol) const {
-    return symbols_.contains(symbol) || (around_ != nullptr && around_->knows(symbol));
+    for (const Trace* trace = this; trace != nullptr; trace = trace->around_) {
+      if (symbol >= 0 || trace->symbols_.contains(symbol)) return true;
+    }
+    const std::optional<ExtentFormula> formula = formula_of(symbol);
+    return formula && knows(formula->left) && knows(formula->right);
   }
 
   void check_symbols(const Call& call) const {

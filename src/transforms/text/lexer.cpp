@@ -180,8 +180,8 @@ Element Lexer::real(DType dtype) {
                           : dtype == DType::float32 ? read_whole(word_, narrow)
                                                     : read_whole(word_, wide);
   const Element result = encode(dtype == DType::float32 ? narrow : wide, dtype, "constant");
-  const bool overflows = std::isfinite(wide) && dtype == DType::float16 &&
-                         std::isinf(approximate(decode(result.bytes.data(), dtype)).real());
+  const bool overflows =
+      std::isfinite(wide) && is_half(dtype) && std::isinf(approximate(decode(result.bytes.data(), dtype)).real());
   if (error != std::errc() || overflows)
     expected(error == std::errc::invalid_argument ? "a number"
                                                   : fmt::format("a number that {} can hold", name(dtype)));

@@ -1,7 +1,7 @@
 // The parser. It calls each op under a trace as it reads, so text is checked by the rules that check array code.
 // That trace keeps no values, so nothing is computed.
 
-#include "io/files.h"
+#include "io/safetensors.h"
 #include "ops/create/constant.h"
 #include "ops/elementwise/map.h"
 #include "transforms/control/control.h"
@@ -23,14 +23,16 @@ struct Declaration {
 
 class Parser {
  public:
-  explicit Parser(std::string_view text) : in_(text) {}
+  // The weights are asked for when the text first names a constant.
+  Parser(std::string_view text, std::function<Weights()> find_weights)
+      : in_(text), find_weights_(std::move(find_weights)) {}
 
   Program parse() {
-    if (!in_.accept("fusible")) in_.expected(fmt::format("'fusible {}' to begin a program", format_version));
+    if (!in_.accept("fusible")) in_.expected("'fusible 1' to begin a program");
     const std::size_t at = in_.position();
-    if (const std::int64_t version = in_.integer("a format version"); version != format_version) {
-      in_.fail_at(at, fmt::format("this is format version {}, and this Fusible reads only version {}", version,
-                                  format_version));
+    if (const std::int64_t version = in_.integer("a format version"); version < 1 || version > newest_format) {
+      in_.fail_at(at, fmt::format("this is format version {}, and this Fusible reads only versions 1 to {}",
+                                  version, newest_format));
     }
     check_limits(in_);
     in_.expect("program");
@@ -51,6 +53,8 @@ class Parser {
       throw;
     } catch (const MemoryError&) {
       throw;
+    } catch (const FileError&) {
+      throw;
     } catch (const Error& error) {
       in_.fail_at(position, error.what());
     }
@@ -58,10 +62,21 @@ class Parser {
 
   // ---- types and arguments
 
+  std::string formula() {
+    std::string text;
+    for (int open = 0; (open > 0 || text.empty()) && !in_.peek().empty() && text.size() <= longest_word;) {
+      const std::string_view word = in_.take();
+      open += word == "(" ? 1 : word == ")" ? -1 : 0;
+      text.append(text.empty() || text.ends_with('(') || word == ")" ? "" : " ").append(word);
+    }
+    return text;
+  }
+
   std::int64_t extent(bool may_be_unknown) {
     if (may_be_unknown && in_.accept("?")) return unknown_extent;
     if (is_identifier(in_.peek())) return symbol(in_.take());
     const std::size_t at = in_.position();
+    if (in_.peek() == "(") return located(at, [&] { return symbol(formula()); });
     const std::int64_t value = in_.integer("a whole number or a name");
     if (value < (may_be_unknown ? 0 : -static_cast<std::int64_t>(max_rank)))
       in_.fail_at(at, fmt::format("{} is too low here", value));
@@ -132,24 +147,49 @@ class Parser {
     const Spec type = spec();
     if (!is_fixed(type.shape)) in_.fail_at(at, "a constant's extents must be numbers");
     in_.expect(",");
-    in_.expect("[");
+    const std::optional<Array> stored = is_identifier(in_.peek()) ? std::optional(weight()) : std::nullopt;
     std::vector<std::byte> bytes;
-    in_.list("]", [&] {
-      std::copy_n(in_.element(type.dtype).bytes.begin(), itemsize(type.dtype), std::back_inserter(bytes));
-    });
+    if (!stored) {
+      in_.expect("[");
+      in_.list("]", [&] {
+        std::copy_n(in_.element(type.dtype).bytes.begin(), itemsize(type.dtype), std::back_inserter(bytes));
+      });
+    }
     Layout layout = dense(type.shape);
     const bool has_strides = in_.accept(",") && in_.accept("strides");
     if (has_strides) layout.strides = strides();
     const std::int64_t given = std::ssize(bytes) / itemsize(type.dtype);
     if (layout.strides.size() != type.shape.size()) in_.fail_at(at, "a constant needs one stride for each axis");
     const std::int64_t needed = count(has_strides ? listed_shape(layout) : type.shape);
-    if (given != needed)
+    if (!stored && given != needed)
       in_.fail_at(at, fmt::format("{} has {} elements, but {} are given", to_string(type), needed, given));
-    if (has_strides && (given == 0 || layout.strides != compact_strides(layout)))
+    if (has_strides && (needed == 0 || layout.strides != compact_strides(layout)))
       in_.fail_at(at, "a constant's strides must be the smallest that keep its layout; leave them out for C order");
     in_.expect(")");
+    if (stored) {
+      const Span span = has_strides ? span_of(layout) : Span{};
+      const Spec wanted{has_strides ? Shape{span.last - span.first + 1} : type.shape, type.dtype, type.weak};
+      if (stored->spec() != wanted)
+        in_.fail_at(
+            at, fmt::format("the weights have {} in place of {}", to_string(stored->spec()), to_string(wanted)));
+      layout.offset = Handle::layout(*stored).offset - span.first;
+      return Handle::view(*stored, layout, !is_broadcast(layout));
+    }
     if (has_strides) return Handle::with_weak(laid_out(bytes, type.dtype, layout), type.weak);
     return Handle::with_weak(copy_from({bytes.data(), type.dtype, type.shape, layout.strides}), type.weak);
+  }
+
+  Array weight() {
+    if (!weights_) weights_ = find_weights_();
+    const auto found = weights_->find(std::string(in_.peek()));
+    if (found == weights_->end()) {
+      in_.expected(weights_->empty() ? "'[', since no weights were given; pass them to parse, or use save and load"
+                                     : "a key of the weights, which must be those that were saved with this text");
+    }
+    in_.take();
+    const Array x = settled("parse", found->second);
+    const EngineLock lock;
+    return Handle::node(x).is_shared() ? x.copy() : Handle::make(NodeRef(&Handle::node(x)), Handle::layout(x));
   }
 
   Dims strides() {
@@ -293,6 +333,8 @@ class Parser {
   }
 
   Lexer in_;
+  std::function<Weights()> find_weights_;
+  std::optional<Weights> weights_;
   std::unordered_map<std::string_view, Array> scope_;
   std::vector<std::string_view> defined_;
   int depth_ = 0;
@@ -307,16 +349,19 @@ const std::unordered_map<std::string_view, AnyOp>& detail::ops_by_name() {
       if (op->nature.has_text) table->emplace(op->name(), op);
     };
     for (std::size_t row = 0; row < elementwise_ops.size(); ++row) add(any_op(Map{static_cast<Op>(row)}));
-    for (const Listing* listing = Listing::first; listing != nullptr; listing = listing->next) add(listing->make());
+    for (const Listing* listing = Listing::first; listing != nullptr; listing = listing->next)
+      std::ranges::for_each(listing->make(), add);
     return table;
   }();
   return *ops;
 }
 
-Program Program::parse(std::string_view text) {
+Program Program::parse(std::string_view text) { return parse(text, {}); }
+
+Program Program::parse(std::string_view text, const Weights& weights) {
   check_text_length(text.size());
   const TransformScope none(nullptr);
-  return Parser(text).parse();
+  return Parser(text, [&] { return weights; }).parse();
 }
 
 Program Program::load(const std::filesystem::path& file) {
@@ -325,7 +370,8 @@ Program Program::load(const std::filesystem::path& file) {
     check_text_length(input.size().value_or(0));
     const std::string text = input.read_up_to(most_text_bytes);
     check_text_length(text.size() + input.read_up_to(1).size());  // a pipe's length shows only now
-    return parse(text);
+    const TransformScope none(nullptr);
+    return Parser(text, [&] { return load_safetensors(weights_beside(file)); }).parse();
   } catch (const ParseError& error) {
     throw ParseError(fmt::format("{}: {}", file.string(), error.what()), error.line, error.column);
   }

@@ -1,11 +1,12 @@
-// Programs as text. Equality compares this text with canonical names, so it sees exactly what a file would keep.
+// Programs as text. Equality compares this text with canonical names, and the constants that it names, so it sees
+// exactly what files would keep.
 #include <fmt/format.h>
 
 #include <cmath>
 #include <set>
 
 #include "fusible/detail/tracing.h"
-#include "io/files.h"
+#include "io/safetensors.h"
 #include "ops/create/constant.h"
 #include "runtime/evaluate.h"
 #include "transforms/text/limits.h"
@@ -22,6 +23,28 @@ using ExtentText = std::function<std::string(std::int64_t)>;
 using Texts = std::vector<std::string>;
 
 constexpr std::int64_t values_per_line = 8;
+
+// A text lists the elements of its constants, unless those that are not tiny have more than so many in all.
+constexpr std::int64_t most_in_a_file = 1 << 16;
+constexpr std::int64_t most_in_a_string = 1 << 22;
+constexpr std::int64_t largest_tiny_constant = 64;
+
+// None if it is tiny, or is no constant.
+std::int64_t elements_of(const Operation& op) {
+  const auto* constant = op.as<Constant>();
+  const std::int64_t listed =
+      constant != nullptr ? count(listed_shape(Handle::layout(constant->value.value()))) : 0;
+  return listed > largest_tiny_constant ? listed : 0;
+}
+
+std::int64_t elements_of(const Code& code) {
+  std::int64_t total = 0;
+  for (const Instruction& instruction : code.instructions) {
+    total += elements_of(*instruction.op);
+    for (const auto& body : instruction.op->bodies()) total += elements_of(*body);
+  }
+  return total;
+}
 
 std::string print_element(const std::byte* bytes, DType dtype) {
   const DType part = component(dtype);
@@ -60,6 +83,12 @@ std::string print_index_part(const Index& part) {
                      slice->step == 1 ? "" : fmt::format(":{}", slice->step));
 }
 
+std::string print_strides(const Layout& layout) {
+  const Dims strides = compact_strides(layout);
+  const bool is_dense = count(layout.shape) == 0 || strides == compact_strides(dense(layout.shape));
+  return is_dense ? "" : fmt::format(", strides={}", print_dims(strides, describe_extent));
+}
+
 // The elements are read where they lie, since a kernel that copied them could change a NaN's bits.
 std::string print_constant(const Array& constant) {
   const EngineLock lock;
@@ -67,8 +96,6 @@ std::string print_constant(const Array& constant) {
   const Array original = ordinary("print", constant);
   const Array values = on_host(original);
   const Layout& layout = Handle::layout(original);
-  const Dims strides = compact_strides(layout);
-  const bool is_dense = values.size() == 0 || strides == compact_strides(dense(layout.shape));
   const Shape listed = listed_shape(layout);
   const std::int64_t size = count(listed);
   evaluate(Handle::node(values));
@@ -79,7 +106,7 @@ std::string print_constant(const Array& constant) {
     const std::int64_t offset = offset_of(i, listed, Handle::layout(values).strides);
     text += print_element(Handle::data(values) + offset * itemsize(values.dtype()), values.dtype());
   }
-  return text.append(is_dense ? "]" : fmt::format("], strides={}", print_dims(strides, describe_extent)));
+  return text.append("]").append(print_strides(layout));
 }
 
 // It is empty for an argument that is not given.
@@ -122,19 +149,43 @@ Texts print_fields(const Operation& op, const ExtentText& extent_text) {
 
 class Printer {
  public:
-  explicit Printer(bool canonical) : canonical_(canonical) {}
-
-  std::string print(const Code& code) {
-    text_ = fmt::format("fusible {}\nprogram", format_version);
+  Printer(const Code& code, std::int64_t most_listed, bool canonical = false)
+      : canonical_(canonical), names_constants_(elements_of(code) > most_listed) {
     if (!canonical_) taken_.insert(code.names.begin(), code.names.end());
     print_block(code, canonical_ ? Texts() : code.names, {}, 0);
-    return std::move(text_.append("\n"));
+    text_.insert(0, fmt::format("fusible {}\nprogram", has_formula_ || names_constants_ ? 2 : 1)).append("\n");
   }
 
-  bool is_within_limits() const { return values_ <= most_values && deepest_ < deepest_nesting; }
+  const std::string& text() const { return text_; }
+  const Weights& weights() const { return weights_; }
+
+  const std::string& loadable_text() const {
+    if (text_.size() <= most_text_bytes && values_ <= most_values && deepest_ < deepest_nesting) return text_;
+    fail<ValueError>(
+        "save: the program is past the limits of {} bytes, {} values or {} nested bodies, so it could not be "
+        "loaded",
+        most_text_bytes, most_values, deepest_nesting);
+  }
 
  private:
+  // The name has a hash of the elements, so that a text cannot be loaded with the weights of another.
+  std::string name_constant(const Array& constant) {
+    const TransformScope none(nullptr);
+    const Array original = ordinary("print", constant);
+    const Array elements = packed(original);
+    const std::string key =
+        fmt::format("w{}_{:016x}", weights_.size(), std::hash<std::string_view>()(bytes_of(elements)));
+    weights_.emplace(key, elements);
+    return fmt::format("constant({}, {}{})", to_string(constant.spec()), key,
+                       print_strides(Handle::layout(original)));
+  }
+
   std::string extent_text(std::int64_t extent) {
+    if (const std::optional<ExtentFormula> formula = formula_of(extent)) {
+      has_formula_ = true;
+      const std::string left = extent_text(formula->left);
+      return fmt::format("({} {} {})", left, formula->op, extent_text(formula->right));
+    }
     if (!canonical_ || !is_symbol(extent)) return describe_extent(extent);
     return fmt::format("s{}", symbols_.try_emplace(extent, symbols_.size()).first->second);
   }
@@ -177,7 +228,9 @@ class Printer {
     for (Id id = instruction.first; id < instruction.first + instruction.results; ++id)
       results.push_back(declare(code.specs[id], names[id]));
     text_ += fmt::format("{} = {}", results.empty() ? "()" : fmt::to_string(fmt::join(results, ", ")),
-                         print_call(instruction, [&](Id id) { return names[id]; }, extents_));
+                         names_constants_ && elements_of(*instruction.op) > 0
+                             ? name_constant(instruction.op->as<Constant>()->value.value())
+                             : print_call(instruction, [&](Id id) { return names[id]; }, extents_));
     std::size_t next = own_operands(instruction.op->bodies(), instruction.operands.size());
     for (const auto& body : instruction.op->bodies()) {
       Texts captured;
@@ -190,6 +243,9 @@ class Printer {
   }
 
   bool canonical_;
+  bool names_constants_;
+  bool has_formula_ = false;
+  Weights weights_;
   std::string text_;
   std::set<std::string> taken_;  // by arguments, which keep their names
   std::size_t numbered_ = 0;
@@ -232,28 +288,32 @@ std::string detail::print_call(const Instruction& instruction, const std::functi
   return fmt::format("{}({})", instruction.op->name(), fmt::join(parts, ", "));
 }
 
-std::string Program::to_string() const { return Printer(false).print(*code_); }
+std::string Program::to_string() const { return Printer(*code_, most_in_a_string).text(); }
+
+Weights Program::weights() const { return Printer(*code_, most_in_a_string).weights(); }
 
 bool Program::operator==(const Program& other) const {
-  return Printer(true).print(*code_) == Printer(true).print(*other.code_);
+  const Printer one(*code_, 0, true);
+  const Printer two(*other.code_, 0, true);
+  const auto elements = [](const auto& entry) { return bytes_of(entry.second); };
+  return one.text() == two.text() && std::ranges::equal(one.weights(), two.weights(), {}, elements, elements);
 }
 
-std::size_t Program::hash() const { return std::hash<std::string>()(Printer(true).print(*code_)); }
+std::size_t Program::hash() const { return std::hash<std::string>()(Printer(*code_, 0, true).text()); }
 
 std::string detail::loadable_text(const Program& program) {
-  Printer printer(false);
-  std::string text = printer.print(ProgramHandle::code(program));
-  if (text.size() > most_text_bytes || !printer.is_within_limits()) {
-    fail<ValueError>(
-        "save: the program is past the limits of {} bytes, {} values or {} nested bodies, so it could not be "
-        "loaded; pass large constants as arguments",
-        most_text_bytes, most_values, deepest_nesting);
-  }
-  return text;
+  return Printer(ProgramHandle::code(program), most_in_a_string).loadable_text();
 }
 
+// Nothing lies beside a pipe or a device.
 void Program::save(const std::filesystem::path& file) const {
-  replace_file(file, {std::string_view(loadable_text(*this))});
+  std::error_code unknown;
+  const bool is_alone = std::filesystem::is_other(file, unknown);
+  const Printer printer(*code_, is_alone ? std::numeric_limits<std::int64_t>::max() : most_in_a_file);
+  std::deque<Draft> drafts;
+  drafts.emplace_back(file, Pieces{printer.loadable_text()});
+  if (!printer.weights().empty()) add_draft(drafts, weights_beside(file), printer.weights());
+  commit_together(drafts);
 }
 
 }  // namespace fusible

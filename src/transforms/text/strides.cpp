@@ -2,8 +2,10 @@
 
 #include <cstdlib>
 
+#include "dispatch/placement.h"
 #include "fusible/memory.h"
-#include "runtime/cell.h"
+#include "io/safetensors.h"
+#include "runtime/evaluate.h"
 
 namespace fusible::detail {
 
@@ -54,6 +56,25 @@ Array laid_out(const std::vector<std::byte>& elements, DType dtype, Layout layou
     std::copy_n(elements.begin() + i * size, size, memory.begin() + position * size);
   }
   return Handle::view(copy_from({memory.data(), dtype, flat, dense(flat).strides}), layout, !is_broadcast(layout));
+}
+
+// The elements are read where they lie, since a kernel that copied them could change a NaN's bits.
+Array packed(const Array& constant) {
+  const Layout& own = Handle::layout(constant);
+  if (is_contiguous(own)) return settled("save", constant);
+  const EngineLock lock;
+  const Array values = on_host(constant);
+  const Layout& layout = Handle::layout(values);
+  if (is_contiguous(permute(own, axes_by_stride(own))))
+    return settled("save", Handle::view(values, {{values.size()}, {1}, layout.offset}));
+  evaluate(Handle::node(values));
+  const Shape listed = listed_shape(own);
+  const std::int64_t size = itemsize(values.dtype());
+  std::vector<std::byte> elements(static_cast<std::size_t>(count(listed) * size));
+  for (std::int64_t i = 0; i < count(listed); ++i)
+    std::copy_n(Handle::data(values) + offset_of(i, listed, layout.strides) * size, size, &elements[i * size]);
+  const Array whole = laid_out(elements, values.dtype(), {own.shape, compact_strides(own)});
+  return Handle::view(whole, dense(Handle::node(whole).shape));
 }
 
 }  // namespace fusible::detail

@@ -18,4 +18,8 @@ std::int64_t offset_of(std::int64_t element, const Shape& shape, const Dims& str
 /// An array with these strides, from its listed elements in C order.
 Array laid_out(const std::vector<std::byte>& elements, DType dtype, Layout layout);
 
+/// What a file of weights holds for a constant: itself if it is in C order, and otherwise a vector, in which its
+/// elements lie as `compact_strides` says.
+Array packed(const Array& constant);
+
 }  // namespace fusible::detail

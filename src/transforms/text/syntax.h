@@ -7,7 +7,11 @@
 // What the printer and the parser of programs agree on. docs/programs.md has the grammar.
 namespace fusible::detail {
 
-inline constexpr int format_version = 1;
+/// Version 2 adds constants that are named and not listed, and formulas as extents. A text says it only then.
+inline constexpr int newest_format = 2;
+
+/// Where a program's named constants are saved.
+inline std::filesystem::path weights_beside(std::filesystem::path file) { return file += ".safetensors"; }
 
 /// Whether a word means something else where a value's name could stand.
 bool is_reserved(std::string_view word);

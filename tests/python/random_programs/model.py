@@ -11,6 +11,7 @@ import types
 import numpy as np
 
 import fusible as xp
+import layer_oracles
 from helpers import assert_same
 from oracles import IN_NUMPY, threefry
 from random_programs import bounds
@@ -385,6 +386,25 @@ def _linspace(start, stop, count, dtype):
     return _new(got)
 
 
+def _layer(name, *operands, **options):
+    """Its operands are small whole numbers, so every sum is exact."""
+    plain = _plain(operands)
+    expected = getattr(layer_oracles, name)(*plain, **options)
+    return _new(_either_zero(getattr(xp.nn, name), expected, *plain, **options))
+
+
+def _at(function, x, index, value):
+    _require(x.dtype.kind != "c" and x.flags.writeable)
+    expected = np.array(x)
+    getattr(np, function.removesuffix(".at")).at(expected, _plain(index), _plain(value))
+
+    def ours(y, *rest):
+        xp._core.numpy_at(function, y := y.copy(), *rest)
+        return y
+
+    x[...] = _either_zero(ours, expected, *_plain((x, index, value)))
+
+
 def _each(function, names):
     return {name: functools.partial(function, name) for name in names}
 
@@ -400,6 +420,11 @@ model = types.SimpleNamespace(
     **_each(_reduction, _REDUCTIONS),
     **{name: _copying(getattr(np, name)) for name in _COPIES.split()},
     **{name: _viewing(getattr(np, name)) for name in _VIEWS.split()},
+    _core=types.SimpleNamespace(numpy_at=_at),
+    lib=types.SimpleNamespace(
+        stride_tricks=types.SimpleNamespace(sliding_window_view=_viewing(np.lib.stride_tricks.sliding_window_view))
+    ),
+    nn=types.SimpleNamespace(**_each(_layer, ["conv", "conv_transpose", "max_pool", "avg_pool"])),
     add_at=_add_at,
     argsort=_copying(_argsort),
     asarray=_asarray,

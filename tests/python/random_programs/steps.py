@@ -276,6 +276,35 @@ def order(d):
     d.bind(d.choice(choices))
 
 
+@step(1, forces=True)
+def combine_at(d):
+    name, x = d.pick(_has_axes)
+    if not _has_axes(x) or not (target := d.bind(f"{name}.copy()", d.new_name())):
+        return
+    ufuncs = ["maximum", "minimum", "fmax", "fmin", "multiply", "bitwise_and", "bitwise_or", "bitwise_xor"]
+    value = f'xp.astype({d.partner(x.shape[1:], x.dtype, scalars=False)}, "{x.dtype}")'
+    d.add(f'xp._core.numpy_at("{d.choice(ufuncs)}.at", {target}, {d.indices(len(x), (4,))}, {value})')
+
+
+@step(2)
+def slide(d):
+    name, x = d.pick(lambda x: 0 < x.size < 5000)
+    if not _has_axes(x):
+        return
+    axis, dtype = d.axis(x), d.choice(["float32", "float64"])
+    windows = (
+        f"xp.lib.stride_tricks.sliding_window_view({name}, {d.random.randint(1, min(x.shape[axis], 4))}, {axis})"
+    )
+    image = f"xp.reshape({d.whole(name, dtype)}, (1, {math.prod(x.shape[:-1])}, {x.shape[-1]}))"
+    channels, step = math.prod(x.shape[:-1]), d.random.randint(1, 3)
+    choices = [
+        f"xp.nn.conv({image}, {d.whole(d.fresh((3, channels, 2), dtype), dtype)}, stride={step}, padding=1)",
+        f"xp.nn.conv_transpose({image}, {d.whole(d.fresh((channels, 2, 3), dtype), dtype)}, stride={step})",
+        *(f"xp.nn.{function}_pool({image}, (2,), {step}, 1)" for function in ("max", "avg")),
+    ]
+    d.bind(windows if d.chance(0.5) else f"{d.choice(choices)}.copy()")
+
+
 # ---- libraries
 
 

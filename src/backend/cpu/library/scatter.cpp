@@ -1,5 +1,6 @@
 #include "backend/cpu/library/scatter.h"
 
+#include <algorithm>
 #include <functional>
 #include <utility>
 
@@ -32,14 +33,45 @@ void run_as(const Scatter& scatter, Combine combine) {
   }
 }
 
+template <class T, auto widen, auto narrow>
+void combine_as(const Scatter& scatter) {
+  const auto with = [&](auto combine) {
+    run_as<T>(scatter, [=](T old, T value) -> T { return narrow(combine(widen(old), widen(value))); });
+  };
+  switch (scatter.landing) {
+    case Landing::multiplies: return with(std::multiplies{});
+    case Landing::max: return with([](auto a, auto b) { return a >= b || std::isnan(a) ? a : b; });
+    case Landing::min: return with([](auto a, auto b) { return a <= b || std::isnan(a) ? a : b; });
+    case Landing::fmax: return with([](auto a, auto b) { return a >= b || std::isnan(b) ? a : b; });
+    case Landing::fmin: return with([](auto a, auto b) { return a <= b || std::isnan(b) ? a : b; });
+    default: return with(std::plus{});
+  }
+}
+
+// Apart from their order, signed integers behave as unsigned ones.
 template <class T>
-void add_as(const Scatter& scatter) {
-  run_as<T>(scatter, [](T old, T value) { return static_cast<T>(old + value); });
+void on_integers(const Scatter& scatter) {
+  using Signed = std::make_signed_t<T>;
+  const auto by_order = [&](auto choose) {
+    is_signed(scatter.dtype) ? run_as<Signed>(scatter, choose) : run_as<T>(scatter, choose);
+  };
+  switch (scatter.landing) {
+    case Landing::replaces: return run_as<T>(scatter, [](T /*old*/, T value) { return value; });
+    case Landing::adds: return run_as<T>(scatter, std::plus<T>{});
+    case Landing::multiplies: return run_as<T>(scatter, [](T a, T b) -> T { return 1U * a * b; });
+    case Landing::max:
+    case Landing::fmax: return by_order(std::ranges::max);
+    case Landing::min:
+    case Landing::fmin: return by_order(std::ranges::min);
+    case Landing::bit_and: return run_as<T>(scatter, std::bit_and<T>{});
+    case Landing::bit_or: return run_as<T>(scatter, std::bit_or<T>{});
+    case Landing::bit_xor: return run_as<T>(scatter, std::bit_xor<T>{});
+  }
 }
 
 template <class T>
-void add_or_write_as(const Scatter& scatter) {
-  if (scatter.adds) return add_as<T>(scatter);
+void on_complex(const Scatter& scatter) {
+  if (scatter.landing == Landing::adds) return run_as<T>(scatter, std::plus<T>{});
   run_as<T>(scatter, [](T /*old*/, T value) { return value; });
 }
 
@@ -47,24 +79,26 @@ void add_or_write_as(const Scatter& scatter) {
 
 void run(const Scatter& scatter) {
   const StandardFloatMode mode;
-  if (scatter.adds) {
+  constexpr auto same = [](auto value) { return value; };
+  if (scatter.dtype == DType::complex64) return on_complex<std::complex<float>>(scatter);
+  if (scatter.dtype == DType::complex128) return on_complex<std::complex<double>>(scatter);
+  if (scatter.dtype == DType::boolean && scatter.landing == Landing::adds)
+    return run_as<std::uint8_t>(scatter, std::logical_or{});
+  if (scatter.landing != Landing::replaces) {
     switch (scatter.dtype) {
-      case DType::boolean: return run_as<std::uint8_t>(scatter, std::logical_or{});
-      case DType::float16:
-        return run_as<std::uint16_t>(
-            scatter, [](auto old, auto value) { return to_half(from_half(old) + from_half(value)); });
-      case DType::float32: return add_as<float>(scatter);
-      case DType::float64: return add_as<double>(scatter);
+      case DType::float16: return combine_as<std::uint16_t, from_half, [](float x) { return to_half(x); }>(scatter);
+      case DType::bfloat16:
+        return combine_as<std::uint16_t, from_bfloat, [](float x) { return to_bfloat(x); }>(scatter);
+      case DType::float32: return combine_as<float, same, same>(scatter);
+      case DType::float64: return combine_as<double, same, same>(scatter);
       default: break;
     }
   }
-  if (scatter.dtype == DType::complex64) return add_or_write_as<std::complex<float>>(scatter);
   switch (itemsize(scatter.dtype)) {
-    case 1: return add_or_write_as<std::uint8_t>(scatter);
-    case 2: return add_or_write_as<std::uint16_t>(scatter);
-    case 4: return add_or_write_as<std::uint32_t>(scatter);
-    case 8: return add_or_write_as<std::uint64_t>(scatter);
-    default: return add_or_write_as<std::complex<double>>(scatter);
+    case 1: return on_integers<std::uint8_t>(scatter);
+    case 2: return on_integers<std::uint16_t>(scatter);
+    case 4: return on_integers<std::uint32_t>(scatter);
+    default: return on_integers<std::uint64_t>(scatter);
   }
 }
 

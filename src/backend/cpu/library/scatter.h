@@ -2,14 +2,14 @@
 
 #include <span>
 
-#include "fusible/dtype.h"
+#include "kernel/library.h"
 
 namespace fusible::detail::cpu {
 
-/// Writes, or adds, value (i, j) to the element at `outer[i] + inner[j]`, in C order.
+/// Lands value (i, j) on the element at `outer[i] + inner[j]`, in C order.
 struct Scatter {
   DType dtype;
-  bool adds;
+  Landing landing;
   std::byte* target;
   std::span<const std::int64_t> outer;
   const std::int64_t* inner;  ///< null for 0, 1, 2, ...

@@ -21,15 +21,52 @@ constexpr std::string_view replace_text =
     R"(    if (rank + 1 == count || starts[order[rank + 1]] != start) *element = VALUE(rank);
 )";
 
-constexpr std::string_view add_text = R"(    if (rank == 0 || starts[order[rank - 1]] != start) {
+constexpr std::string_view combine_text = R"(    if (rank == 0 || starts[order[rank - 1]] != start) {
       $T total = *element;
       for (i64 next = rank; next < count && starts[order[next]] == start; ++next) {
         const $T x = VALUE(next);
-        total = $A;
+        const $W a = $X;
+        const $W b = $Y;
+        const $W c = $A;
+        total = $Z;
       }
       *element = total;
     }
 )";
+
+// What `a` becomes when `b` lands on it.
+std::string_view combination(Landing landing, DType dtype) {
+  switch (landing) {
+    case Landing::multiplies: return is_float(dtype) ? "a * b" : "1u * a * b";
+    case Landing::max: return "a >= b || a != a ? a : b";
+    case Landing::min: return "a <= b || a != a ? a : b";
+    case Landing::fmax: return "a >= b || b != b ? a : b";
+    case Landing::fmin: return "a <= b || b != b ? a : b";
+    case Landing::bit_and: return "a & b";
+    case Landing::bit_or: return "a | b";
+    case Landing::bit_xor: return "a ^ b";
+    default: return dtype == DType::boolean ? "a || b" : "a + b";
+  }
+}
+
+std::string combining_text(Landing landing, DType dtype, std::string_view type) {
+  const auto widened = [&](std::string_view element) {
+    return dtype == DType::float16    ? fmt::format("from_half({})", element)
+           : dtype == DType::bfloat16 ? fmt::format("f32_of((u32){} << 16)", element)
+                                      : std::string(element);
+  };
+  const std::string_view narrowed = dtype == DType::float16 ? "to_half(c)"
+                                    : dtype == DType::bfloat16
+                                        ? "c != c ? (bits_of_f32(c) >> 16 & 0x8000) | 0x7fc0 "
+                                          ": (bits_of_f32(c) + 0x7fff + (bits_of_f32(c) >> 16 & 1)) >> 16"
+                                        : "c";
+  return filled(combine_text, {{'T', type},
+                               {'W', is_half(dtype) ? "f32" : type},
+                               {'X', widened("total")},
+                               {'Y', widened("x")},
+                               {'A', combination(landing, dtype)},
+                               {'Z', narrowed}});
+}
 
 }  // namespace
 
@@ -37,12 +74,12 @@ Sources write_sources(const Scattering& job, const Target& target) {
   constexpr auto unsigned_types = std::to_array<std::string_view>({"u8", "u16", "u32", "u64"});
   const DType part = component(job.dtype);
   const std::int64_t parts = is_complex(job.dtype) ? 2 : 1;
+  const bool replaces = job.landing == Landing::replaces;
+  const bool compares = job.landing >= Landing::max && job.landing <= Landing::fmin;
   const std::string_view type =
-      job.adds && is_float(part) ? memory_type(part)
-                                 : unsigned_types.at(std::countr_zero(static_cast<std::uint64_t>(itemsize(part))));
-  const std::string_view sum = part == DType::boolean   ? "total || x"
-                               : part == DType::float16 ? "to_half(from_half(total) + from_half(x))"
-                                                        : "total + x";
+      !replaces && !is_half(part) && (is_float(part) || compares)
+          ? memory_type(part)
+          : unsigned_types.at(std::countr_zero(static_cast<std::uint64_t>(itemsize(part))));
   Draft draft(target);
   draft.output(type, "target", in_buffer(0));
   draft.input("i64", "starts", in_buffer(1));
@@ -54,7 +91,7 @@ Sources write_sources(const Scattering& job, const Target& target) {
   draft.number("parts", parts);
   draft.number("is_run", job.is_run ? 1 : 0);
   draft.number("repeats", job.repeats_value ? 1 : 0);
-  const std::string landing = filled(job.adds ? add_text : replace_text, {{'T', type}, {'A', sum}});
+  const std::string landing = replaces ? std::string(replace_text) : combining_text(job.landing, part, type);
   draft.add(filled(element_text, {{'T', type}, {'L', landing}}));
   return {{draft.finish(ceil_div(job.count * job.block_size * parts, block_threads))}};
 }
