@@ -1,6 +1,7 @@
 """Memory, the cache on disk, and processes."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -35,12 +36,19 @@ def test_kernels_are_cached_on_disk_and_a_damaged_one_is_compiled_again(tmp_path
         os.utime(folder / f"{age}.kernel", (1000 - age, 1000 - age))
     assert output_of(ONE_KERNEL, FUSIBLE_CACHE_DIR=str(tmp_path)) == "[2.0, 3.0] 1"
     assert output_of(ONE_KERNEL, FUSIBLE_CACHE_DIR=str(tmp_path)) == "[2.0, 3.0] 0"
-    (entry,) = set(folder.iterdir()) - {folder / "1.kernel"}  # the oldest went, to keep within the bound
+    (entry,) = set(folder.iterdir()) - {folder / "1.kernel", folder / "lock"}  # the oldest went, to make room
     whole = entry.read_bytes()
     for damaged in (whole[:-9], whole[:-9] + b"?" + whole[-8:]):
         entry.write_bytes(damaged)
         assert output_of(ONE_KERNEL, FUSIBLE_CACHE_DIR=str(tmp_path)) == "[2.0, 3.0] 1"
         assert entry.read_bytes() == whole
+
+
+def test_processes_that_start_together_compile_a_kernel_once(tmp_path):
+    folders = {"FUSIBLE_CACHE_DIR": str(tmp_path), "POCL_CACHE_DIR": str(tmp_path)}
+    with ThreadPoolExecutor(4) as pool:
+        outputs = pool.map(lambda _: output_of(ONE_KERNEL, **folders), range(4))
+    assert sorted(outputs) == ["[2.0, 3.0] 0"] * 3 + ["[2.0, 3.0] 1"]
 
 
 def test_a_cache_that_cannot_be_written_is_done_without(tmp_path):

@@ -1,11 +1,14 @@
 // A file is a checksum of the rest, the key, a zero byte and the value. It is named for a hash of the key.
 #include "backend/gpu/disk_cache.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <fstream>
 #include <random>
+#include <set>
 #include <sstream>
 #include <vector>
 
@@ -20,11 +23,13 @@ constexpr int writes_between_trims = 32;
 constexpr std::string_view ending = ".kernel";
 
 // FNV-1a.
-std::string digest(std::string_view bytes) {
+std::uint64_t hash_of(std::string_view bytes) {
   std::uint64_t hash = 0xcbf29ce484222325;
   for (const char byte : bytes) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
-  return fmt::format("{:016x}", hash);
+  return hash;
 }
+
+std::string digest(std::string_view bytes) { return fmt::format("{:016x}", hash_of(bytes)); }
 
 fs::path file_for(const fs::path& folder, std::string_view key) { return folder / digest(key).append(ending); }
 
@@ -51,6 +56,23 @@ void trim(const fs::path& folder) {
 }
 
 }  // namespace
+
+// Each key is a byte of an empty file. They are locked in order, so that no two processes wait for each other.
+KeyLock::KeyLock(const fs::path& folder, std::span<const std::string> keys) {
+  std::set<off_t> bytes;
+  for (const std::string& key : keys) bytes.insert(static_cast<off_t>(hash_of(key) >> 2));
+  std::error_code error;
+  fs::create_directories(folder, error);
+  file_ = open((folder / "lock").c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+  for (const off_t byte : bytes) {
+    const struct flock range{.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1, .l_pid = 0};
+    while (file_ >= 0 && fcntl(file_, F_OFD_SETLKW, &range) != 0 && errno == EINTR) continue;
+  }
+}
+
+KeyLock::~KeyLock() {
+  if (file_ >= 0) close(file_);
+}
 
 std::optional<std::string> read_cached(const fs::path& folder, std::string_view key) {
   const fs::path file = file_for(folder, key);

@@ -63,11 +63,18 @@ void load_all(std::span<Module* const> modules, Gpu& gpu, Device device, const S
   EngineLock::release_host();
   const Compiler compiler = gpu.compiler(device);
   const std::filesystem::path folder = settings.cache_dir / gpu.name();
-  std::vector<Job> jobs;
+  std::vector<Module*> missing;
+  std::vector<std::string> keys;
   for (Module* module : modules) {
-    if (module->function || std::ranges::count(jobs, module, &Job::module) > 0) continue;
-    std::string key = compiler.name + '\n' + module->text;
-    if (!load_cached(*module, read_cached(folder, key), gpu, device)) jobs.push_back({module, std::move(key)});
+    if (module->function || std::ranges::count(missing, module) > 0) continue;
+    missing.push_back(module);
+    keys.push_back(compiler.name + '\n' + module->text);
+  }
+  const KeyLock lock(folder, keys);
+  std::vector<Job> jobs;
+  for (std::size_t i = 0; i < missing.size(); ++i) {
+    if (!load_cached(*missing[i], read_cached(folder, keys[i]), gpu, device))
+      jobs.push_back({missing[i], std::move(keys[i])});
   }
   in_parallel(jobs.size(), std::min(settings.threads, compiler.most_threads), [&](std::size_t job) {
     try {
