@@ -16,7 +16,7 @@ from numpy_oracle import assert_alike, check, each, fallback
 LEFT_OVER = """
 np.unwrap(v) | np.hanning(5) | np.polyfit(v, w, 1) | np.histogram2d(v, w, 2) | np.apply_along_axis(sum, 0, m)
 np.geomspace(1, 8, 4) | np.place(m, b, [1, 2]) | np.trim_zeros(k[1:])
-np.lib.stride_tricks.sliding_window_view(v, 3) | np.emath.sqrt(v) | np.partition(z, 2)
+np.lib.stride_tricks.as_strided(v, (2,), (8,)) | np.emath.sqrt(v) | np.partition(z, 2)
 np.vectorize(lambda x: max(x, 0.0))(m) | np.polynomial.polynomial.polyval(v, [1, 2]) | np.linalg.tensorinv(q, 1)
 np.linalg.eigh(q, "U") | np.pad(v, 2, "mean") | np.pad(v, 2, "reflect", reflect_type="odd") | np.unique(i, axis=0)
 np.cov(m, aweights=[1, 2, 3, 4]) | np.sort(z) | np.interp(v, w, v, period=1) | np.quantile(v, 0.3, method="hazen")

@@ -78,7 +78,7 @@ x = np.multiply.outer(v, w); np.add.at(x.T, k, 1); x
 
 LEFT_OVER = """
 np.frexp(m) | np.spacing(f) | np.bitwise_count(i) | np.subtract.reduce(m) | np.divide.accumulate(w)
-np.add.reduceat(v, [0, 4]) | np.maximum.at(v, k, w) | np.negative.at(v, [0, 0, 1]) | np.add.at(f[0], k, v)
+np.add.reduceat(v, [0, 4]) | np.hypot.at(v, k, w) | np.negative.at(v, [0, 0, 1]) | np.add.at(f[0], k, v)
 np.fmax.reduce(m, initial=1) | np.hypot.reduce(v[:1]) | np.add(m, 1, signature="ff->f") | np.add(m, 1, order="F")
 np.add(i, 1, dtype=object) | np.matmul(m, m, axes=[(0, 1), (1, 0), (0, 1)]) | np.equal.reduce(b)
 np.add(k, numpy.datetime64("2020-01-01")) | np.logaddexp.accumulate(k) | np.frexp(v, w, k)

@@ -98,7 +98,7 @@ def test_an_error_gives_its_place_and_what_was_expected(statement, column, messa
     ("content", "message"),
     [
         (b"", "expected 'fusible 1'"),
-        (TEXT.replace("fusible 1", "fusible 2").encode(), "format version 2"),
+        (TEXT.replace("fusible 1", "fusible 3").encode(), "format version 3"),
         (TEXT.encode("utf-16"), "UTF-16"),
         (TEXT.replace("x", "é").encode("latin-1"), "line 2, column 9: .*UTF-8"),
         (TEXT.replace("  ", "\u00a0\u00a0").encode(), "no-break spaces"),
