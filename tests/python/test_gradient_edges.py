@@ -257,3 +257,20 @@ def test_powers_have_every_higher_derivative_at_zero():
             power = xp.grad(power)
             derivatives.append(float(power(0.0)))
         assert derivatives == [0, 0, 6, 0, 0]
+
+
+def test_a_stencils_gradient_has_masks_only_where_its_grid_is_not_read():
+    def total(x, read):
+        grid = xp.zeros(6)
+        grid[1:-1] = xp.sqrt(x)
+        return read(grid).sum()
+
+    def whole(grid):
+        return grid[1:-1] + 2 * grid[:-2]
+
+    def most(grid):
+        return grid[1:-2] + 2 * grid[:-3]
+
+    assert xp.grad(total)(np.array([1.0, 4, 16, 1]), whole).tolist() == [1.5, 0.75, 0.375, 0.5]
+    assert xp.grad(total)(np.array([1.0, 4, 16, -1]), most).tolist() == [1.5, 0.75, 0.125, 0]
+    assert "bool" not in str(xp.trace(xp.grad(lambda x: total(x, whole)), xp.spec((4,), "float64")))

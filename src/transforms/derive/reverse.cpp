@@ -77,10 +77,12 @@ class Backward {
 
   // Elements that are overwritten are masked, like those that are never read.
   void visit_update(const Entry& entry, const std::vector<Index>& index) {
+    const bool is_all_used = totals_[entry.first].reaches_all_of(index);
     std::optional<Derivative> sum = totals_[entry.first].take_private();
     if (!sum) return;
     if (entry.sources[1] != inactive) {
-      const Derivative written = moved(*sum, [&](const Array& x) { return copy(x[index]); });
+      const Derivative written =
+          moved(is_all_used ? Derivative{sum->value} : *sum, [&](const Array& x) { return copy(x[index]); });
       totals_[entry.sources[1]].add(fit(written, entry.step.array(1)));
     }
     pass_on_rest(entry, *sum, [&](const Array& x) { x.set(index, false); });

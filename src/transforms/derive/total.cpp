@@ -9,6 +9,7 @@ namespace {
 constexpr std::size_t most_views = 4;
 constexpr std::int64_t small_share = 8;  // reads are kept apart while they are at most one part in this many
 constexpr std::size_t most_tiles = 16;
+constexpr std::size_t most_unmasked = 32;
 constexpr std::int64_t most_slices = 64;  // more are quicker to add as they come
 
 const std::vector<Index>* index_of(const AnyOp& view) {
@@ -144,6 +145,7 @@ void Total::add(Gradient gradient, const Array& model) {
 std::optional<Derivative> Total::take() {
   settle();
   is_private_ = false;
+  unmasked_.clear();
   return std::exchange(whole_, std::nullopt);
 }
 
@@ -151,6 +153,12 @@ std::optional<Derivative> Total::take_private() {
   settle();
   if (whole_) writable();
   return take();
+}
+
+bool Total::reaches_all_of(const std::vector<Index>& index) {
+  settle();
+  return !unmasked_.empty() &&
+         std::ranges::count(unmasked_, indexed(dense(whole_.value().value.shape()), index)) > 0;
 }
 
 Gradient Total::take_with_reads() {
@@ -234,7 +242,10 @@ void Total::add_slice(const Read& slice) {
   const Derivative& part = slice.cotangent;
   sum.value[index].update(Op::add, part.value);
   if (sum.mask && part.mask) (*sum.mask)[index].update(Op::bitwise_or, *part.mask);
-  if (sum.mask && !part.mask) sum.mask->set(index, true);
+  if (!sum.mask || part.mask) return;
+  sum.mask->set(index, true);
+  if (is_fixed(sum.value.shape()) && unmasked_.size() < most_unmasked)
+    unmasked_.push_back(indexed(dense(sum.value.shape()), index));
 }
 
 }  // namespace fusible::detail

@@ -40,6 +40,9 @@ class Total {
   /// Reads stay apart if they are a small part of the value, and behind few views.
   Gradient take_with_reads();
 
+  /// Whether a slice is known to need no mask, as the interior of a stencil's grid is.
+  bool reaches_all_of(const std::vector<Index>& index);
+
  private:
   void settle();
   void add_lookups(std::span<const Read> reads, const Array& model);
@@ -50,6 +53,7 @@ class Total {
   bool needs_mask_;
   bool is_private_ = false;
   std::optional<Derivative> whole_;
+  std::vector<Layout> unmasked_;  // some slices on which its mask is true
   std::vector<Read> reads_;
   std::int64_t elements_read_ = 0;
   std::int64_t slices_ = 0;  // the reads that are one basic index
