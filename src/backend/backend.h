@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <filesystem>
 
 #include "backend/cpu/isa.h"
@@ -23,6 +24,20 @@ struct Settings {
 /// The back end has no routine for a library call, or none for one of its size.
 struct Refused : std::exception {};
 
+/// A right factor, in the order in which a product reads it. The first step that is given it fills it.
+struct Packed {
+  Buffer buffer;
+  std::atomic<bool> is_filled = false;
+};
+
+/// A step's wish for that, which is granted if the buffer is seen not to change.
+struct PackingWish {
+  std::int32_t buffer;
+  std::vector<std::int64_t> form;  ///< all else that decides its contents
+  std::int64_t bytes;
+  std::size_t number = 0;  ///< among those of its plan
+};
+
 /// What a plan's steps are given each time it runs.
 struct Arguments {
   Buffers buffers;
@@ -30,6 +45,7 @@ struct Arguments {
   std::byte* shared;      ///< memory on the device for the step, of its `shared_bytes`
   std::int64_t rows = 0;  ///< on the host, if not zero, only this many of a kernel's rows are run
   bool tf32 = false;
+  std::span<const std::shared_ptr<Packed>> packed = {};  ///< for each wish, or null
 };
 
 /// What must be reserved before a step runs.
@@ -49,6 +65,7 @@ class Launch : public Needs, Immovable {
 
   double cycles = 0;       ///< an estimate of the host's work, on one thread
   bool is_counted = true;  ///< whether the runtime counts it as one kernel
+  std::vector<PackingWish> wishes;
 };
 
 using Launches = std::vector<std::unique_ptr<Launch>>;

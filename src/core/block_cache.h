@@ -35,6 +35,7 @@ class BlockCache : Immovable {
   void clear() noexcept { shrink_to(0); }
 
   std::int64_t cached_bytes() const { return cached_; }
+  std::int64_t limit() const { return limit_; }
 
  private:
   struct FreeBlock {

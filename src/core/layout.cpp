@@ -10,23 +10,6 @@
 namespace fusible::detail {
 namespace {
 
-// Drops axes of extent 1, and joins neighbours that step as one axis.
-Layout merged(const Layout& layout) {
-  Layout result{{}, {}, layout.offset};
-  for (std::size_t axis = 0; axis < layout.shape.size(); ++axis) {
-    const std::int64_t extent = layout.shape[axis];
-    if (extent == 1) continue;
-    if (!result.shape.empty() && result.strides.back() == layout.strides[axis] * extent) {
-      result.shape.back() *= extent;
-      result.strides.back() = layout.strides[axis];
-    } else {
-      result.shape.push_back(extent);
-      result.strides.push_back(layout.strides[axis]);
-    }
-  }
-  return result;
-}
-
 Dims coordinates(std::int64_t position, const Shape& shape) {
   Dims result = shape;
   for (std::size_t axis = shape.size(); axis-- > 0;) {
@@ -166,7 +149,7 @@ std::vector<Layout> gaps_of(const Layout& layout, std::int64_t size) {
     if (length > 0) gaps.push_back(std::move(starts));
   };
   add({}, layout.offset);
-  const Layout whole = merged(layout);
+  const Layout whole = with_fewest_axes(layout);
   std::int64_t length = 1;
   for (std::size_t axis = whole.shape.size(); axis-- > 0;) {
     Layout ends{Shape(std::span(whole.shape).first(axis + 1)), Dims(std::span(whole.strides).first(axis + 1)),
@@ -197,8 +180,24 @@ Layout permute(const Layout& layout, const Dims& axes) {
   return result;
 }
 
+Layout with_fewest_axes(const Layout& layout) {
+  Layout result{{}, {}, layout.offset};
+  for (std::size_t axis = 0; axis < layout.shape.size(); ++axis) {
+    const std::int64_t extent = layout.shape[axis];
+    if (extent == 1) continue;
+    if (!result.shape.empty() && result.strides.back() == layout.strides[axis] * extent) {
+      result.shape.back() *= extent;
+      result.strides.back() = layout.strides[axis];
+    } else {
+      result.shape.push_back(extent);
+      result.strides.push_back(layout.strides[axis]);
+    }
+  }
+  return result;
+}
+
 std::optional<Layout> compose(const Layout& outer, const Layout& inner) {
-  return compose_by_axis(outer, merged(inner));
+  return compose_by_axis(outer, with_fewest_axes(inner));
 }
 
 bool walks_axes(const Layout& outer, const Shape& shape) {

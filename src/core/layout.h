@@ -29,6 +29,17 @@ Layout dense(const Shape& shape);
 /// Whether the elements follow one another in C order, from wherever the offset says.
 bool is_contiguous(const Layout& layout);
 
+/// The same positions in the same order, with the fewest axes.
+Layout with_fewest_axes(const Layout& layout);
+
+/// The elements from a layout's offset to the one that is so far along it in C order.
+inline std::int64_t distance_to(const Layout& layout, std::int64_t position) {
+  std::int64_t distance = 0;
+  for (std::size_t axis = layout.shape.size(); axis-- > 1; position /= layout.shape[axis])
+    distance += position % layout.shape[axis] * layout.strides[axis];
+  return layout.shape.empty() ? 0 : distance + position * layout.strides[0];
+}
+
 /// The axes from that with the longest steps to that with the shortest. Ties keep their order.
 Dims axes_by_stride(const Layout& layout);
 

@@ -62,6 +62,7 @@ bool read(const Array& x, std::int64_t position, Node& result) {
 }
 
 bool is_ready_for_write(const Array& x) {
+  Handle::node(x).packings = nullptr;
   return Handle::writable(x) && Handle::node(x).is_exclusive() && !Claim::is_taken(&Handle::cell(x));
 }
 

@@ -70,6 +70,7 @@ void Node::adopt(Buffer computed) {
   formula = {};
   buffer = std::move(computed);
   backlog = {};
+  packings = nullptr;
   set_pinned(handles_ == 0);
   Node* dead = nullptr;
   disconnect(dead);

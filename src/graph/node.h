@@ -8,6 +8,7 @@
 namespace fusible::detail {
 
 class Node;
+class Packings;
 
 /// One use of a node by another. It is linked into the input's list of readers.
 struct Edge {
@@ -87,6 +88,8 @@ class Node {
   Shape shape;
   Element value;  ///< of a constant
   Buffer buffer;  ///< of a data node
+  /// Copies of the buffer for matrix products. They are dropped before anything writes to it or shares it.
+  std::shared_ptr<Packings> packings;
 
   /// Bounds on the pending work behind this node, kept in constant time by src/runtime/backlog.cpp.
   struct Backlog {

@@ -146,6 +146,7 @@ bool Loan::begin(const Array& x, Terms terms) {
   }
   array_.emplace(x);
   cell.node->exports += 1;
+  cell.node->packings = nullptr;
   data_ = count(x.shape()) > 0 ? Handle::data(x) : cell.node->buffer.data();
   return true;
 }

@@ -18,6 +18,14 @@ std::int64_t fewest_rows(const Pass& pass, std::int64_t rows) {
   return std::min(fewest, rows);
 }
 
+std::optional<RowAxis> row_axis(const Shape& extents, std::size_t kept, std::int64_t rows) {
+  for (std::size_t axis = 0; axis < kept; rows /= extents[axis++]) {
+    if (extents[axis] % rows == 0) return RowAxis{axis, rows};
+    if (rows % extents[axis] != 0) break;
+  }
+  return std::nullopt;
+}
+
 bool fits_blas(const Layout& layout) {
   const std::size_t rank = layout.shape.size();
   const auto runs_along = [&](std::size_t inner, std::size_t outer) {

@@ -52,13 +52,61 @@ struct Pass {
   bool calls_on_float64 = false;  ///< whether an op with float64 operands calls a library function
 };
 
+/// A stack of float32 matrix products that the host computes itself, written in C order. Its rows are those of all
+/// items, one after another.
+///
+/// Every term is added with one rounding. A sum takes `block` terms at a time from left to right, starting from
+/// zero, and adds up the blocks of a group in order. With lanes, term j of a group goes to lane j % `lanes`
+/// instead, and they are combined as a reduction's are. The groups are summed as a reduction with one lane.
+struct TiledProduct {
+  static constexpr std::int64_t block = 256;
+  static constexpr std::int64_t lanes = 16;
+  static constexpr std::int64_t most_laned_rows = 4;
+
+  /// Each side counts its positions in C order, and has no offset. `outer` or `inner` ends with a stride of 1.
+  struct Factor {
+    Place place;
+    DType dtype;  ///< float32, a float of 16 bits, or int8
+    std::int64_t offset;
+    Layout items;
+    Layout outer;  ///< the left factor's rows, or the right one's columns
+    Layout inner;
+  };
+
+  Factor left;
+  Factor right;
+  Place result;
+  bool laned;  ///< if so, each side of the right factor has one axis, and its terms are adjacent
+  std::int64_t group;
+  std::optional<Factor> scales = {};  ///< a float32 for each column of a right factor of int8, which multiplies it
+  std::size_t before = 0;             ///< the pass of its kernel that it precedes
+
+  std::int64_t items() const { return count(left.items.shape); }
+  std::int64_t item_rows() const { return count(left.outer.shape); }
+  std::int64_t rows() const { return items() * item_rows(); }
+  std::int64_t columns() const { return count(right.outer.shape); }
+  std::int64_t terms() const { return count(left.inner.shape); }
+  std::int64_t groups() const { return ceil_div(terms(), group); }
+};
+
 /// Passes that run in order. Axis 0 of each divides into `rows` equal parts, and a row reads only the same row of
 /// what earlier passes wrote. So a back end may take a few rows through every pass while they are in cache.
+/// Only the host's kernels have products between their passes. There the rows may span several axes of a pass.
 struct Kernel {
   std::int64_t rows = 1;
   std::vector<Pass> passes;
   std::vector<std::int64_t> temporaries;  ///< the bytes of each for one row
+  std::vector<TiledProduct> products = {};
 };
+
+/// The last axis that a kernel's rows span in a loop nest, and how many of them lie along it.
+struct RowAxis {
+  std::size_t axis;
+  std::int64_t rows;
+};
+
+/// There is none if the first `kept` axes do not divide into so many rows.
+std::optional<RowAxis> row_axis(const Shape& extents, std::size_t kept, std::int64_t rows);
 
 /// The fewest of a kernel's `rows` that a pass should take at a time. It is more than one where a row is only a few
 /// neighbouring elements of some stream, since less would waste vectors and cache lines.
@@ -79,5 +127,9 @@ struct MatrixProduct {
 
 /// Whether BLAS can read the last two axes of this layout in place, transposed or not.
 bool fits_blas(const Layout& layout);
+
+/// The product in tiles, unless BLAS or the loops for tiny matrices are quicker. That rests on its layouts alone,
+/// so fusion changes no bit.
+std::optional<TiledProduct> in_tiles(const MatrixProduct& product);
 
 }  // namespace fusible::detail

@@ -67,7 +67,8 @@ void verify_pass(const Kernel& kernel, const Pass& pass) {
   const std::size_t rank = pass.extents.size();
   require(pass.reduced < rank, "axis 0 is reduced");
   require(count(pass.extents) > 0, "a pass is empty");
-  require(pass.extents[0] % kernel.rows == 0, "a pass does not divide into its kernel's rows");
+  require(row_axis(pass.extents, kernel.products.empty() ? 1 : rank - pass.reduced, kernel.rows).has_value(),
+          "a pass does not divide into its kernel's rows");
   require(pass.accesses.size() == pass.body.streams.size(), "a stream has no access");
   for (const Instr& instr : pass.body.instrs) {
     require(instr.prim != Prim::parameter || instr.immediate < pass.parameters.size(), "a parameter is missing");
@@ -113,7 +114,9 @@ void verify(const Body& body) {
 }
 
 void verify(const Kernel& kernel) {
-  require(kernel.rows > 0 && !kernel.passes.empty(), "a kernel is empty");
+  require(kernel.rows > 0 && kernel.passes.size() + kernel.products.size() > 0, "a kernel is empty");
+  for (const TiledProduct& product : kernel.products)
+    require(product.rows() % kernel.rows == 0, "a product does not divide into its kernel's rows");
   for (const Pass& pass : kernel.passes) verify_pass(kernel, pass);
 }
 

@@ -72,7 +72,8 @@ class Evaluator {
     const Settings& now = settings();
     const std::int64_t place = std::bit_cast<std::uint16_t>(device);
     const std::int64_t key = place << 32 | now.threads << 8 | static_cast<int>(now.isa) << 2 |
-                             (is_host(device) ? Snapshot::joins_sweeps : 0) | (now.fusion ? Snapshot::fuses : 0);
+                             (is_host(device) ? Snapshot::joins_sweeps : 0) | (now.fusion ? Snapshot::fuses : 0) |
+                             (is_host(device) && cpu::has_tiles() ? Snapshot::has_tiles : 0);
     snapshot_.capture(request, key, may_stretch);
     if (snapshot_.updated().empty() || request.frugal) return snapshot_;
     std::vector<Node*> roots = small_readers(snapshot_.updated(), device);

@@ -4,6 +4,7 @@
 #include "core/counters.h"
 #include "core/interrupt.h"
 #include "runtime/devices.h"
+#include "runtime/packings.h"
 #include "runtime/profiler.h"
 #include "runtime/settings.h"
 
@@ -38,7 +39,13 @@ PreparedPlan::PreparedPlan(Plan given, Device device)
   Backend& backend = Backend::of(device);
   double unstoppable = 0;
   for (const Plan::Step& step : plan.steps) {
-    const Launch& launch = *launches.emplace_back(backend.prepare(step.work, device, settings()));
+    Launch& launch = *launches.emplace_back(backend.prepare(step.work, device, settings()));
+    for (PackingWish& wish : launch.wishes) {
+      const bool stays = plan.slots[wish.buffer].source == Plan::Slot::Source::item &&
+                         std::ranges::count(overwrites.slots, wish.buffer) == 0;
+      wish.number = wishes.size();
+      wishes.push_back(stays ? &wish : nullptr);
+    }
     needs = {std::max(needs.scratch_bytes, launch.scratch_bytes), std::max(needs.shared_bytes, launch.shared_bytes),
              std::max(needs.blas_threads, launch.blas_threads)};
     cycles += launch.cycles;
@@ -60,8 +67,9 @@ bool Runner::run(const PreparedPlan& prepared, const Bound& bound) {
   bind(prepared, bound);
   const Settings& now = settings();
   std::byte* shared = Backend::of(prepared.device).reserve(space_, prepared.needs, prepared.device, now);
+  grant_wishes(prepared, bound);
   // No kernel on the host can fail from here on, so buffers may be overwritten.
-  const Arguments arguments{buffers_, scalars_, shared, bound.length, now.tf32};
+  const Arguments arguments{buffers_, scalars_, shared, bound.length, now.tf32, packed_};
   const auto* loop = prepared.plan.steps.empty() ? nullptr : std::get_if<HostLoop>(&prepared.plan.steps[0].work);
   if (prepared.cycles > long_run_cycles || (loop != nullptr && loop->is_foreign)) {
     if (!run_unlocked(prepared, bound, arguments)) return false;
@@ -103,6 +111,16 @@ void Runner::bind(const PreparedPlan& prepared, const Bound& bound) {
     } else {
       buffers_.push_back(Handle::data(*bound.target));
     }
+  }
+}
+
+void Runner::grant_wishes(const PreparedPlan& prepared, const Bound& bound) {
+  Node* target = bound.target != nullptr ? &Handle::node(*bound.target) : nullptr;
+  if (target != nullptr) target->packings = nullptr;
+  for (const PackingWish* wish : prepared.wishes) {
+    const Snapshot::Item* item = wish != nullptr ? &bound.items[prepared.plan.slots[wish->buffer].item] : nullptr;
+    packed_.push_back(item != nullptr && item->node != target ? packed_for(*item->node, item->offset, *wish, this)
+                                                              : nullptr);
   }
 }
 
@@ -162,6 +180,7 @@ void Runner::clear() noexcept {
   scalars_.clear();
   buffers_.clear();
   owned_.clear();
+  packed_.clear();
   held_.clear();
   claimed_.clear();
 }

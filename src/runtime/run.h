@@ -18,6 +18,7 @@ struct PreparedPlan {
   Device device;
   Overwrites overwrites;
   Launches launches;
+  std::vector<const PackingWish*> wishes;  ///< null where the factor is not an input that the plan leaves alone
   Needs needs;
   double cycles = 0;
   bool overwrites_slowly = false;  ///< whether it would be deaf to an interrupt for too long
@@ -46,6 +47,7 @@ class Runner {
 
  private:
   void bind(const PreparedPlan& prepared, const Bound& bound);
+  void grant_wishes(const PreparedPlan& prepared, const Bound& bound);
   bool run_unlocked(const PreparedPlan& prepared, const Bound& bound, const Arguments& arguments);
   void hand_over(const Plan& plan, std::span<const Snapshot::Item> items);
   void clear() noexcept;
@@ -53,6 +55,7 @@ class Runner {
   std::vector<const Element*> scalars_;
   std::vector<std::byte*> buffers_;
   std::vector<Buffer> owned_;
+  std::vector<std::shared_ptr<Packed>> packed_;
   std::vector<NodeRef> held_;
   std::vector<const void*> claimed_;
   Workspace space_;

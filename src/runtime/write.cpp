@@ -47,6 +47,7 @@ bool compute_alone(Cell& cell, Device device) {
     }
     compute_on(*cell.node, device);
   } while (!cell.node->is_data());
+  cell.node->packings = nullptr;
   return cell.node->is_exclusive();
 }
 

@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "schedule/product_chains.h"
+
 namespace fusible::detail {
 namespace {
 
@@ -81,17 +83,21 @@ std::vector<Chain> make_chains(const Graph& graph, std::vector<Stage> stages) {
     std::int64_t home = -1;
     for (const std::int32_t entry : entries_read(graph, stage)) home = std::max(home, chain_of[entry]);
     std::optional<std::int64_t> rows;
-    const auto can_chain = [&](const Stage& one) { return !one.is_matmul && one.update(graph) == nullptr; };
-    if (graph.fusion && home >= 0 && can_chain(stage) && can_chain(chains[home].stages[0]))
-      rows =
-          joined_rows(graph, chains[home], stage, std::ranges::any_of(chains[home].stages[0].outputs, is_awaited));
+    if (graph.fusion && home >= 0 && !stage.update(graph) && !chains[home].stages[0].update(graph)) {
+      const Chain& chain = chains[home];
+      rows = chain.has_product || stage.is_matmul
+                 ? rows_with_products(graph, chain, stage)
+                 : joined_rows(graph, chain, stage, std::ranges::any_of(chain.stages[0].outputs, is_awaited));
+    }
     if (!rows) {
       home = std::ssize(chains);
       chains.emplace_back();
-      rows = rows_of(stage);
+      const TiledProduct* tiled = stage.tiled(graph);
+      rows = tiled != nullptr && tiled->groups() == 1 ? tiled->rows() : rows_of(stage);
     }
     for (const std::int32_t output : stage.outputs) chain_of[output] = home;
     chains[home].rows = *rows;
+    chains[home].has_product |= stage.is_matmul;
     chains[home].stages.push_back(std::move(stage));
   }
   return chains;

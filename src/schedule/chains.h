@@ -6,9 +6,10 @@
 // or when it only finishes a small result, as the division in a mean does.
 namespace fusible::detail {
 
-/// The stages of one kernel, or a single matrix product.
+/// The stages of one kernel, or a single call of BLAS.
 struct Chain {
   std::int64_t rows = 1;
+  bool has_product = false;
   std::vector<Stage> stages;
 };
 

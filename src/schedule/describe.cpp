@@ -17,11 +17,19 @@ std::string describe_pass(const Pass& pass, const std::vector<std::string_view>&
   return text + (ops.empty() ? ": fill\n" : fmt::format(": {}\n", fmt::join(ops, " ")));
 }
 
+std::string describe_product(const TiledProduct& product) {
+  return fmt::format("  {}matmul {} {} @ {}{} {}\n",
+                     product.items() > 1 ? fmt::format("{} x ", product.items()) : "", name(product.left.dtype),
+                     describe(Shape{product.item_rows(), product.terms()}), product.scales ? "scaled " : "",
+                     name(product.right.dtype), describe(Shape{product.terms(), product.columns()}));
+}
+
 }  // namespace
 
 std::string summary(const Plan::Step& step) {
   if (std::holds_alternative<MatrixProduct>(step.work)) return "matmul";
   std::vector<std::string_view> names;
+  if (!std::get<Kernel>(step.work).products.empty()) names.emplace_back("matmul");
   for (const std::vector<std::string_view>& ops : step.ops) {
     for (const std::string_view op : ops) {
       if (std::ranges::count(names, op) == 0) names.push_back(op);
@@ -48,10 +56,13 @@ std::string describe(const Plan& plan, bool with_ir) {
                           describe(product->right.layout.shape));
       continue;
     }
-    const std::vector<Pass>& passes = std::get<Kernel>(step.work).passes;
-    for (std::size_t i = 0; i < passes.size(); ++i) {
-      text += describe_pass(passes[i], step.ops[i]);
-      if (with_ir) text += print(passes[i], "    ");
+    const auto& kernel = std::get<Kernel>(step.work);
+    for (std::size_t i = 0; i <= kernel.passes.size(); ++i) {
+      for (const TiledProduct& product : kernel.products)
+        text += product.before == i ? describe_product(product) : "";
+      if (i == kernel.passes.size()) break;
+      text += describe_pass(kernel.passes[i], step.ops[i]);
+      if (with_ir) text += print(kernel.passes[i], "    ");
     }
   }
   return text;

@@ -25,6 +25,11 @@ const Formula* Stage::reduction(const Graph& graph) const {
   return nullptr;
 }
 
+const TiledProduct* Stage::tiled(const Graph& graph) const {
+  const auto found = is_matmul ? graph.tiled.find(outputs[0]) : graph.tiled.end();
+  return found != graph.tiled.end() ? &found->second : nullptr;
+}
+
 const Graph::Entry* Stage::update(const Graph& graph) const {
   return graph.entries[outputs[0]].formula.is_update() ? &graph.entries[outputs[0]] : nullptr;
 }

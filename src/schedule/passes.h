@@ -13,6 +13,9 @@ struct Stage {
   std::vector<std::vector<std::string_view>> ops = {};  ///< of each pass, for `explain`
   std::size_t gaps = 0;  ///< how many of the last passes fill in the elements that an update does not change
 
+  /// Its product, if that is tiled, or null.
+  const TiledProduct* tiled(const Graph& graph) const;
+
   /// The entry of its update, which is then its only output, or null.
   const Graph::Entry* update(const Graph& graph) const;
 

@@ -1,5 +1,6 @@
 #include "schedule/plan.h"
 
+#include "schedule/factors.h"
 #include "schedule/lowering.h"
 #include "schedule/slots.h"
 #include "schedule/sweeps.h"
@@ -10,6 +11,7 @@ Plan make_plan(const Snapshot& snapshot) {
   const Graph original(snapshot.words());
   Graph graph = original;
   if (graph.fusion) merge_duplicates(graph);
+  if (graph.has_tiles) tile_products(graph);
   std::vector<Storage> storage;
   std::vector<Stage> stages;
   std::vector<std::int32_t> forced;
@@ -44,6 +46,9 @@ Overwrites overwrites_of(const Plan& plan) {
     if (const auto* product = std::get_if<MatrixProduct>(&plan.steps[step].work)) {
       note(product->result);
     } else if (const auto* kernel = std::get_if<Kernel>(&plan.steps[step].work)) {
+      for (const TiledProduct& tiled : kernel->products) {
+        if (tiled.result.kind == Place::Kind::buffer) note(tiled.result.id);
+      }
       for (const Pass& pass : kernel->passes) {
         for (const Access& access : pass.accesses) {
           if (access.written && access.place.kind == Place::Kind::buffer) note(access.place.id);

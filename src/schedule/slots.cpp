@@ -63,9 +63,10 @@ class SlotAssigner {
         *std::ranges::find(writer.passes[0].accesses, Place{Place::Kind::buffer, output}, &Access::place);
     const std::int64_t parts = is_complex(source.dtype) ? 2 : 1;
     for (const Stage& stage : chain.stages) {
+      if (stage.is_matmul && std::ranges::count(entries_read(graph_, stage), input) > 0) return false;
       for (const Pass& pass : stage.passes) {
         for (const Access& read : pass.accesses) {
-          if (read.place != Place{Place::Kind::buffer, input}) continue;
+          if (read.written || read.place != Place{Place::Kind::buffer, input}) continue;
           if (&stage != &writer || read.table || read.strides != written.strides || read.offset < 0 ||
               read.offset >= parts)
             return false;
@@ -108,17 +109,38 @@ class SlotAssigner {
     return true;
   }
 
+  // A product of the chain that only this output needs, element for element, so that both can have one place.
+  std::optional<std::int32_t> product_finished(const Chain& chain, const Stage& stage, std::int32_t output) const {
+    if (!chain.has_product || stage.is_matmul) return std::nullopt;
+    const std::vector<std::int32_t> reads = entries_read(graph_, stage);
+    for (const Stage& earlier : std::span(chain.stages.data(), &stage)) {
+      const std::int32_t product = earlier.outputs[0];
+      const auto has_its_place = [&](std::int32_t other) { return places_[other] == places_[product]; };
+      if (earlier.is_matmul && places_[product].kind == Place::Kind::temporary &&
+          std::ranges::count(reads, product) > 0 && std::ranges::none_of(stage.outputs, has_its_place) &&
+          can_overwrite(chain, stage, output, product))
+        return product;
+    }
+    return std::nullopt;
+  }
+
   // `dying` holds the inputs that this step reads last. One that is overwritten is taken out.
   Place place_output(const Chain& chain, const Stage& stage, std::int32_t output, std::vector<std::int32_t>& dying,
                      Kernel& kernel) {
     const std::int64_t bytes = graph_.entries[output].bytes();
     if (is_target(output)) return new_slot({Plan::Slot::Source::target, 0, 0});
+    const std::optional<std::int32_t> finished = product_finished(chain, stage, output);
     if (dies_now(output) && chain.stages.size() > 1 && last_read_[output] >= 0) {
+      if (finished) return places_[*finished];
       kernel.temporaries.push_back(bytes / chain.rows);
       return {Place::Kind::temporary, static_cast<std::int32_t>(kernel.temporaries.size() - 1)};
     }
     const auto input =
         std::ranges::find_if(dying, [&](std::int32_t entry) { return can_overwrite(chain, stage, output, entry); });
+    if (input == dying.end() && finished) {
+      kernel.temporaries[places_[*finished].id] = 0;
+      return places_[*finished] = spare_or_fresh(bytes);
+    }
     if (input == dying.end()) return spare_or_fresh(bytes);
     const Place place = places_[*input];
     dying.erase(input);
@@ -152,10 +174,12 @@ class SlotAssigner {
     }
     for (const std::int32_t input : dying) spares_.emplace(graph_.entries[input].bytes(), places_[input]);
 
-    if (chain.stages[0].is_matmul) {
+    if (chain.stages[0].is_matmul && chain.stages[0].tiled(graph_) == nullptr) {
       step.work = product(chain.stages[0].outputs[0]);
     } else {
       for (Stage& stage : chain.stages) {
+        if (const TiledProduct* tiled = stage.tiled(graph_))
+          kernel.products.emplace_back(with_places(*tiled)).before = kernel.passes.size();
         for (Pass& pass : stage.passes) kernel.passes.push_back(with_places(std::move(pass)));
       }
       verify(kernel);
@@ -196,6 +220,12 @@ class SlotAssigner {
       if (access.place.kind == Place::Kind::buffer) access.place = places_[access.place.id];
     }
     return pass;
+  }
+
+  TiledProduct with_places(TiledProduct product) const {
+    for (Place* place : {&product.left.place, &product.right.place, &product.result}) *place = places_[place->id];
+    if (product.scales) product.scales->place = places_[product.scales->place.id];
+    return product;
   }
 
   MatrixProduct product(std::int32_t output) const {

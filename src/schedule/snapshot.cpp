@@ -167,6 +167,7 @@ Graph::Graph(std::span<const std::int64_t> words) {
   Reader reader(words);
   const std::int64_t settings = reader.word();
   fusion = (settings & Snapshot::fuses) != 0;
+  has_tiles = (settings & Snapshot::has_tiles) != 0;
   const std::int64_t form = reader.word();
   joins_sweeps = (settings & Snapshot::joins_sweeps) != 0 && (form & is_stretched) == 0;
   if ((form & has_target) != 0) target = Layout{{}, reader.dims(), 0};

@@ -42,6 +42,7 @@ class Snapshot {
   /// Bits of `settings`. The second says that the back end gains from having successive sweeps in one kernel.
   static constexpr std::int64_t fuses = 1;
   static constexpr std::int64_t joins_sweeps = 2;
+  static constexpr std::int64_t has_tiles = 1 << 7;  ///< it can run a TiledProduct
 
   /// Replaces the contents. `settings` is whatever else distinguishes plans.
   /// With `may_stretch`, elementwise work on short vectors has the key of a length that is rounded up, so that a
@@ -112,7 +113,9 @@ struct Graph {
   std::vector<Entry> entries;
   bool fusion;
   bool joins_sweeps;
-  std::optional<Layout> target;  ///< where the last entry goes, if not into a buffer of its own
+  bool has_tiles;
+  std::map<std::int32_t, TiledProduct> tiled;  ///< by entry, once `tile_products` has run. Places are entries too.
+  std::optional<Layout> target;                ///< where the last entry goes, if not into a buffer of its own
 };
 
 }  // namespace fusible::detail

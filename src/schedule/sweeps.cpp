@@ -9,8 +9,8 @@ constexpr std::int64_t small_share = 16;
 // A step's kernel, unless it has rows or scratch memory of its own to lose.
 const Kernel* plain_kernel(const Plan::Step& step) {
   const auto* kernel = std::get_if<Kernel>(&step.work);
-  const bool is_plain =
-      kernel != nullptr && kernel->temporaries.empty() && (kernel->rows == 1 || kernel->passes.size() == 1);
+  const bool is_plain = kernel != nullptr && kernel->temporaries.empty() && kernel->products.empty() &&
+                        (kernel->rows == 1 || kernel->passes.size() == 1);
   return is_plain ? kernel : nullptr;
 }
 

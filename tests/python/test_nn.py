@@ -11,7 +11,7 @@ import fusible as xp
 import layer_oracles as oracle
 from derivatives import assert_close, check_first_order, check_second_order
 from fusible import nn
-from helpers import assert_same, computed, counting, replayed, same_everywhere, whole_values
+from helpers import assert_same, computed, counting, output_of, replayed, same_everywhere, whole_values
 
 
 def channels_last(x):
@@ -80,6 +80,28 @@ def test_convolutions_have_derivatives_of_two_orders(seed, rng):
         arguments = [(channels_last if v.ndim > 1 and seed % 2 else xp.asarray)(v / 8) for v in values]
         check_first_order(f, arguments, rng)
         check_second_order(f, arguments, rng)
+
+
+@pytest.mark.parametrize(("groups", "stride"), [(1, 1), (1, 2), (2, 1), (32, 1), (32, 2)])
+@pytest.mark.parametrize("layout", [xp.asarray, channels_last])
+def test_a_large_convolution_and_its_gradients_are_exact(groups, stride, layout, rng):
+    x, w = whole_values(rng, "float32", (3, 32, 21, 18)), whole_values(rng, "float32", (32, 32 // groups, 3, 2))
+    how = {"stride": stride, "padding": (2, 1), "dilation": (1, 2), "groups": groups}
+    y, pull = xp.vjp(lambda x, w: nn.conv(x, w, **how), layout(x), layout(w))
+    assert_same(y, oracle.conv(x, w, **how), zero_signs=False)
+    g, u, v = (whole_values(rng, "float64", a.shape) for a in (y, x, w))
+    dx, dw = pull(layout(g.astype("float32")))
+    assert (np.array(dx) * u).sum() == (oracle.conv(u, w.astype(float), **how) * g).sum()
+    assert (np.array(dw) * v).sum() == (oracle.conv(x.astype(float), v, **how) * g).sum()
+
+
+@pytest.mark.cpu
+def test_a_convolution_and_its_gradients_store_no_windows(rng):
+    x, w = channels_last(np.ones((8, 32, 32, 32), "float32")), computed(np.ones((32, 32, 5, 5), "float32"))
+    xp.eval(x)
+    with counting() as growth:
+        xp.eval(*xp.grad(lambda x, w: (nn.conv(x, w, padding=2) ** 2).sum(), (0, 1))(x, w))
+    assert growth["bytes_allocated"] < 8 * x.nbytes  # the windows are 25 times that
 
 
 def test_same_padding_keeps_the_size_with_the_odd_pixel_at_the_end(rng):
@@ -182,6 +204,32 @@ def test_attention_weighs_the_values_that_a_query_sees(rng):
     )
     shared = nn.attention(q, k[:, :2], v[:, :2], enable_gqa=True)
     assert_close(shared, plain_attention(q, k[:, :2].repeat(2, 1), v[:, :2].repeat(2, 1)))
+
+
+@pytest.mark.parametrize(
+    ("mask", "is_causal"), [(None, True), ((1100,), False), ((1000, 1), True), ((4, 1000, 1100), True)]
+)
+def test_long_attention_and_its_gradient_are_those_of_the_whole_matrix(mask, is_causal, rng):
+    q, k, v, u = (rng.standard_normal((4, length, 4)) for length in (1000, 1100, 1100, 1100))
+    added = None if mask is None else rng.standard_normal(mask)
+    whole = np.where(np.tri(1000, 1100) + (not is_causal), 0 if mask is None else added, -np.inf)
+    f = functools.partial(nn.attention, q, value=v, attn_mask=mask and xp.asarray(added), is_causal=is_causal)
+    assert_close(f(k), plain_attention(q, k, v, whole))
+    slope = (plain_attention(q, k + 1e-6 * u, v, whole) - plain_attention(q, k - 1e-6 * u, v, whole)).sum() / 2e-6
+    assert np.vdot(replayed(xp.grad(lambda k: f(k).sum()))(k), u) == pytest.approx(slope, rel=1e-5)
+
+
+@pytest.mark.cpu
+@pytest.mark.parametrize("call", ["attend(x.astype(float))", "xp.grad(attend)(x)"])
+def test_long_attention_never_holds_all_its_scores(call):
+    source = f"""
+        x, attend = xp.asarray(np.ones((8192, 8), "float32")), lambda x: xp.nn.attention(x, x, x).sum()
+        peak = lambda: int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) * 1024
+        before = peak()
+        xp.eval({call})
+        print(peak() - before)
+    """
+    assert int(output_of(source)) < 8192**2 * 4 / 2
 
 
 def test_a_query_that_sees_no_key_gives_zeros_and_has_no_gradient(rng):
@@ -326,9 +374,10 @@ def test_values_and_gradients_are_pytorchs(seed):
     (x, w, b, how), (image, kernel, where), f = random_conv(seed), random_pool(seed), torch.nn.functional
     rank, classes = f"{1 + seed % 3}d", np.random.default_rng(seed).integers(3, size=image[:, 0].shape)
     smoothed = {"ignore_index": 1, "label_smoothing": 0.1}
+    more = {"output_padding": tuple(stride - 1 for stride in how["stride"])}  # or no pixel may be left
     for ours, theirs, values, rest, options in [
         (nn.conv, getattr(f, f"conv{rank}"), (x, w, b), (), how),
-        (nn.conv_transpose, getattr(f, f"conv_transpose{rank}"), (oracle.conv(x, w, **how), w), (), how),
+        (nn.conv_transpose, getattr(f, f"conv_transpose{rank}"), (oracle.conv(x, w, **how), w), (), how | more),
         (nn.max_pool, getattr(f, f"max_pool{rank}"), (image,), (kernel,), where),
         (
             nn.avg_pool,

@@ -6,6 +6,8 @@
 namespace fusible::detail {
 namespace {
 
+constexpr std::int64_t most_kept_bytes = 8 << 20;  // the workers never give their memory back
+
 class LoopLaunch final : public Launch {
  public:
   explicit LoopLaunch(const HostLoop& loop) : loop_(loop) {
@@ -34,8 +36,10 @@ class Cpu final : public Backend {
   }
 
   std::unique_ptr<Launch> prepare(const Work& work, Device /*device*/, const Settings& settings) override {
-    if (const auto* kernel = std::get_if<Kernel>(&work))
-      return cpu::prepare(*kernel, settings.isa, settings.threads);
+    if (const auto* kernel = std::get_if<Kernel>(&work)) {
+      return kernel->products.empty() ? cpu::prepare(*kernel, settings.isa, settings.threads)
+                                      : cpu::prepare_with_products(*kernel, settings.isa, settings.threads);
+    }
     if (const auto* product = std::get_if<MatrixProduct>(&work))
       return cpu::prepare(*product, settings.isa, settings.threads);
     if (const auto* loop = std::get_if<HostLoop>(&work)) return std::make_unique<LoopLaunch>(*loop);
@@ -43,9 +47,12 @@ class Cpu final : public Backend {
   }
 
   std::byte* reserve(Workspace& space, const Needs& needs, Device /*device*/, const Settings& settings) override {
-    std::byte* shared = space.workers.reserve(settings.threads, needs.scratch_bytes, needs.shared_bytes);
+    const bool is_large = needs.shared_bytes > most_kept_bytes;
+    if (is_large) space.memory = Buffer::allocate(needs.shared_bytes);
+    std::byte* shared =
+        space.workers.reserve(settings.threads, needs.scratch_bytes, is_large ? 0 : needs.shared_bytes);
     if (needs.blas_threads > 0) cpu::check_blas_memory(needs.blas_threads);
-    return shared;
+    return is_large ? space.memory.data() : shared;
   }
 };
 

@@ -59,6 +59,9 @@ constexpr bool has_neon() {
 #endif
 }
 
+/// Whether this CPU has the loops of a TiledProduct.
+inline bool has_tiles() { return has_avx2() || has_neon(); }
+
 /// Whether this CPU multiplies and adds with one rounding.
 inline bool has_fma() {
 #ifdef __x86_64__

@@ -43,12 +43,18 @@ std::optional<Element> short_dot(const Array& x, const Array& y) {
   return product;
 }
 
-// The operand as a stack of matrices. It is copied only if its dtype differs or BLAS cannot walk it.
+// The operand as a stack of matrices. It is copied only if its dtype differs or BLAS cannot walk it. A cast
+// keeps the order of memory, so that the product can read its source.
 Array as_matrices(const Array& x, bool on_left, DType dtype, const Shape& batch) {
   Array matrices = x;
   if (x.ndim() == 1) matrices = on_left ? x[{newaxis, Slice{}}] : x[{Slice{}, newaxis}];
-  if (x.dtype() != dtype || (is_inexact(dtype) && !fits_blas(Handle::layout(matrices))))
+  if (is_inexact(dtype) && !fits_blas(Handle::layout(matrices))) {
     matrices = astype(matrices, dtype);
+  } else if (x.dtype() != dtype) {
+    const bool is_transposed = is_inexact(dtype) && Handle::layout(matrices).strides.back() != 1;
+    matrices =
+        is_transposed ? matrix_transpose(astype(matrix_transpose(matrices), dtype)) : astype(matrices, dtype);
+  }
   if (batch.empty()) return matrices;
   Shape shape = batch;
   shape.push_back(matrices.shape()[matrices.ndim() - 2]);

@@ -80,8 +80,7 @@ struct Filtering : Geometry {
 
   // (..., groups, batch, positions..., taps..., channels of a group)
   Array patches(const Array& image, const Shape& kernel) const {
-    const std::size_t first = leading(image).size();
-    return by_group(windows(channels_last(image, rank()), first + 1, kernel), first);
+    return by_group(windows_of(image, kernel), leading(image).size());
   }
 
   // (..., groups, batch, positions..., out channels of a group)
@@ -107,8 +106,43 @@ struct Filtering : Geometry {
     return reshape(matrices, concatenated({without_last(matrices.shape(), 2), extents}));
   }
 
+  // ---- With a group for each channel, a matrix product would have one column. The windows are multiplied instead.
+
+  bool is_depthwise(const Array& weights) const {
+    return groups > 1 && channels(weights) == 1 && items(weights) == groups;
+  }
+
+  // So many axes of extent 1, before the last `kept`.
+  static Array with_axes(const Array& x, std::size_t added, std::size_t kept) {
+    std::vector<Index> index{ellipsis};
+    index.resize(1 + added, newaxis);
+    index.resize(1 + added + kept, Slice{});
+    return x[index];
+  }
+
+  // (..., 1, ones..., taps..., channels)
+  Array taps_of(const Array& weights) const {
+    const Array turned = channels_last(squeeze(weights, -1 - std::ssize(stride)), rank());
+    return with_axes(turned, rank() + 1, rank() + 1);
+  }
+
+  // (..., batch, positions..., taps..., channels)
+  Array windows_of(const Array& image, const Shape& kernel) const {
+    return windows(channels_last(image, rank()), leading(image).size() + 1, kernel);
+  }
+
+  // So many axes, before the last `kept`.
+  static Array summed(const Array& x, std::size_t axes, std::size_t kept) {
+    Dims list = c_order(axes);
+    for (std::int64_t& axis : list) axis -= static_cast<std::int64_t>(axes + kept);
+    return sum(x, list);
+  }
+
+  // ---- the three ways round
+
   // The features, with their channels last.
   Array correlate(const Array& image, const Array& weights) const {
+    if (is_depthwise(weights)) return summed(windows_of(image, spatial(weights)) * taps_of(weights), rank(), 1);
     const Array left = patches(image, spatial(weights));
     const Array right = filters(weights);
     const Shape rows = last_extents(without_last(left.shape(), rank() + 1), rank() + 1);
@@ -118,6 +152,10 @@ struct Filtering : Geometry {
 
   // The image of this size, with its channels last.
   Array spread_out(const Array& features, const Array& weights, const Shape& size) const {
+    if (is_depthwise(weights)) {
+      const Array terms = with_axes(channels_last(features, rank()), rank(), 1) * taps_of(weights);
+      return fold(terms, terms.ndim() - 2 * rank() - 1, size);
+    }
     const Array left = rows_of(features);
     const Array right = filters(weights);
     const Array product =
@@ -126,6 +164,37 @@ struct Filtering : Geometry {
         concatenated({{items(features)}, spatial(features), spatial(weights), {channels(weights)}});
     const std::size_t first = product.ndim() - 3;
     return from_groups(fold(unfolded(product, extents), first + 2, size), first);
+  }
+
+  // The same with no stride, as a convolution with the filters reversed, which stores no windows. It multiplies
+  // them by padding too, so one that is not finite reaches further.
+  Array correlate_back(const Array& features, const Array& weights, const Shape& size) const {
+    Filtering back = *this;
+    std::vector<Index> reversed{ellipsis};
+    for (std::size_t axis = 0; axis < rank(); ++axis) {
+      back.before[axis] = window(spatial(weights), axis).span() - 1 - before[axis];
+      back.after[axis] = size[axis] - spatial(features)[axis] + before[axis];
+      reversed.emplace_back(Slice{.step = -1});
+    }
+    const Shape front = leading(weights);
+    const Shape groupwise{groups, items(weights) / groups, channels(weights)};
+    const Array split = reshape(weights[reversed], concatenated({front, groupwise, spatial(weights)}));
+    const Array turned =
+        permute_dims(split, rotation(split.ndim(), front.size() + 1, front.size() + 2, front.size() + 3));
+    return back.correlate(
+        features, reshape(turned, concatenated({front, {groups * groupwise[2], groupwise[1]}, spatial(weights)})));
+  }
+
+  // The weights, as (..., taps..., channels of a group, out channels).
+  Array filters_between(const Array& image, const Array& features, const Array& model) const {
+    if (is_depthwise(model)) {
+      const Array terms = windows_of(image, spatial(model)) * with_axes(channels_last(features, rank()), rank(), 1);
+      return with_axes(summed(terms, rank() + 1, rank() + 1), 1, 1);
+    }
+    const Array left = as_matrices(patches(image, spatial(model)), rank() + 1, rank() + 1);
+    const Array product = matmul(matrix_transpose(left), as_matrices(rows_of(features), rank() + 1, 1));
+    return from_groups(unfolded(product, concatenated({spatial(model), {channels(model), items(model) / groups}})),
+                       product.ndim() - 3);
   }
 
   // Adds the bias to a result whose channels are last, and gives it the memory order of the model.
@@ -327,7 +396,15 @@ struct ConvInput : Modelled<Transposed> {
 
   Array record(const Call& call) const {
     const Spec result = infer_all(call)[0];
-    return finish(image_of(call, result), nullptr, result.dtype, call.array(2));
+    const Array& weights = call.array(1);
+    bool goes_back = count(result.shape) > 0 && channels(weights) > 1;
+    for (std::size_t axis = 0; axis < rank(); ++axis)
+      goes_back &= stride[axis] == 1 && std::max(before[axis], after[axis]) < window(spatial(weights), axis).span();
+    const Array image = goes_back
+                            ? correlate_back(wide(result.dtype, call.array(0)), widened_for(result.dtype, weights),
+                                             last_extents(result.shape, rank()))
+                            : image_of(call, result);
+    return finish(image, nullptr, result.dtype, call.array(2));
   }
 };
 
@@ -348,14 +425,9 @@ struct ConvWeights : Modelled<Filtering> {
   Array record(const Call& call) const {
     const DType dtype = infer_all(call)[0].dtype;
     const Array& model = call.array(2);
-    const Array left = as_matrices(patches(wide(dtype, call.array(0)), spatial(model)), rank() + 1, rank() + 1);
-    const Array product =
-        matmul(matrix_transpose(left), as_matrices(rows_of(wide(dtype, call.array(1))), rank() + 1, 1));
-    const std::size_t first = product.ndim() - 3;
-    const Array turned = in_dtype(
-        from_groups(unfolded(product, concatenated({spatial(model), {channels(model), items(model) / groups}})),
-                    first),
-        dtype);
+    const Array turned =
+        in_dtype(filters_between(wide(dtype, call.array(0)), wide(dtype, call.array(1)), model), dtype);
+    const std::size_t first = turned.ndim() - rank() - 2;
     const Array weights = channels_first(
         permute_dims(turned, rotation(turned.ndim(), first, turned.ndim() - 1, turned.ndim())), rank());
     return is_contiguous(Handle::layout(model)) ? copy(weights) : weights;

@@ -1,11 +1,11 @@
 // The layers that are composites.
 #include <numbers>
 
-#include "fusible/matmul.h"
+#include "dispatch/transform.h"
 #include "fusible/statistics.h"
 #include "ops/nn/geometry.h"
 #include "ops/view/along_axis.h"
-#include "ops/view/slabs.h"
+#include "runtime/devices.h"
 
 namespace fusible {
 
@@ -19,17 +19,6 @@ Arrays present(std::initializer_list<std::optional<Array>> arrays) {
     if (x) found.push_back(*x);
   }
   return found;
-}
-
-// Each head of a key or a value, as often as it serves a head of the query.
-Array for_each_head(const Array& x, const Array& query) {
-  const std::int64_t own = x.ndim() > 2 ? x.shape()[x.ndim() - 3] : 0;
-  const std::int64_t heads = query.ndim() > 2 ? query.shape()[query.ndim() - 3] : -1;
-  if (own <= 0 || heads < 0 || heads % own != 0) {
-    fail<ValueError>("attention: the heads of shape {} do not divide those of a query of shape {}",
-                     describe(x.shape()), describe(query.shape()));
-  }
-  return own == heads || own == 1 ? x : repeat(x, heads / own, -3);
 }
 
 // A vector with an entry for each class, lined up with the logits.
@@ -85,36 +74,6 @@ Array nn::gelu(const Array& input, Approximate approximate) {
   return in_dtype(x * chance, dtype);
 }
 
-Array nn::attention(const Array& query, const Array& key, const Array& value, const AttentionOptions& options) {
-  const auto from_last = [](const Array& x, std::size_t back) { return x.shape()[x.ndim() - back]; };
-  if (std::min({query.ndim(), key.ndim(), value.ndim()}) < 2 ||
-      !may_equal(from_last(query, 1), from_last(key, 1)) || !may_equal(from_last(key, 2), from_last(value, 2))) {
-    fail<ValueError>(
-        "attention: shapes {}, {} and {} are not (..., queries, width), (..., keys, width) and (..., keys, any)",
-        describe(query.shape()), describe(key.shape()), describe(value.shape()));
-  }
-  const DType dtype = float_result("attention", {query, key, value});
-  const auto prepared = [&](const Array& x) {
-    return widened_for(dtype, options.enable_gqa ? for_each_head(x, query) : x);
-  };
-  Array scores = matmul(widened_for(dtype, query), matrix_transpose(prepared(key)));
-  if (const std::int64_t width = from_last(query, 1); options.scale || width >= 0) {
-    scores = scores * options.scale.value_or(1 / std::sqrt(std::max(static_cast<double>(width), 1.0)));
-  } else {
-    scores = scores * rsqrt(astype(maximum(extent_of(query, -1), 1), scores.dtype()));
-  }
-  constexpr double hidden = -std::numeric_limits<double>::infinity();
-  if (const std::optional<Array>& mask = options.attn_mask) {
-    check_broadcasts_to("attention", mask->shape(), scores.shape());
-    if (mask->dtype() != DType::boolean && !is_float(mask->dtype()))
-      fail<TypeError>("attention: a mask must be bool or a float, not {}", name(mask->dtype()));
-    scores =
-        mask->dtype() == DType::boolean ? where(*mask, scores, hidden) : scores + in_dtype(*mask, scores.dtype());
-  }
-  if (options.is_causal) scores = where(coordinates(scores, -1) <= coordinates(scores, -2), scores, hidden);
-  return in_dtype(matmul(softmax(scores, -1), prepared(value)), dtype);
-}
-
 // The greatest logit is taken off first, so that a small loss is not the difference of two large numbers.
 Array nn::cross_entropy(const Array& input, const Array& target, const CrossEntropyOptions& options) {
   const DType dtype = float_result("cross_entropy", {input});
@@ -154,14 +113,19 @@ Array nn::cross_entropy(const Array& input, const Array& target, const CrossEntr
     return finish(losses, full_like(losses, 1));
   }
   const Array counts = target != options.ignore_index;
-  const Array classes = where(counts, in_dtype(target, DType::int64), 0);
+  // Leaving rows out makes the gradient carry a mask through the whole model.
+  const std::optional<Array> known = known_value(counts);
+  const bool all_count = known && is_on_host(Handle::node(*known)) && innermost_transform() != nullptr &&
+                         std::get<bool>(all(*known).item().value());
+  const auto counted = [&](const Array& terms) { return all_count ? terms : where(counts, terms, 0); };
+  const Array classes = counted(in_dtype(target, DType::int64));
   Array losses = squeeze(log_total, axis) - (at_classes(x, classes, axis) - squeeze(greatest, axis));
   Array shares = astype(counts, x.dtype());
   if (options.weight) {
-    shares = where(counts, take(in_dtype(*options.weight, x.dtype()), classes, 0, Bounds::clamp), 0);
+    shares = counted(take(in_dtype(*options.weight, x.dtype()), classes, 0, Bounds::clamp));
     losses = losses * shares;
   }
-  return finish(where(counts, smoothed(losses), 0), shares);
+  return finish(counted(smoothed(losses)), shares);
 }
 
 }  // namespace fusible

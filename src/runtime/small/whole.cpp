@@ -46,12 +46,16 @@ NodeRef reduce_small(const Formula& formula, DType dtype, const Shape& shape, co
 
 NodeRef multiply_small(const Formula& formula, DType dtype, const Shape& shape, const Array& a, const Array& b) {
   const MatrixProduct product{dtype, {0, Handle::layout(a)}, {1, Handle::layout(b)}, 2, formula.code != 0};
-  if (!cpu::is_brief(product) || !store_small(Handle::node(a)) || !store_small(Handle::node(b))) return {};
+  const std::optional<TiledProduct> tiled = cpu::has_tiles() ? in_tiles(product) : std::nullopt;
+  if (!(tiled ? cpu::is_brief(*tiled) : cpu::is_brief(product)) || !store_small(Handle::node(a)) ||
+      !store_small(Handle::node(b)))
+    return {};
   NodeRef result = allocated(dtype, shape);
   launch_small(formula, result->bytes(), [&] {
     const StandardFloatMode mode;
     const std::array buffers{Handle::node(a).buffer.data(), Handle::node(b).buffer.data(), result->buffer.data()};
-    cpu::multiply_briefly(product, buffers, settings().isa);
+    tiled ? cpu::multiply_briefly(*tiled, buffers, settings().isa)
+          : cpu::multiply_briefly(product, buffers, settings().isa);
   });
   return result;
 }

@@ -1,5 +1,6 @@
 // Runs a kernel's passes: a block of rows at a time through all of them, or in waves, or else each one whole.
 
+#include <forward_list>
 #include <set>
 
 #include "backend/cpu/launch.h"
@@ -13,21 +14,28 @@ namespace {
 
 constexpr std::int64_t block_elements = 8192;  // of the largest pass; its data then stays in the nearest caches
 
+RowAxis row_axis_of(const Pass& pass, std::int64_t rows) {
+  return row_axis(pass.extents, pass.extents.size() - pass.reduced, rows).value();
+}
+
+// The pass at one position along the axes before this one.
+Pass from_axis(Pass pass, std::size_t axis) {
+  pass.extents = Shape(std::span(pass.extents).subspan(axis));
+  for (Access& access : pass.accesses) access.strides = Dims(std::span(access.strides).subspan(axis));
+  return pass;
+}
+
+std::int64_t cached_block(const Kernel& kernel) {
+  std::int64_t row_elements = 1;
+  for (const Pass& pass : kernel.passes) row_elements = std::max(row_elements, count(pass.extents) / kernel.rows);
+  const std::int64_t block = std::max(block_elements / row_elements, smallest_block(kernel));
+  return block > 32 ? block / 32 * 32 : block;
+}
+
 // How many rows go through the passes together. All of them means that each pass runs whole, on every thread.
 std::int64_t choose_block(const Kernel& kernel, int threads) {
   if (kernel.passes.size() == 1) return kernel.rows;
-  std::int64_t row_elements = 1;
-  std::int64_t fewest = 1;
-  for (const Pass& pass : kernel.passes) {
-    row_elements = std::max(row_elements, count(pass.extents) / kernel.rows);
-    fewest = std::max(fewest, fewest_rows(pass, kernel.rows));
-    if (pass.reduced == 0 || pass.laned) continue;
-    // Enough results to repay the start of a fold.
-    const std::int64_t side_by_side = reduced_length(pass) < reduction_lanes ? 512 : 128;
-    fewest = std::max(fewest, ceil_div(side_by_side, pass.extents[0] / kernel.rows));
-  }
-  std::int64_t block = std::max(block_elements / row_elements, fewest);
-  if (block > 32) block = block / 32 * 32;
+  const std::int64_t block = cached_block(kernel);
   return ceil_div(kernel.rows, block) >= std::max(threads, 2) ? block : kernel.rows;
 }
 
@@ -38,12 +46,14 @@ bool may_have_waves(const Kernel& kernel) {
   return cycles >= 4 * parallel_threshold;
 }
 
-class KernelLaunch final : public Launch {
+class KernelLaunch final : public RowsLaunch {
  public:
-  KernelLaunch(const Kernel& given, Isa isa, int threads)
+  KernelLaunch(const Kernel& given, Isa isa, int threads, std::optional<std::int64_t> most_rows = {})
       : unrolled_(unroll_short_reductions(given, isa)),
         kernel_(unrolled_ ? *unrolled_ : given),
-        block_(choose_block(kernel_, threads)) {
+        block_(!most_rows                 ? choose_block(kernel_, threads)
+               : given.passes.size() == 1 ? *most_rows
+                                          : std::min(cached_block(kernel_), *most_rows)) {
     const Kernel& kernel = kernel_;
     if (may_have_waves(kernel)) waves_ = find_waves(kernel, threads, cache_share(threads));
     ScratchLayout shared;
@@ -53,11 +63,13 @@ class KernelLaunch final : public Launch {
     std::size_t most_streams = 0;
     for (std::size_t index = 0; index < kernel.passes.size(); ++index) {
       const Pass& pass = kernel.passes[index];
-      Shape extents = pass.extents;
-      extents[0] = extents[0] / kernel.rows * block_;
+      const RowAxis along = is_blocked() ? row_axis_of(pass, kernel.rows) : RowAxis{0, 1};
+      const Pass& swept = along.axis > 0 ? inner_passes_.emplace_front(from_axis(pass, along.axis)) : pass;
+      Shape extents = swept.extents;
+      extents[0] = extents[0] / along.rows * std::min(block_, along.rows);
       ScratchLayout scratch;
-      std::unique_ptr<Sweep> sweep = pass.reduced > 0 ? make_reduce_sweep(pass, extents, isa, scratch)
-                                                      : make_map_sweep(pass, extents, isa, scratch);
+      std::unique_ptr<Sweep> sweep = pass.reduced > 0 ? make_reduce_sweep(swept, extents, isa, scratch)
+                                                      : make_map_sweep(swept, extents, isa, scratch);
       const double work = std::max(sweep->cycles * static_cast<double>(count(pass.extents)), moving_cycles(pass));
       const bool parallel = !is_blocked() && threads > 1 && work >= parallel_threshold;
       cycles += work;
@@ -65,7 +77,8 @@ class KernelLaunch final : public Launch {
       if (parallel) sweep_shared = std::max(sweep_shared, sweep->shared_bytes());
       most_streams = std::max(most_streams, pass.accesses.size());
       stages_.push_back({std::move(sweep), shared.take(std::ssize(pass.parameters) * 8), parallel,
-                         choose_traffic(kernel, index, block_), work});
+                         most_rows || along.axis > 0 ? Traffic{} : choose_traffic(kernel, index, block_), work,
+                         along});
     }
     for (const Wave& wave : waves_) keep_in_cache(wave);
     bases_ = frame.take(static_cast<std::int64_t>(most_streams * sizeof(Address)));
@@ -76,18 +89,26 @@ class KernelLaunch final : public Launch {
     shared_bytes = shared.size();
   }
 
-  void run(const Arguments& arguments) const override {
+  void set_parameters(const Arguments& arguments) const override {
     for (std::size_t index = 0; index < stages_.size(); ++index) {
       std::uint64_t* bits = parameters(arguments, index);
       for (const Parameter& parameter : kernel_.passes[index].parameters) {
         *bits++ = parameter_bits(parameter, *arguments.scalars[parameter.scalar]);
       }
     }
+  }
+
+  void run_rows(const Arguments& arguments, std::int64_t first, std::int64_t end, int worker) const override {
+    for (; first < end && !Abandonable::is_abandoned(); first += block_)
+      run_block(arguments, first, std::min(first + block_, end), worker);
+  }
+
+  void run(const Arguments& arguments) const override {
+    set_parameters(arguments);
     if (!waves_.empty()) return run_waves(arguments);
-    if (!is_blocked()) return run_rows(arguments, 0, 0, arguments.shared + frame_);
+    if (!is_blocked()) return run_whole(arguments);
     const auto run_blocks = [&](int worker, std::int64_t begin, std::int64_t end) {
-      for (std::int64_t block = begin; block < end && !Abandonable::is_abandoned(); ++block)
-        run_rows(arguments, block * block_, worker, worker_scratch(worker) + frame_);
+      run_rows(arguments, begin * block_, std::min(end * block_, rows_of(arguments)), worker);
     };
     if (cycles >= parallel_threshold) {
       parallel_for(ceil_div(rows_of(arguments), block_), run_blocks);
@@ -103,6 +124,7 @@ class KernelLaunch final : public Launch {
     bool parallel;
     Traffic traffic;
     double cycles;
+    RowAxis along;  // the sweep begins with this axis
   };
 
   std::int64_t rows_of(const Arguments& arguments) const {
@@ -130,28 +152,53 @@ class KernelLaunch final : public Launch {
     return reinterpret_cast<std::uint64_t*>(arguments.shared + stages_[index].parameters);
   }
 
-  // Runs some steps of a pass's axis 0. A frame holds the temporaries of one block, which start at its first row.
+  // Where a sweep runs: at which position in C order along the axes before its own, and with the temporaries of
+  // which block. Those start at its first row.
+  struct Origin {
+    std::byte* frame;
+    std::int64_t first_row = 0;
+    std::int64_t outer = 0;
+  };
+
+  // Runs some steps of a sweep's axis 0.
   void run_pass(const Arguments& arguments, std::size_t index, Rows steps, bool parallel, int worker,
-                std::byte* frame) const {
+                const Origin& origin) const {
     const Pass& pass = kernel_.passes[index];
-    auto* bases = reinterpret_cast<Address*>(frame + bases_);
+    const std::size_t first_axis = stages_[index].along.axis;
+    auto* bases = reinterpret_cast<Address*>(origin.frame + bases_);
     for (std::size_t stream = 0; stream < pass.accesses.size(); ++stream) {
       const Access& access = pass.accesses[stream];
       const auto [kind, id] = access.place;
-      const std::int64_t skipped = kind == Place::Kind::temporary ? 0 : steps.begin * access.strides[0];
-      bases[stream] = (access.offset + skipped) * stride_unit(pass, stream);
+      std::int64_t offset = access.offset + steps.begin * access.strides[first_axis];
+      std::int64_t rest = origin.outer;
+      for (std::size_t axis = first_axis; axis-- > 0; rest /= pass.extents[axis])
+        offset += rest % pass.extents[axis] * access.strides[axis];
+      bases[stream] = offset * stride_unit(pass, stream);
       if (kind == Place::Kind::buffer) bases[stream] += address_of(arguments.buffers[id]);
-      if (kind == Place::Kind::temporary) bases[stream] += address_of(frame + temporaries_[id]);
+      if (kind == Place::Kind::temporary)
+        bases[stream] += address_of(origin.frame + temporaries_[id]) - origin.first_row * kernel_.temporaries[id];
     }
     stages_[index].sweep->run({bases, parameters(arguments, index), steps.size(), parallel, worker,
                                arguments.shared + sweep_shared_, stages_[index].traffic});
   }
 
-  void run_rows(const Arguments& arguments, std::int64_t first, int worker, std::byte* frame) const {
-    const std::int64_t end = std::min(first + block_, rows_of(arguments));
+  void run_whole(const Arguments& arguments) const {
     for (std::size_t index = 0; index < stages_.size(); ++index) {
-      const std::int64_t per_row = kernel_.passes[index].extents[0] / kernel_.rows;
-      run_pass(arguments, index, {first * per_row, end * per_row}, stages_[index].parallel, worker, frame);
+      const std::int64_t extent = kernel_.passes[index].extents[0];
+      const Rows steps{0, arguments.rows > 0 ? extent / kernel_.rows * arguments.rows : extent};
+      run_pass(arguments, index, steps, stages_[index].parallel, 0, {arguments.shared + frame_});
+    }
+  }
+
+  void run_block(const Arguments& arguments, std::int64_t first, std::int64_t end, int worker) const {
+    for (std::size_t index = 0; index < stages_.size(); ++index) {
+      const auto [axis, rows] = stages_[index].along;
+      const std::int64_t per_row = kernel_.passes[index].extents[axis] / rows;
+      for (std::int64_t outer = first / rows; outer * rows < end; ++outer) {
+        const Rows steps{std::max<std::int64_t>(first - outer * rows, 0) * per_row,
+                         std::min(end - outer * rows, rows) * per_row};
+        run_pass(arguments, index, steps, false, worker, {worker_scratch(worker) + frame_, first, outer});
+      }
     }
   }
 
@@ -163,7 +210,7 @@ class KernelLaunch final : public Launch {
         index = (wave++)->end() - 1;
       } else {
         run_pass(arguments, index, {0, kernel_.passes[index].extents[0]}, stages_[index].parallel, 0,
-                 worker_scratch(0) + frame_);
+                 {worker_scratch(0) + frame_});
       }
     }
   }
@@ -173,7 +220,7 @@ class KernelLaunch final : public Launch {
       const std::int64_t length = wave.row_length[pass];
       const Rows steps{rows.begin * length,
                        std::min(rows.end * length, kernel_.passes[wave.first + pass].extents[0])};
-      run_pass(arguments, wave.first + pass, steps, parallel, worker, worker_scratch(worker) + frame_);
+      run_pass(arguments, wave.first + pass, steps, parallel, worker, {worker_scratch(worker) + frame_});
     };
     parallel_for(std::ssize(wave.bands), [&](int worker, std::int64_t begin, std::int64_t end) {
       for (std::int64_t band = begin; band < end; ++band)
@@ -200,6 +247,7 @@ class KernelLaunch final : public Launch {
   std::optional<Kernel> unrolled_;
   const Kernel& kernel_;
   std::int64_t block_;
+  std::forward_list<Pass> inner_passes_;
   std::vector<Wave> waves_;
   std::vector<Stage> stages_;
   std::vector<std::int64_t> temporaries_;  // offsets in a frame
@@ -209,6 +257,23 @@ class KernelLaunch final : public Launch {
 };
 
 }  // namespace
+
+std::int64_t smallest_block(const Kernel& kernel) {
+  std::int64_t fewest = 1;
+  for (const Pass& pass : kernel.passes) {
+    const auto [axis, rows] = row_axis_of(pass, kernel.rows);
+    fewest = std::max(fewest, axis > 0 ? fewest_rows(from_axis(pass, axis), rows) : fewest_rows(pass, rows));
+    if (pass.reduced == 0 || pass.laned) continue;
+    // Enough results to repay the start of a fold.
+    const std::int64_t side_by_side = reduced_length(pass) < reduction_lanes ? 512 : 128;
+    fewest = std::max(fewest, ceil_div(side_by_side, pass.extents[axis] / rows));
+  }
+  return fewest;
+}
+
+std::unique_ptr<RowsLaunch> prepare_rows(const Kernel& kernel, Isa isa, std::int64_t most_rows) {
+  return std::make_unique<KernelLaunch>(kernel, isa, 1, most_rows);
+}
 
 std::unique_ptr<Launch> prepare(const Kernel& kernel, Isa isa, int threads) {
   return std::make_unique<KernelLaunch>(kernel, isa, threads);
