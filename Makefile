@@ -77,6 +77,8 @@ ifeq ($(filter --only% --libraries% --workloads% --json% --device%,$(ARGS)),)
 	$(BENCH_PYTHON) bench/functions.py
 	$(BENCH_PYTHON) bench/limits.py
 	$(BENCH_PYTHON) bench/training.py
+	$(BENCH_PYTHON) bench/models.py --memory
+	$(BENCH_PYTHON) bench/pretrained.py
 	$(BENCH_PYTHON) bench/threads.py
 	$(BENCH_PYTHON) bench/compile_time.py
 endif
