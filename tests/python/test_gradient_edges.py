@@ -273,4 +273,4 @@ def test_a_stencils_gradient_has_masks_only_where_its_grid_is_not_read():
 
     assert xp.grad(total)(np.array([1.0, 4, 16, 1]), whole).tolist() == [1.5, 0.75, 0.375, 0.5]
     assert xp.grad(total)(np.array([1.0, 4, 16, -1]), most).tolist() == [1.5, 0.75, 0.125, 0]
-    assert "bool" not in str(xp.trace(xp.grad(lambda x: total(x, whole)), xp.spec((4,), "float64")))
+    assert "where" not in str(xp.trace(xp.grad(lambda x: total(x, whole)), xp.spec((4,), "float64")))
