@@ -1,10 +1,10 @@
 """Machine-learning workloads on a CPU: Fusible against eager PyTorch and jax.jit.
 
 The weights are random, and nothing is downloaded. The models are the same array code for every library, but each
-library brings its own layer norm, attention, convolution and pooling where it has them. Each runs in its own process.
-Results are checked against PyTorch's. A cell is the best of several calls, since a shared machine only adds time. The
-ratio is the fastest peer's time over the better of Fusible's two, eager and under `compile`. Run it on idle cores:
-PyTorch's spinning threads make it ten or more times slower beside another program.
+library brings its own layer norm, attention, convolution and pooling where it has them. Each runs in its own
+process. Results are checked against PyTorch's. A cell is the best of several calls, since a shared machine only
+adds time. The ratio is the fastest peer's time over the better of Fusible's two, eager and under `compile`. Run
+it on idle cores: PyTorch's spinning threads make it ten or more times slower beside another program.
 
     python models.py [--rows gpt2_decode,cnn_step] [--libraries fusible,torch] [--memory] [--profile]
 """
@@ -71,7 +71,9 @@ def transformer(
             qkv[..., j * width : (j + 1) * width].reshape(batch, length, heads, -1).swapaxes(1, 2) for j in range(3)
         )
         if cache is not None:
-            k, v = cache[i] = [lib.put(old, np.s_[:, :, at], new[:, :, 0]) for old, new in zip(cache[i], (k, v))]
+            k, v = cache[i] = [
+                lib.put(old, np.s_[:, :, at], new[:, :, 0]) for old, new in zip(cache[i], (k, v), strict=True)
+            ]
         x = x + dense(lib.attend(q, k, v, visible).swapaxes(1, 2).reshape(batch, length, width), block["out"])
         x = x + dense(gelu(dense(lib.layer_norm(x, *block["norm2"]), block["up"])), block["down"])
     return lib.layer_norm(x, *w["norm"])
@@ -231,8 +233,9 @@ def fit_jacobian(lib: Plain, rng: np.random.Generator) -> Any:
     return call(lib, lib.jacobian(residuals), np.array([1, 0.3, 2, 0.1], "f"), t, noise(rng, 4000))
 
 
-ROWS = {f.__name__: f for f in (gpt2_prefill, gpt2_decode, gpt2_decode_4, bert_encoder, bert_query, transformer_step,
-                                finetune_step, cnn_step, lstm_step, wave_gradient, fit_jacobian)}  # fmt: skip
+ROWS = {f.__name__: f for f in (gpt2_prefill, gpt2_decode, gpt2_decode_4, bert_encoder, bert_query,
+                                transformer_step, finetune_step, cnn_step, lstm_step, wave_gradient,
+                                fit_jacobian)}  # fmt: skip
 
 # ---- Measuring
 
