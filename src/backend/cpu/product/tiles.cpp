@@ -185,7 +185,10 @@ template <class T, int Rows, int Columns>
 HWY_INLINE void some_dots(const Dots& job, std::int64_t column) {
   constexpr std::int64_t size = sizeof(T);
   const Address right = job.right + column * job.column_step;
-  V sums[Rows][Columns][lane_vectors] = {};
+  V sums[Rows][Columns][lane_vectors];
+#pragma GCC unroll 16
+  for (int i = 0; i < Rows * Columns * lane_vectors; ++i)  // braces would not clear NEON's vectors
+    sums[i / lane_vectors / Columns][i / lane_vectors % Columns][i % lane_vectors] = hn::Zero(floats);
   const auto add = [&](std::int64_t term, int v, auto load_left, auto load_right) HWY_ATTR {
 #pragma GCC unroll 4
     for (int c = 0; c < Columns; ++c) {
