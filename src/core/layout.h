@@ -32,12 +32,16 @@ bool is_contiguous(const Layout& layout);
 /// The same positions in the same order, with the fewest axes.
 Layout with_fewest_axes(const Layout& layout);
 
-/// The elements from a layout's offset to the one that is so far along it in C order.
-inline std::int64_t distance_to(const Layout& layout, std::int64_t position) {
+/// The elements from the first to the one that is so far along in C order. Only so many leading axes count.
+inline std::int64_t distance_to(const Shape& shape, const Dims& strides, std::size_t axes, std::int64_t position) {
   std::int64_t distance = 0;
-  for (std::size_t axis = layout.shape.size(); axis-- > 1; position /= layout.shape[axis])
-    distance += position % layout.shape[axis] * layout.strides[axis];
-  return layout.shape.empty() ? 0 : distance + position * layout.strides[0];
+  for (std::size_t axis = axes; axis-- > 1; position /= shape[axis])
+    distance += position % shape[axis] * strides[axis];
+  return axes == 0 ? 0 : distance + position * strides[0];
+}
+
+inline std::int64_t distance_to(const Layout& layout, std::int64_t position) {
+  return distance_to(layout.shape, layout.strides, layout.shape.size(), position);
 }
 
 /// The axes from that with the longest steps to that with the shortest. Ties keep their order.

@@ -18,6 +18,12 @@ std::int64_t fewest_rows(const Pass& pass, std::int64_t rows) {
   return std::min(fewest, rows);
 }
 
+std::vector<Place*> TiledProduct::places() {
+  std::vector all{&left.place, &right.place, &result};
+  if (scales) all.push_back(&scales->place);
+  return all;
+}
+
 std::optional<RowAxis> row_axis(const Shape& extents, std::size_t kept, std::int64_t rows) {
   for (std::size_t axis = 0; axis < kept; rows /= extents[axis++]) {
     if (extents[axis] % rows == 0) return RowAxis{axis, rows};

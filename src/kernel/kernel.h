@@ -81,6 +81,7 @@ struct TiledProduct {
   std::optional<Factor> scales = {};  ///< a float32 for each column of a right factor of int8, which multiplies it
   std::size_t before = 0;             ///< the pass of its kernel that it precedes
 
+  std::vector<Place*> places();
   std::int64_t items() const { return count(left.items.shape); }
   std::int64_t item_rows() const { return count(left.outer.shape); }
   std::int64_t rows() const { return items() * item_rows(); }

@@ -10,15 +10,8 @@ namespace {
 constexpr std::int64_t largest_block = 1 << 16;     // elements in one pass over the fewest rows that can run
 constexpr std::int64_t largest_epilogue = 1 << 14;  // elements in a pass that follows a whole kernel
 
-// Whether row r of the pass touches only row r of the array, for every r.
 bool is_row_local(const Pass& pass, const Access& access, const Graph::Entry& array, std::int64_t rows) {
-  if (rows == 1) return true;
-  const std::int64_t size = count(array.shape) * (is_complex(array.dtype) ? 2 : 1);
-  Layout first_row{pass.extents, access.strides, access.offset};
-  first_row.shape[0] /= rows;
-  const Span span = span_of(first_row);
-  return count(array.shape) % rows == 0 && access.strides[0] * first_row.shape[0] == size / rows &&
-         span.first >= 0 && span.last < size / rows;
+  return stays_in_rows({pass.extents, access.strides, access.offset}, 1, array, rows);
 }
 
 // Whether what `reader` takes from the chain is written and read row by row.
@@ -69,6 +62,22 @@ std::optional<std::int64_t> joined_rows(const Graph& graph, const Chain& chain, 
 }
 
 }  // namespace
+
+bool stays_in_rows(Layout walk, std::size_t kept, const Graph::Entry& array, std::int64_t rows) {
+  if (rows == 1) return true;
+  const std::optional<RowAxis> along = row_axis(walk.shape, kept, rows);
+  if (!along || count(array.shape) % rows != 0) return false;
+  const std::int64_t row_size = count(array.shape) / rows * (is_complex(array.dtype) ? 2 : 1);
+  Layout& first_row = walk;
+  first_row.shape[along->axis] /= along->rows;
+  if (first_row.strides[along->axis] * first_row.shape[along->axis] != row_size) return false;
+  std::int64_t step = row_size * along->rows;
+  for (std::size_t axis = along->axis; axis-- > 0; step *= std::exchange(first_row.shape[axis], 1)) {
+    if (first_row.shape[axis] > 1 && first_row.strides[axis] != step) return false;
+  }
+  const Span span = span_of(first_row);
+  return span.first >= 0 && span.last < row_size;
+}
 
 std::vector<Chain> make_chains(const Graph& graph, std::vector<Stage> stages) {
   std::vector<Chain> chains;

@@ -13,6 +13,9 @@ struct Chain {
   std::vector<Stage> stages;
 };
 
+/// Whether row r of a walk touches only row r of the array, for every r. The rows may span its first `kept` axes.
+bool stays_in_rows(Layout walk, std::size_t kept, const Graph::Entry& array, std::int64_t rows);
+
 std::vector<Chain> make_chains(const Graph& graph, std::vector<Stage> stages);
 
 }  // namespace fusible::detail

@@ -37,22 +37,8 @@ std::vector<Touch> touches_of(const Graph& graph, const Stage& stage) {
   return touches;
 }
 
-// Whether row r of the stage touches only row r of the array, for every r.
-bool is_row_local(const Graph& graph, Touch touch, std::int64_t rows) {
-  if (rows == 1) return true;
-  const Graph::Entry& array = graph.entries[touch.entry];
-  const std::optional<RowAxis> along = row_axis(touch.layout.shape, touch.kept, rows);
-  if (!along || count(array.shape) % rows != 0) return false;
-  const std::int64_t row_size = count(array.shape) / rows * (is_complex(array.dtype) ? 2 : 1);
-  Layout& first_row = touch.layout;
-  first_row.shape[along->axis] /= along->rows;
-  if (first_row.strides[along->axis] * first_row.shape[along->axis] != row_size) return false;
-  std::int64_t step = row_size * along->rows;
-  for (std::size_t axis = along->axis; axis-- > 0; step *= std::exchange(first_row.shape[axis], 1)) {
-    if (first_row.shape[axis] > 1 && first_row.strides[axis] != step) return false;
-  }
-  const Span span = span_of(first_row);
-  return span.first >= 0 && span.last < row_size;
+bool is_row_local(const Graph& graph, const Touch& touch, std::int64_t rows) {
+  return stays_in_rows(touch.layout, touch.kept, graph.entries[touch.entry], rows);
 }
 
 bool divides_well(const Graph& graph, const Stage& stage, std::int64_t rows) {

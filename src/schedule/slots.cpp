@@ -223,8 +223,7 @@ class SlotAssigner {
   }
 
   TiledProduct with_places(TiledProduct product) const {
-    for (Place* place : {&product.left.place, &product.right.place, &product.result}) *place = places_[place->id];
-    if (product.scales) product.scales->place = places_[product.scales->place.id];
+    for (Place* place : product.places()) *place = places_[place->id];
     return product;
   }
 

@@ -18,6 +18,16 @@ T* pointer_to(Address address) {
   return reinterpret_cast<T*>(address);
 }
 
+/// Some positions along an axis.
+struct Range {
+  std::int64_t begin;
+  std::int64_t end;
+
+  std::int64_t size() const { return end - begin; }
+  /// So many from `first` on, or all that are left.
+  Range part(std::int64_t first, std::int64_t most) const { return {first, std::min(first + most, end)}; }
+};
+
 /// Where a stream's first row starts, and the bytes from one row to the next.
 struct Cursor {
   Address address;

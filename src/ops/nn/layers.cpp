@@ -3,6 +3,7 @@
 
 #include "dispatch/transform.h"
 #include "fusible/statistics.h"
+#include "ops/linalg/factorization.h"
 #include "ops/nn/geometry.h"
 #include "ops/view/along_axis.h"
 #include "runtime/devices.h"
@@ -115,8 +116,8 @@ Array nn::cross_entropy(const Array& input, const Array& target, const CrossEntr
   const Array counts = target != options.ignore_index;
   // Leaving rows out makes the gradient carry a mask through the whole model.
   const std::optional<Array> known = known_value(counts);
-  const bool all_count = known && is_on_host(Handle::node(*known)) && innermost_transform() != nullptr &&
-                         std::get<bool>(all(*known).item().value());
+  const bool all_count =
+      known && is_on_host(Handle::node(*known)) && innermost_transform() != nullptr && holds_everywhere(*known);
   const auto counted = [&](const Array& terms) { return all_count ? terms : where(counts, terms, 0); };
   const Array classes = counted(in_dtype(target, DType::int64));
   Array losses = squeeze(log_total, axis) - (at_classes(x, classes, axis) - squeeze(greatest, axis));

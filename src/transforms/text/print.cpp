@@ -103,7 +103,7 @@ std::string print_constant(const Array& constant) {
   for (std::int64_t i = 0; i < size; ++i) {
     const bool starts_line = size > values_per_line && i % values_per_line == 0;
     text.append(i > 0 ? "," : "").append(starts_line ? "\n      " : i > 0 ? " " : "");
-    const std::int64_t offset = offset_of(i, listed, Handle::layout(values).strides);
+    const std::int64_t offset = distance_to(listed, Handle::layout(values).strides, listed.size(), i);
     text += print_element(Handle::data(values) + offset * itemsize(values.dtype()), values.dtype());
   }
   return text.append("]").append(print_strides(layout));

@@ -37,13 +37,6 @@ Shape listed_shape(const Layout& layout) {
   return shape;
 }
 
-std::int64_t offset_of(std::int64_t element, const Shape& shape, const Dims& strides) {
-  std::int64_t offset = 0;
-  for (std::size_t axis = shape.size(); axis-- > 0; element /= shape[axis])
-    offset += element % shape[axis] * strides[axis];
-  return offset;
-}
-
 Array laid_out(const std::vector<std::byte>& elements, DType dtype, Layout layout) {
   const Span span = span_of(layout);
   layout.offset = -span.first;
@@ -52,7 +45,7 @@ Array laid_out(const std::vector<std::byte>& elements, DType dtype, Layout layou
   const std::int64_t size = itemsize(dtype);
   std::vector<std::byte> memory(static_cast<std::size_t>(flat[0] * size));
   for (std::int64_t i = 0; i * size < std::ssize(elements); ++i) {
-    const std::int64_t position = layout.offset + offset_of(i, listed, layout.strides);
+    const std::int64_t position = layout.offset + distance_to(listed, layout.strides, listed.size(), i);
     std::copy_n(elements.begin() + i * size, size, memory.begin() + position * size);
   }
   return Handle::view(copy_from({memory.data(), dtype, flat, dense(flat).strides}), layout, !is_broadcast(layout));
@@ -72,7 +65,8 @@ Array packed(const Array& constant) {
   const std::int64_t size = itemsize(values.dtype());
   std::vector<std::byte> elements(static_cast<std::size_t>(count(listed) * size));
   for (std::int64_t i = 0; i < count(listed); ++i)
-    std::copy_n(Handle::data(values) + offset_of(i, listed, layout.strides) * size, size, &elements[i * size]);
+    std::copy_n(Handle::data(values) + distance_to(listed, layout.strides, listed.size(), i) * size, size,
+                &elements[i * size]);
   const Array whole = laid_out(elements, values.dtype(), {own.shape, compact_strides(own)});
   return Handle::view(whole, dense(Handle::node(whole).shape));
 }

@@ -12,9 +12,6 @@ Dims compact_strides(const Layout& layout);
 /// The shape of the elements that a constant's text lists. Those along an axis of stride 0 are listed once.
 Shape listed_shape(const Layout& layout);
 
-/// How far from the first element another is in memory, given its number in C order.
-std::int64_t offset_of(std::int64_t element, const Shape& shape, const Dims& strides);
-
 /// An array with these strides, from its listed elements in C order.
 Array laid_out(const std::vector<std::byte>& elements, DType dtype, Layout layout);
 

@@ -29,10 +29,7 @@ Cut cut(std::int64_t extent, std::int64_t pieces) {
 
 // The elements from the start of a factor's buffer to one item of its batch.
 std::int64_t offset_of_item(const Layout& layout, std::int64_t item) {
-  std::int64_t offset = layout.offset;
-  for (std::size_t axis = layout.shape.size() - 2; axis-- > 0; item /= layout.shape[axis])
-    offset += item % layout.shape[axis] * layout.strides[axis];
-  return offset;
+  return layout.offset + distance_to(layout.shape, layout.strides, layout.shape.size() - 2, item);
 }
 
 // Copies the lower triangle of a square to the upper one.

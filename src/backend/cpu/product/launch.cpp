@@ -6,6 +6,7 @@
 #include "backend/cpu/loops/fold.h"
 #include "backend/cpu/product/multiplier.h"
 #include "backend/cpu/product/places.h"
+#include "backend/cpu/share_out.h"
 #include "core/interrupt.h"
 
 namespace fusible::detail::cpu {
@@ -21,13 +22,6 @@ constexpr double piece_cycles = 2e6;
 constexpr std::int64_t few_rows = 16;  // they wait for memory, which is quickest in long runs
 
 alignas(64) constinit std::array<std::byte, 1 << 20> brief_scratch{};  // the engine lock guards it
-
-void share_out(std::int64_t count, double cycles, const auto& take) {
-  const auto take_all = [&](int worker, std::int64_t begin, std::int64_t end) {
-    for (std::int64_t i = begin; i < end; ++i) take(worker, i);
-  };
-  cycles >= parallel_threshold ? parallel_for(count, take_all) : take_all(0, 0, count);
-}
 
 // How the rows and columns of each item are shared out. Both are cut as evenly as their units allow.
 struct Pieces {
@@ -61,12 +55,6 @@ Multiplier::Operands operands_of(const TiledProduct& product, Buffers buffers, c
           at(product.result), address_of(packed)};
 }
 
-std::vector<Place*> places_of(TiledProduct& product) {
-  std::vector places{&product.left.place, &product.right.place, &product.result};
-  if (product.scales) places.push_back(&product.scales->place);
-  return places;
-}
-
 class ProductsLaunch final : public Launch {
  public:
   ProductsLaunch(const Kernel& kernel, Isa isa, int threads)
@@ -98,7 +86,7 @@ class ProductsLaunch final : public Launch {
       }
     }
     if (!is_blocked()) return;
-    share_out(ceil_div(rows_, block_), cycles, [&](int worker, std::int64_t block) {
+    share_each(ceil_div(rows_, block_), cycles, [&](int worker, std::int64_t block) {
       run_block(arguments, Range{0, rows_}.part(block * block_, block_), worker);
     });
   }
@@ -128,7 +116,7 @@ class ProductsLaunch final : public Launch {
         Part& part = parts_.emplace_back(Part{{rows_, {}, {}, {*product}}});
         part.multiplier.emplace(part.product(), isa);
         if (product->right.place.kind == Place::Kind::buffer) part.factor = product->right.place.id;
-        for (const Place* place : places_of(part.kernel.products[0])) places_.note(*place, parts_.size());
+        for (const Place* place : part.kernel.products[0].places()) places_.note(*place, parts_.size());
       }
       if (index == kernel.passes.size()) break;
       if (parts_.empty() || parts_.back().multiplier) parts_.push_back({{rows_, {}, {}}});
@@ -137,7 +125,7 @@ class ProductsLaunch final : public Launch {
     }
     for (Part& part : parts_) {
       for (TiledProduct& own : part.kernel.products) {
-        for (Place* place : places_of(own)) places_.renumber(*place);
+        for (Place* place : own.places()) places_.renumber(*place);
       }
       for (Pass& pass : part.kernel.passes) {
         for (Access& access : pass.accesses) places_.renumber(access.place, &part.kernel);
@@ -236,8 +224,8 @@ class ProductsLaunch final : public Launch {
     const Multiplier::Operands at = operands(part, arguments, buffers);
     Packed* packed = kept(part, arguments);
     if (at.packed == 0 || (packed != nullptr && packed->is_filled)) return;
-    share_out(multiplier.packing_pieces(), static_cast<double>(multiplier.packed_bytes()) / 8,
-              [&](int worker, std::int64_t piece) { multiplier.pack_piece(at, piece, worker_scratch(worker)); });
+    share_each(multiplier.packing_pieces(), static_cast<double>(multiplier.packed_bytes()) / 8,
+               [&](int worker, std::int64_t piece) { multiplier.pack_piece(at, piece, worker_scratch(worker)); });
     if (packed != nullptr) packed->is_filled = true;
   }
 
@@ -249,7 +237,7 @@ class ProductsLaunch final : public Launch {
     const std::int64_t size = product.rows() * product.columns();
     const Address partial_sums = address_of(arguments.shared + part.shared);
     const std::int64_t count = product.groups() * product.items() * pieces.rows * pieces.columns;
-    share_out(count, multiplier.cycles(), [&](int worker, std::int64_t piece) {
+    share_each(count, multiplier.cycles(), [&](int worker, std::int64_t piece) {
       const auto next = [&](std::int64_t radix) { return std::exchange(piece, piece / radix) % radix; };
       const Range columns = Pieces::part(product.columns(), Tiles::widest, pieces.columns, next(pieces.columns));
       const Range rows = Pieces::part(product.item_rows(), TileRow::most_rows, pieces.rows, next(pieces.rows));

@@ -4,15 +4,6 @@
 
 namespace fusible::detail::cpu {
 
-struct Range {
-  std::int64_t begin;
-  std::int64_t end;
-
-  std::int64_t size() const { return end - begin; }
-  /// So many from `first` on, or all that are left.
-  Range part(std::int64_t first, std::int64_t most) const { return {first, std::min(first + most, end)}; }
-};
-
 /// Computes parts of a TiledProduct, each on one thread. How it is cut changes no bit.
 class Multiplier {
  public:

@@ -169,10 +169,8 @@ class KernelLaunch final : public RowsLaunch {
     for (std::size_t stream = 0; stream < pass.accesses.size(); ++stream) {
       const Access& access = pass.accesses[stream];
       const auto [kind, id] = access.place;
-      std::int64_t offset = access.offset + steps.begin * access.strides[first_axis];
-      std::int64_t rest = origin.outer;
-      for (std::size_t axis = first_axis; axis-- > 0; rest /= pass.extents[axis])
-        offset += rest % pass.extents[axis] * access.strides[axis];
+      const std::int64_t offset = access.offset + steps.begin * access.strides[first_axis] +
+                                  distance_to(pass.extents, access.strides, first_axis, origin.outer);
       bases[stream] = offset * stride_unit(pass, stream);
       if (kind == Place::Kind::buffer) bases[stream] += address_of(arguments.buffers[id]);
       if (kind == Place::Kind::temporary)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernel/kernel.h"
+#include "backend/cpu/program.h"
 
 // Time tiling. Successive passes over a grid run a few rows at a time, each just behind those that it depends on,
 // so that what one writes is still in the cache when the next reads it. Only the order changes: nothing is computed
@@ -8,12 +8,7 @@
 namespace fusible::detail::cpu {
 
 /// Some rows of a pass. A row is a part of axis 0 that covers one row of the grid.
-struct Rows {
-  std::int64_t begin;
-  std::int64_t end;
-
-  std::int64_t size() const { return end - begin; }
-};
+using Rows = Range;
 
 /// A pass's share of one band. When the front is at row r, the pass has done its rows before r - lag.
 struct Strip {
